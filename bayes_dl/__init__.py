@@ -1,0 +1,1 @@
+"""Bayesian models of learning in gambling tasks."""

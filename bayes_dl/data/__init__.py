@@ -1,0 +1,1 @@
+"""Trials and tasks: reading files, checking them, and the arrays that models run on."""
