@@ -1,0 +1,156 @@
+"""Matrices with a row per participant and a column per trial, turned into one row per trial."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from bayes_dl.arrays import Array
+from bayes_dl.data.cells import each, is_blank
+from bayes_dl.data.covariates import id_column
+from bayes_dl.data.roles import AMOUNTS, Naming, matrices
+from bayes_dl.data.sheet import Sheet
+from bayes_dl.errors import InputError, listing
+
+_KIND = re.compile(r"(?<![a-z])(choices?|decks?|wi|wins?|gains?|rewards?|lo|loss|losses|net|index)(?![a-z])")
+
+
+def lengthen(sheets: Sequence[Sheet], naming: Naming) -> list[Sheet]:
+    """Replace each set of matrices (`choice_100`, `wi_100`, `lo_100`, `index_100`) by one long table."""
+    sets: dict[tuple[object, ...], list[Sheet]] = {}
+    for i, sheet in enumerate(sheets):
+        found = matrices(sheet.header)
+        if found and not naming.candidates(sheet.header).keys() & {"deck", "trial", "gain", "loss"}:
+            complete = "deck" in found and len(found) > 1
+            sets.setdefault((*_set_of(sheet), i) if complete else _set_of(sheet), []).append(sheet)
+    wide = {sheet for members in sets.values() for sheet in members}
+    indexes = {
+        _set_of(sheet): sheet
+        for sheet in sheets
+        if sheet not in wide and "index" in (sheet.stem or "").lower() and _set_of(sheet) in sets
+    }
+    result = [sheet for sheet in sheets if sheet not in wide and indexes.get(_set_of(sheet)) is not sheet]
+    in_folder = Counter(group[0] for group in sets)
+    for group, members in sets.items():
+        # Sets named by their number of trials, as in Steingroever et al. (2015), each restart their ids.
+        length = len(next(iter(matrices(members[0].header).values())))
+        prefix = f"{length}_" if in_folder[group[0]] > 1 and group[1] == str(length) else ""
+        result.append(_long(members, indexes.get(group), prefix, naming))
+    return result
+
+
+def _set_of(sheet: Sheet) -> tuple[object, ...]:
+    return sheet.path and sheet.path.parent, _KIND.sub("", (sheet.stem or "").lower()).strip("_-. ")
+
+
+def _ids(sheet: Sheet, naming: Naming) -> tuple[int, list[str]]:
+    unnamed = not sheet.header[0] and "participant" not in naming.candidates(sheet.header)
+    column = 0 if unnamed else id_column(sheet, naming)
+    return column, list(sheet.cells[:, column])
+
+
+def _long(members: list[Sheet], index: Sheet | None, prefix: str, naming: Naming) -> Sheet:
+    sources: dict[str, tuple[Sheet, list[tuple[int, int]]]] = {}
+    for sheet in members:
+        for role, columns in matrices(sheet.header).items():
+            if role in sources:
+                raise InputError(f"{sources[role][0].name} and {sheet.name} both hold the {role}. Give one.")
+            sources[role] = sheet, columns
+    if "deck" not in sources or not sources.keys() & {"gain", "net"}:
+        raise InputError(
+            f"{listing(sheet.name for sheet in members)}: a column per trial needs matrices of choices, wins "
+            f"and losses, but only {' and '.join(sources)} was found. Give their folder, with the files "
+            "named alike, such as choice_100.csv, wi_100.csv and lo_100.csv."
+        )
+    choices, deck_columns = sources["deck"]
+    id_position, ids = _ids(choices, naming)
+    trials = [trial for trial, _ in deck_columns]
+    roles = [role for role in ("deck", *AMOUNTS) if role in sources]
+    rows = {role: _rows_like(sources[role][0], choices, ids, naming) for role in roles}
+    blocks = []
+    for role in roles:
+        sheet, columns = sources[role]
+        if [trial for trial, _ in columns] != trials:
+            raise InputError(
+                f"{sheet.name} has {len(columns)} {role} columns, which are not numbered like the "
+                f"{len(trials)} choices in {choices.name}. Give each trial one column of each kind."
+            )
+        blocks.append(sheet.cells[np.ix_(rows[role], [i for _, i in columns])].ravel())
+
+    numbered = {i for columns in matrices(choices.header).values() for _, i in columns}
+    spare = [
+        (name, choices.cells[:, i])
+        for i, name in enumerate(choices.header)
+        if i not in {id_position, *numbered}
+    ]
+    spare += _index_columns(index, ids, naming) if index else []
+    people = np.array([name and prefix + name for name in ids], dtype=object)
+    body = [np.repeat(people, len(trials)), np.tile(np.array(list(map(str, trials)), dtype=object), len(ids))]
+
+    def origin(position: int, column: int) -> str:
+        person, step = divmod(position, len(trials))
+        if not 2 <= column < 2 + len(roles):
+            return choices.place(person)
+        role = roles[column - 2]
+        return sources[role][0].place(rows[role][person], sources[role][1][step][1])
+
+    stems = [re.sub(r"[\W_]*\d+$", "", sources[role][0].header[sources[role][1][0][1]]) for role in roles]
+    long = Sheet(
+        choices.name,
+        [
+            choices.header[id_position] or "participant",
+            "trial",
+            *map(_known, stems, roles),
+            *(n for n, _ in spare),
+        ],
+        np.column_stack([*body, *blocks, *(np.repeat(cells, len(trials)) for _, cells in spare)]),
+        np.arange(len(ids) * len(trials)),
+        path=choices.path,
+        separator=sources[roles[1]][0].separator,
+        exact=set().union(*(sheet.exact for sheet in members)),
+        notes=["The tables have a row per participant and a column per trial."],
+        cautions=[caution for sheet in members for caution in sheet.cautions],
+        origin=origin,
+    )
+    long.notes += [note for sheet in members for note in sheet.notes]
+    if prefix:
+        long.notes.append("Ids restart in each set of matrices, so each now starts with its set's length.")
+    # Blank cells at the end of a row pad a shorter run; they are not missed trials. Nobody loses every row.
+    filled = ~np.all([each(is_blank, block, bool) for block in blocks], axis=0).reshape(len(ids), len(trials))
+    filled[:, 0] = True
+    long.keep(np.logical_or.accumulate(filled[:, ::-1], axis=1)[:, ::-1].ravel())
+    return long
+
+
+def _known(stem: str, role: str) -> str:
+    """The matrix's own name (`Wins`), if it still shows its role without the number."""
+    return stem if role in Naming().candidates([stem]) else role
+
+
+def _rows_like(sheet: Sheet, choices: Sheet, ids: list[str], naming: Naming) -> list[int]:
+    """For each row of the choices, this matrix's row of the same participant."""
+    own = _ids(sheet, naming)[1]
+    if own == ids:
+        return list(range(len(ids)))
+    if odd := [name for name, n in Counter(own + ids).items() if n != 2] or sorted(set(own) ^ set(ids)):
+        raise InputError(
+            f"{sheet.name} and {choices.name} do not list the same participants: see {listing(odd)}. "
+            "Give each participant one row in each."
+        )
+    position = {name: row for row, name in enumerate(own)}
+    return [position[name] for name in ids]
+
+
+def _index_columns(index: Sheet, ids: list[str], naming: Naming) -> list[tuple[str, Array]]:
+    """The columns of an `index` table, in which `Subj_12` may be listed as 12."""
+    column, own = _ids(index, naming)
+    position = {name: row for row, name in enumerate(own)}
+    rows = [position.get(name, position.get(re.sub(r"^\D+", "", name), -1)) for name in ids]
+    if -1 in rows or len(position) < len(own):
+        absent = listing(name for name, row in zip(ids, rows, strict=True) if row < 0)
+        raise InputError(
+            f"{index.name} {f'does not list {absent}' if absent else 'lists someone twice'}. "
+            "Give each participant one row in it, or move it out of the folder."
+        )
+    return [(name.lower(), index.cells[rows, i]) for i, name in enumerate(index.header) if i != column]
