@@ -34,7 +34,9 @@ def values_of(sheet: Sheet, texts: Iterable[str]) -> dict[str, Value]:
     reading, *rival = readings(sheet, present)
     unclear = {text for text in present for other in rival if other[text] != reading[text]}
     return {
-        text: Value(text, None if text in unclear or CODE.fullmatch(text) else reading[text])
+        text: Value(
+            text.replace("\xa0", " "), None if text in unclear or CODE.fullmatch(text) else reading[text]
+        )
         for text in present
     }
 

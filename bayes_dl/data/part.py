@@ -1,5 +1,6 @@
 """The trials of one table, before the decisions that all the tables share."""
 
+import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,14 +58,17 @@ def read_part(sheet: Sheet, label: str | None, settings: Settings, covariates: C
         if "trial" not in roles and "participant" not in settings.naming.given:
             check_single_run(sheet, roles)
         sheet.notes.append("There is no participant column, so the id is the name of the file or worksheet.")
-        names["participant"] = filled(sheet.stem)
+        # macOS stores an accent in a file's name as a character of its own; typed text does not.
+        names["participant"] = filled(unicodedata.normalize("NFC", sheet.stem))
     participant, task = names.pop("participant"), names.pop("task", filled(DEFAULT_TASK))
     if "session" in names:
         sheet.notes.append("Each session is a task of its own, in which learning starts afresh.")
         task = task + ":" + names.pop("session")
 
     deck, lettered = deck_codes(sheet, roles["deck"], settings.decks, settings.missing)
-    trial = trial_numbers(sheet, roles, run_numbers(participant, task), participant)
+    run = run_numbers(participant, task)
+    _check_no_summary(sheet, roles, np.isnan(deck) & (np.bincount(run)[run] == 1), participant)
+    trial = trial_numbers(sheet, roles, run, participant)
     gain, loss, net_only = gains_and_losses(sheet, roles, ~np.isnan(deck))
     block = np.full(size, None, dtype=object)
     if "block" in roles:
@@ -98,6 +102,16 @@ def _drop_other_rows(sheet: Sheet, roles: dict[str, int]) -> None:
                     f"These ids have rows but no trials, and are left out: {listing(lost)}."
                 )
     sheet.keep(is_trial)
+
+
+def _check_no_summary(sheet: Sheet, roles: dict[str, int], lone: Array, participant: Array) -> None:
+    """A "run" of one row, with amounts but no deck, is a row of totals or means."""
+    for row in np.flatnonzero(lone):
+        if not all(is_blank(sheet.cells[row, roles[role]]) for role in AMOUNTS if role in roles):
+            raise InputError(
+                f"{sheet.place(row)}: {participant[row]!r} has only this row, with amounts but no deck. "
+                "Delete rows that are not trials, such as totals."
+            )
 
 
 def _names(sheet: Sheet, role: str, column: int) -> Array:
