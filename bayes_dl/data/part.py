@@ -106,7 +106,7 @@ def _drop_other_rows(sheet: Sheet, roles: dict[str, int]) -> None:
 
 def _check_no_summary(sheet: Sheet, roles: dict[str, int], lone: Array, participant: Array) -> None:
     """A "run" of one row, with amounts but no deck, is a row of totals or means."""
-    for row in np.flatnonzero(lone):
+    for row in np.flatnonzero(lone).tolist():
         if not all(is_blank(sheet.cells[row, roles[role]]) for role in AMOUNTS if role in roles):
             raise InputError(
                 f"{sheet.place(row)}: {participant[row]!r} has only this row, with amounts but no deck. "
