@@ -1,0 +1,66 @@
+"""Compile kernels in memory. That takes a fraction of a second, so there is no cache on disk to go stale."""
+
+import ctypes
+import hashlib
+import threading
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from llvmlite import binding, ir
+
+from bayes_dl.arrays import Array
+from bayes_dl.engine.codegen import Mode, write_kernel
+from bayes_dl.engine.program import Program
+
+_SIGNATURE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3, *[ctypes.c_int64] * 3)
+# LLVM's context must not be used by two threads at once.
+_LOCK = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """Machine code, and the engine that owns it. `digest` identifies the code that was compiled."""
+
+    digest: str
+    address: int
+    function: Any
+    owner: Any
+
+    def __call__(self, theta: Array, data: Array, out: Array, lanes: int, trials: int, period: int) -> None:
+        self.function(theta.ctypes.data, data.ctypes.data, out.ctypes.data, lanes, trials, period)
+
+
+def target_machine(cpu: str | None = None) -> Any:
+    """This processor, or a named one such as 'haswell' (AVX2)."""
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    features = "" if cpu else binding.get_host_cpu_features().flatten()
+    return binding.Target.from_default_triple().create_target_machine(
+        cpu=cpu or binding.get_host_cpu_name(), features=features, opt=2, jit=True
+    )
+
+
+def optimised(module: ir.Module, machine: Any) -> Any:
+    parsed = binding.parse_assembly(str(module))
+    parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
+    options = binding.create_pipeline_tuning_options(speed_level=2)
+    options.loop_unrolling = options.loop_vectorization = options.slp_vectorization = False
+    passes = binding.create_pass_builder(machine, options)
+    passes.getModulePassManager().run(parsed, passes)
+    return parsed
+
+
+def compile_module(module: ir.Module, cpu: str | None = None) -> Kernel:
+    """Compile a module whose function is called `kernel`."""
+    with _LOCK:
+        machine = target_machine(cpu)
+        engine = binding.create_mcjit_compiler(optimised(module, machine), machine)
+        engine.finalize_object()
+        address = engine.get_function_address("kernel")
+    return Kernel(hashlib.sha256(str(module).encode()).hexdigest()[:32], address, _SIGNATURE(address), engine)
+
+
+@lru_cache(maxsize=512)
+def kernel_for(program: Program, decks: int, mode: Mode) -> Kernel:
+    return compile_module(write_kernel(program, decks, mode, "kernel"))

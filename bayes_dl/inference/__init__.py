@@ -1,0 +1,1 @@
+"""Fitting: maximum likelihood, per-participant posteriors, and the hierarchical model."""

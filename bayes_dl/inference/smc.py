@@ -1,0 +1,97 @@
+"""One participant's posterior and evidence: tempered SMC finds the mass, importance sampling measures it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayes_dl.arrays import Array
+from bayes_dl.stats.importance import effective_size, log_mean_error, log_mean_exp, resample
+from bayes_dl.stats.mixture import Mixture, fit_mixture
+
+type Loglik = Callable[[Array], Array]
+
+PARTICLES_PER_PARAMETER = 256
+# The two estimates of the evidence must agree this well, and its error be this small, or the run is redone.
+AGREEMENT, TARGET_ERROR = 0.3, 0.02
+EFFORTS = (1, 6)
+
+
+@dataclass(frozen=True)
+class Integral:
+    draws: Array  # (latent, draw), equally weighted
+    log_evidence: float
+    error: float
+    ess: float
+    disagreement: float
+
+
+def _move(
+    loglik: Loglik, prior: Mixture, points: Array, values: Array, power: float, steps: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Metropolis steps along differences of other particles, which follow the posterior's shape and scale."""
+    dim, size = points.shape
+    guides, log_prior = points, prior.log_density(points)
+    for _ in range(steps):
+        first, second = rng.integers(size, size=(2, size))
+        lengths = np.exp(rng.uniform(math.log(0.15), math.log(2), size)) / math.sqrt(dim)
+        proposed = points + lengths * (guides.take(first, axis=1) - guides.take(second, axis=1))
+        new_values, new_prior = loglik(proposed), prior.log_density(proposed)
+        accept = power * (new_values - values) + new_prior - log_prior > -rng.standard_exponential(size)
+        points, values = np.where(accept, proposed, points), np.where(accept, new_values, values)
+        log_prior = np.where(accept, new_prior, log_prior)
+    return points, values
+
+
+def temper(loglik: Loglik, prior: Mixture, size: int, rng: np.random.Generator) -> tuple[Array, float]:
+    """Particles from the posterior, and a rough log evidence (Del Moral, Doucet & Jasra 2006)."""
+    # A wide first look is cheap, and narrow modes that it misses are hard to find later.
+    points = prior.sample(6 * size, rng)
+    values = loglik(points)
+    if not np.isfinite(values).any():
+        raise FloatingPointError("the likelihood is zero at every draw from the prior")
+    power = log_evidence = 0.0
+    while power < 1:
+        wanted = min(size, np.isfinite(values).sum()) / 2
+        step = 1 - power
+        while effective_size(step * values) < wanted:
+            step *= 0.7
+        power = 1 if step == 1 - power else power + step
+        log_evidence += float(log_mean_exp(step * values))
+        kept = resample(step * values, size, rng)
+        points, values = _move(loglik, prior, points[:, kept], values[kept], power, 2 + len(points), rng)
+    return points, log_evidence
+
+
+def integrate(loglik: Loglik, prior: Mixture, draws: int, rng: np.random.Generator) -> Integral:
+    """Draws and the log evidence. A run that disagrees with itself, or is imprecise, is redone larger."""
+    for effort in EFFORTS:
+        result = _integrate(loglik, prior, draws, effort, rng)
+        if result.disagreement <= AGREEMENT and result.error <= TARGET_ERROR:
+            break
+    return result
+
+
+def _integrate(loglik: Loglik, prior: Mixture, draws: int, effort: int, rng: np.random.Generator) -> Integral:
+    size = PARTICLES_PER_PARAMETER * max(prior.means.shape[1], 3) * effort
+    particles, rough = temper(loglik, prior, size, rng)
+    components = 8 if effort == 1 else 16
+
+    def weigh(proposal: Mixture, count: int) -> tuple[Array, Array, Array]:
+        points = proposal.sample(count, rng)
+        values = loglik(points)
+        return points, values, values + prior.log_density(points) - proposal.log_density(points)
+
+    # One round of adaptation picks up tails that the particles under-represent.
+    points, _, log_weights = weigh(fit_mixture(particles, components, rng).defended(prior), 4 * size)
+    both = np.hstack([particles, points[:, resample(log_weights, size, rng)]])
+    proposal = fit_mixture(both, components, rng).defended(prior)
+    points, values, log_weights = weigh(proposal, max(12 * size, 4 * draws))
+
+    kept = resample(log_weights, draws, rng)
+    # A few more steps part the duplicates that resampling made.
+    sample = _move(loglik, prior, points[:, kept], values[kept], 1, 3, rng)[0] if draws else points[:, :0]
+    log_evidence = float(log_mean_exp(log_weights))
+    error, ess = float(log_mean_error(log_weights)), float(effective_size(log_weights))
+    return Integral(sample, log_evidence, error, ess, abs(log_evidence - rough))

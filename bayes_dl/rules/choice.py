@@ -1,0 +1,22 @@
+"""How sharply the valued decks are chosen: softmax(theta logit)."""
+
+from bayes_dl.rules.contract import Expression, Rule, Trial, Values
+from bayes_dl.rules.parameters import Parameter
+
+
+class TDC(Rule):
+    """Trial-dependent choice: theta = (t / 10)^c after t trials of feedback (Ahn et al. 2008)."""
+
+    parameters = {"c": Parameter("change of consistency over trials", (-5, 5))}
+
+    def logit(self, p: Values, state: Values, trial: Trial) -> Expression:
+        return (trial.t / 10) ** p["c"] * state["logit"]
+
+
+class TIC(Rule):
+    """Trial-independent choice: theta = 3^c - 1 (Ahn et al. 2008)."""
+
+    parameters = {"c": Parameter("consistency", (0, 5))}
+
+    def logit(self, p: Values, state: Values, trial: Trial) -> Expression:
+        return (3.0 ** p["c"] - 1) * state["logit"]

@@ -1,0 +1,105 @@
+"""How outcomes become an expectancy E of each deck. Below, d is 1 for the chosen deck and else 0."""
+
+import pytensor.tensor as pt
+
+from bayes_dl.rules.contract import Expression, Rule, Trial, Values
+from bayes_dl.rules.parameters import Parameter
+
+
+class _Expectancy(Rule):
+    def start(self, p: Values) -> Values:
+        return {"expectancy": 0.0}
+
+    def logit(self, p: Values, state: Values, trial: Trial) -> Expression:
+        return state["expectancy"]
+
+
+def delta_step(state: Values, outcome: Expression, rate: Expression, trial: Trial) -> Values:
+    """E <- E + rate d (outcome - E)."""
+    error = outcome - state["expectancy"]
+    return {"expectancy": state["expectancy"] + rate * trial.chosen * error, "prediction_error": error}
+
+
+class DEL(_Expectancy):
+    """Delta rule: E <- E + A d (u - E) (Ahn et al. 2008)."""
+
+    parameters = {"A": Parameter("learning rate", (0, 1))}
+
+    def update(self, p: Values, state: Values, trial: Trial) -> Values:
+        return delta_step(state, state["utility"], p["A"], trial)
+
+
+class DRI(_Expectancy):
+    """Decay-reinforcement: E <- A E + d u, so A is the share kept (Ahn et al. 2008).
+
+    The exported prediction error, u - E, is descriptive: this rule does not learn from it.
+    """
+
+    kept = "A"
+    parameters = {kept: Parameter("share of expectancy kept", (0, 1))}
+
+    def update(self, p: Values, state: Values, trial: Trial) -> Values:
+        return {
+            "expectancy": p[self.kept] * state["expectancy"] + trial.chosen * state["utility"],
+            "prediction_error": state["utility"] - state["expectancy"],
+        }
+
+
+class DECAY(DRI):
+    """Decay-reinforcement with its parameter called `decay`, as in Ligneul (2019)."""
+
+    kept = "decay"
+    parameters = {kept: DRI.parameters["A"]}
+
+
+class KAL(_Expectancy):
+    """Kalman filter with unit noise: k = v / (v + 1); E <- E + k d (u - E); v <- (1 - k d) v + q."""
+
+    parameters = {
+        "v0": Parameter("initial uncertainty", (0, 10)),
+        "q": Parameter("growth of uncertainty per trial", (0, 1)),
+    }
+
+    def start(self, p: Values) -> Values:
+        return {**super().start(p), "variance": p["v0"]}
+
+    def update(self, p: Values, state: Values, trial: Trial) -> Values:
+        rate = state["variance"] / (state["variance"] + 1)
+        return {
+            **delta_step(state, state["utility"], rate, trial),
+            "variance": (1 - rate * trial.chosen) * state["variance"] + p["q"],
+            "learning_rate": rate,
+        }
+
+
+class ORL(_Expectancy):
+    """Outcome-representation learning (Haines, Vassileva & Ahn 2018), without its perseverance.
+
+    With (a, b) = (Arew, Apun) after a net x >= 0 and swapped otherwise, and g = sign(x): the chosen deck
+    has E <- E + a (x - E) and F <- F + a (g - F); the others F <- F + b (-g / (decks - 1) - F).
+    The logit is E + betaF F.
+    """
+
+    parameters = {
+        "Arew": Parameter("learning rate after a gain", (0, 1)),
+        "Apun": Parameter("learning rate after a loss", (0, 1)),
+        "betaF": Parameter("weight of win frequency", scale=3),
+    }
+
+    def start(self, p: Values) -> Values:
+        return {**super().start(p), "frequency": 0.0}
+
+    def update(self, p: Values, state: Values, trial: Trial) -> Values:
+        own = pt.switch(trial.net >= 0, p["Arew"], p["Apun"])
+        fictive = pt.switch(trial.net >= 0, p["Apun"], p["Arew"])
+        sign = pt.sign(trial.net)
+        error = pt.switch(trial.chosen, sign, -sign / (trial.n_decks - 1)) - state["frequency"]
+        return {
+            **delta_step(state, trial.net, own, trial),
+            "frequency": state["frequency"] + pt.switch(trial.chosen, own, fictive) * error,
+            "frequency_error": error,
+            "utility": trial.net,
+        }
+
+    def logit(self, p: Values, state: Values, trial: Trial) -> Expression:
+        return state["expectancy"] + p["betaF"] * state["frequency"]

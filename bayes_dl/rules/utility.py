@@ -1,0 +1,41 @@
+"""How good an outcome feels. Each rule exports `utility` for the learning rule that follows it."""
+
+import pytensor.tensor as pt
+
+from bayes_dl.rules.contract import Expression, Rule, Trial, Values
+from bayes_dl.rules.parameters import Parameter
+
+
+def power(magnitude: Expression, exponent: Expression) -> Expression:
+    """magnitude^exponent, except that nothing is worth nothing even at exponent 0."""
+    return pt.switch(magnitude > 0, magnitude**exponent, 0.0)
+
+
+class EU(Rule):
+    """Expectancy utility: u = (1 - W) gain - W loss (Ahn et al. 2008)."""
+
+    parameters = {"W": Parameter("attention to losses", (0, 1))}
+
+    def update(self, p: Values, state: Values, trial: Trial) -> Values:
+        return {"utility": (1 - p["W"]) * trial.gain - p["W"] * trial.loss}
+
+
+class PU(Rule):
+    """Prospect utility of the net x: x^alpha if x > 0, -lambda |x|^alpha if x < 0 (Ahn et al. 2008)."""
+
+    parameters = {
+        "alpha": Parameter("shape of utility", (0, 1)),
+        "lambda": Parameter("loss aversion", (0, 10)),
+    }
+
+    def update(self, p: Values, state: Values, trial: Trial) -> Values:
+        return {"utility": pt.switch(trial.net < 0, -p["lambda"], 1.0) * power(abs(trial.net), p["alpha"])}
+
+
+class SPU(Rule):
+    """Separate power utility: u = gain^alpha - loss^alpha (Ligneul 2019)."""
+
+    parameters = {"alpha": Parameter("sensitivity to amounts", (0, 1))}
+
+    def update(self, p: Values, state: Values, trial: Trial) -> Values:
+        return {"utility": power(trial.gain, p["alpha"]) - power(trial.loss, p["alpha"])}

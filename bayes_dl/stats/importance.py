@@ -1,0 +1,81 @@
+"""Importance weights: their mean, error, effective size, and Pareto smoothing. Draws are the last axis."""
+
+import math
+
+import numpy as np
+
+from bayes_dl.arrays import Array
+
+PARETO_K_LIMIT = 0.7
+
+
+def log_sum_exp(values: Array) -> Array:
+    """As SciPy's, without the per-call overhead that would dominate the samplers' inner loops."""
+    peak = values.max(axis=-1, keepdims=True)
+    peak = np.where(np.isfinite(peak), peak, 0)
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(np.exp(values - peak).sum(axis=-1)) + peak[..., 0])
+
+
+def log_mean_exp(values: Array) -> Array:
+    return log_sum_exp(values) - math.log(values.shape[-1])
+
+
+def normalised(log_weights: Array) -> Array:
+    weights = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True))
+    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
+
+
+def effective_size(log_weights: Array) -> Array:
+    """Kish's 1 / sum(w^2)."""
+    return np.asarray(1 / np.square(normalised(log_weights)).sum(axis=-1))
+
+
+def log_mean_error(log_weights: Array) -> Array:
+    """The standard error of `log_mean_exp` over independent draws, by the delta method."""
+    return np.asarray(np.sqrt(np.maximum(1 / effective_size(log_weights) - 1 / log_weights.shape[-1], 0)))
+
+
+def resample(log_weights: Array, size: int, rng: np.random.Generator) -> Array:
+    """Indices by systematic resampling, in random order."""
+    positions = np.searchsorted(normalised(log_weights).cumsum(), (np.arange(size) + rng.random()) / size)
+    return rng.permutation(np.minimum(positions, len(log_weights) - 1))
+
+
+def pareto_smooth(log_weights: Array) -> tuple[Array, Array]:
+    """Normalised smoothed log weights and Pareto k for each row (Vehtari et al. 2024, arXiv:1507.02646).
+
+    All rows are fitted at once, which ArviZ does one by one. A row whose largest weights are tied has no
+    tail to fit: it is left as it is, with k = NaN. So is every row when there are under 25 draws.
+    """
+    size = log_weights.shape[1]
+    smoothed = log_weights - log_weights.max(axis=1, keepdims=True)
+    shape = np.full(len(smoothed), np.nan)
+    length = int(min(3 * math.sqrt(size), size / 5))
+    if length >= 5:
+        where = np.argpartition(smoothed, size - length - 1, axis=1)[:, -length - 1 :]
+        where = np.take_along_axis(where, np.take_along_axis(smoothed, where, 1).argsort(axis=1), 1)
+        top = np.exp(np.take_along_axis(smoothed, where, 1))
+        cutoff, excess = top[:, :1], top[:, 1:] - top[:, :1]
+        quartile = excess[:, int(length / 4 + 0.5) - 1]
+        # If the lower quartile of the tail vanishes beside its maximum, a few draws hold all the weight.
+        shape[quartile + cutoff[:, 0] < 1e-200] = np.inf
+        rows = np.flatnonzero((quartile > excess[:, 0] + 1e-12 * cutoff[:, 0]) & np.isnan(shape))
+        shape[rows], scale = _generalized_pareto(excess[rows], quartile[rows])
+        survival, k = np.log1p(-(np.arange(length) + 0.5) / length), shape[rows, None]
+        with np.errstate(over="ignore"):
+            quantiles = cutoff[rows] + scale[:, None] * np.expm1(-k * survival) / k
+        smoothed[rows[:, None], where[rows, 1:]] = np.minimum(np.log(quantiles), 0)
+    return smoothed - log_sum_exp(smoothed)[:, None], shape
+
+
+def _generalized_pareto(excess: Array, quartile: Array) -> tuple[Array, Array]:
+    """Shape and scale by Zhang & Stephens (2009), the shape shrunk towards 0.5 as PSIS prescribes."""
+    length = excess.shape[1]
+    points = 30 + int(math.sqrt(length))
+    grid = 1 / excess[:, -1:] + (1 - np.sqrt(points / (np.arange(points) + 0.5))) / (3 * quartile[:, None])
+    shapes = np.log1p(-grid[:, :, None] * excess[:, None, :]).mean(axis=2)
+    profile = length * (np.log(-grid / shapes) - shapes - 1)
+    best = (grid * normalised(profile)).sum(axis=1)
+    shape = np.log1p(-best[:, None] * excess).mean(axis=1)
+    return (length * shape + 5) / (length + 10), -shape / best
