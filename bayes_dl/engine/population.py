@@ -6,6 +6,7 @@ then atanh of each correlation. `phi` is (entry, draw) and `eta` is (latent, dra
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -131,6 +132,28 @@ class Population:
         standard = (phi[self.coefficients] - self.prior_mean) / self.prior_sd
         normal = -(standard**2) / 2 - np.log(self.prior_sd) - LOG_ROOT_TAU
         return np.asarray(normal.sum(axis=0) + self.log_prior_of_scales(phi).sum(axis=0))
+
+    def prior_slope(self, phi: Array) -> Array:
+        """The gradient of `log_prior`."""
+        sigma, correlation = self.spread(phi)
+        square = (sigma / self.sigma_scale) ** 2
+        parts = [
+            (self.prior_mean - phi[self.coefficients]) / self.prior_sd**2,
+            1 - np.where(self.sigma_cauchy, 2 * square / (1 + square), square),
+        ]
+        return np.concatenate(parts if correlation is None else [*parts, -2 * correlation])
+
+    @cached_property
+    def _gram(self) -> Array:
+        return np.asarray(np.einsum("dpn,eqn->depq", self.patterns, self.patterns).reshape(self.dim**2, -1))
+
+    def coefficients_given(self, phi: Array, eta: Array) -> tuple[Array, Array]:
+        """Given eta and the scales, the coefficients are normal: its precision, and precision times mean."""
+        within, prior = self.precision(phi), self.prior_sd[:, 0] ** -2
+        precision = (within.reshape(len(within), -1) @ self._gram).reshape(-1, len(prior), len(prior))
+        weighted = (within @ eta.transpose(1, 0, 2)).transpose(1, 0, 2)
+        shift = (weighted @ self.patterns.transpose(0, 2, 1)).sum(axis=0)
+        return precision + np.diag(prior), shift + prior * self.prior_mean[:, 0]
 
     def sample_prior(self, size: int, rng: np.random.Generator) -> Array:
         shape = (self.dim, size)

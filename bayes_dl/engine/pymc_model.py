@@ -1,12 +1,13 @@
 """The ordinary `pm.Model` of a definition and its data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from bayes_dl.arrays import Array
 from bayes_dl.data.runs import NO_CHOICE, Runs
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.graph import Graph, chosen_log_probability
@@ -66,24 +67,31 @@ def _population_layer(model: pm.Model, population: Population) -> Any:
     return mean + colour(z, sigma.ravel()[:, None], correlation, pt.concatenate)
 
 
+def model_data(tasks: Sequence[Runs]) -> dict[str, Array]:
+    """The model's `pm.Data`: the history (trial, run), then where each scored choice falls, and what it was."""
+    length = max(runs.choice.shape[1] for runs in tasks)
+
+    def stacked(name: str) -> Array:
+        arrays, padding = [getattr(runs, name) for runs in tasks], NO_CHOICE * (name == "choice")
+        return np.vstack([np.pad(a, [(0, 0), (0, length - a.shape[1])], constant_values=padding) for a in arrays]).T
+
+    following = stacked("choice")[1:]
+    run, step = np.nonzero(following.T != NO_CHOICE)
+    history = {f"history_{name}": stacked(name)[:-1] for name in HISTORY}
+    return history | {"after_trial": step, "of_run": run, "scored_choice": following[step, run]}
+
+
 def _observe(model: pm.Model, definition: Definition, tasks: Mapping[str, Runs], theta: Any, engine: str) -> None:
     """Add `choice`, over one flat dimension of scored trials. Its draws are one step ahead of the history."""
     program, decks = definition.program, next(iter(tasks.values())).decks
-    length = max(runs.choice.shape[1] for runs in tasks.values())
-
-    def stacked(name: str) -> Any:
-        arrays, padding = [getattr(runs, name) for runs in tasks.values()], NO_CHOICE * (name == "choice")
-        return np.vstack([np.pad(a, [(0, 0), (0, length - a.shape[1])], constant_values=padding) for a in arrays]).T
-
-    choice = stacked("choice")
-    run, step = np.nonzero(choice[1:].T != NO_CHOICE)
-    model.add_coords({"trial": np.arange(1, length), "scored": np.arange(len(run))})
+    data = model_data(list(tasks.values()))
+    model.add_coords({"trial": np.arange(len(data["history_choice"])) + 1, "scored": np.arange(len(data["of_run"]))})
     if len(tasks) > 1:
         model.add_coord("run", [f"{task}, {name}" for task, runs in tasks.items() for name in runs.participants])
     dims = ("trial", "run" if len(tasks) > 1 else "participant")
-    history = [pm.Data(f"history_{name}", stacked(name)[:-1], dims=dims) for name in HISTORY]
-    where = [pm.Data(name, index, dims="scored") for name, index in (("after_trial", step), ("of_run", run))]
-    observed = {"observed": choice[1:][step, run], "dims": "scored", "dtype": "int64"}
+    shared = [pm.Data(name, array, dims=dims if array.ndim == 2 else "scored") for name, array in data.items()]
+    history, where = shared[:4], shared[4:6]
+    observed = {"observed": shared[6], "dims": "scored", "dtype": "int64"}
 
     if engine == "scan":
         log_probability = Graph(program, decks, theta).along(*history)[0][where[0], where[1]]

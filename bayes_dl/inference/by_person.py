@@ -1,0 +1,92 @@
+"""`mle` and `individual`: each participant alone, with a random stream that only their id decides."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_dl.arrays import Array
+from bayes_dl.data.runs import Runs
+from bayes_dl.engine.definition import Definition
+from bayes_dl.engine.interface import bind
+from bayes_dl.engine.latent import LatentLikelihood, individual_prior, natural
+from bayes_dl.inference.diagnosis import is_slow
+from bayes_dl.inference.draws import CHAINS, Report
+from bayes_dl.inference.mle import maximise
+from bayes_dl.inference.record import Problem, Settings
+from bayes_dl.inference.seeds import stream
+from bayes_dl.inference.smc import Integral, integrate
+from bayes_dl.inference.workers import Workers
+from bayes_dl.stats.convergence import rhat_and_ess
+
+DRAWS = 2000
+BATCH = 8
+# Below this many participants, starting worker processes takes longer than it saves.
+WORTH_WORKERS = 24
+UNRELIABLE_ERROR = 0.1
+FAILED = "failed"
+
+# Parameters (parameter, chain, draw), and the participant's row of figures.
+type Outcome = tuple[Array | None, dict[str, Any]]
+type Estimator = Callable[[Definition, Settings, Runs], Outcome]
+
+
+def maximum(definition: Definition, settings: Settings, run: Runs) -> Outcome:
+    scorer = bind(definition.program, run, settings.engine)
+    estimate, value = maximise(scorer, list(definition.parameters.values()))
+    return estimate[:, None, None], {"max_loglik": value, "warning": ""}
+
+
+def integral_of(definition: Definition, settings: Settings, *runs: Runs, draws: int = 0) -> Integral:
+    """The evidence of one participant's runs under the individual prior."""
+    rng = stream(settings.seed, "individual", definition.name, runs[0].participants[0], *(r.lengths[0] for r in runs))
+    return integrate(LatentLikelihood(definition, runs, settings.engine).loglik, individual_prior(definition), draws, rng)
+
+
+def posterior(definition: Definition, settings: Settings, run: Runs) -> Outcome:
+    by_nuts = settings.sampler == "nuts"
+    integral = integral_of(definition, settings, run, draws=0 if by_nuts else settings.draws or DRAWS)
+    row = {"log_evidence": integral.log_evidence, "log_evidence_se": integral.error, "ess": integral.ess}
+    problems = [f"evidence is imprecise (error {integral.error:.2f})"] * (integral.error > UNRELIABLE_ERROR)
+    eta = integral.draws[:, None]
+    if by_nuts:
+        from bayes_dl.inference.nuts import sample_person
+
+        rng = stream(settings.seed, "nuts", definition.name, run.participants[0])
+        draws, tune = settings.draws or DRAWS // CHAINS, settings.tune or 500
+        eta, divergent = sample_person(definition, run, settings.engine, draws, tune, rng)
+        rhat, ess = rhat_and_ess(eta)
+        row |= {"rhat": rhat.max(), "ess": ess.min(), "divergent": divergent}
+        if is_slow(rhat, ess).any() or divergent > 0.02:
+            problems.append(f"not converged (R-hat {rhat.max():.2f}, ESS {ess.min():.0f}, {divergent:.0%} divergent); try SMC")
+    return natural(list(definition.parameters.values()), eta), row | {"warning": "; ".join(problems)}
+
+
+def _batch(estimator: Estimator, definition: Definition, settings: Settings, runs: Runs) -> list[Outcome]:
+    outcomes: list[Outcome] = []
+    for position, length in enumerate(runs.lengths):
+        try:
+            if length < 2:
+                raise ArithmeticError("fewer than 2 trials, so none is scored")
+            outcomes.append(estimator(definition, settings, runs.take([position])))
+        except (ArithmeticError, np.linalg.LinAlgError, RuntimeError) as error:
+            outcomes.append((None, {"warning": f"{FAILED}: {error}"}))
+    return outcomes
+
+
+def each_person(
+    estimator: Estimator, problem: Problem, runs: Runs, workers: Workers, report: Report, stage: str
+) -> tuple[Array, pd.DataFrame]:
+    """theta (parameter, chain, draw, participant) and a row per participant. One failure loses nobody else."""
+    settings = problem.settings
+    quick = settings.engine == "fused" and settings.sampler != "nuts"
+    if quick and len(runs) < WORTH_WORKERS * (3 if estimator is maximum else 1):
+        workers = Workers(1, workers.scheduler)
+    batches = [runs.take(range(first, min(first + BATCH, len(runs)))) for first in range(0, len(runs), BATCH)]
+    done = workers.map(partial(_batch, estimator, problem.definition, settings), batches, report, stage)
+    thetas, rows = zip(*(outcome for batch in done for outcome in batch), strict=True)
+    shape = next((t.shape for t in thetas if t is not None), (len(problem.definition.parameters), 1, 1))
+    theta = np.stack([np.full(shape, np.nan) if t is None else t for t in thetas], axis=-1)
+    return theta, pd.DataFrame(list(rows), index=pd.Index(runs.participants, name="participant"))

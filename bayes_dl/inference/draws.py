@@ -1,0 +1,37 @@
+"""What the hierarchical samplers are given, and what they give back."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bayes_dl.arrays import Array
+from bayes_dl.engine.latent import LatentLikelihood
+from bayes_dl.engine.population import Population
+
+CHAINS = 4
+
+# (stage, share of it done)
+type Report = Callable[[str, float], None]
+
+
+@dataclass(frozen=True)
+class SamplingTask:
+    likelihood: LatentLikelihood
+    population: Population
+    tasks: tuple[str, ...]
+    rng: np.random.Generator
+    threads: int
+    report: Report
+
+
+@dataclass(frozen=True)
+class Draws:
+    phi: Array  # (entry, chain, draw)
+    eta: Array  # (latent, chain, draw, participant)
+    statistics: Mapping[str, Array] = field(default_factory=dict)  # each (chain, draw)
+
+    def some(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Up to this many draws in random order, with the chains merged."""
+        chain, draw = np.unravel_index(rng.permutation(self.phi[0].size)[:size], self.phi.shape[1:])
+        return self.phi[:, chain, draw], self.eta[:, chain, draw]

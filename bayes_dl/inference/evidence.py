@@ -1,0 +1,125 @@
+"""The hierarchical model's evidence and leave-one-participant-out score, by importance sampling squared.
+
+Participants are integrated out with pools, and the population's few parameters are importance-sampled on
+top (Tran et al. 2021). The error adds both layers' variances.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayes_dl.arrays import Array
+from bayes_dl.inference.draws import Draws, SamplingTask
+from bayes_dl.inference.local_moves import LARGEST_PHI
+from bayes_dl.inference.pool import Exponents, Pool, across_people, fit_proposal, score
+from bayes_dl.stats.criteria import loo
+from bayes_dl.stats.importance import effective_size, log_mean_error, log_mean_exp, normalised, pareto_smooth, resample
+from bayes_dl.stats.mixture import Mixture, fit_mixture
+
+POINTS, CANDIDATES = 4096, 2000
+# A first pass with a larger error than this is redone with more points, candidates or both.
+TARGET_ERROR = 0.2
+MOST_POINTS, MOST_CANDIDATES, MOST_CELLS = 65_536, 16_000, 2e10
+# Heavier tails than this in any weights call for a better proposal, up to so many times.
+STRAINED_K, ADAPTATIONS = 0.6, 3
+PROBES, COVERED = 96, 0.25
+
+
+@dataclass(frozen=True)
+class Evidence:
+    log_evidence: float
+    inner_variance: float
+    outer_variance: float
+    pareto_k: float
+    # Posterior draws at which the pools' noise alone would move the likelihood by a factor of e or more.
+    uncovered: float
+    elpd: Array  # by participant
+    elpd_pareto_k: Array
+    elpd_variance: float
+    phi: Array  # the candidates (entry, candidate)
+    log_weights: Array  # their posterior weights
+    log_marginals: Array  # (participant, candidate)
+
+    @property
+    def error(self) -> float:
+        return math.sqrt(self.inner_variance + self.outer_variance)
+
+
+def hierarchical_evidence(task: SamplingTask, draws: Draws) -> Evidence:
+    population, rng = task.population, task.rng
+    phi, eta = draws.some(4000, rng)
+    people = [task.likelihood.person(i) for i in range(population.size)]
+    streams = rng.spawn(len(people))
+    proposals = across_people(
+        lambda i: fit_proposal(people[i], population, i, phi, eta, 8, False, streams[i]), len(people), task.threads
+    )
+    fitted = fit_mixture(phi, min(4, phi.shape[1] // (50 * len(phi))), rng)
+    # The wide part also serves the posteriors that leave one participant out.
+    proposal = Mixture.blend((0.7, fitted), (0.3, fitted.widened(1 + 1.5 / math.sqrt(len(phi)))))
+    probes = Exponents(population, phi[:, :PROBES])
+
+    def estimate(proposal: Mixture, points: int, candidates: int) -> Evidence:
+        sampled = proposal.sample(candidates, rng).clip(-LARGEST_PHI, LARGEST_PHI)
+        exponents = Exponents(population, sampled)
+
+        def integrate(i: int) -> tuple[Array, float, Array]:
+            chosen = proposals[i].sample(points, streams[i])
+            pool = Pool(population, i, chosen, score(people[i], proposals[i], chosen)[1])
+            shares = pool.weights(probes)
+            shares /= shares.sum(axis=1, keepdims=True)
+            task.report("evidence", (i + 1) / len(people))
+            # A point's effect on the evidence is its share of the person's weight, averaged over the posterior.
+            variance = float(np.square(shares.mean(axis=0)).sum()) - 1 / points
+            return pool.log_marginal(exponents), variance, np.einsum("sm,sm->s", shares, shares) - 1 / points
+
+        marginals, variances, noise = map(np.array, zip(*across_people(integrate, len(people), task.threads), strict=True))
+        log_weights = marginals.sum(axis=0) + population.log_prior(sampled) - proposal.log_density(sampled)
+        elpd, elpd_k = loo(marginals, log_weights)
+        influence = (normalised(log_weights) - normalised(log_weights - marginals)).sum(axis=0)
+        return Evidence(
+            log_evidence=float(log_mean_exp(log_weights)),
+            inner_variance=max(0.0, float(variances.sum())),
+            outer_variance=float(log_mean_error(log_weights)) ** 2,
+            pareto_k=float(pareto_smooth(log_weights[None])[1][0]),
+            uncovered=float(np.mean(noise.sum(axis=0) > 1)),
+            elpd=elpd,
+            elpd_pareto_k=elpd_k,
+            elpd_variance=max(0.0, float(variances.sum())) + float(np.square(influence).sum()),
+            phi=sampled,
+            log_weights=log_weights,
+            log_marginals=marginals,
+        )
+
+    found = estimate(proposal, POINTS, CANDIDATES)
+    budget = _budget(found, len(people))
+    for _ in range(ADAPTATIONS):
+        strained = np.flatnonzero(found.elpd_pareto_k > STRAINED_K)
+        if found.uncovered > COVERED or not (strained.size or found.pareto_k > STRAINED_K):
+            break
+        proposal = Mixture.blend((0.5, proposal), (0.5, _towards(found, strained, rng)))
+        found = estimate(proposal, POINTS, 2 * CANDIDATES)
+        budget = budget and _budget(found, len(people))
+    return estimate(proposal, *budget) if budget else found
+
+
+def _budget(found: Evidence, people: int) -> tuple[int, int] | None:
+    """The points and candidates that should reach the target, within the limits. None if it is reached."""
+    if found.error <= TARGET_ERROR and found.uncovered <= COVERED:
+        return None
+    points = min(POINTS * max(found.inner_variance / (0.6 * TARGET_ERROR**2), 16 * found.uncovered, 1), MOST_POINTS)
+    wanted = found.phi.shape[1] * found.outer_variance / (0.3 * TARGET_ERROR**2)
+    candidates = max(CANDIDATES, min(wanted, MOST_CANDIDATES, MOST_CELLS / (people * points)))
+    return int(max(POINTS, min(points, MOST_CELLS / (people * candidates)))), int(candidates)
+
+
+def _towards(found: Evidence, strained: Array, rng: np.random.Generator) -> Mixture:
+    """A proposal on the posterior, and on the posteriors without the people who pull it furthest."""
+    worst = strained[np.argsort(-found.elpd_pareto_k[strained])[:4]]
+    parts = []
+    for log_weights in (found.log_weights, *(found.log_weights - found.log_marginals[worst])):
+        # Flatten weights that rest on too few candidates to fit anything to.
+        while effective_size(log_weights) < min(12 * len(found.phi), len(log_weights) / 4):
+            log_weights = 0.8 * log_weights
+        parts.append((1.0, fit_mixture(found.phi[:, resample(log_weights, 1000, rng)], 2, rng).widened(1.2)))
+    return Mixture.blend(*parts)

@@ -1,0 +1,136 @@
+"""From a user's options to a checked problem, and from a problem to its fit."""
+
+import platform
+from dataclasses import replace
+from importlib.metadata import version
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from bayes_dl._version import __version__
+from bayes_dl.data.design import Formula, build_design
+from bayes_dl.data.trials import Trials, runs_of
+from bayes_dl.engine.definition import Definition
+from bayes_dl.engine.interface import resolve_engine
+from bayes_dl.engine.probe import probe
+from bayes_dl.errors import InputError, count, listing, unknown
+from bayes_dl.inference.by_person import FAILED, each_person, maximum, posterior
+from bayes_dl.inference.draws import Report
+from bayes_dl.inference.hierarchical import fit_hierarchical
+from bayes_dl.inference.progress import silent
+from bayes_dl.inference.record import JOINTS, METHODS, FitRecord, Problem, Settings
+from bayes_dl.inference.seeds import settle_seed
+from bayes_dl.inference.workers import Workers
+from bayes_dl.rules.parameters import Priors
+
+# The first of each is the default.
+SAMPLERS = {"mle": (), "individual": ("smc", "nuts"), "hierarchical": ("marginal", "nuts")}
+FEWEST_DRAWS = 10
+HERE = Workers(1)
+
+
+def settle_method(method: str) -> str:
+    if str(method).lower() not in METHODS:
+        raise unknown("method", method, METHODS)
+    return method.lower()
+
+
+def pose(
+    definition: Definition,
+    trials: Trials,
+    *,
+    method: str,
+    seed: int | None = None,
+    priors: Priors = None,
+    formula: Formula = None,
+    joint: str | None = None,
+    engine: str = "fused",
+    sampler: str | None = None,
+    draws: int | None = None,
+    tune: int | None = None,
+) -> Problem:
+    """Check everything that can be checked before the long work starts."""
+    if not isinstance(trials, Trials):
+        raise InputError(f"Expected trials from bayes_dl.read(...), not a {type(trials).__name__}.")
+    method, definition = settle_method(method), definition.with_priors(priors)
+    engine = resolve_engine(definition.program, engine)
+    if sampler is not None and sampler not in SAMPLERS[method]:
+        raise unknown(f"sampler for {method},", sampler, SAMPLERS[method])
+    if sampler is None and method != "mle":
+        # On the scan graph, the hierarchical model is sampled as PyMC users would sample it.
+        sampler = "nuts" if (engine, method) == ("scan", "hierarchical") else SAMPLERS[method][0]
+    for name, value in {"draws": draws, "tune": tune}.items():
+        if value is not None and not (isinstance(value, Integral) and value >= FEWEST_DRAWS):
+            raise InputError(f"{name} must be a whole number from {FEWEST_DRAWS} up, not {value!r}.")
+    if method != "hierarchical" and (formula is not None or joint is not None):
+        raise InputError(f'A formula or a joint model needs method="hierarchical", not {method!r}.')
+    if joint is None:
+        runs_of(trials)
+    elif joint not in JOINTS:
+        raise unknown("joint model", joint, JOINTS)
+    elif len(trials.tasks) != 2:
+        raise InputError(f"A joint model needs two tasks or visits, but the trials hold: {listing(trials.tasks)}.")
+
+    label = "default" if priors is None else priors.lower() if isinstance(priors, str) else "custom"
+    design = build_design(formula, trials, list(definition.parameters))
+    lengths = (None if value is None else int(value) for value in (draws, tune))
+    problem = Problem(definition, trials, Settings(method, settle_seed(seed), engine, sampler, label, design, joint, *lengths))
+    scored = np.array([runs.lengths >= 2 for runs in problem.runs.values()])
+    if not scored.all(axis=0).any():
+        who = "did both tasks" if joint else "has 2 trials or more, and trial 1 is never scored"
+        raise InputError(f"Nobody in {listing(trials.tasks)} {who}. Check the participant column.")
+    for runs in problem.runs.values():
+        probe(definition, runs, "scan" if definition.program.foreign else "fused")
+    return problem
+
+
+def solve(
+    problem: Problem,
+    workers: Workers = HERE,
+    report: Report = silent,
+    maxima: pd.Series | None = None,
+    evidence: bool = True,
+) -> FitRecord:
+    """Fit. `maxima` are the participants' maximum log-likelihoods, where another fit has found them."""
+    method, runs = problem.settings.method, next(iter(problem.runs.values()))
+    if method == "hierarchical":
+        with threadpool_limits(1):
+            record = fit_hierarchical(problem, workers.cores, report, evidence)
+    else:
+        estimator = maximum if method == "mle" else posterior
+        record = FitRecord(problem, *each_person(estimator, problem, runs, workers, report, method))
+    people = record.people
+    if method != "mle" and problem.settings.joint is None:
+        if maxima is None:
+            # The maximum is the same on either engine, so the quick one finds it.
+            quick = replace(problem, settings=replace(problem.settings, engine="fused", sampler=None))
+            maxima = each_person(maximum, quick, runs, workers, report, "maxima")[1].get("max_loglik")
+        people = people.assign(max_loglik=maxima)
+    if "max_loglik" not in people or people["max_loglik"].isna().all():
+        people = people.assign(max_loglik=np.nan)
+    warnings = (*record.warnings, *_warnings(problem, people))
+    return replace(record, people=people, warnings=warnings, versions=_versions())
+
+
+def _warnings(problem: Problem, people: pd.DataFrame) -> list[str]:
+    found = []
+    failed = people["warning"].str.startswith(FAILED)
+    for reason, group in people[failed].groupby("warning"):
+        found.append(f"No result for {count(len(group), 'participant')} ({listing(group.index)}): {reason}.")
+    if problem.settings.method == "individual" and (doubtful := people[~failed & (people["warning"] != "")]).size:
+        reasons = listing((f"{who}: {why}" for who, why in doubtful["warning"].items()), 4)
+        found.append(f"Do not rely on the results of {count(len(doubtful), 'participant')}: {reasons}.")
+    apart = {("trial", "gain"), ("trial", "loss")} & problem.definition.program.drivers
+    if apart and (tasks := sorted(problem.trials._net_only & set(problem.trials.tasks))):
+        found.append(
+            f"This model uses gains and losses apart, but {listing(tasks)} has only net payoffs. That is right "
+            "for the SGT; for the IGT, whose cards carry both, it changes the model."
+        )
+    return found
+
+
+def _versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("numpy", "scipy", "llvmlite", "pytensor", "pymc", "nutpie")}
+    return {"bayes_dl": __version__, "python": platform.python_version(), **libraries}

@@ -1,0 +1,123 @@
+"""Integrate one participant out of the population model, by reweighting points that were scored once.
+
+With points eta_m from a proposal q, p(data | phi) ~ mean_m p(data | eta_m) N(eta_m | phi) / q(eta_m). The
+normal's exponent is linear in a few products of eta, so one matrix product serves every phi.
+"""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from bayes_dl.arrays import Array
+from bayes_dl.engine.latent import LatentLikelihood
+from bayes_dl.engine.population import Population
+from bayes_dl.inference.smc import temper
+from bayes_dl.stats.mixture import Mixture, fit_mixture
+
+# Weights are made this many at a time, so that they stay in the processor's cache.
+CELLS = 65_536
+
+
+def across_people[T](work: Callable[[int], T], people: int, threads: int) -> list[T]:
+    """The kernel and large NumPy calls release the interpreter lock, so threads use every core."""
+    if threads == 1:
+        return list(map(work, range(people)))
+    with ThreadPoolExecutor(threads) as executor:
+        return list(executor.map(work, range(people)))
+
+
+class Exponents:
+    """The coefficients that turn a pool's rows into log weights, for each of many phi."""
+
+    def __init__(self, population: Population, phi: Array) -> None:
+        self.population, self.phi = population, phi
+        self.precision = population.precision(phi)
+        self.log_normaliser = population.log_normaliser(phi).sum(axis=0)
+        a, b = _pairs(population)
+        self.quadratic = -self.precision[:, a, b] * np.where(a == b, 0.5, 1)
+        self._last: tuple[bytes, Array] = (b"", phi)
+
+    def of(self, person: int) -> Array:
+        """(draw, row). People with the same covariates, which is often everyone, have the same ones."""
+        key, last = self.population.patterns[:, :, person].tobytes(), self._last
+        if last[0] != key:
+            mean = self.population.mean(self.phi, [person])[:, :, 0].T
+            linear = (self.precision @ mean[:, :, None])[:, :, 0]
+            constant = -(linear * mean).sum(axis=1) / 2
+            self._last = last = key, np.column_stack([np.ones(len(mean)), constant, linear, self.quadratic])
+        return last[1]
+
+
+def _pairs(population: Population) -> tuple[Array, Array]:
+    """The entries of the precision matrix that can be non-zero: the diagonal, and one parameter's two tasks."""
+    rows, k = np.arange(population.dim), len(population.names)
+    return np.concatenate([rows, rows[:-k]]), np.concatenate([rows, rows[k:]])
+
+
+class Pool:
+    """`points` is (latent, point), and `log_ratio` their log-likelihood less their log proposal density."""
+
+    def __init__(self, population: Population, person: int, points: Array, log_ratio: Array) -> None:
+        self.person, self.size, self.peak = person, len(log_ratio), log_ratio.max()
+        a, b = _pairs(population)
+        # With the peak taken out, no exponent is positive.
+        relative = np.maximum(log_ratio - self.peak, -1e6)
+        self.rows = np.vstack([relative, np.ones(self.size), points, points[a] * points[b]])
+
+    def weights(self, exponents: Exponents, draws: slice = slice(None)) -> Array:
+        """(draw, point), each row up to a factor."""
+        cells = exponents.of(self.person)[draws] @ self.rows
+        # The floor keeps exp off its slow path for underflow, and far below any weight that counts.
+        return np.asarray(np.exp(np.maximum(cells, -690, out=cells), out=cells))
+
+    def batches(self, exponents: Exponents) -> Iterable[Array]:
+        step = max(1, CELLS // self.size)
+        return (self.weights(exponents, slice(i, i + step)) for i in range(0, exponents.phi.shape[1], step))
+
+    def log_marginal(self, exponents: Exponents) -> Array:
+        """ln p(this person's data | phi) for each phi."""
+        share = np.full(self.size, 1 / self.size)
+        means = np.concatenate([weights @ share for weights in self.batches(exponents)])
+        return np.asarray(np.log(means) + self.peak + exponents.log_normaliser)
+
+    def pick(self, exponents: Exponents, rng: np.random.Generator) -> Array:
+        """One point per phi, from the person's posterior given it."""
+        totals = self.weights(exponents).cumsum(axis=1)
+        return np.asarray((totals < totals[:, -1:] * rng.random((len(totals), 1))).sum(axis=1))
+
+
+def score(person: LatentLikelihood, proposal: Mixture, points: Array) -> tuple[Array, Array]:
+    """The points' log-likelihoods and log ratios."""
+    values = person.loglik(points)
+    return values, values - proposal.log_density(points)
+
+
+def fit_proposal(
+    likelihood: LatentLikelihood,
+    population: Population,
+    person: int,
+    phi: Array,
+    eta: Array,
+    components: int,
+    search: bool,
+    rng: np.random.Generator,
+) -> Mixture:
+    """A proposal on one person's hierarchical posterior. Those from individual fits are far too wide.
+
+    The draws may all sit in one of the person's modes. With `search`, tempering from the population looks
+    for others.
+    """
+    draws, predictive = eta[:, :, person], _overall(population.predictive(phi[:, :64], person))
+    if search:
+        found, _ = temper(likelihood.loglik, predictive, 64 * len(draws), rng)
+        draws = np.hstack([draws[:, : 4 * found.shape[1]], found])
+    return fit_mixture(draws, components, rng, sweeps=10).defended(predictive)
+
+
+def _overall(predictive: Mixture) -> Mixture:
+    """One normal with the mixture's mean and covariance."""
+    mean = predictive.weights @ predictive.means
+    offsets = predictive.means - mean
+    second = predictive.covariances + offsets[:, :, None] * offsets[:, None, :]
+    return Mixture(np.ones(1), mean[None], np.tensordot(predictive.weights, second, 1)[None])

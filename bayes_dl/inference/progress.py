@@ -1,0 +1,29 @@
+"""Progress bars for long work."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from bayes_dl.data.text import printable
+from bayes_dl.inference.draws import Report
+
+
+def silent(stage: str, share: float) -> None:
+    """A report that shows nothing."""
+
+
+@contextmanager
+def progress_bar(title: str, show: bool) -> Iterator[Report]:
+    """A bar on standard error, or in the notebook, that disappears when the work is done."""
+    if not show:
+        yield silent
+        return
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    console = Console(stderr=True)
+    live = console.is_terminal or console.is_jupyter
+    with Progress(*columns, console=console, transient=True, disable=not live, refresh_per_second=4) as bar:
+        # The total is never quite reached, because a finished task's clock stops.
+        task = bar.add_task(printable(title), total=1.001)
+        yield lambda stage, share: bar.update(task, description=printable(f"{title}: {stage}"), completed=share)

@@ -1,0 +1,108 @@
+"""A fit as plain data, for the stages that evaluate, plot and store it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from bayes_dl.arrays import Array
+from bayes_dl.data.design import Design
+from bayes_dl.data.runs import Runs
+from bayes_dl.data.trials import Trials, runs_of
+from bayes_dl.engine.definition import Definition
+from bayes_dl.engine.interface import Scorer, bind
+from bayes_dl.engine.latent import LatentLikelihood
+from bayes_dl.engine.population import Population
+
+METHODS = ("mle", "individual", "hierarchical")
+JOINTS = ("correlated", "shared")
+
+
+@dataclass(frozen=True)
+class Settings:
+    method: str
+    seed: int
+    engine: str = "fused"
+    sampler: str | None = None
+    priors: str = "default"
+    design: Design = field(default_factory=Design)
+    joint: str | None = None
+    draws: int | None = None
+    tune: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Everything that decides a fit's result."""
+
+    definition: Definition
+    trials: Trials
+    settings: Settings
+
+    @cached_property
+    def runs(self) -> dict[str, Runs]:
+        """By task, each with every participant in the same order."""
+        return {task: runs_of(self.trials, task).of(self.trials.participants) for task in self.trials.tasks}
+
+    @property
+    def task(self) -> str:
+        return "+".join(self.trials.tasks)
+
+    @cached_property
+    def population(self) -> Population:
+        copies = 2 if self.settings.joint == "correlated" else 1
+        return Population(self.definition.parameters, self.settings.design, self.trials.covariates, copies)
+
+    @property
+    def likelihood(self) -> LatentLikelihood:
+        return LatentLikelihood(self.definition, list(self.runs.values()), self.settings.engine)
+
+    def scorer(self, runs: Runs) -> Scorer:
+        return bind(self.definition.program, runs, self.settings.engine)
+
+
+@dataclass(frozen=True, eq=False)
+class FitRecord:
+    """The result of fitting a problem.
+
+    Attributes:
+        theta: (parameter, chain, draw, participant) on the natural scale, NaN for whoever failed. `mle` has
+            one draw. A correlated joint fit has the parameters once per task.
+        people: By participant: `max_loglik`, `warning`, and what else the method measures.
+        phi: (entry, chain, draw): the population's draws, as `Population` lays them out.
+        totals: Whole-fit figures, such as the hierarchical `log_evidence` and its `log_evidence_se`.
+        extras: Further arrays by name: effects' log densities at zero, and the sampler's statistics.
+        warnings: Reasons not to trust the fit as it stands.
+    """
+
+    problem: Problem
+    theta: Array
+    people: pd.DataFrame
+    phi: Array | None = None
+    totals: Mapping[str, float] = field(default_factory=dict)
+    extras: Mapping[str, Array] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+    versions: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def definition(self) -> Definition:
+        return self.problem.definition
+
+    @property
+    def method(self) -> str:
+        return self.problem.settings.method
+
+    @property
+    def fitted(self) -> Array:
+        """Which participants have results."""
+        return np.asarray(~np.isnan(self.theta[0, 0, 0]))
+
+    def by_task(self) -> Iterator[tuple[str, Runs, Array]]:
+        """Each task with its runs and its parameters (parameter, draw, participant), the chains merged."""
+        k = len(self.definition.parameters)
+        merged = self.theta.reshape(len(self.theta), -1, self.theta.shape[-1])
+        for position, (task, runs) in enumerate(self.problem.runs.items()):
+            first = position * k % len(merged)
+            yield task, runs, merged[first : first + k]

@@ -1,0 +1,93 @@
+"""Run independent jobs here, in local processes, or on a Dask cluster. The results are the same on each."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import joblib
+from threadpoolctl import threadpool_limits
+
+from bayes_dl.errors import InputError
+from bayes_dl.inference.draws import Report
+from bayes_dl.inference.progress import silent
+
+CONNECT_SECONDS = 5
+
+
+def _guarded[T, R](function: Callable[[T], R], index: int, item: T) -> tuple[int, R]:
+    # One BLAS thread: more would oversubscribe the cores, and change the order of sums.
+    with threadpool_limits(1):
+        return index, function(item)
+
+
+@dataclass(frozen=True)
+class Workers:
+    """`jobs` local processes (None or -1: one per core), or the cluster of a Dask address or client."""
+
+    jobs: int | None = None
+    scheduler: Any = None
+
+    def __post_init__(self) -> None:
+        if self.jobs not in (None, -1) and not (isinstance(self.jobs, Integral) and self.jobs >= 1):
+            raise InputError(f"jobs must be a whole number from 1 up, or -1 for every core, not {self.jobs!r}.")
+
+    @property
+    def cores(self) -> int:
+        return int(joblib.cpu_count() if self.jobs in (None, -1) else self.jobs)
+
+    def as_finished[T, R](self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[tuple[int, R]]:
+        """Each item's position and result, as soon as it is ready."""
+        job = partial(_guarded, function)
+        if self.scheduler is not None:
+            yield from self._on_cluster(job, items)
+        elif self.cores == 1 or len(items) <= 1:
+            yield from map(job, range(len(items)), items)
+        else:
+            with joblib.parallel_config("loky", inner_max_num_threads=1):
+                parallel = joblib.Parallel(self.cores, return_as="generator_unordered", batch_size=1, max_nbytes=None)
+            yield from parallel(joblib.delayed(job)(index, item) for index, item in enumerate(items))
+
+    def map[T, R](self, function: Callable[[T], R], items: Sequence[T], report: Report = silent, stage: str = "") -> list[R]:
+        results = {}
+        report(stage, 0)
+        for index, result in self.as_finished(function, items):
+            results[index] = result
+            report(stage, len(results) / len(items))
+        return [results[index] for index in range(len(items))]
+
+    def check(self) -> None:
+        """Fail now if the cluster cannot be reached."""
+        if self.scheduler is not None:
+            with ExitStack() as stack:
+                self._client(stack)
+
+    def _client(self, stack: ExitStack) -> Any:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise InputError("A scheduler needs Dask. Install bayes-dl with its `dask` extra.") from None
+        client = self.scheduler
+        if isinstance(client, str):
+            try:
+                client = stack.enter_context(Client(client, timeout=CONNECT_SECONDS, set_as_default=False))
+            except (OSError, ValueError) as error:
+                raise InputError(
+                    f"No Dask scheduler answers at {self.scheduler} ({error}). Check the address that "
+                    "`dask scheduler` printed, or leave the scheduler out to work on this machine."
+                ) from None
+        return client
+
+    def _on_cluster(self, job: Callable[..., Any], items: Sequence[Any]) -> Iterator[Any]:
+        with ExitStack() as stack:
+            client = self._client(stack)
+            from distributed import as_completed
+
+            # Bound as a partial, an item travels as it is; as an argument, Dask would walk through it.
+            futures = [client.submit(partial(job, *pair), pure=False) for pair in enumerate(items)]
+            stack.callback(client.cancel, futures)
+            for future in as_completed(futures, loop=client.loop):
+                yield future.result()
+                future.release()
