@@ -1,1 +1,79 @@
-"""Bayesian models of learning in gambling tasks."""
+"""Bayesian models of learning in gambling tasks.
+
+    import bayes_dl as bdl
+
+    trials = bdl.read("study.csv")
+    fits = bdl.fit_models(trials.select(task="igt"), bdl.AHN_2008, method="individual", seed=1)
+    bdl.compare(fits)
+    bdl.generalize(fits, trials.select(task="sgt"))
+
+The names in `__all__`, and the objects that they return, are the public interface. Modules are internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from bayes_dl._version import __version__
+
+if TYPE_CHECKING:
+    from bayes_dl.api.analysis import analyze
+    from bayes_dl.api.evaluate import behaviour, compare, generalize
+    from bayes_dl.api.fits import fit, fit_models, load
+    from bayes_dl.api.model import AHN_2008, get_model
+    from bayes_dl.api.simulation import recover, simulate
+    from bayes_dl.data.fetch import fetch
+    from bayes_dl.data.reader import read
+    from bayes_dl.data.tasks import get_task
+    from bayes_dl.errors import InputError, ResultWarning
+    from bayes_dl.inference.bridge import bridge_sample
+    from bayes_dl.rules.contract import Rule
+    from bayes_dl.rules.parameters import Parameter
+
+# Names are imported on first use, so that the command starts at once.
+_HOMES = {
+    "api.analysis": ["analyze"],
+    "api.evaluate": ["behaviour", "compare", "generalize"],
+    "api.fits": ["fit", "fit_models", "load"],
+    "api.model": ["AHN_2008", "get_model"],
+    "api.simulation": ["recover", "simulate"],
+    "data.fetch": ["fetch"],
+    "data.reader": ["read"],
+    "data.tasks": ["get_task"],
+    "errors": ["InputError", "ResultWarning"],
+    "inference.bridge": ["bridge_sample"],
+    "rules.contract": ["Rule"],
+    "rules.parameters": ["Parameter"],
+}
+__all__ = [
+    "AHN_2008",
+    "InputError",
+    "Parameter",
+    "ResultWarning",
+    "Rule",
+    "__version__",
+    "analyze",
+    "behaviour",
+    "bridge_sample",
+    "compare",
+    "fetch",
+    "fit",
+    "fit_models",
+    "generalize",
+    "get_model",
+    "get_task",
+    "load",
+    "read",
+    "recover",
+    "simulate",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"bayes_dl.{module}"), name)
+    raise AttributeError(f"module 'bayes_dl' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

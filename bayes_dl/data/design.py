@@ -49,7 +49,7 @@ class Design:
         if name in self.standardised:
             mean, sd = self.standardised[name]
             return np.asarray((values.to_numpy(dtype=float)[:, None] - mean) / sd)
-        level = pd.Index(self.levels[name]).get_indexer(_labels(values))
+        level = pd.Index(self.levels[name]).get_indexer(level_labels(values))
         if (level < 0).any():
             raise InputError(
                 f"The fit knows the covariate {name!r} only as {listing(self.levels[name])}, "
@@ -90,7 +90,7 @@ class Design:
         ]
 
 
-def _labels(values: pd.Series) -> pd.Series:
+def level_labels(values: pd.Series) -> pd.Series:
     return values.map(lambda value: f"{value:.15g}" if isinstance(value, float) else str(value))
 
 
@@ -131,13 +131,19 @@ def _parse(formula: str) -> tuple[list[tuple[str, ...]], set[str]]:
     except (formulaic.errors.FormulaicError, SyntaxError, AttributeError) as error:
         raise InputError(f"Cannot read the formula {formula!r}: {str(error).splitlines()[0]}") from None
     if ["1"] not in parsed:
-        raise InputError(f"The formula {formula!r} drops the intercept, which is the population mean. Keep it.")
-    marked = {expr: found[1] for term in parsed for expr in term if (found := re.fullmatch(r"C\(`?(.+?)`?\)", expr))}
+        raise InputError(
+            f"The formula {formula!r} drops the intercept, which is the population mean. Keep it."
+        )
+    marked = {
+        expr: found[1] for term in parsed for expr in term if (found := re.fullmatch(r"C\(`?(.+?)`?\)", expr))
+    }
     terms = [tuple(marked.get(expr, expr) for expr in term) for term in parsed if term != ["1"]]
     for term in terms:
         for lower in itertools.combinations(term, len(term) - 1):
             if lower and set(lower) not in map(set, terms):
-                raise InputError(f"The term {':'.join(term)} needs {':'.join(lower)} too. Write {' * '.join(term)}.")
+                raise InputError(
+                    f"The term {':'.join(term)} needs {':'.join(lower)} too. Write {' * '.join(term)}."
+                )
     return terms, set(marked.values())
 
 
@@ -157,7 +163,7 @@ def build_design(formula: Formula, trials: Trials, parameters: Sequence[str]) ->
         values = covariate(trials, name)
         if values.nunique() < 2:
             raise InputError(
-                f"The covariate {name!r} is {_labels(values).iloc[0]!r} for every participant "
+                f"The covariate {name!r} is {level_labels(values).iloc[0]!r} for every participant "
                 f"({listing(values.index)}), so it can have no effect. Take it out of the formula."
             )
         if name not in factors and values.dtype.kind in "iuf":
@@ -170,8 +176,10 @@ def build_design(formula: Formula, trials: Trials, parameters: Sequence[str]) ->
                 f"{listing(f'{who} ({text!r})' for who, text in values[~numbers].items())}. "
                 f"Correct that, or write C({name}) if all are labels."
             )
-        levels[name] = sorted(set(_labels(values)))
-    design = Design({name: [list(term) for term in terms] for name, (terms, _) in parsed.items()}, levels, standardised)
+        levels[name] = sorted(set(level_labels(values)))
+    design = Design(
+        {name: [list(term) for term in terms] for name, (terms, _) in parsed.items()}, levels, standardised
+    )
     for terms in {str(terms): terms for terms in design.terms.values()}.values():
         _check_distinct(design, terms, trials.covariates)
     return design

@@ -80,7 +80,9 @@ class _Writer:
     def _read(self, trial: Any) -> tuple[dict[str, Lanes], dict[int, Lanes]]:
         width = len(FIELDS) + len(self.hoisted)
         values = [self.code.load(self.data, self._field(trial, field)) for field in range(width)]
-        return dict(zip(FIELDS, values, strict=False)), dict(zip(self.hoisted, values[len(FIELDS) :], strict=True))
+        return dict(zip(FIELDS, values, strict=False)), dict(
+            zip(self.hoisted, values[len(FIELDS) :], strict=True)
+        )
 
     def _cell(self, slot: int, trial: Any) -> Any:
         """The offset of this block in out[slot, trial]."""
@@ -109,7 +111,9 @@ class _Writer:
             product.set(product.get() * simd.where(scored, softmax.total, 1))
             for name, slope in softmax.score(trial["next"]).items():
                 slopes[name].set(slopes[name].get() + simd.where(scored, slope, 0))
-            due = builder.icmp_unsigned("==", builder.urem(t, INDEX(TOTALS_PER_LOG)), INDEX(TOTALS_PER_LOG - 1))
+            due = builder.icmp_unsigned(
+                "==", builder.urem(t, INDEX(TOTALS_PER_LOG)), INDEX(TOTALS_PER_LOG - 1)
+            )
             with builder.if_then(due, likely=False):
                 total.set(total.get() - simd.log(product.get()))
                 product.set(code.lanes(1))
@@ -141,15 +145,20 @@ class _Writer:
 
     def play(self) -> None:
         """Let the model choose. `data` is (payoff, card) with `period` cards: deals, decks, then draws.
+        After them comes (trial, WIDTH), which is 1 where the decks go back to their first cards.
 
         The row of `theta` after the parameters is each lane's first card. out[0, trial] comes in as uniform
         random numbers and leaves as the cards drawn. For `forecast`, each deck's probability follows.
         """
         code, learner = self.code, self._learner()
         first = code.load(self.theta, (len(self.program.parameters), self.lanes), self.first_lane)
-        tops = [code.variable(first + code.spread(self.trials) * deck) for deck in range(self.decks)]
+        firsts = [first + code.spread(self.trials) * deck for deck in range(self.decks)]
+        tops = [code.variable(card) for card in firsts]
         chances = [code.variable(code.lanes(1 / self.decks)) for _ in tops]
         with code.loop(self.trials) as t:
+            restart = code.load(self.data, (len(PAYOFFS), self.period), (t, WIDTH))
+            for top, card in zip(tops, firsts, strict=True):
+                top.set(simd.where(restart, card, top.get()))
             remaining, passed = code.load(self.out, self._cell(0, t)), []
             for chance in chances[:-1]:
                 remaining = remaining - chance.get()
@@ -166,5 +175,7 @@ class _Writer:
             trial = {name: code.gather(self.data, card, (i, self.period)) for i, name in enumerate(PAYOFFS)}
             trial |= {"choice": choice, "t": code.spread(t) + 1}
             learner.learn(trial, {})
-            for chance, probability in zip(chances, learner.next_choice(trial, {}).probabilities(), strict=True):
+            for chance, probability in zip(
+                chances, learner.next_choice(trial, {}).probabilities(), strict=True
+            ):
                 chance.set(probability)

@@ -1,7 +1,7 @@
 """A model as the lower stages know it: a traced program and its parameters."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,24 @@ from bayes_dl.rules.cards import Card, find_rule
 from bayes_dl.rules.parameters import Parameter, Priors, with_priors
 
 # Parameters become variables beside these in PyMC models and saved fits.
-RESERVED = ("mu", "sigma", "effect", "correlation", "eta", "z", "choice", "participant", "parameter", "task", "trial", "run", "scored", "coefficient", "chain", "draw")
+RESERVED = (
+    "mu",
+    "sigma",
+    "effect",
+    "correlation",
+    "eta",
+    "z",
+    "choice",
+    "participant",
+    "parameter",
+    "task",
+    "trial",
+    "run",
+    "scored",
+    "coefficient",
+    "chain",
+    "draw",
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +41,7 @@ class Definition:
     declared: Mapping[str, Parameter]
     traced: Program
     citation: str = ""
+    titles: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def parameters(self) -> dict[str, Parameter]:
@@ -47,6 +65,7 @@ class Definition:
             "declared": {name: asdict(parameter) for name, parameter in self.declared.items()},
             "traced": self.traced.to_json(),
             "citation": self.citation,
+            "titles": dict(self.titles),
         }
 
     @classmethod
@@ -70,7 +89,9 @@ def define(
         ):
             raise InputError(f'{owner}.parameters must be like {{"A": Parameter("learning rate", (0, 1))}}.')
         if clash := [label for label in rule.parameters if label in declared]:
-            raise InputError(f"{owner} declares the parameter {clash[0]!r}, as an earlier rule does. Rename it.")
+            raise InputError(
+                f"{owner} declares the parameter {clash[0]!r}, as an earlier rule does. Rename it."
+            )
         for label in rule.parameters:
             if label in RESERVED or not str(label).isidentifier():
                 raise InputError(
@@ -80,7 +101,8 @@ def define(
         declared |= rule.parameters
     roles = {role: type(rule).__name__ for role, rule in found.items()}
     program = trace(list(found.values()), list(declared))
-    return Definition(name, roles, declared, program, citation).with_priors(priors)
+    titles = {role: rule.title or roles[role] for role, rule in found.items()}
+    return Definition(name, roles, declared, program, citation, titles).with_priors(priors)
 
 
 def from_card(card: Card) -> Definition:

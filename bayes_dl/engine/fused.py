@@ -7,7 +7,7 @@ import numpy as np
 from bayes_dl.arrays import Array
 from bayes_dl.data.runs import NO_CHOICE, Runs
 from bayes_dl.engine.codegen import FIELDS, Mode, hoistable
-from bayes_dl.engine.interface import Trace, unpack_trace
+from bayes_dl.engine.interface import Table, Trace, unpack_trace
 from bayes_dl.engine.jit import Kernel, kernel_for
 from bayes_dl.engine.program import Program
 from bayes_dl.engine.simd import WIDTH
@@ -41,7 +41,11 @@ class FusedScorer:
 
     def _run(self, mode: Mode, theta: Array, *rows: int) -> Array:
         # The kernel checks no bounds, so the shape is checked here.
-        if len(theta) != len(self.program.parameters) or self.size not in (1, theta.shape[-1]) or not theta.size:
+        if (
+            len(theta) != len(self.program.parameters)
+            or self.size not in (1, theta.shape[-1])
+            or not theta.size
+        ):
             raise ValueError(f"theta of shape {theta.shape} does not fit the parameters and {self.size} runs")
         if mode not in self._kernels:
             self._kernels[mode] = kernel_for(self.program, self.decks, mode)
@@ -69,9 +73,8 @@ class FusedScorer:
 bind = FusedScorer
 
 
-def play(
-    program: Program, theta: Array, cards: Array, deal: Array, uniform: Array, forecast: bool
-) -> tuple[Array, Array]:
+def play(program: Program, theta: Array, table: Table, forecast: bool) -> tuple[Array, Array]:
+    cards, deal, uniform = table.cards, table.deal, table.uniform
     _, deals, decks, trials = cards.shape
     if uniform.shape != (trials, theta.shape[1]) or not 0 <= deal.min() <= deal.max() < deals:
         raise ValueError("the cards, deals and random numbers do not fit each other")
@@ -80,5 +83,6 @@ def play(
     out = np.empty((1 + decks * forecast, trials, rows.shape[1]))
     out[0, :, :lanes], out[0, :, lanes:] = uniform, 0.5
     kernel = kernel_for(program, decks, "forecast" if forecast else "simulate")
-    kernel(rows, np.ascontiguousarray(cards, dtype=float), out, rows.shape[1], trials, cards[0].size)
+    data = np.concatenate([cards.ravel(), table.restarts.reshape(trials).repeat(WIDTH)], dtype=float)
+    kernel(rows, data, out, rows.shape[1], trials, cards[0].size)
     return out[0, :, :lanes], out[1:, :, :lanes]

@@ -37,7 +37,9 @@ class Graph:
         self, trial: Mapping[str, Any], state: Mapping[str, Any], known: Any = None, probability: Any = None
     ) -> Callable[[int], Any]:
         given = self.given | {("trial", name): value for name, value in trial.items()}
-        given |= {("state", name): value for name, value in state.items()} | {("probability", ""): probability}
+        given |= {("state", name): value for name, value in state.items()} | {
+            ("probability", ""): probability
+        }
 
         def leaf(node: Node) -> Any:
             return pt.constant(node[1], dtype="float64") if node[0] == "constant" else given[node]
@@ -106,7 +108,9 @@ class Graph:
         trials = choice.shape[0]
         trial = self.trial(pt.arange(1, trials + 1)[:, None], choice, gain, loss, net)
         after = self._scan(trial, trials)
-        before = {name: pt.concatenate([first[None], after[name][:-1]]) for name, first in self.start().items()}
+        before = {
+            name: pt.concatenate([first[None], after[name][:-1]]) for name, first in self.start().items()
+        }
         value = self.evaluator(trial, before)
         exports = [self.by_deck(value(node), trials) for _, node in self.program.exports]
         return [self.log_probability(trial, after, trials), *before.values(), *exports]

@@ -26,6 +26,16 @@ class Trace:
     values: Mapping[str, Array]
 
 
+@dataclass(frozen=True)
+class Table:
+    """What simulated players face."""
+
+    cards: Array  # (payoff, deal, deck, draw): gain, loss and net in model units
+    deal: Array  # (lane,): which deal each lane draws from
+    restarts: Array  # (trial,): whether the decks go back to their first cards before it
+    uniform: Array  # (trial, lane): the random numbers that decide the choices
+
+
 class Scorer(Protocol):
     """A model bound to runs. `theta` is (parameter, ..., participant), on the natural scale.
 
@@ -47,14 +57,11 @@ class Scorer(Protocol):
 class Engine(Protocol):
     def bind(self, program: Program, runs: Runs) -> Scorer: ...
 
-    def play(
-        self, program: Program, theta: Array, cards: Array, deal: Array, uniform: Array, forecast: bool
-    ) -> tuple[Array, Array]:
+    def play(self, program: Program, theta: Array, table: Table, forecast: bool) -> tuple[Array, Array]:
         """Let the model play, once per lane of theta (parameter, lane).
 
-        `cards` is (payoff, deal, deck, draw) with gain, loss and net; `deal` says which one each lane faces.
-        `uniform` (trial, lane) decides the choices. Returns each card drawn (trial, lane), as a float index
-        into the last three axes of `cards`, and with `forecast` the probabilities (deck, trial, lane).
+        Returns each card drawn (trial, lane), as a float index into the last three axes of `table.cards`,
+        and with `forecast` the probabilities (deck, trial, lane).
         """
 
 

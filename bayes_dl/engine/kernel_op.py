@@ -39,7 +39,9 @@ class TrialLoglik(Op):
     def perform(self, node: Apply, inputs: list[Any], outputs: list[Any]) -> None:
         theta, data = map(np.ascontiguousarray, inputs)
         out = _allocate(theta, data, len(self.program.parameters))
-        kernel_for(self.program, self.decks, "jacobian")(theta, data, out, theta.shape[1], data.shape[1], len(data))
+        kernel_for(self.program, self.decks, "jacobian")(
+            theta, data, out, theta.shape[1], data.shape[1], len(data)
+        )
         outputs[0][0], outputs[1][0] = out[0], out[1:]
 
     def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
@@ -48,7 +50,10 @@ class TrialLoglik(Op):
             if isinstance(cotangents[1].type, DisconnectedType)
             else grad_not_implemented(self, 0, inputs[0], 'Second derivatives need engine="scan".')
         )
-        return [by_theta, grad_undefined(self, 1, inputs[1], 'Derivatives by the payoffs need engine="scan".')]
+        return [
+            by_theta,
+            grad_undefined(self, 1, inputs[1], 'Derivatives by the payoffs need engine="scan".'),
+        ]
 
 
 def _allocate(theta: Any, data: Any, parameters: int) -> Any:

@@ -50,10 +50,14 @@ class LatentLikelihood:
 
     def loglik(self, eta: Array) -> Array:
         theta = natural(self.parameters, eta)
-        total = np.sum([scorer.loglik(theta[self._rows(i, eta)]) for i, scorer in enumerate(self._scorers)], 0)
+        total = np.sum(
+            [scorer.loglik(theta[self._rows(i, eta)]) for i, scorer in enumerate(self._scorers)], 0
+        )
         if np.isnan(total).any():
             where = theta.reshape(len(theta), -1)[:, np.isnan(total).argmax()]
-            values = ", ".join(f"{n} = {v:.6g}" for n, v in zip(self.definition.parameters, where, strict=False))
+            values = ", ".join(
+                f"{n} = {v:.6g}" for n, v in zip(self.definition.parameters, where, strict=False)
+            )
             raise FloatingPointError(f"the likelihood is NaN at {values}")
         return np.asarray(total)
 

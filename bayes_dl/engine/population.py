@@ -76,7 +76,9 @@ class Population:
         labels = []
         for parameter, term, entries in self.effects:
             width = entries.stop - entries.start
-            labels += [f"{parameter}~{':'.join(term)}" + (f".{i + 1}" if width > 1 else "") for i in range(width)]
+            labels += [
+                f"{parameter}~{':'.join(term)}" + (f".{i + 1}" if width > 1 else "") for i in range(width)
+            ]
         return labels
 
     def labels(self, tasks: Sequence[str]) -> list[str]:
@@ -96,6 +98,14 @@ class Population:
 
     def mean(self, phi: Array, people: Any = slice(None)) -> Array:
         return np.asarray(phi[self.coefficients].T @ self.patterns[:, :, people])
+
+    def grand_mean(self, phi: Array, row: int) -> Array:
+        """One latent row's mean with every covariate at its centre: mu, and its task's share of the shift."""
+        j = row % len(self.names)
+        shifts = [
+            e.entries.start for e in self.effects if (e.parameter, e.term) == (self.names[j], TASK_TERM)
+        ]
+        return np.asarray(phi[j] + sum(phi[entry] * self.patterns[row, entry, 0] for entry in shifts))
 
     def latent(self, phi: Array, z: Array, people: Any = slice(None)) -> Array:
         return np.asarray(self.mean(phi, people) + colour(z, *self.spread(phi[..., None])))
@@ -124,7 +134,9 @@ class Population:
         """(parameter, draw), with the Jacobians of ln and atanh. Correlations are uniform."""
         sigma, correlation = self.spread(phi)
         ratio = sigma / self.sigma_scale
-        half = np.where(self.sigma_cauchy, -np.log1p(ratio**2) - math.log(math.pi), -(ratio**2) / 2 - LOG_ROOT_TAU)
+        half = np.where(
+            self.sigma_cauchy, -np.log1p(ratio**2) - math.log(math.pi), -(ratio**2) / 2 - LOG_ROOT_TAU
+        )
         terms = (half + np.log(2 * ratio)).reshape(self.copies, -1, phi.shape[1]).sum(axis=0)
         return np.asarray(terms if correlation is None else terms + np.log((1 - correlation**2) / 2))
 

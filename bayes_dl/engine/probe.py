@@ -33,7 +33,9 @@ def probe(definition: Definition, runs: Runs, engine: str) -> None:
 
 
 def _point(definition: Definition, theta: Array) -> str:
-    return ", ".join(f"{name} = {value:.4g}" for name, value in zip(definition.parameters, theta, strict=True))
+    return ", ".join(
+        f"{name} = {value:.4g}" for name, value in zip(definition.parameters, theta, strict=True)
+    )
 
 
 def explain_nan(definition: Definition, run: Runs, theta: Array, engine: str) -> str:
@@ -48,7 +50,11 @@ def explain_nan(definition: Definition, run: Runs, theta: Array, engine: str) ->
     ]
     step = int(np.isnan(trace.log_probability).any(axis=(0, 2)).argmax())
     step, _, name = min([*firsts, (step, 2, "the logit")])
-    when = "from the start" if step < 0 else f"on trial {step + 1} (gain {run.gain[0, step]:g}, loss {run.loss[0, step]:g})"
+    when = (
+        "from the start"
+        if step < 0
+        else f"on trial {step + 1} (gain {run.gain[0, step]:g}, loss {run.loss[0, step]:g})"
+    )
     return (
         f"{definition.name}: {name} is NaN or infinite for participant {run.participants[0]} {when}, at "
         f"{_point(definition, theta)}. Look for a logarithm or power of a negative number, or a division by 0. "

@@ -23,7 +23,9 @@ def build_model(
 ) -> pm.Model:
     """Without a population, every participant has the independent prior of the `individual` method."""
     first, k = next(iter(tasks.values())), len(definition.parameters)
-    with pm.Model(coords={"participant": first.participants, "parameter": list(definition.parameters)}) as model:
+    with pm.Model(
+        coords={"participant": first.participants, "parameter": list(definition.parameters)}
+    ) as model:
         if len(tasks) > 1:
             model.add_coord("task", list(tasks))
         if population is None:
@@ -35,7 +37,9 @@ def build_model(
         rows = []
         for j, (name, parameter) in enumerate(definition.parameters.items()):
             value = parameter.natural(eta[j::k] if own_values else eta[j], _phi, pt.sigmoid)
-            value = pm.Deterministic(name, value, dims=("task", "participant") if own_values else "participant")
+            value = pm.Deterministic(
+                name, value, dims=("task", "participant") if own_values else "participant"
+            )
             rows.append(value.ravel() if own_values else pt.concatenate([value] * len(tasks)))
         _observe(model, definition, tasks, pt.stack(rows), engine)
     return model
@@ -63,7 +67,11 @@ def _population_layer(model: pm.Model, population: Population) -> Any:
         sigma = pm.HalfNormal("sigma", scale, dims=dims)
     correlation = pm.Uniform("correlation", -1, 1, dims="parameter")[:, None] if len(dims) == 2 else None
     z = pm.Normal("z", dims=(*dims, "participant")).reshape((population.dim, -1))
-    mean = (population.patterns * coefficients[:, None]).sum(axis=1) if population.effects else coefficients[:, None]
+    mean = (
+        (population.patterns * coefficients[:, None]).sum(axis=1)
+        if population.effects
+        else coefficients[:, None]
+    )
     return mean + colour(z, sigma.ravel()[:, None], correlation, pt.concatenate)
 
 
@@ -73,7 +81,9 @@ def model_data(tasks: Sequence[Runs]) -> dict[str, Array]:
 
     def stacked(name: str) -> Array:
         arrays, padding = [getattr(runs, name) for runs in tasks], NO_CHOICE * (name == "choice")
-        return np.vstack([np.pad(a, [(0, 0), (0, length - a.shape[1])], constant_values=padding) for a in arrays]).T
+        return np.vstack(
+            [np.pad(a, [(0, 0), (0, length - a.shape[1])], constant_values=padding) for a in arrays]
+        ).T
 
     following = stacked("choice")[1:]
     run, step = np.nonzero(following.T != NO_CHOICE)
@@ -81,15 +91,23 @@ def model_data(tasks: Sequence[Runs]) -> dict[str, Array]:
     return history | {"after_trial": step, "of_run": run, "scored_choice": following[step, run]}
 
 
-def _observe(model: pm.Model, definition: Definition, tasks: Mapping[str, Runs], theta: Any, engine: str) -> None:
+def _observe(
+    model: pm.Model, definition: Definition, tasks: Mapping[str, Runs], theta: Any, engine: str
+) -> None:
     """Add `choice`, over one flat dimension of scored trials. Its draws are one step ahead of the history."""
     program, decks = definition.program, next(iter(tasks.values())).decks
     data = model_data(list(tasks.values()))
-    model.add_coords({"trial": np.arange(len(data["history_choice"])) + 1, "scored": np.arange(len(data["of_run"]))})
+    model.add_coords(
+        {"trial": np.arange(len(data["history_choice"])) + 1, "scored": np.arange(len(data["of_run"]))}
+    )
     if len(tasks) > 1:
-        model.add_coord("run", [f"{task}, {name}" for task, runs in tasks.items() for name in runs.participants])
+        model.add_coord(
+            "run", [f"{task}, {name}" for task, runs in tasks.items() for name in runs.participants]
+        )
     dims = ("trial", "run" if len(tasks) > 1 else "participant")
-    shared = [pm.Data(name, array, dims=dims if array.ndim == 2 else "scored") for name, array in data.items()]
+    shared = [
+        pm.Data(name, array, dims=dims if array.ndim == 2 else "scored") for name, array in data.items()
+    ]
     history, where = shared[:4], shared[4:6]
     observed = {"observed": shared[6], "dims": "scored", "dtype": "int64"}
 
@@ -102,7 +120,9 @@ def _observe(model: pm.Model, definition: Definition, tasks: Mapping[str, Runs],
         # PyMC gives the matrices a leading axis to broadcast against the scored trials.
         theta, *history = (matrix.reshape(matrix.shape[-2:], ndim=2) for matrix in inputs[:-2])
         following = pt.full_like(history[0], NO_CHOICE)[inputs[-2:]].set(value)
-        return _on_decks(value, decks, fused_pointwise(program, decks, theta, history, following)[inputs[-2:]])
+        return _on_decks(
+            value, decks, fused_pointwise(program, decks, theta, history, following)[inputs[-2:]]
+        )
 
     def random(*inputs: Any, rng: np.random.Generator, size: Any) -> Any:
         theta, *history = (matrix.reshape(matrix.shape[-2:]) for matrix in inputs[:-2])
@@ -110,7 +130,9 @@ def _observe(model: pm.Model, definition: Definition, tasks: Mapping[str, Runs],
         return _draw(bind(program, runs).trace(theta).log_probability[:, *inputs[-2:]].T, rng=rng, size=size)
 
     signature = "(k,r),(t,r),(t,r),(t,r),(t,r),(),()->()"
-    pm.CustomDist("choice", theta, *history, *where, logp=logp, random=random, signature=signature, **observed)
+    pm.CustomDist(
+        "choice", theta, *history, *where, logp=logp, random=random, signature=signature, **observed
+    )
 
 
 def _picked(value: Any, log_probability: Any) -> Any:

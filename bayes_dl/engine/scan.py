@@ -10,7 +10,7 @@ import pytensor.tensor as pt
 from bayes_dl.arrays import Array
 from bayes_dl.data.runs import Runs
 from bayes_dl.engine.graph import Graph, chosen_log_probability
-from bayes_dl.engine.interface import Trace, unpack_trace
+from bayes_dl.engine.interface import Table, Trace, unpack_trace
 from bayes_dl.engine.program import Program
 
 # A scan keeps every trial's state, so lanes go through it in batches.
@@ -66,11 +66,12 @@ bind = ScanScorer
 @lru_cache(maxsize=32)
 def _compiled_player(program: Program, decks: int) -> Any:
     theta, uniform, cards = pt.dmatrices("theta", "uniform", "cards")
-    tops = pt.tensor("tops", shape=(None, decks))
+    tops, restarts = pt.tensor("tops", shape=(None, decks)), pt.dvector("restarts")
     graph = Graph(program, decks, theta)
     start = graph.start()
 
-    def step(t: Any, random: Any, top: Any, chance: Any, *values: Any) -> list[Any]:
+    def step(t: Any, random: Any, restart: Any, top: Any, chance: Any, *values: Any) -> list[Any]:
+        top = pt.switch(restart, tops, top)
         choice = (random[:, None] >= chance.cumsum(axis=1)[:, :-1]).sum(axis=1)
         card = top[pt.arange(top.shape[0]), choice]
         trial = graph.trial(t, choice, *(cards[payoff][card.astype("int64")] for payoff in range(3)))
@@ -83,17 +84,18 @@ def _compiled_player(program: Program, decks: int) -> Any:
 
     *_, drawn, chances = pytensor.scan(
         step,
-        sequences=[pt.arange(1, uniform.shape[0] + 1), uniform],
+        sequences=[pt.arange(1, uniform.shape[0] + 1), uniform, restarts],
         outputs_info=[tops, graph.by_deck(np.float64(1 / decks)), *start.values(), None, None],
         return_updates=False,
     )
-    return pytensor.function([theta, uniform, cards, tops], [drawn, chances.dimshuffle(2, 0, 1)])
+    return pytensor.function([theta, uniform, cards, tops, restarts], [drawn, chances.dimshuffle(2, 0, 1)])
 
 
-def play(
-    program: Program, theta: Array, cards: Array, deal: Array, uniform: Array, forecast: bool
-) -> tuple[Array, Array]:
+def play(program: Program, theta: Array, table: Table, forecast: bool) -> tuple[Array, Array]:
+    cards, deal, uniform = table.cards, table.deal, table.uniform
     _, _, decks, trials = cards.shape
     tops = (deal[:, None] * decks + np.arange(decks, dtype=float)) * trials
-    drawn, chances = _compiled_player(program, decks)(theta, uniform, cards.reshape(3, -1), tops)
+    drawn, chances = _compiled_player(program, decks)(
+        theta, uniform, cards.reshape(3, -1), tops, table.restarts * 1.0
+    )
     return drawn, chances

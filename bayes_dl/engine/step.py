@@ -99,7 +99,9 @@ class Learner:
             initial, reaching = start(node), program.influences([node, dict(program.update)[name]])
             keys = [key for key in program.parameters if derivatives and ("parameter", key) in reaching]
             for state in self.state:
-                tangents = {key: function.variable(initial.tangents.get(key, function.lanes(0))) for key in keys}
+                tangents = {
+                    key: function.variable(initial.tangents.get(key, function.lanes(0))) for key in keys
+                }
                 state[name] = (function.variable(initial.value), tangents)
 
     def _evaluators(
@@ -121,7 +123,9 @@ class Learner:
                 kind, name = node
                 key = (*node, deck if kind in ("state", "probability") or name in ("chosen", "deck") else 0)
                 if key not in memo:
-                    memo[key] = probabilities[deck] if kind == "probability" else self._leaf(node, deck, trial)
+                    memo[key] = (
+                        probabilities[deck] if kind == "probability" else self._leaf(node, deck, trial)
+                    )
                 return memo[key]
 
             return leaf

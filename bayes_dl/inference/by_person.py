@@ -41,8 +41,12 @@ def maximum(definition: Definition, settings: Settings, run: Runs) -> Outcome:
 
 def integral_of(definition: Definition, settings: Settings, *runs: Runs, draws: int = 0) -> Integral:
     """The evidence of one participant's runs under the individual prior."""
-    rng = stream(settings.seed, "individual", definition.name, runs[0].participants[0], *(r.lengths[0] for r in runs))
-    return integrate(LatentLikelihood(definition, runs, settings.engine).loglik, individual_prior(definition), draws, rng)
+    rng = stream(
+        settings.seed, "individual", definition.name, runs[0].participants[0], *(r.lengths[0] for r in runs)
+    )
+    return integrate(
+        LatentLikelihood(definition, runs, settings.engine).loglik, individual_prior(definition), draws, rng
+    )
 
 
 def posterior(definition: Definition, settings: Settings, run: Runs) -> Outcome:
@@ -60,7 +64,9 @@ def posterior(definition: Definition, settings: Settings, run: Runs) -> Outcome:
         rhat, ess = rhat_and_ess(eta)
         row |= {"rhat": rhat.max(), "ess": ess.min(), "divergent": divergent}
         if is_slow(rhat, ess).any() or divergent > 0.02:
-            problems.append(f"not converged (R-hat {rhat.max():.2f}, ESS {ess.min():.0f}, {divergent:.0%} divergent); try SMC")
+            problems.append(
+                f"not converged (R-hat {rhat.max():.2f}, ESS {ess.min():.0f}, {divergent:.0%} divergent); try SMC"
+            )
     return natural(list(definition.parameters.values()), eta), row | {"warning": "; ".join(problems)}
 
 

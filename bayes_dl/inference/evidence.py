@@ -12,9 +12,16 @@ import numpy as np
 from bayes_dl.arrays import Array
 from bayes_dl.inference.draws import Draws, SamplingTask
 from bayes_dl.inference.local_moves import LARGEST_PHI
-from bayes_dl.inference.pool import Exponents, Pool, across_people, fit_proposal, score
+from bayes_dl.inference.pool import PROBES, Exponents, Pool, across_people, fit_proposal, score
 from bayes_dl.stats.criteria import loo
-from bayes_dl.stats.importance import effective_size, log_mean_error, log_mean_exp, normalised, pareto_smooth, resample
+from bayes_dl.stats.importance import (
+    effective_size,
+    log_mean_error,
+    log_mean_exp,
+    normalised,
+    pareto_smooth,
+    resample,
+)
 from bayes_dl.stats.mixture import Mixture, fit_mixture
 
 POINTS, CANDIDATES = 4096, 2000
@@ -23,7 +30,7 @@ TARGET_ERROR = 0.2
 MOST_POINTS, MOST_CANDIDATES, MOST_CELLS = 65_536, 16_000, 2e10
 # Heavier tails than this in any weights call for a better proposal, up to so many times.
 STRAINED_K, ADAPTATIONS = 0.6, 3
-PROBES, COVERED = 96, 0.25
+COVERED = 0.25
 
 
 @dataclass(frozen=True)
@@ -52,7 +59,9 @@ def hierarchical_evidence(task: SamplingTask, draws: Draws) -> Evidence:
     people = [task.likelihood.person(i) for i in range(population.size)]
     streams = rng.spawn(len(people))
     proposals = across_people(
-        lambda i: fit_proposal(people[i], population, i, phi, eta, 8, False, streams[i]), len(people), task.threads
+        lambda i: fit_proposal(people[i], population, i, phi, eta, 8, False, streams[i]),
+        len(people),
+        task.threads,
     )
     fitted = fit_mixture(phi, min(4, phi.shape[1] // (50 * len(phi))), rng)
     # The wide part also serves the posteriors that leave one participant out.
@@ -66,26 +75,24 @@ def hierarchical_evidence(task: SamplingTask, draws: Draws) -> Evidence:
         def integrate(i: int) -> tuple[Array, float, Array]:
             chosen = proposals[i].sample(points, streams[i])
             pool = Pool(population, i, chosen, score(people[i], proposals[i], chosen)[1])
-            shares = pool.weights(probes)
-            shares /= shares.sum(axis=1, keepdims=True)
             task.report("evidence", (i + 1) / len(people))
-            # A point's effect on the evidence is its share of the person's weight, averaged over the posterior.
-            variance = float(np.square(shares.mean(axis=0)).sum()) - 1 / points
-            return pool.log_marginal(exponents), variance, np.einsum("sm,sm->s", shares, shares) - 1 / points
+            return pool.log_marginal(exponents), *pool.variance(probes)
 
-        marginals, variances, noise = map(np.array, zip(*across_people(integrate, len(people), task.threads), strict=True))
+        marginals, variances, noise = map(
+            np.array, zip(*across_people(integrate, len(people), task.threads), strict=True)
+        )
         log_weights = marginals.sum(axis=0) + population.log_prior(sampled) - proposal.log_density(sampled)
         elpd, elpd_k = loo(marginals, log_weights)
         influence = (normalised(log_weights) - normalised(log_weights - marginals)).sum(axis=0)
         return Evidence(
             log_evidence=float(log_mean_exp(log_weights)),
-            inner_variance=max(0.0, float(variances.sum())),
+            inner_variance=float(variances.sum()),
             outer_variance=float(log_mean_error(log_weights)) ** 2,
             pareto_k=float(pareto_smooth(log_weights[None])[1][0]),
             uncovered=float(np.mean(noise.sum(axis=0) > 1)),
             elpd=elpd,
             elpd_pareto_k=elpd_k,
-            elpd_variance=max(0.0, float(variances.sum())) + float(np.square(influence).sum()),
+            elpd_variance=float(variances.sum()) + float(np.square(influence).sum()),
             phi=sampled,
             log_weights=log_weights,
             log_marginals=marginals,
@@ -107,7 +114,9 @@ def _budget(found: Evidence, people: int) -> tuple[int, int] | None:
     """The points and candidates that should reach the target, within the limits. None if it is reached."""
     if found.error <= TARGET_ERROR and found.uncovered <= COVERED:
         return None
-    points = min(POINTS * max(found.inner_variance / (0.6 * TARGET_ERROR**2), 16 * found.uncovered, 1), MOST_POINTS)
+    points = min(
+        POINTS * max(found.inner_variance / (0.6 * TARGET_ERROR**2), 16 * found.uncovered, 1), MOST_POINTS
+    )
     wanted = found.phi.shape[1] * found.outer_variance / (0.3 * TARGET_ERROR**2)
     candidates = max(CANDIDATES, min(wanted, MOST_CANDIDATES, MOST_CELLS / (people * points)))
     return int(max(POINTS, min(points, MOST_CELLS / (people * candidates)))), int(candidates)

@@ -2,6 +2,7 @@
 
 import platform
 from dataclasses import replace
+from functools import cache
 from importlib.metadata import version
 from numbers import Integral
 
@@ -71,12 +72,18 @@ def pose(
     elif joint not in JOINTS:
         raise unknown("joint model", joint, JOINTS)
     elif len(trials.tasks) != 2:
-        raise InputError(f"A joint model needs two tasks or visits, but the trials hold: {listing(trials.tasks)}.")
+        raise InputError(
+            f"A joint model needs two tasks or visits, but the trials hold: {listing(trials.tasks)}."
+        )
 
     label = "default" if priors is None else priors.lower() if isinstance(priors, str) else "custom"
     design = build_design(formula, trials, list(definition.parameters))
     lengths = (None if value is None else int(value) for value in (draws, tune))
-    problem = Problem(definition, trials, Settings(method, settle_seed(seed), engine, sampler, label, design, joint, *lengths))
+    problem = Problem(
+        definition,
+        trials,
+        Settings(method, settle_seed(seed), engine, sampler, label, design, joint, *lengths),
+    )
     scored = np.array([runs.lengths >= 2 for runs in problem.runs.values()])
     if not scored.all(axis=0).any():
         who = "did both tasks" if joint else "has 2 trials or more, and trial 1 is never scored"
@@ -111,7 +118,23 @@ def solve(
     if "max_loglik" not in people or people["max_loglik"].isna().all():
         people = people.assign(max_loglik=np.nan)
     warnings = (*record.warnings, *_warnings(problem, people))
-    return replace(record, people=people, warnings=warnings, versions=_versions())
+    return replace(record, people=people, warnings=warnings, versions=versions())
+
+
+def attempt(
+    problem: Problem, workers: Workers = HERE, report: Report = silent, maxima: pd.Series | None = None
+) -> FitRecord | str:
+    """As `solve`, but a failure comes back as its message, so that it does not lose other fits."""
+    try:
+        return solve(problem, workers, report, maxima)
+    except InputError:
+        raise
+    except Exception as error:
+        return failure(error)
+
+
+def failure(error: Exception) -> str:
+    return f"{FAILED}: {type(error).__name__}: {error}"
 
 
 def _warnings(problem: Problem, people: pd.DataFrame) -> list[str]:
@@ -119,7 +142,10 @@ def _warnings(problem: Problem, people: pd.DataFrame) -> list[str]:
     failed = people["warning"].str.startswith(FAILED)
     for reason, group in people[failed].groupby("warning"):
         found.append(f"No result for {count(len(group), 'participant')} ({listing(group.index)}): {reason}.")
-    if problem.settings.method == "individual" and (doubtful := people[~failed & (people["warning"] != "")]).size:
+    if (
+        problem.settings.method == "individual"
+        and (doubtful := people[~failed & (people["warning"] != "")]).size
+    ):
         reasons = listing((f"{who}: {why}" for who, why in doubtful["warning"].items()), 4)
         found.append(f"Do not rely on the results of {count(len(doubtful), 'participant')}: {reasons}.")
     apart = {("trial", "gain"), ("trial", "loss")} & problem.definition.program.drivers
@@ -131,6 +157,7 @@ def _warnings(problem: Problem, people: pd.DataFrame) -> list[str]:
     return found
 
 
-def _versions() -> dict[str, str]:
+@cache
+def versions() -> dict[str, str]:
     libraries = {name: version(name) for name in ("numpy", "scipy", "llvmlite", "pytensor", "pymc", "nutpie")}
     return {"bayes_dl": __version__, "python": platform.python_version(), **libraries}

@@ -22,7 +22,9 @@ EXTENSIONS = 4
 HELPFUL = 1.2
 
 
-def sampling_task(problem: Problem, threads: int, report: Report, purpose: str = "hierarchical") -> SamplingTask:
+def sampling_task(
+    problem: Problem, threads: int, report: Report, purpose: str = "hierarchical"
+) -> SamplingTask:
     rng = stream(problem.settings.seed, purpose, problem.definition.name)
     return SamplingTask(problem.likelihood, problem.population, problem.trials.tasks, rng, threads, report)
 
@@ -55,14 +57,20 @@ def fit_hierarchical(problem: Problem, threads: int, report: Report, evidence: b
     draws, diagnosis, extensions = _converge(problem, task)
     slow = is_slow(diagnosis.person_rhat, diagnosis.person_ess)
     people = pd.DataFrame(
-        {"rhat": diagnosis.person_rhat, "ess": diagnosis.person_ess, "warning": np.where(slow, "not converged", "")},
+        {
+            "rhat": diagnosis.person_rhat,
+            "ess": diagnosis.person_ess,
+            "warning": np.where(slow, "not converged", ""),
+        },
         index=pd.Index(participants, name="participant"),
     )
     totals = {"extensions": float(extensions), "converged": float(diagnosis.converged)}
     warnings = []
     if not diagnosis.converged:
         labels = problem.population.labels(problem.trials.tasks)
-        warnings.append(explain(diagnosis, draws, labels, participants, extended=problem.settings.draws is None))
+        warnings.append(
+            explain(diagnosis, draws, labels, participants, extended=problem.settings.draws is None)
+        )
     if evidence:
         found = hierarchical_evidence(task, draws)
         people = people.assign(elpd_new_participant=found.elpd, new_participant_pareto_k=found.elpd_pareto_k)

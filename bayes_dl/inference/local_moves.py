@@ -88,10 +88,14 @@ class Chains:
         for _ in range(2 * population.copies):
             proposed = self.phi.copy()
             scales = proposed[population.scales]
-            scales += rng.standard_normal(scales.shape) * 1.7 / math.sqrt(population.size * len(scales) / k + 1)
+            scales += (
+                rng.standard_normal(scales.shape) * 1.7 / math.sqrt(population.size * len(scales) / k + 1)
+            )
             density = log_density(proposed)
             accept = self._accepts(density - current)
-            self.phi[population.scales] = np.where(np.tile(accept, (len(scales) // k, 1)), scales, self.phi[population.scales])
+            self.phi[population.scales] = np.where(
+                np.tile(accept, (len(scales) // k, 1)), scales, self.phi[population.scales]
+            )
             current = np.where(accept, density, current)
 
     def _slopes(self, phi: Array, z: Array) -> tuple[Array, Array, Array, Array]:
@@ -101,7 +105,10 @@ class Chains:
         deviations = colour(z, sigma, correlation)
         eta = population.mean(phi) + deviations
         loglik, slopes = self.likelihood.gradient(eta)
-        parts = [(slopes @ population.patterns.transpose(0, 2, 1)).sum(axis=0).T, (slopes * deviations).sum(axis=2)]
+        parts = [
+            (slopes @ population.patterns.transpose(0, 2, 1)).sum(axis=0).T,
+            (slopes * deviations).sum(axis=2),
+        ]
         by_z = slopes * sigma
         if correlation is not None:
             root = np.sqrt(1 - correlation**2)
@@ -112,8 +119,12 @@ class Chains:
     def learn_metric(self, phi: Array, z: Array) -> None:
         """Scale each direction by the geometric mean of its posterior SD and its inverse gradient SD."""
         *_, by_phi, by_z = self._slopes(phi, z)
-        self._z_scale = ((z.var(axis=1, keepdims=True) + 0.01) / (by_z.var(axis=1, keepdims=True) + 0.01)) ** 0.25
-        spread, stiffness = (np.cov(x) + np.diag(x.var(axis=1) * len(x) / x.shape[1] / 10 + 1e-8) for x in (phi, by_phi))
+        self._z_scale = (
+            (z.var(axis=1, keepdims=True) + 0.01) / (by_z.var(axis=1, keepdims=True) + 0.01)
+        ) ** 0.25
+        spread, stiffness = (
+            np.cov(x) + np.diag(x.var(axis=1) * len(x) / x.shape[1] / 10 + 1e-8) for x in (phi, by_phi)
+        )
         root = np.linalg.cholesky(stiffness)
         values, vectors = np.linalg.eigh(root.T @ spread @ root)
         self._phi_scale = np.linalg.solve(root.T, vectors * values**0.25)

@@ -131,10 +131,14 @@ class MarginalSampler:
 
         def pick(i: int) -> tuple[Array, Array]:
             points, values, pools = filled[i]
-            picked = np.array([c * size + pools[c].pick(exponents[c], self.streams[i]) for c in range(chains)])
+            picked = np.array(
+                [c * size + pools[c].pick(exponents[c], self.streams[i]) for c in range(chains)]
+            )
             return points[:, picked], values[picked[:, -1]]
 
-        eta, loglik = (np.stack(part, axis=-1) for part in zip(*across_people(pick, people, self.threads), strict=True))
+        eta, loglik = (
+            np.stack(part, axis=-1) for part in zip(*across_people(pick, people, self.threads), strict=True)
+        )
         phi = np.stack(paths, axis=1)
         state.phi, state.eta, state.loglik = phi[:, :, -1].copy(), eta[:, :, -1].copy(), loglik
         return [(phi[:, :, j], eta[:, :, j]) for j in range(phi.shape[2] * self.integrating)]

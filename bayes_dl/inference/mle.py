@@ -66,7 +66,9 @@ def maximise(scorer: Scorer, parameters: Sequence[Parameter]) -> tuple[Array, fl
     starts = points[:, np.concatenate([spread, best, _best_by_face(_survey(len(parameters)), values)])]
     # The slope of sin^2 vanishes on a bound, so a start exactly there could never leave it.
     points, values = climb(objective, starts + 1e-3, iterations=40)
-    points, values = climb(objective, points[:, np.argsort(-values, kind="stable")[:FINALISTS]], iterations=300)
+    points, values = climb(
+        objective, points[:, np.argsort(-values, kind="stable")[:FINALISTS]], iterations=300
+    )
     if not np.isfinite(values.max()):
         raise FloatingPointError("the likelihood is zero or NaN wherever it was tried")
     return _onto_bounds(scorer, box, box.natural(points)[:, values.argmax()], float(values.max()))

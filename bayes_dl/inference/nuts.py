@@ -40,7 +40,9 @@ class NutsSampler:
         tasks = dict(zip(task.tasks, likelihood.tasks, strict=True))
         model = build_model(likelihood.definition, tasks, task.population, likelihood.engine)
         # Frozen data are packed for the kernel once, not on every gradient.
-        self.compiled = nutpie.compile_pymc_model(model, freeze_model=True, var_names=[v.name for v in model.free_RVs])
+        self.compiled = nutpie.compile_pymc_model(
+            model, freeze_model=True, var_names=[v.name for v in model.free_RVs]
+        )
 
     def sample(self, draws: int, tune: int) -> Draws:
         task, population, self.tune = self.task, self.task.population, tune
@@ -48,11 +50,19 @@ class NutsSampler:
         tree = _sample(self.compiled, task.rng, task.report, cores=task.threads, **options)
         posterior = tree["posterior"].to_dataset().isel(draw=slice(None, None, self.thin))
         scales = {"mu": np.asarray, "effect": np.asarray, "sigma": np.log, "correlation": np.arctanh}
-        parts = [scale(posterior[n].to_numpy()).reshape(CHAINS * draws, -1) for n, scale in scales.items() if n in posterior]
+        parts = [
+            scale(posterior[n].to_numpy()).reshape(CHAINS * draws, -1)
+            for n, scale in scales.items()
+            if n in posterior
+        ]
         phi = np.hstack(parts).T
         z = posterior["z"].to_numpy().reshape(CHAINS * draws, population.dim, -1).transpose(1, 0, 2)
         eta = self._redraw(phi, population.latent(phi, z))
-        statistics = {str(n): v.to_numpy()[:, :: self.thin] for n, v in tree["sample_stats"].items() if v.ndim == 2 and v.dtype.kind in "biuf"}
+        statistics = {
+            str(n): v.to_numpy()[:, :: self.thin]
+            for n, v in tree["sample_stats"].items()
+            if v.ndim == 2 and v.dtype.kind in "biuf"
+        }
         return Draws(phi.reshape(-1, CHAINS, draws), eta.reshape(len(eta), CHAINS, draws, -1), statistics)
 
     def extend(self, draws: Draws, diagnosis: Diagnosis) -> Draws:
@@ -83,7 +93,9 @@ class NutsSampler:
 
 @lru_cache(maxsize=4)
 def _one_person_model(key: "_Key") -> Any:
-    return nutpie.compile_pymc_model(build_model(key.definition, {"": key.run}, None, key.engine), var_names=["eta"])
+    return nutpie.compile_pymc_model(
+        build_model(key.definition, {"": key.run}, None, key.engine), var_names=["eta"]
+    )
 
 
 class _Key:
@@ -105,6 +117,8 @@ def sample_person(
 ) -> tuple[Array, float]:
     """Latent draws (parameter, chain, draw) for one run, and the share of divergent transitions."""
     compiled = _one_person_model(_Key(definition, run, engine))
-    tree = _sample(compiled.with_data(**model_data([run])), rng, draws=draws, tune=tune, cores=1, target_accept=0.9)
+    tree = _sample(
+        compiled.with_data(**model_data([run])), rng, draws=draws, tune=tune, cores=1, target_accept=0.9
+    )
     eta = tree["posterior"]["eta"].to_numpy()[..., 0].transpose(2, 0, 1)
     return eta, float(tree["sample_stats"]["diverging"].mean())

@@ -17,6 +17,7 @@ from bayes_dl.stats.mixture import Mixture, fit_mixture
 
 # Weights are made this many at a time, so that they stay in the processor's cache.
 CELLS = 65_536
+PROBES = 96
 
 
 def across_people[T](work: Callable[[int], T], people: int, threads: int) -> list[T]:
@@ -81,6 +82,17 @@ class Pool:
         means = np.concatenate([weights @ share for weights in self.batches(exponents)])
         return np.asarray(np.log(means) + self.peak + exponents.log_normaliser)
 
+    def variance(self, exponents: Exponents) -> tuple[float, Array]:
+        """The variance that this pool adds to the log marginal: averaged over the first phi, and at each.
+
+        The phi must be posterior draws in random order.
+        """
+        shares = self.weights(exponents, slice(PROBES))
+        shares /= shares.sum(axis=1, keepdims=True)
+        # A point's effect on the average is its share of the person's weight, averaged over the posterior.
+        overall = max(0.0, float(np.square(shares.mean(axis=0)).sum()) - 1 / self.size)
+        return overall, np.einsum("sm,sm->s", shares, shares) - 1 / self.size
+
     def pick(self, exponents: Exponents, rng: np.random.Generator) -> Array:
         """One point per phi, from the person's posterior given it."""
         totals = self.weights(exponents).cumsum(axis=1)
@@ -113,6 +125,22 @@ def fit_proposal(
         found, _ = temper(likelihood.loglik, predictive, 64 * len(draws), rng)
         draws = np.hstack([draws[:, : 4 * found.shape[1]], found])
     return fit_mixture(draws, components, rng, sweeps=10).defended(predictive)
+
+
+def search_pool(
+    likelihood: LatentLikelihood,
+    population: Population,
+    person: int,
+    phi: Array,
+    size: int,
+    rng: np.random.Generator,
+) -> Pool:
+    """A pool for runs that the fit has no draws for, found by tempering from the population."""
+    predictive = population.predictive(phi[:, :32], person)
+    found, _ = temper(likelihood.loglik, predictive, 256 * population.dim, rng)
+    proposal = fit_mixture(found, 8, rng).defended(_overall(predictive))
+    points = proposal.sample(size, rng)
+    return Pool(population, person, points, score(likelihood, proposal, points)[1])
 
 
 def _overall(predictive: Mixture) -> Mixture:

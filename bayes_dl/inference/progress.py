@@ -1,5 +1,6 @@
 """Progress bars for long work."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,16 +15,28 @@ def silent(stage: str, share: float) -> None:
     """A report that shows nothing."""
 
 
+def say(text: str) -> None:
+    """A line of news on standard error, above any bar. Users' text in it is shown, never obeyed."""
+    print("\n".join(map(printable, text.split("\n"))), file=sys.stderr)
+
+
 @contextmanager
 def progress_bar(title: str, show: bool) -> Iterator[Report]:
     """A bar on standard error, or in the notebook, that disappears when the work is done."""
     if not show:
         yield silent
         return
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
     console = Console(stderr=True)
     live = console.is_terminal or console.is_jupyter
     with Progress(*columns, console=console, transient=True, disable=not live, refresh_per_second=4) as bar:
         # The total is never quite reached, because a finished task's clock stops.
         task = bar.add_task(printable(title), total=1.001)
-        yield lambda stage, share: bar.update(task, description=printable(f"{title}: {stage}"), completed=share)
+        yield lambda stage, share: bar.update(
+            task, description=printable(f"{title}: {stage}"), completed=share
+        )

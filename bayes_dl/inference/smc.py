@@ -28,7 +28,13 @@ class Integral:
 
 
 def _move(
-    loglik: Loglik, prior: Mixture, points: Array, values: Array, power: float, steps: int, rng: np.random.Generator
+    loglik: Loglik,
+    prior: Mixture,
+    points: Array,
+    values: Array,
+    power: float,
+    steps: int,
+    rng: np.random.Generator,
 ) -> tuple[Array, Array]:
     """Metropolis steps along differences of other particles, which follow the posterior's shape and scale."""
     dim, size = points.shape

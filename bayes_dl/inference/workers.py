@@ -1,6 +1,6 @@
 """Run independent jobs here, in local processes, or on a Dask cluster. The results are the same on each."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -32,28 +32,36 @@ class Workers:
 
     def __post_init__(self) -> None:
         if self.jobs not in (None, -1) and not (isinstance(self.jobs, Integral) and self.jobs >= 1):
-            raise InputError(f"jobs must be a whole number from 1 up, or -1 for every core, not {self.jobs!r}.")
+            raise InputError(
+                f"jobs must be a whole number from 1 up, or -1 for every core, not {self.jobs!r}."
+            )
 
     @property
     def cores(self) -> int:
         return int(joblib.cpu_count() if self.jobs in (None, -1) else self.jobs)
 
-    def as_finished[T, R](self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[tuple[int, R]]:
-        """Each item's position and result, as soon as it is ready."""
+    def as_finished[T, R](
+        self, function: Callable[[T], R], items: Iterable[T], size: int
+    ) -> Iterator[tuple[int, R]]:
+        """Each item's position and result, as soon as it is ready. Local workers take items as needed."""
         job = partial(_guarded, function)
         if self.scheduler is not None:
             yield from self._on_cluster(job, items)
-        elif self.cores == 1 or len(items) <= 1:
-            yield from map(job, range(len(items)), items)
+        elif self.cores == 1 or size <= 1:
+            yield from map(job, range(size), items)
         else:
             with joblib.parallel_config("loky", inner_max_num_threads=1):
-                parallel = joblib.Parallel(self.cores, return_as="generator_unordered", batch_size=1, max_nbytes=None)
+                parallel = joblib.Parallel(
+                    self.cores, return_as="generator_unordered", batch_size=1, max_nbytes=None
+                )
             yield from parallel(joblib.delayed(job)(index, item) for index, item in enumerate(items))
 
-    def map[T, R](self, function: Callable[[T], R], items: Sequence[T], report: Report = silent, stage: str = "") -> list[R]:
+    def map[T, R](
+        self, function: Callable[[T], R], items: Sequence[T], report: Report = silent, stage: str = ""
+    ) -> list[R]:
         results = {}
         report(stage, 0)
-        for index, result in self.as_finished(function, items):
+        for index, result in self.as_finished(function, items, len(items)):
             results[index] = result
             report(stage, len(results) / len(items))
         return [results[index] for index in range(len(items))]
@@ -80,7 +88,7 @@ class Workers:
                 ) from None
         return client
 
-    def _on_cluster(self, job: Callable[..., Any], items: Sequence[Any]) -> Iterator[Any]:
+    def _on_cluster(self, job: Callable[..., Any], items: Iterable[Any]) -> Iterator[Any]:
         with ExitStack() as stack:
             client = self._client(stack)
             from distributed import as_completed

@@ -7,6 +7,7 @@ from bayes_dl.rules.parameters import Parameter
 class TDC(Rule):
     """Trial-dependent choice: theta = (t / 10)^c after t trials of feedback (Ahn et al. 2008)."""
 
+    title = "trial-dependent choice"
     parameters = {"c": Parameter("change of consistency over trials", (-5, 5))}
 
     def logit(self, p: Values, state: Values, trial: Trial) -> Expression:
@@ -16,6 +17,7 @@ class TDC(Rule):
 class TIC(Rule):
     """Trial-independent choice: theta = 3^c - 1 (Ahn et al. 2008)."""
 
+    title = "trial-independent choice"
     parameters = {"c": Parameter("consistency", (0, 5))}
 
     def logit(self, p: Values, state: Values, trial: Trial) -> Expression:

@@ -43,6 +43,8 @@ class Rule:
     PyTensor expressions on scalars: the library owns the loops over decks, trials and participants.
     """
 
+    # What sentences call the rule, if not by its class name.
+    title: str = ""
     parameters: Mapping[str, Parameter] = {}
 
     def start(self, p: Values) -> Values:

@@ -9,6 +9,7 @@ from bayes_dl.rules.parameters import Parameter
 class PERSEVERANCE(Rule):
     """P <- K P + d (epP if net >= 0 else epN); logit <- w logit + (1 - w) P (Worthy, Pang & Byrne 2013)."""
 
+    title = "perseverance"
     parameters = {
         "K": Parameter("share of perseverance kept", (0, 1)),
         "w": Parameter("weight of expectancy against perseverance", (0, 1)),
@@ -30,6 +31,7 @@ class PERSEVERANCE(Rule):
 class RECENCY(Rule):
     """P <- (1 if chosen else P) / 3^K; logit <- logit + betaP P (Haines, Vassileva & Ahn 2018)."""
 
+    title = "recency"
     parameters = {
         "K": Parameter("decay of perseverance", (0, 5)),
         "betaP": Parameter("weight of perseverance", scale=3),
@@ -48,6 +50,7 @@ class RECENCY(Rule):
 class EXPLORATION(Rule):
     """X starts at phi; X <- 0 if chosen else X + rate (phi - X); logit <- logit + X (Ligneul 2019)."""
 
+    title = "sequential exploration"
     parameters = {
         "rate": Parameter("recovery of the exploration bonus", (0, 1)),
         "phi": Parameter("exploration bonus", (-10, 10)),
@@ -70,6 +73,7 @@ class WSLS(Rule):
     The other decks share the rest.
     """
 
+    title = "win-stay, lose-shift"
     parameters = {
         "stay": Parameter("probability of staying after a win", (0.001, 0.999)),
         "shift": Parameter("probability of shifting after a loss", (0.001, 0.999)),

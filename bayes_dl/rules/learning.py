@@ -23,6 +23,7 @@ def delta_step(state: Values, outcome: Expression, rate: Expression, trial: Tria
 class DEL(_Expectancy):
     """Delta rule: E <- E + A d (u - E) (Ahn et al. 2008)."""
 
+    title = "delta learning"
     parameters = {"A": Parameter("learning rate", (0, 1))}
 
     def update(self, p: Values, state: Values, trial: Trial) -> Values:
@@ -35,6 +36,7 @@ class DRI(_Expectancy):
     The exported prediction error, u - E, is descriptive: this rule does not learn from it.
     """
 
+    title = "decay learning"
     kept = "A"
     parameters = {kept: Parameter("share of expectancy kept", (0, 1))}
 
@@ -55,6 +57,7 @@ class DECAY(DRI):
 class KAL(_Expectancy):
     """Kalman filter with unit noise: k = v / (v + 1); E <- E + k d (u - E); v <- (1 - k d) v + q."""
 
+    title = "Kalman learning"
     parameters = {
         "v0": Parameter("initial uncertainty", (0, 10)),
         "q": Parameter("growth of uncertainty per trial", (0, 1)),
@@ -80,6 +83,7 @@ class ORL(_Expectancy):
     The logit is E + betaF F.
     """
 
+    title = "outcome-representation learning"
     parameters = {
         "Arew": Parameter("learning rate after a gain", (0, 1)),
         "Apun": Parameter("learning rate after a loss", (0, 1)),

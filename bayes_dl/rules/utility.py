@@ -14,6 +14,7 @@ def power(magnitude: Expression, exponent: Expression) -> Expression:
 class EU(Rule):
     """Expectancy utility: u = (1 - W) gain - W loss (Ahn et al. 2008)."""
 
+    title = "expectancy utility"
     parameters = {"W": Parameter("attention to losses", (0, 1))}
 
     def update(self, p: Values, state: Values, trial: Trial) -> Values:
@@ -23,6 +24,7 @@ class EU(Rule):
 class PU(Rule):
     """Prospect utility of the net x: x^alpha if x > 0, -lambda |x|^alpha if x < 0 (Ahn et al. 2008)."""
 
+    title = "prospect utility"
     parameters = {
         "alpha": Parameter("shape of utility", (0, 1)),
         "lambda": Parameter("loss aversion", (0, 10)),
@@ -35,6 +37,7 @@ class PU(Rule):
 class SPU(Rule):
     """Separate power utility: u = gain^alpha - loss^alpha (Ligneul 2019)."""
 
+    title = "separate power utility"
     parameters = {"alpha": Parameter("sensitivity to amounts", (0, 1))}
 
     def update(self, p: Values, state: Values, trial: Trial) -> Values:

@@ -58,7 +58,9 @@ class Mixture:
         precision = np.linalg.inv(self.covariances)
         linear = np.einsum("kab,kb->ka", precision, self.means)
         log_root = np.log(np.diagonal(self._roots, axis1=1, axis2=2)).sum(axis=1)
-        constant = np.log(self.weights) - log_root - ((linear * self.means).sum(1) + dim * math.log(math.tau)) / 2
+        constant = (
+            np.log(self.weights) - log_root - ((linear * self.means).sum(1) + dim * math.log(math.tau)) / 2
+        )
         a, b = np.triu_indices(dim)
         return np.column_stack([constant, linear, -precision[:, a, b] * np.where(a == b, 0.5, 1)])
 

@@ -1,0 +1,4 @@
+from bayes_dl.cli import main
+
+if __name__ == "__main__":
+    main()

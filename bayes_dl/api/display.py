@@ -1,0 +1,108 @@
+"""What all results share: read-only tables, and printing in a terminal and a notebook."""
+
+import html
+import textwrap
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+
+from bayes_dl.data.text import printable
+from bayes_dl.errors import ResultWarning
+
+MOST_ROWS = 70
+
+
+class Immutable:
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not name.startswith("_"):
+            raise AttributeError(f"A {type(self).__name__} cannot be changed.")
+        super().__setattr__(name, value)
+
+
+class Printable(Immutable):
+    def _sections(self) -> Iterable[str | pd.DataFrame]:
+        raise NotImplementedError
+
+    def _shown(self) -> list[str | pd.DataFrame]:
+        return [section for section in self._sections() if len(section)]
+
+    def __repr__(self) -> str:
+        return (
+            "\n".join(
+                textwrap.fill(printable(section), 110, subsequent_indent="  ")
+                if isinstance(section, str)
+                else f"\n{as_text(section)}\n"
+                for section in self._shown()
+            )
+            .replace("\n\n\n", "\n\n")
+            .rstrip()
+        )
+
+    def _repr_html_(self) -> str:
+        return "".join(
+            f"<p>{html.escape(section)}</p>"
+            if isinstance(section, str)
+            else _rounded(section).to_html(index=False, max_rows=MOST_ROWS, border=0)
+            for section in self._shown()
+        )
+
+
+def _cell(value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    if isinstance(value, float):
+        return (
+            f"{value:.0f}"
+            if value.is_integer()
+            else f"{value:.1f}"
+            if abs(value) >= 10
+            else f"{value:.2f}"
+            if abs(value) >= 1
+            else f"{value:.3f}"
+        )
+    return printable(value)
+
+
+def _rounded(table: pd.DataFrame) -> pd.DataFrame:
+    return table.astype(object).map(_cell).rename(columns=printable)
+
+
+def as_text(table: pd.DataFrame) -> str:
+    return str(_rounded(table).to_string(index=False, max_rows=MOST_ROWS))
+
+
+class Result(Printable):
+    """Named tables, and the warnings that go with them."""
+
+    def __init__(self, tables: Mapping[str, pd.DataFrame], warnings: Iterable[str] = ()) -> None:
+        self._tables, self._warnings = dict(tables), tuple(dict.fromkeys(warnings))
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What to read before trusting these results."""
+        return self._warnings
+
+    def _table(self, name: str) -> pd.DataFrame:
+        return self._tables[name].copy() if name in self._tables else pd.DataFrame()
+
+
+def table(name: str, doc: str) -> Any:
+    """A property that gives a copy of one of a result's tables, empty if it does not apply."""
+    return property(lambda self: self._table(name), doc=doc)
+
+
+def flagged(messages: Iterable[str]) -> list[str]:
+    return [f"Warning: {message}" for message in messages]
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        warnings.warn(printable(message), ResultWarning, stacklevel=3)
+
+
+def draw(figure: str, *tables: pd.DataFrame, **options: Any) -> Any:
+    from bayes_dl import plots  # imports matplotlib
+
+    return getattr(plots, figure)(*tables, **options)

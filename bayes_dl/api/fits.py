@@ -1,0 +1,239 @@
+"""Fitting, and the fit that comes of it."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from bayes_dl.api.display import Printable, draw, flagged, warn
+from bayes_dl.api.model import Model, ModelSource, ModelSources, definitions, get_model
+from bayes_dl.api.results import Prediction
+from bayes_dl.data.design import Formula
+from bayes_dl.data.tasks import TaskSource
+from bayes_dl.data.trials import Trials
+from bayes_dl.errors import count, listing
+from bayes_dl.evaluation import pointwise, summaries
+from bayes_dl.evaluation.effects import effects_table
+from bayes_dl.evaluation.prediction import BLOCK, predictive_check
+from bayes_dl.evaluation.scores import Scores
+from bayes_dl.evaluation.thorough import evidence_of
+from bayes_dl.inference import storage
+from bayes_dl.inference.fitting import attempt, pose, solve
+from bayes_dl.inference.progress import progress_bar
+from bayes_dl.inference.record import FitRecord
+from bayes_dl.inference.seeds import settle_seed
+from bayes_dl.inference.workers import Workers
+from bayes_dl.rules.parameters import Priors
+
+
+class Fit(Printable):
+    """One model fitted to trials by one method."""
+
+    def __init__(self, record: FitRecord, label: str | None = None) -> None:
+        self._record, self._label = record, label or record.definition.name
+        # What `compare` has worked out, by the costly extras that it was asked for.
+        self._scores: dict[frozenset[str], Scores] = {}
+
+    @property
+    def model(self) -> Model:
+        """The model, with the priors that it was fitted under."""
+        return Model(self._record.definition)
+
+    @property
+    def trials(self) -> Trials:
+        return self._record.problem.trials
+
+    @property
+    def method(self) -> str:
+        return self._record.method
+
+    @property
+    def seed(self) -> int:
+        """The seed that was given or drawn. It repeats the fit."""
+        return self._record.problem.settings.seed
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Reasons not to trust the fit as it stands. Every table that uses it repeats them."""
+        return self._record.warnings
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Estimates on a bound, posteriors as wide as their priors, and how covariates were scaled."""
+        return summaries.notes(self._record, self._parameters, self.population)
+
+    @property
+    def participants(self) -> pd.DataFrame:
+        """The rows of `participants.csv`."""
+        return summaries.participants_table(self._record, self._label)
+
+    @cached_property
+    def _parameters(self) -> pd.DataFrame:
+        return summaries.parameters_table(self._record, self._label)
+
+    @property
+    def parameters(self) -> pd.DataFrame:
+        """The rows of `parameters.csv`: maxima, or posterior means with 95% intervals."""
+        return self._parameters.copy()
+
+    @property
+    def population(self) -> pd.DataFrame:
+        """The rows of `population.csv`. Empty unless the fit is hierarchical."""
+        return summaries.population_table(self._record, self._label)
+
+    @property
+    def effects(self) -> pd.DataFrame:
+        """The rows of `effects.csv`. Empty without a formula or a correlated joint model."""
+        return effects_table(self._record, self._label)
+
+    @property
+    def tree(self) -> xr.DataTree:
+        """A copy of the draws, ready for ArviZ."""
+        return storage.to_tree(self._record).copy(deep=True)
+
+    def log_likelihood(self) -> xr.DataArray:
+        """(chain, draw, scored): each scored trial's log-likelihood. It is large, so it is never stored."""
+        return pointwise.log_likelihood(self._record)
+
+    def regressors(self) -> pd.DataFrame:
+        """`trials.to_frame()` with the model's values on each trial, averaged over the posterior."""
+        warn(self.warnings)
+        return pointwise.regressors(self._record)
+
+    def predict(
+        self,
+        target: TaskSource | None = None,
+        *,
+        runs: int = 400,
+        block: int = BLOCK,
+        seed: int | None = None,
+    ) -> Prediction:
+        """Predict each deck's share by block, for the group and for each participant.
+
+        Args:
+            target: Observed trials of one task (by default the fitted ones), which are predicted both one
+                step ahead and by free simulation; or a task that nobody has played.
+            runs: Simulated runs per participant, each with a fresh posterior draw.
+            block: Trials per block.
+        """
+        return Prediction(
+            *predictive_check(self._record, self.trials if target is None else target, runs, block, seed)
+        )
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write one netCDF file, which `load`, ArviZ and xarray open."""
+        storage.save_record(self._record, path)
+
+    def plot(self, *, parameter: str | None = None, ax: Any = None) -> Any:
+        """The participants' estimates of every parameter, or of one in detail. Returns matplotlib axes."""
+        return draw("parameters", self.parameters, parameter=parameter, ax=ax)
+
+    def _sections(self) -> Iterable[str | pd.DataFrame]:
+        record = self._record
+        yield (
+            f"{self._label}, {self.method} fit of {count(len(record.people), 'participant')} on "
+            f"{record.problem.task} (scale {self.trials.scale:g}, {record.problem.settings.priors} priors, seed {self.seed})"
+        )
+        if record.phi is None:
+            estimates = self._parameters.groupby(["parameter", "meaning"], sort=False)["estimate"]
+            yield estimates.agg(["mean", "std", "min", "median", "max"]).reset_index()
+        else:
+            columns = ["parameter", "median", "median_lower", "median_upper", "mu", "sigma", "rhat", "ess"]
+            yield self.population[["task"] * (record.problem.population.copies - 1) + columns].round(
+                {"ess": 0}
+            )
+            yield self.effects.query("kind != 'level'")[
+                ["parameter", "term", "mean", "lower", "upper", "p_positive", "bayes_factor"]
+            ]
+        if self.method == "individual":
+            yield "Log evidence {:.2f}, with a Monte Carlo error of {:.2f}.".format(*evidence_of(record))
+        yield from (*self.notes, *flagged(self.warnings))
+
+
+def fit(
+    trials: Trials,
+    model: ModelSource,
+    *,
+    method: str = "hierarchical",
+    seed: int | None = None,
+    priors: Priors = None,
+    formula: Formula = None,
+    joint: str | None = None,
+    engine: str = "fused",
+    sampler: str | None = None,
+    draws: int | None = None,
+    tune: int | None = None,
+    jobs: int | None = None,
+    scheduler: Any = None,
+    progress: bool = True,
+) -> Fit:
+    """Fit one model to the trials of one task.
+
+    Args:
+        model: Anything that `get_model` accepts.
+        method: "mle", "individual" (a posterior and evidence per participant) or "hierarchical".
+        seed: The same seed gives the same numbers, for any number of workers.
+        priors: As for `get_model`.
+        formula: Covariates for every parameter, "~ group + age", or for some, {"lambda": "~ group"}.
+        joint: For trials of two tasks or visits: "correlated" estimates each parameter's shift and
+            correlation; "shared" gives each person one set of parameters for both.
+        engine: "fused", or "scan" for the much slower PyTensor graph.
+        sampler: "smc" (default) or "nuts" for `individual`; "marginal" (default) or "nuts" for `hierarchical`.
+        draws: Draws per chain. Left out, a hierarchical fit extends itself until it converges.
+        tune: Warm-up iterations per chain.
+        jobs: Cores to use. By default, all.
+        scheduler: A Dask address or client to run independent jobs on.
+        progress: Show a progress bar.
+    """
+    definition, workers = get_model(model)._definition, Workers(jobs, scheduler)
+    options = {"priors": priors, "formula": formula, "joint": joint, "engine": engine, "sampler": sampler}
+    problem = pose(definition, trials, method=method, seed=seed, draws=draws, tune=tune, **options)  # type: ignore[arg-type]
+    with progress_bar(definition.name, progress) as report:
+        record = solve(problem, workers, report)
+    warn(f"{definition.name}: {message}" for message in record.warnings)
+    return Fit(record)
+
+
+def fit_models(
+    trials: Trials,
+    models: ModelSources,
+    *,
+    method: str = "hierarchical",
+    seed: int | None = None,
+    jobs: int | None = None,
+    scheduler: Any = None,
+    progress: bool = True,
+    **options: Any,
+) -> dict[str, Fit]:
+    """Fit several models, given as a list or by label, with the options of `fit`. Returns label -> Fit.
+
+    A model that fails is left out with a warning, and the others are kept.
+    """
+    workers, seed = Workers(jobs, scheduler), settle_seed(seed)
+    problems = {
+        label: pose(d, trials, method=method, seed=seed, **options)
+        for label, d in definitions(models).items()
+    }
+    with progress_bar(count(len(problems), "model"), progress) as report:
+        if len(problems) == 1:
+            outcomes = [attempt(*problems.values(), workers, report)]
+        else:
+            outcomes = workers.map(attempt, list(problems.values()), report, method)
+    fits = {}
+    for label, outcome in zip(problems, outcomes, strict=True):
+        warn(
+            f"{label}: {message}" for message in ([outcome] if isinstance(outcome, str) else outcome.warnings)
+        )
+        if not isinstance(outcome, str):
+            fits[label] = Fit(outcome, label)
+    if not fits:
+        raise RuntimeError(f"Every fit failed: {listing(outcomes, 3)}")
+    return fits
+
+
+def load(path: str | PathLike[str]) -> Fit:
+    """Open a saved fit. It can be compared, generalized and simulated without sampling again."""
+    return Fit(storage.load_record(path))

@@ -1,0 +1,163 @@
+"""Models: by name, from a card, or from rules."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cache
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bayes_dl.api.display import Printable
+from bayes_dl.api.results import Prediction
+from bayes_dl.data.design import Formula
+from bayes_dl.data.tasks import TaskSource
+from bayes_dl.data.trials import Trials, runs_of
+from bayes_dl.engine.definition import Definition, define, from_card
+from bayes_dl.engine.interface import bind, resolve_engine
+from bayes_dl.engine.probe import explain_nan
+from bayes_dl.errors import InputError, listing
+from bayes_dl.evaluation.cohorts import given_values
+from bayes_dl.evaluation.prediction import BLOCK, predictive_check
+from bayes_dl.inference.fitting import pose
+from bayes_dl.rules.cards import built_in_cards, find_card, names_in_set
+from bayes_dl.rules.parameters import Parameter, Priors
+
+type ModelSource = str | PathLike[str] | Mapping[str, Any] | Model
+type ModelSources = ModelSource | Iterable[ModelSource] | Mapping[str, ModelSource]
+
+AHN_2008 = names_in_set("AHN_2008")
+
+
+class Model(Printable):
+    """A model with its ranges and priors, as made by `get_model`."""
+
+    def __init__(self, definition: Definition) -> None:
+        self._definition = definition
+
+    @property
+    def name(self) -> str:
+        return self._definition.name
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        """The parameters that are estimated, by name."""
+        return self._definition.parameters
+
+    def loglik(self, trials: Trials, params: Any, *, engine: str = "fused") -> pd.Series:
+        """Each participant's log-likelihood of trials 2..n.
+
+        `params` is a DataFrame indexed by participant with a column per parameter, a fit's `parameters`,
+        or one dict for everyone. Values may lie outside the ranges, which are priors.
+        """
+        definition, runs = self._definition, runs_of(trials)
+        table = given_values(definition, params, runs.participants)
+        theta, engine = table.to_numpy().T, resolve_engine(definition.program, engine)
+        values = pd.Series(bind(definition.program, runs, engine).loglik(theta), table.index, name="loglik")
+        if values.isna().any():
+            first = values.isna().argmax()
+            raise InputError(explain_nan(definition, runs.take([first]), theta[:, first], engine))
+        return values
+
+    def to_pymc(
+        self,
+        trials: Trials,
+        *,
+        method: str = "hierarchical",
+        engine: str = "fused",
+        priors: Priors = None,
+        formula: Formula = None,
+        joint: str | None = None,
+    ) -> Any:
+        """A plain `pm.Model` whose observed variable, `choice`, has one value per scored trial.
+
+        With engine="scan" the likelihood is a `pytensor.scan` over trials; with "fused" it is the same
+        function as one compiled operation. Predictive draws are one step ahead of the observed history.
+        """
+        from bayes_dl.engine.pymc_model import build_model
+
+        problem = pose(
+            self._definition,
+            trials,
+            method=method,
+            engine=engine,
+            priors=priors,
+            formula=formula,
+            joint=joint,
+        )
+        population = problem.population if problem.settings.method == "hierarchical" else None
+        return build_model(problem.definition, problem.runs, population, problem.settings.engine)
+
+    def predict(
+        self, target: TaskSource, *, runs: int = 400, block: int = BLOCK, seed: int | None = None
+    ) -> Prediction:
+        """A prior predictive check: as `Fit.predict`, with parameters from the `individual` prior."""
+        return Prediction(*predictive_check(self._definition, target, runs, block, seed))
+
+    def _sections(self) -> Iterable[str | pd.DataFrame]:
+        definition = self._definition
+        rows = [
+            {
+                "parameter": name,
+                "meaning": p.meaning,
+                "range": f"fixed at {p.fixed:g}"
+                if p.fixed is not None
+                else f"{p.range[0]:g} to {p.range[1]:g}"
+                if p.range
+                else f"any, scale {p.scale:g}",
+                "mu": f"N({p.mu[0]:g}, {p.mu[1]:g})",
+                "sigma": f"{p.sigma_family}({p.sigma:g})",
+            }
+            for name, p in definition.declared.items()
+        ]
+        return [
+            f"{self.name}: {', '.join(definition.titles.values())}",
+            pd.DataFrame(rows),
+            definition.citation,
+        ]
+
+
+@cache
+def _built_in(name: str) -> Definition:
+    return from_card(find_card(name))
+
+
+def get_model(source: ModelSource, *, name: str | None = None, priors: Priors = None) -> Model:
+    """A model to fit, simulate or inspect.
+
+    Args:
+        source: A name or alias in any letter case; the path of a card; or rules by role, in running order,
+            each a built-in's name or a `Rule`: `{"utility": "PU", "learning": MyRule, "choice": "TIC"}`.
+        name: What tables call it. By default the card's name, or the rules' names joined.
+        priors: "hbayesdm", or changes by parameter: `{"lambda": {"range": (0, 5)}, "alpha": 0.5}`, where a
+            number fixes the parameter and a dict sets fields of `Parameter`.
+    """
+    if isinstance(source, Model):
+        definition = source._definition
+    elif isinstance(source, Mapping):
+        definition = define("", source)
+        name = name or "-".join(definition.roles.values())
+    elif isinstance(source, str | PathLike):
+        card = find_card(source if isinstance(source, str) else Path(source))
+        definition = _built_in(card.name) if card in built_in_cards() else from_card(card)
+    else:
+        raise InputError(f"A model is a name, a card's path, or a dict of rules by role, not {source!r}.")
+    return Model(replace(definition, name=name or definition.name).with_priors(priors))
+
+
+def definitions(models: ModelSources) -> dict[str, Definition]:
+    """By label: a mapping's keys, or else the models' names."""
+    if isinstance(models, Mapping):
+        labelled = [(str(label), get_model(model)) for label, model in models.items()]
+    else:
+        listed = [models] if isinstance(models, str | PathLike | Model) else models
+        labelled = [(model.name, model) for model in map(get_model, listed)]
+    labels = [label for label, _ in labelled]
+    if not labels:
+        raise InputError("Give at least one model.")
+    if twice := sorted({label for label in labels if labels.count(label) > 1}):
+        raise InputError(
+            f"More than one model is called {listing(twice)}. Give each its own name, or list it once."
+        )
+    return {label: model._definition for label, model in labelled}

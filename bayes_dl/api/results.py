@@ -1,0 +1,158 @@
+"""The objects that `compare`, `generalize`, `predict`, `recover` and `behaviour` return."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from bayes_dl.api.display import Result, draw, flagged, table
+from bayes_dl.errors import listing, unknown
+from bayes_dl.evaluation.families import verdict
+
+SHOWN_CRITERIA = ("log_evidence", "elpd_new_participant", "elpd_loo", "elpd_future", "bic", "aic", "mdl")
+
+
+def ranking(comparison: pd.DataFrame, criteria: Iterable[str] = SHOWN_CRITERIA) -> pd.DataFrame:
+    """Each model's distance from the best on each criterion, with its standard error."""
+    cells = {}
+    for criterion in criteria:
+        rows = comparison[comparison["criterion"] == criterion].set_index("model")
+        if rows["delta"].notna().any():
+            error = rows["delta_se"].map(lambda se: "" if pd.isna(se) else f" ({se:.1f})")
+            text = (rows["delta"].map("{:.1f}".format) + error).where(rows["rank"].ne(1).fillna(True), "best")
+            cells[criterion] = text.where(rows["delta"].notna(), "none")
+    return pd.DataFrame(cells).rename_axis("model").reset_index() if cells else pd.DataFrame()
+
+
+class Comparison(Result):
+    """Fits of the same trials, ranked."""
+
+    selection = table("selection", "Random-effects selection among the `individual` fits.")
+    families = table("families", "Support for each utility, learning and choice rule.")
+    sensitivity = table("sensitivity", "Log Bayes factors under narrower and wider priors, if asked for.")
+    table = table("comparison", "A row per model and criterion: the rows of `comparison.csv`.")
+
+    @property
+    def verdict(self) -> str:
+        """Which rules the evidence decides on, in words. Empty where there are no families to compare."""
+        families = self.families
+        return verdict(families[families["method"] == families["method"].iloc[-1]]) if len(families) else ""
+
+    def plot(self, *, criterion: str | None = None, ax: Any = None) -> Any:
+        """Each model's distance from the best, with its error. Returns matplotlib axes."""
+        return draw("comparison", self.table, criterion=criterion, ax=ax)
+
+    def _sections(self) -> Iterable[str | pd.DataFrame]:
+        yield "How much worse than the best each model is (standard error); `.table` has every criterion."
+        yield ranking(self.table)
+        yield f"The evidence on rules: {self.verdict}." if self.verdict else ""
+        yield from flagged(self.warnings)
+
+
+class Generalization(Result):
+    """How well fits of one task predict the same people on others."""
+
+    summary = table("generalization_summary", "G2 over participants: percentiles, mean and share above 0.")
+    simulation = table("simulation", "Long-term MSD with its error, and the schedule that was used.")
+    curves = table("curves", "Observed and simulated deck shares by trial, which the MSD compares.")
+    table = table("generalization", "G2 by participant: the rows of `generalization.csv`.")
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """The spread of G2 over participants for each model. Returns matplotlib axes."""
+        return draw("generalization", self.table, ax=ax)
+
+    def _sections(self) -> Iterable[str | pd.DataFrame]:
+        keys = ["source", "target", "method", "model"]
+        short = self.summary.query("score == 'g2'")[[*keys, "median", "mean", "percent_positive"]]
+        yield "One step ahead: G2 against chance, higher is better. Long term: MSD, lower is better."
+        yield short.merge(self.simulation.reindex(columns=[*keys, "msd", "msd_se"]))
+        yield from (
+            f"Simulated on {schedule}."
+            for schedule in self.simulation.get("schedule", pd.Series()).dropna().unique()
+        )
+        yield from flagged(self.warnings)
+
+
+class Prediction(Result):
+    """Each deck's share by block: predicted, with a 95% interval for a new run, and observed if it was."""
+
+    participants = table("participants", "A row per mode, participant, block and deck.")
+    table = table("group", "The same for the mean over participants.")
+
+    @property
+    def schedule(self) -> str:
+        """The task that was simulated."""
+        return str(self._tables["group"].attrs["schedule"])
+
+    def plot(self, *, mode: str = "simulated", participant: str | None = None, ax: Any = None) -> Any:
+        """The group, or one participant, in the mode "simulated" or "one step ahead". Returns matplotlib axes."""
+        people = self.participants
+        if participant is not None and participant not in set(people["participant"]):
+            raise unknown("participant", participant, people["participant"].unique())
+        rows = self.table if participant is None else people[people["participant"] == participant]
+        return draw("prediction", rows, mode=mode, ax=ax)
+
+    def _sections(self) -> Iterable[str | pd.DataFrame]:
+        return [
+            f"Predicted deck shares on {self.schedule}.",
+            self.table.dropna(axis=1, how="all"),
+            *flagged(self.warnings),
+        ]
+
+
+class Recovery(Result):
+    """What fits of simulated data recover."""
+
+    estimates = table("estimates", "True values beside estimates, by simulated participant.")
+    outcomes = table("outcomes", "By participant: recovered, search failed, or not identifiable.")
+    trade_offs = table("trade_offs", "Correlations between the errors of two parameters.")
+    population = table("population", "The population estimates of each hierarchical fit.")
+    confusion = table("confusion", "With several models: how often each criterion picks each.")
+    calibration = table("calibration", "With true values from the prior: simulation-based calibration.")
+    ranks = table("ranks", "The ranks that the calibration tests.")
+    table = table("parameters", "Bias, RMSE, correlation and 95% interval coverage by parameter.")
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """Estimates against true values. Returns matplotlib axes."""
+        return draw("recovery", self.estimates, ax=ax)
+
+    def _sections(self) -> Iterable[str | pd.DataFrame]:
+        yield f"Recovery from simulated data on {self._tables['design']['schedule'].iloc[0]}."
+        yield self.table.dropna(axis=1, how="all")
+        if len(outcomes := self.outcomes):
+            yield "Outcomes, in participants:"
+            yield pd.crosstab(outcomes["model"], outcomes["outcome"]).reset_index().rename_axis(columns=None)
+        if len(confusion := self.confusion):
+            yield "Share of data sets in which each criterion picks the model that made them:"
+            right = confusion[
+                (confusion["model"] == confusion["picked"]) & confusion["criterion"].isin(SHOWN_CRITERIA)
+            ]
+            yield (
+                right.pivot(index="model", columns="criterion", values="share")
+                .reset_index()
+                .rename_axis(columns=None)
+            )
+        if len(calibration := self.calibration):
+            failed = calibration[~calibration["passed"]]
+            outcome = (
+                f"fails for {listing(failed['model'] + ' ' + failed['quantity'])}"
+                if len(failed)
+                else "passes"
+            )
+            yield f"Calibration {outcome}, at a family-wise level of {calibration['level'].iloc[0]:.0%}."
+        yield from flagged(self.warnings)
+
+
+class Behaviour(Result):
+    """What people chose, before any model."""
+
+    decks = table("behaviour_decks", "Each deck's share by block.")
+    tests = table("behaviour_tests", "The ANOVAs and paired t tests.")
+    table = table("behaviour_blocks", "The share of good decks by block, tested against chance.")
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """The share of good decks by block. Returns matplotlib axes."""
+        return draw("behaviour", self.table, ax=ax)
+
+    def _sections(self) -> Iterable[str | pd.DataFrame]:
+        return [self.table, self.tests, *flagged(self.warnings)]

@@ -1,0 +1,144 @@
+"""Simulated trials, and what fits of them recover."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_dl.api.display import warn
+from bayes_dl.api.fits import Fit
+from bayes_dl.api.model import ModelSource, ModelSources, definitions, get_model
+from bayes_dl.api.results import Recovery
+from bayes_dl.arrays import Array
+from bayes_dl.data.tasks import TaskSource, get_task
+from bayes_dl.data.trials import Trials
+from bayes_dl.errors import InputError, count, listing
+from bayes_dl.evaluation import cohorts, recovery, recovery_tables
+from bayes_dl.evaluation.playing import simulated_trials
+from bayes_dl.evaluation.study import gather
+from bayes_dl.inference.fitting import settle_method
+from bayes_dl.inference.progress import progress_bar
+from bayes_dl.inference.record import FitRecord
+from bayes_dl.inference.seeds import settle_seed, stream
+from bayes_dl.inference.workers import Workers
+from bayes_dl.rules.parameters import Priors
+
+TRUE = "true_"
+
+
+def _from_fit(record: FitRecord, size: int | None, rng: np.random.Generator) -> tuple[Array, pd.DataFrame]:
+    """One posterior draw: of the fitted people, or of the population with new people from it."""
+    draw, people = rng.integers(record.theta[0, ..., 0].size, size=1), record.problem.trials.covariates
+    people = people[[name for name in people if not name.startswith(TRUE)]]
+    if size is None:
+        return cohorts.draws_for(record, people[record.fitted], rng)[:, draw[0]], people[record.fitted]
+    if record.phi is None:
+        raise InputError(
+            "Only a hierarchical fit has a population to draw new participants from. Leave out their number."
+        )
+    design = record.problem.settings.design
+    # New people take their covariates from the fitted ones in turn.
+    people = people[[*design.levels, *design.standardised]].iloc[
+        np.resize(rng.permutation(len(people)), size)
+    ]
+    people = people.set_axis(cohorts.simulated_ids(size))
+    return cohorts.newcomers(record, people, draw, rng)[:, 0], people
+
+
+def simulate(
+    source: Fit | ModelSource,
+    task: TaskSource | list[TaskSource],
+    *,
+    n_participants: int | None = None,
+    parameters: Any = None,
+    population: Any = None,
+    seed: int | None = None,
+) -> Trials:
+    """Let a model play. The result is ordinary trials, with each person's parameters as `true_*` covariates.
+
+    Args:
+        source: A fit, whose participants play with one posterior draw; or a model.
+        task: Anything that `get_task` accepts, or a list of tasks that the same people play.
+        n_participants: How many people (30 by default). With a hierarchical fit, new ones from its population.
+        parameters: For a model: one dict for everyone, or a DataFrame with a row per participant.
+        population: For a model: each parameter's latent (mu, sigma). With neither, the prior is used.
+    """
+    tasks = [get_task(item) for item in (task if isinstance(task, list | tuple) else [task])]
+    rng = stream(settle_seed(seed), "simulate")
+    size = (
+        cohorts.DEFAULT_SIZE
+        if n_participants is None
+        else cohorts.whole_number("n_participants", n_participants)
+    )
+    cohorts.check_size(size, sum(item.n_trials for item in tasks))
+    if isinstance(source, Fit):
+        if parameters is not None or population is not None:
+            raise InputError("A fit brings its own parameters. To give others, simulate from fit.model.")
+        warn(source.warnings)
+        record, definition = source._record, source._record.definition
+        theta, people = _from_fit(record, n_participants, rng)
+        thetas = [theta[cohorts.rows_for_task(record, item.name)] for item in tasks]
+    else:
+        definition = get_model(source)._definition
+        table = cohorts.cohort(definition, size, parameters, population, rng)
+        theta, people = table.to_numpy().T, table[[]]
+        thetas = [theta] * len(tasks)
+    if len(theta) == len(definition.parameters):
+        people = people.assign(
+            **{TRUE + name: row for name, row in zip(definition.parameters, theta, strict=True)}
+        )
+    return simulated_trials(definition, thetas, tasks, people, rng)
+
+
+def recover(
+    models: ModelSources,
+    task: TaskSource,
+    *,
+    method: str = "individual",
+    n_participants: int = cohorts.DEFAULT_SIZE,
+    repeats: int = 1,
+    parameters: Any = None,
+    population: Any = None,
+    priors: Priors = None,
+    seed: int | None = None,
+    jobs: int | None = None,
+    scheduler: Any = None,
+    progress: bool = True,
+) -> Recovery:
+    """Simulate from known parameters and fit, to see what a design can tell apart before data are collected.
+
+    One model gives parameter recovery. With several, each is also fitted to the others' data, which gives a
+    confusion matrix per criterion. True values come from the prior, which also tests calibration, unless
+    `parameters` or `population` are given as for `simulate`.
+
+    Args:
+        repeats: Cohorts per model. Calibrating a hierarchical fit needs 10 or more.
+    """
+    chosen = {label: definition.with_priors(priors) for label, definition in definitions(models).items()}
+    design, seed, workers = get_task(task), settle_seed(seed), Workers(jobs, scheduler)
+    size, repeats = (
+        cohorts.whole_number("n_participants", n_participants),
+        cohorts.whole_number("repeats", repeats),
+    )
+    cohorts.check_size(size * repeats * len(chosen), design.n_trials)
+    studies = recovery.plan(
+        chosen, design, settle_method(method), size, repeats, seed, parameters, population
+    )
+    with progress_bar("recover", progress) as report:
+        if len(studies) == 1:
+            results = [recovery.conduct(studies[0], workers, report)]
+        else:
+            results = workers.map(recovery.conduct, studies, report, count(len(studies), "fit"))
+    tables = recovery_tables.summarise(gather(results), list(chosen))
+    about = {
+        "schedule": repr(design),
+        "method": method,
+        "n_participants": size,
+        "repeats": repeats,
+        "seed": seed,
+    }
+    warnings = [
+        f"{fitted}: {len(rows)} of {repeats * len(chosen)} fits have warnings, such as: {listing(rows['warning'][:1])}"
+        for fitted, rows in (tables["warnings"].groupby("fitted", sort=False) if "warnings" in tables else ())
+    ]
+    return Recovery(tables | {"design": pd.DataFrame([about])}, warnings)

@@ -1,0 +1,62 @@
+"""The `bayes-dl` command. Its modules import the rest of the package only once a command runs."""
+
+import sys
+import warnings
+from typing import Any
+
+import typer
+
+from bayes_dl._version import __version__
+from bayes_dl.cli import inspecting, simulating, studying
+from bayes_dl.errors import InputError, ResultWarning
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for command in (
+    studying.analyze,
+    studying.demo,
+    inspecting.check,
+    inspecting.models,
+    simulating.simulate,
+    simulating.recover,
+    studying.report,
+    inspecting.fetch,
+):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: bool = typer.Option(False, "--version", callback=_print_version, help="Print the version."),
+) -> None:
+    """Fit, compare and generalize models of learning in gambling tasks. Start with `bayes-dl demo`."""
+
+
+def main() -> None:
+    """Exit status: 0 when results were written, 2 for bad input, 1 for anything else."""
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    usual = warnings.formatwarning
+
+    def plain(message: Any, category: Any, *place: Any, **more: Any) -> str:
+        return (
+            f"Warning: {message}\n" if category is ResultWarning else usual(message, category, *place, **more)
+        )
+
+    warnings.formatwarning = plain
+    try:
+        app(prog_name="bayes-dl")
+    except InputError as error:
+        from bayes_dl.inference.progress import say
+
+        say(f"Error: {error}")
+        sys.exit(2)
+    except OSError as error:
+        sys.exit(f"Error: {error}")

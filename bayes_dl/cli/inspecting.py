@@ -1,0 +1,66 @@
+"""`check`, `models` and `fetch`: the commands that fit nothing."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from bayes_dl.cli import options as o
+
+
+def check(
+    files: o.Files,
+    label: o.Label = "task",
+    columns: o.Columns = None,
+    scale: o.Scale = None,
+    decks: o.Decks = 4,
+    missing: o.Missing = None,
+    covariates: o.Covariates = None,
+) -> None:
+    """Show how files are read, and anything suspicious."""
+    from bayes_dl.data.check import describe
+
+    print(describe(o.source_of(files), **o.reading(label, columns, scale, decks, missing, covariates)).full())
+
+
+def models(
+    name: Annotated[str | None, Argument(help="Print this model's card, to copy and change.")] = None,
+) -> None:
+    """List the model cards."""
+    from bayes_dl.rules.cards import built_in_cards, find_card
+
+    if name is not None:
+        print(find_card(name).path.read_text(encoding="utf-8-sig"), end="")
+        return
+    from bayes_dl.api.model import get_model
+
+    rows = [("model", "alias", "parameters", "rules")]
+    for card in built_in_cards():
+        definition = get_model(card.name)._definition
+        rows.append(
+            (
+                card.name,
+                ", ".join(card.aliases),
+                " ".join(definition.parameters),
+                ", ".join(definition.titles.values()),
+            )
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    print(
+        "\nEvery fit is also set against two baselines: random, and Bernoulli (the person's own deck shares)."
+    )
+
+
+def fetch(
+    name: Annotated[str, Argument(help="ahn2014 or steingroever2015.")],
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Files go in DIR/NAME. Default: your cache.")
+    ] = None,
+) -> None:
+    """Download a public data set, and print its citation."""
+    from bayes_dl.data.fetch import credit, download
+
+    folder = download(name, folder=out)
+    print(f"The files are in {folder}\n{credit(folder.name)}")

@@ -1,0 +1,115 @@
+"""`simulate` and `recover`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import bayes_dl as bdl
+from bayes_dl.cli import options as o
+from bayes_dl.errors import InputError
+
+TASK_HELP = "igt, sgt, a .toml task, or a file of trials to take the schedule from."
+Trials = Annotated[int | None, Option(metavar="N", help="Trials per run.")]
+Shuffle = Annotated[
+    bool | None,
+    Option("--shuffle/--fixed-order", help="Reshuffle each deck's cycle, or not.", show_default=False),
+]
+Parameters = Annotated[
+    list[str] | None, Option(metavar="NAME=VALUE,...", help="True values, the same for everyone.")
+]
+Population = Annotated[
+    list[str] | None, Option(metavar="NAME=MU:SIGMA,...", help="A population, on the latent scale.")
+]
+
+
+def _tasks(text: str, trials: int | None, shuffle: bool | None) -> list[Any]:
+    sources: list[Any] = [text]
+    if Path(text).exists() and Path(text).suffix.lower() != ".toml" and text.lower() not in ("igt", "sgt"):
+        observed = bdl.read(text)
+        sources = [observed.select(task=name) for name in observed.tasks]
+    return [bdl.get_task(source, n_trials=trials, shuffle=shuffle) for source in sources]
+
+
+def _truth(parameters: list[str] | None, population: list[str] | None) -> dict[str, Any]:
+    spreads = {
+        name: text.split(":") for name, text in o.pairs("--population", population, "NAME=MU:SIGMA").items()
+    }
+    return {
+        "parameters": o.pairs("--parameters", parameters, "NAME=VALUE") or None,
+        "population": spreads or None,
+    }
+
+
+def simulate(
+    source: Annotated[str, Argument(metavar="MODEL", help="A model's name or card, or a saved fit (.nc).")],
+    out: Annotated[Path, Option(metavar="FILE", help="The CSV file to write. It must not exist yet.")],
+    task: Annotated[
+        list[str] | None, Option(metavar="NAME", help=f"{TASK_HELP} Repeat for several. Default: igt.")
+    ] = None,
+    participants: Annotated[int | None, Option(metavar="N", help="Default: 30, or the fit's own.")] = None,
+    trials: Trials = None,
+    shuffle: Shuffle = None,
+    parameters: Parameters = None,
+    population: Population = None,
+    seed: o.Seed = None,
+) -> None:
+    """Write simulated trials.
+
+    Parameters come from a fit, from --parameters or --population, or else from the prior.
+    """
+    from bayes_dl.data.text import printable, write_csv
+    from bayes_dl.inference.seeds import settle_seed
+
+    if out.exists() or not out.parent.is_dir():
+        raise InputError(f"{out} already exists, or its folder does not. Choose another file name.")
+    tasks = [found for text in task or ["igt"] for found in _tasks(text, trials, shuffle)]
+    model, seed = bdl.load(source) if source.lower().endswith(".nc") else source, settle_seed(seed)
+    simulated = bdl.simulate(
+        model, tasks, n_participants=participants, seed=seed, **_truth(parameters, population)
+    )
+    write_csv(simulated.to_frame(), out)
+    print(*map(printable, [*simulated.notes, f"{simulated}; seed {seed}. Written to {out}."]), sep="\n")
+
+
+def recover(
+    models: Annotated[
+        list[str],
+        Argument(metavar="MODEL...", help="One for parameter recovery; several for model recovery too."),
+    ],
+    out: Annotated[Path | None, Option(metavar="DIR", help="A folder to write the tables to.")] = None,
+    task: Annotated[str, Option(metavar="NAME", help=TASK_HELP)] = "igt",
+    method: Annotated[str, Option(metavar="NAME", help="mle, individual or hierarchical.")] = "individual",
+    participants: Annotated[int, Option(metavar="N", help="Participants per cohort.")] = 30,
+    repeats: Annotated[int, Option(metavar="N", help="Cohorts per model.")] = 1,
+    trials: Trials = None,
+    shuffle: Shuffle = None,
+    parameters: Parameters = None,
+    population: Population = None,
+    priors: o.Priors = None,
+    seed: o.Seed = None,
+    jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Test whether a design can tell parameters and models apart."""
+    from bayes_dl.api.folder import Folder
+    from bayes_dl.evaluation.recovery_tables import TABLES
+
+    design, *others = _tasks(task, trials, shuffle)
+    if others:
+        raise InputError(
+            f"{task} holds several tasks, and recovery takes one. Save one task's trials on their own."
+        )
+    folder = None if out is None else Folder(out)
+    if folder:
+        folder.claim(f"recovery_{name}.csv" for name in TABLES)
+    size = {"n_participants": participants, "repeats": repeats, **_truth(parameters, population)}
+    result = bdl.recover(
+        models, design, method=method, priors=priors, seed=seed, jobs=jobs, scheduler=scheduler, **size
+    )
+    print(result)
+    if folder:
+        folder.clear(["recovery_"])
+        for name, table in result._tables.items():
+            folder.write_table(f"recovery_{name}", table)
+        print(f"The tables are in {out}.")

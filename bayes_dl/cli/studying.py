@@ -1,0 +1,111 @@
+"""`analyze`, `demo` and `report`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import bayes_dl as bdl
+from bayes_dl.cli import options as o
+from bayes_dl.errors import InputError
+
+# The demo's people: latent (mu, sigma), near the paper's estimates for this model.
+DEMO_MODEL = "PU-DRI-TIC"
+DEMO_POPULATION = {"alpha": (-0.4, 0.6), "lambda": (-1.1, 0.5), "A": (0.7, 0.6), "c": (-1.3, 0.3)}
+DEMO_PARTICIPANTS, DEMO_TRIALS = 12, 100
+
+
+def _formula(texts: list[str] | None) -> Any:
+    """One '~ group' for every parameter, or 'lambda + c ~ group' for some."""
+    by_parameter = {}
+    for text in texts or ():
+        left, tilde, right = text.partition("~")
+        if not (tilde and left.strip()):
+            if len(texts or ()) > 1:
+                raise InputError(
+                    "With several --formula options, name each one's parameters: 'lambda ~ group'."
+                )
+            return text
+        by_parameter |= dict.fromkeys(left.replace("+", " ").replace(",", " ").split(), f"~{right}")
+    return by_parameter or None
+
+
+def analyze(
+    files: o.Files,
+    out: o.Out,
+    model: o.Models = None,
+    method: Annotated[
+        list[str] | None, Option(metavar="NAME", help="mle, individual or hierarchical; repeat for several.")
+    ] = None,
+    seed: o.Seed = None,
+    jobs: o.Jobs = None,
+    thorough: Annotated[
+        bool, Option("--thorough", help="Add mdl, elpd_future, g2_joint and prior sensitivity.")
+    ] = False,
+    label: o.Label = "task",
+    columns: o.Columns = None,
+    scale: o.Scale = None,
+    decks: o.Decks = 4,
+    missing: o.Missing = None,
+    covariates: o.Covariates = None,
+    priors: o.Priors = None,
+    formula: Annotated[
+        list[str] | None, Option(metavar="F", help="Covariates: '~ group + age', or 'lambda ~ group'.")
+    ] = None,
+    by: Annotated[
+        str | None, Option(metavar="COVARIATE", help="Fit and rank the models within each group.")
+    ] = None,
+    joint: Annotated[
+        str | None, Option(metavar="KIND", help="Also fit two tasks together: correlated or shared.")
+    ] = None,
+    engine: Annotated[str, Option(metavar="NAME", help="fused or scan.")] = "fused",
+    sampler: Annotated[str | None, Option(metavar="NAME", help="nuts, in place of smc and marginal.")] = None,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Fit, compare and generalize models on your trials.
+
+    By default: the eight models of Ahn et al. (2008), by all three methods, on every task. Run it again on
+    the same folder to carry on where it stopped.
+    """
+    chosen: dict[str, Any] = {
+        name: value for name, value in {"models": model, "methods": method}.items() if value
+    }
+    chosen |= {
+        "priors": priors,
+        "formula": _formula(formula),
+        "by": by,
+        "joint": joint,
+        "engine": engine,
+        "sampler": sampler,
+    }
+    chosen |= o.reading(label, columns, scale, decks, missing, covariates)
+    print(
+        bdl.analyze(
+            o.source_of(files),
+            out=out,
+            seed=seed,
+            thorough=thorough,
+            jobs=jobs,
+            scheduler=scheduler,
+            **chosen,
+        )
+    )
+
+
+def demo(out: o.Out = Path("demo-results"), seed: o.Seed = 1, jobs: o.Jobs = None) -> None:
+    """Analyze a small simulated IGT + SGT cohort."""
+    tasks: list[Any] = [bdl.get_task(name, n_trials=DEMO_TRIALS) for name in ("igt", "sgt")]
+    trials = bdl.simulate(
+        DEMO_MODEL, tasks, population=DEMO_POPULATION, n_participants=DEMO_PARTICIPANTS, seed=seed
+    )
+    print(f"Demo: {DEMO_PARTICIPANTS} simulated participants, who play by {DEMO_MODEL}.")
+    print(bdl.analyze(trials, out=out, seed=seed, jobs=jobs))
+
+
+def report(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A folder that analyze wrote.")], jobs: o.Jobs = None
+) -> None:
+    """Rebuild the tables and report from saved fits."""
+    from bayes_dl.api.analysis import rebuild
+
+    print(rebuild(folder, jobs))

@@ -1,0 +1,1 @@
+"""From fits to answers: tables, criteria, comparison, generalization, simulation and recovery."""

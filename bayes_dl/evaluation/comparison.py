@@ -1,0 +1,198 @@
+"""Rank fits of the same trials on every criterion, with paired errors."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_dl.arrays import Array
+from bayes_dl.errors import InputError, count, listing
+from bayes_dl.evaluation.scores import CRITERIA, FROM_MAXIMA, Scores
+from bayes_dl.inference.record import Problem
+from bayes_dl.stats.criteria import error_of_sum
+from bayes_dl.stats.importance import normalised
+
+COLUMNS = [
+    "task",
+    "method",
+    "model",
+    "criterion",
+    "value",
+    "se",
+    "delta",
+    "delta_se",
+    "rank",
+    "warning",
+    "better",
+    "mcse",
+    "wins",
+    "n_participants",
+    "bayes_factor",
+    "probability",
+    "note",
+]
+NOTES = {
+    **dict.fromkeys(
+        ["elpd_loo", "elpd_waic"],
+        "By trial. A left-out trial still drives later states, so this is not a true hold-out.",
+    ),
+    **dict.fromkeys(["g2_baseline", "sse", "rmse", "pvaf"], "No penalty for complexity."),
+}
+SUMMED = "The sum of the participants' values at their own maxima: a hierarchical fit has no agreed k or n."
+# Criteria that approximate a log evidence, and the factor that turns them into one.
+AS_LOG_EVIDENCE = {"log_evidence": 1.0, "bic": -0.5, "bic_vs_baseline": 0.5}
+
+
+def check_comparable(problems: Mapping[str, Problem]) -> None:
+    """Refuse fits of different trials or units, naming the difference."""
+    (first_label, first), *others = problems.items()
+    for label, other in others:
+        if difference := _difference(first, other):
+            raise InputError(f"{first_label!r} and {label!r} cannot be compared: {difference}.")
+
+
+def _difference(a: Problem, b: Problem) -> str:
+    for name in ("scale", "decks"):
+        if getattr(a.trials, name) != getattr(b.trials, name):
+            return f"their {name} differ, {getattr(a.trials, name):g} against {getattr(b.trials, name):g}"
+    if set(a.runs) != set(b.runs):
+        return f"they are fits of different tasks, {a.task} against {b.task}"
+    if only := sorted(set(a.trials.participants) ^ set(b.trials.participants)):
+        return f"participants {listing(only)} are in only one of them"
+    for task, runs in a.runs.items():
+        other = b.runs[task].of(runs.participants)
+        if (unequal := np.flatnonzero(runs.lengths != other.lengths)).size:
+            i = unequal[0]
+            return f"participant {runs.participants[i]} has {runs.lengths[i]} trials in one and {other.lengths[i]} in the other"
+        for name in ("choice", "gain", "loss"):
+            if (where := np.argwhere(getattr(runs, name) != getattr(other, name))).size:
+                return f"the {name} of participant {runs.participants[where[0, 0]]} differs on trial {where[0, 1] + 1}"
+    return ""
+
+
+def by_participant(scores: Mapping[str, Scores], criterion: str) -> pd.DataFrame:
+    """A column per fit that has the criterion, and a row per participant who has it under all of those."""
+    columns = {label: s.people[criterion] for label, s in scores.items() if criterion in s.people}
+    return pd.DataFrame(columns).dropna(axis=1, how="all").dropna()
+
+
+def _totals(scores: Mapping[str, Scores], criterion: str) -> tuple[dict[str, float], pd.DataFrame]:
+    """Each fit's total, and the participants' contributions to it, from which its errors follow."""
+    units = by_participant(scores, "sse" if criterion in ("rmse", "pvaf") else criterion)
+    totals = units.sum()
+    if criterion in ("rmse", "pvaf") and units.size:
+        first = scores[units.columns[0]]
+        people = first.people.loc[units.index]
+        base = (
+            people["baseline_sse"] if criterion == "pvaf" else people["n_scored"] * first.problem.trials.decks
+        )
+        ratio = totals / base.sum() if base.sum() else totals * np.nan
+        # A ratio of sums, linearised.
+        units = (units - np.outer(base, ratio)) / base.sum()
+        totals, units = (
+            (1 - ratio, -units) if criterion == "pvaf" else (np.sqrt(ratio), units / (2 * np.sqrt(ratio)))
+        )
+    whole = {label: s.totals[criterion] for label, s in scores.items() if criterion in s.totals}
+    if whole and units.size and len(units) < (scores[units.columns[0]].people["n_scored"] > 0).sum():
+        # A sum that lacks someone cannot be set against a total that includes them.
+        return whole, pd.DataFrame()
+    return totals.dropna().to_dict() | whole, units
+
+
+def comparison_table(scores: Mapping[str, Scores]) -> pd.DataFrame:
+    rows: list[dict[str, Any]] = []
+    for criterion, better in CRITERIA.items():
+        totals, units = _totals(scores, criterion)
+        sign = 1 if better == "higher" else -1
+        best = max(totals, key=lambda label: sign * totals[label], default="")
+        wins = _wins(sign * units.to_numpy()) if units.size else []
+        found = []
+        for label, fit in scores.items():
+            if label not in totals and criterion not in fit.alarms:
+                continue
+            method, mcse = fit.problem.settings.method, fit.mcse.get(criterion, np.nan)
+            row = {
+                "task": fit.problem.task,
+                "method": method,
+                "model": label,
+                "criterion": criterion,
+                "better": better,
+            }
+            row["note"] = (
+                SUMMED if method == "hierarchical" and criterion in FROM_MAXIMA else NOTES.get(criterion, "")
+            )
+            warnings = [fit.warning, fit.alarms.get(criterion, "")]
+            if label in totals:
+                row |= {"value": totals[label], "mcse": mcse, "se": mcse, "n_participants": len(fit.people)}
+                row["delta"] = abs(totals[best] - totals[label])
+                row["delta_se"] = (
+                    0.0 if label == best else np.hypot(mcse, scores[best].mcse.get(criterion, np.nan))
+                )
+            if label in units and label in totals:
+                own = units[label].to_numpy()
+                row |= {"wins": wins[units.columns.get_loc(label)], "n_participants": len(units)}
+                if criterion != "log_evidence":
+                    row["se"] = error_of_sum(own)
+                if best in units and label != best:
+                    row["delta_se"] = error_of_sum(own - units[best].to_numpy())
+                if left_out := fit.people.index.difference(units.index).tolist():
+                    warnings.append(
+                        f"Leaves out {count(len(left_out), 'participant')} without a value in every fit: {listing(left_out)}."
+                    )
+            found.append(row | {"warning": " ".join(filter(None, warnings))})
+        rows += _ranked(found, AS_LOG_EVIDENCE.get(criterion))
+    return pd.DataFrame(rows).reindex(columns=COLUMNS).astype({"rank": "Int64", "n_participants": "Int64"})
+
+
+def _wins(values: Array) -> Array:
+    """How many participants (rows) each column is best for. A tie is shared."""
+    tied = np.isclose(values, values.max(axis=1, keepdims=True), rtol=1e-9, atol=1e-12)
+    return np.asarray((tied / tied.sum(axis=1, keepdims=True)).sum(axis=0))
+
+
+def _ranked(rows: list[dict[str, Any]], to_evidence: float | None) -> list[dict[str, Any]]:
+    ranked = sorted((row for row in rows if "delta" in row), key=lambda row: row["delta"])
+    deltas = np.array([row["delta"] for row in ranked])
+    for position, row in enumerate(ranked):
+        row["rank"] = int((deltas < row["delta"]).sum()) + 1
+        if to_evidence:
+            # The Bayes factor is the best model's over this one. Models are equally likely a priori.
+            row["bayes_factor"] = np.exp(x) if (x := abs(to_evidence) * row["delta"]) < 709 else np.inf
+            row["probability"] = normalised(-abs(to_evidence) * deltas)[position]
+    return ranked + [row for row in rows if "delta" not in row]
+
+
+def unpredicted(scores: Mapping[str, Scores]) -> list[str]:
+    """Participants whom no model predicts better than chance, once complexity is paid for."""
+    gains = {}
+    for label, fit in scores.items():
+        people, method = fit.people, fit.problem.settings.method
+        predicted = (
+            -people["aic"] / 2
+            if method == "mle"
+            else people["log_evidence" if method == "individual" else "elpd_loo"]
+        )
+        gains[label] = predicted - people["random_loglik"]
+    best = pd.DataFrame(gains).max(axis=1)
+    return list(best.index[best <= 0])
+
+
+def sensitivity_table(scores: Mapping[str, Scores]) -> pd.DataFrame:
+    """How the log Bayes factors against the best model move when every prior is narrower or wider."""
+    known = {label: fit for label, fit in scores.items() if fit.by_prior_width}
+    rows = []
+    for label, fit in known.items():
+        best = max(known, key=lambda name: known[name].by_prior_width[1.0][0])
+        for width, (value, error, doubtful) in fit.by_prior_width.items():
+            other, other_error, _ = known[best].by_prior_width[width]
+            rows.append(
+                {
+                    **{"task": fit.problem.task, "method": fit.problem.settings.method, "model": label},
+                    **{"prior_width": width, "log_evidence": value, "se": error, "against": best},
+                    "log_bayes_factor": value - other,
+                    "log_bayes_factor_se": np.hypot(error, other_error) * (label != best),
+                    "warning": "The fit under these priors did not converge." * doubtful,
+                }
+            )
+    return pd.DataFrame(rows)

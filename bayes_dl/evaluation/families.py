@@ -1,0 +1,100 @@
+"""Which models, and which rules, are most common among the participants or best supported overall."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_dl.evaluation.comparison import by_participant
+from bayes_dl.evaluation.scores import Scores
+from bayes_dl.stats.importance import log_mean_exp, normalised
+from bayes_dl.stats.selection import Selection, family_effects, random_effects
+
+DECIDED = 0.95
+
+
+def _keys(scores: Mapping[str, Scores]) -> dict[str, str]:
+    problem = next(iter(scores.values())).problem
+    return {"task": problem.task, "method": problem.settings.method}
+
+
+def _warning(scores: Mapping[str, Scores]) -> str:
+    return " ".join(f"{label}: {fit.warning}" for label, fit in scores.items() if fit.warning)
+
+
+def _of_method(scores: Mapping[str, Scores], method: str) -> dict[str, Scores]:
+    return {label: fit for label, fit in scores.items() if fit.problem.settings.method == method}
+
+
+def _columns(selection: Selection, prior_count: float) -> dict[str, Any]:
+    names = ("frequency", "frequency_sd", "exceedance", "protected_exceedance", "omnibus_risk")
+    return {name: getattr(selection, name) for name in names} | {"prior_count": prior_count}
+
+
+def selection_table(scores: Mapping[str, Scores], prior_count: float) -> pd.DataFrame:
+    """Random-effects selection. It takes `individual` evidences only: shrunken ones are not independent."""
+    scores = _of_method(scores, "individual")
+    evidence = by_participant(scores, "log_evidence")
+    if evidence.shape[1] < 2 or evidence.empty:
+        return pd.DataFrame()
+    columns = _columns(random_effects(evidence.to_numpy(), prior_count), prior_count)
+    return pd.DataFrame(_keys(scores) | {"model": evidence.columns} | columns | {"warning": _warning(scores)})
+
+
+def families_table(scores: Mapping[str, Scores], prior_count: float) -> pd.DataFrame:
+    """For each role, its rules as families of models.
+
+    `support` is the protected exceedance for `individual` fits, and the posterior probability for
+    hierarchical ones. Only models with the commonest set of roles take part.
+    """
+    tables = []
+    for method in ("individual", "hierarchical"):
+        fits = _of_method(scores, method)
+        usable = (
+            by_participant(fits, "log_evidence").columns
+            if method == "individual"
+            else [n for n in fits if "log_evidence" in fits[n].totals]
+        )
+        shapes = Counter(tuple(fits[label].problem.definition.roles) for label in usable)
+        for roles, _ in shapes.most_common(1):
+            members = {
+                label: fits[label] for label in usable if tuple(fits[label].problem.definition.roles) == roles
+            }
+            tables += [_one_role(members, role, prior_count) for role in roles]
+    return pd.concat([pd.DataFrame(), *tables], ignore_index=True)
+
+
+def _one_role(members: Mapping[str, Scores], role: str, prior_count: float) -> pd.DataFrame:
+    definitions = [fit.problem.definition for fit in members.values()]
+    rules = [definition.roles[role] for definition in definitions]
+    titles = {
+        definition.roles[role]: definition.titles.get(role, definition.roles[role])
+        for definition in definitions
+    }
+    if len(titles) < 2:
+        return pd.DataFrame()
+    if _keys(members)["method"] == "individual":
+        _, selection = family_effects(by_participant(members, "log_evidence").to_numpy(), rules, prior_count)
+        columns = {"support": selection.protected_exceedance} | _columns(selection, prior_count)
+    else:
+        evidence = np.array([fit.totals["log_evidence"] for fit in members.values()])
+        by_rule = np.array([log_mean_exp(evidence[np.array(rules) == rule]) for rule in titles])
+        columns = {"support": normalised(by_rule), "log_evidence": by_rule}
+    named = {"role": role, "rule": list(titles), "title": list(titles.values())}
+    return pd.DataFrame(_keys(members) | named | columns | {"warning": _warning(members)})
+
+
+def verdict(families: pd.DataFrame) -> str:
+    """For one task and method: 'prospect utility and decay learning; the choice rule is undecided'."""
+    if families.empty:
+        return ""
+    best = families.loc[families.groupby("role", sort=False)["support"].idxmax()]
+    decided, open_roles = best["title"][best["support"] >= DECIDED], best["role"][best["support"] < DECIDED]
+    undecided = f"the {_and(list(open_roles))} rule{'s are' if len(open_roles) > 1 else ' is'} undecided"
+    return "; ".join(filter(None, [_and(list(decided)), undecided * bool(len(open_roles))]))
+
+
+def _and(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

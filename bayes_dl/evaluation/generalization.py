@@ -1,0 +1,191 @@
+"""The generalization criterion (Ahn et al. 2008): estimate on one task, predict the same people on another."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_dl.arrays import Array
+from bayes_dl.data.runs import Runs
+from bayes_dl.data.tasks import get_task
+from bayes_dl.data.trials import Trials, deck_names, runs_of
+from bayes_dl.engine.latent import LatentLikelihood
+from bayes_dl.engine.population import Population
+from bayes_dl.errors import InputError, listing
+from bayes_dl.evaluation.baselines import chosen, random_loglik
+from bayes_dl.evaluation.cohorts import draws_for, population_for, repeated
+from bayes_dl.evaluation.playing import in_batches, play
+from bayes_dl.evaluation.summaries import fit_warning
+from bayes_dl.inference.by_person import integral_of
+from bayes_dl.inference.pool import Exponents, search_pool
+from bayes_dl.inference.record import FitRecord, Problem
+from bayes_dl.inference.seeds import stream
+from bayes_dl.stats.criteria import g2
+from bayes_dl.stats.convergence import mean_error
+from bayes_dl.stats.importance import log_mean_error, log_mean_exp, normalised
+
+KEYS = ["source", "target", "method", "model"]
+# A choice whose mean probability rests on fewer draws than this is likely only in the posterior's far tail.
+TAIL_DRAWS = 5
+TAIL = "biased low: a choice is likely only in the posterior's far tail"
+REPEATS, SMOOTHING = 100, 7
+JOINT_POINTS, JOINT_DRAWS = 8192, 1000
+
+
+def check_target(problem: Problem, target: Trials) -> None:
+    if problem.settings.joint is not None:
+        raise InputError("A joint fit has seen both tasks, so it cannot test generalization. Fit one task.")
+    shared = set(problem.trials.participants) & set(target.participants)
+    if not shared and problem.settings.method != "hierarchical":
+        raise InputError(
+            f"The {problem.settings.method} fit of {problem.task} ({listing(problem.trials.participants, 3)}) shares "
+            f"no participant with {listing(target.tasks)} ({listing(target.participants, 3)}). Make the ids match, "
+            "or use the hierarchical method, which also predicts people it has not seen."
+        )
+
+
+def generalize(
+    record: FitRecord, label: str, target: Trials, repeats: int, joint: bool
+) -> dict[str, pd.DataFrame]:
+    """The tables `generalization`, `simulation` and `curves`, for one fit and one target task."""
+    problem, runs = record.problem, runs_of(target)
+    rng = stream(problem.settings.seed, "generalize", label, record.method, problem.task, target.tasks[0])
+    seen = np.isin(runs.participants, problem.trials.participants)
+    kept = np.flatnonzero(seen | (record.method == "hierarchical"))
+    runs, covariates = runs.take(kept), target.covariates.iloc[kept]
+    theta = draws_for(record, covariates, rng)
+    usable = ~np.isnan(theta[0, 0]) & (runs.lengths >= 2)
+    keys = dict(zip(KEYS, (problem.task, target.tasks[0], record.method, label), strict=True))
+    shared = [fit_warning(record)]
+    if target.scale != problem.trials.scale:
+        shared.append(f"The source has scale {problem.trials.scale:g} and the target {target.scale:g}.")
+
+    population = population_for(record, covariates) if joint and record.phi is not None else None
+    joint_score = partial(_joint_score, record, population)
+    source, rows = next(iter(problem.runs.values())), []
+    for i, participant in enumerate(runs.participants):
+        row: dict[str, Any] = {"participant": participant, "seen_in_source": seen[kept[i]]}
+        row["flag"] = "failed: no estimate, or no trial to score"
+        if usable[i]:
+            run, earlier = runs.take([i]), source.of([participant])
+            row |= _one_step(record, run, theta[:, :, i])
+            if joint and record.method != "mle" and not _identical(run, earlier):
+                score, error = joint_score(i, earlier, run)
+                row |= {"g2_joint": g2(score, random_loglik(run)[0]), "g2_joint_se": 2 * error}
+        rows.append(keys | row)
+    warning = " ".join(filter(None, shared))
+    columns = [*KEYS, "participant", "g2", "g2_joint", "g2_se", "g2_joint_se", "seen_in_source", "flag"]
+    tables = {"generalization": pd.DataFrame(rows).reindex(columns=columns).assign(warning=warning)}
+    try:
+        if not usable.any():
+            raise InputError("Nobody in the target has an estimate and 2 trials or more.")
+        result, curves = _long_term(
+            record,
+            target,
+            runs.take(np.flatnonzero(usable)),
+            repeated(theta, repeats, rng)[:, :, usable],
+            rng,
+        )
+        tables["curves"] = pd.DataFrame(keys | curves)
+    except InputError as error:
+        result, warning = {"msd": np.nan}, f"Not simulated: {error} {warning}".strip()
+    return tables | {"simulation": pd.DataFrame([keys | result | {"warning": warning}])}
+
+
+def _identical(a: Runs, b: Runs) -> bool:
+    return np.array_equal(a.choice, b.choice) and np.array_equal(a.net, b.net)
+
+
+def _one_step(record: FitRecord, run: Runs, theta: Array) -> dict[str, Any]:
+    """G2 against the random baseline, of the sum over trials of ln(mean over draws of p(choice))."""
+    pointwise = record.problem.scorer(run).pointwise(theta)
+    row = {"g2": g2(log_mean_exp(pointwise).sum(), random_loglik(run)[0]), "flag": ""}
+    if record.method != "mle":
+        shares = normalised(pointwise)
+        influence = shares.sum(axis=0).reshape(record.theta.shape[1:3]) * shares.shape[1]
+        row["g2_se"] = 2 * float(np.nan_to_num(mean_error(influence)))
+        row["flag"] = TAIL * bool(np.square(shares).sum(axis=1).max() > 1 / TAIL_DRAWS)
+    return row
+
+
+def _joint_score(
+    record: FitRecord, population: Population | None, i: int, source: Runs, target: Runs
+) -> tuple[float, float]:
+    """ln p(target | source) and its error, as a ratio of two integrals.
+
+    Averaging whole-run likelihoods over source draws estimates the same thing, but far too noisily.
+    """
+    definition, settings = record.definition, record.problem.settings
+    if population is None or record.phi is None:
+        both, alone = (
+            integral_of(definition, settings, source, target),
+            record.people.loc[source.participants[0]],
+        )
+        return both.log_evidence - alone["log_evidence"], float(
+            np.hypot(both.error, alone["log_evidence_se"])
+        )
+    rng = stream(settings.seed, "g2_joint", definition.name, source.participants[0])
+    phi = record.phi.reshape(len(record.phi), -1)
+    phi = phi[:, rng.permutation(phi.shape[1])[:JOINT_DRAWS]]
+    exponents, ratios, variance = Exponents(population, phi), np.zeros(phi.shape[1]), 0.0
+    # The mean over the population's posterior of p(source, target | phi) / p(source | phi).
+    for sign, tasks in ((1, [source, target]), (-1, [source])):
+        if any(runs.lengths[0] >= 2 for runs in tasks):
+            likelihood = LatentLikelihood(definition, tasks, settings.engine)
+            pool = search_pool(likelihood, population, i, phi, JOINT_POINTS, rng)
+            ratios += sign * pool.log_marginal(exponents)
+            variance += pool.variance(exponents)[0]
+    return float(log_mean_exp(ratios)), float(np.sqrt(variance + log_mean_error(ratios) ** 2))
+
+
+def _long_term(
+    record: FitRecord, target: Trials, runs: Runs, theta: Array, rng: np.random.Generator
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """MSD in squared percentage points, between simulated probabilities and smoothed observed shares."""
+    picks = chosen(runs)
+    task = get_task(target, n_trials=picks.shape[1])
+    # Each trial is averaged over the people who got that far, in the simulation as in the data.
+    weights = picks.any(axis=0) / picks.any(axis=0).sum(axis=1, keepdims=True)
+    shares = pd.DataFrame((picks * weights).sum(axis=2).T)
+    observed = 100 * shares.rolling(SMOOTHING, center=True, min_periods=1).mean().to_numpy().T
+    forecasts = (
+        play(record.definition, part, task, rng, forecast=True, own_deals=False)
+        for part in in_batches(theta, task)
+    )
+    by_repeat = 100 * np.concatenate(
+        [np.einsum("dtrn,tn->rdt", played.probability, weights) for played in forecasts]
+    )
+    simulated = by_repeat.mean(axis=0)
+    influence = 2 * (by_repeat * (simulated - observed)).mean(axis=(1, 2))
+    result = {
+        "msd": np.square(simulated - observed).mean(),
+        "msd_se": influence.std(ddof=1) / np.sqrt(len(influence)),
+        "n_participants": len(runs),
+        "schedule": repr(task),
+    }
+    deck, trial = np.indices(observed.shape).reshape(2, -1)
+    curves = {"trial": trial + 1, "deck": np.array(deck_names(runs.decks))[deck]}
+    return result, curves | {"observed": observed.ravel() / 100, "simulated": simulated.ravel() / 100}
+
+
+def summarise(table: pd.DataFrame) -> pd.DataFrame:
+    """G2 over participants, as the paper summarises it. Lead with the median: one person can move the mean."""
+    rows = []
+    keys = ["group"] * ("group" in table) + KEYS
+    for labels, people in table.groupby(keys, sort=False):
+        for score in ("g2", "g2_joint"):
+            values = people[score].dropna()
+            if len(values) or score == "g2":
+                p10, median, p90 = values.quantile([0.1, 0.5, 0.9])
+                rows.append(
+                    {
+                        **dict(zip(keys, labels, strict=True)),
+                        **{"score": score, "median": median, "p10": p10, "mean": values.mean(), "p90": p90},
+                        "percent_positive": 100 * (values > 0).mean(),
+                        "n_participants": len(values),
+                        "n_flagged": int((people["flag"] == TAIL).sum()) * (score == "g2"),
+                        "warning": people["warning"].iloc[0],
+                    }
+                )
+    return pd.DataFrame(rows)

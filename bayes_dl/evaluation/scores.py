@@ -1,0 +1,125 @@
+"""Everything that a comparison needs from one fit: its criteria by participant, their errors and alarms."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bayes_dl.errors import count, listing
+from bayes_dl.evaluation.baselines import bernoulli_sse
+from bayes_dl.evaluation.pointwise import WAIC_VARIANCE_LIMIT, trial_scores
+from bayes_dl.evaluation.summaries import fit_warning, participants_table
+from bayes_dl.evaluation.thorough import PRIOR_WIDTHS, evidence_of
+from bayes_dl.inference.evidence import COVERED
+from bayes_dl.inference.record import FitRecord, Problem
+from bayes_dl.stats.importance import PARETO_K_LIMIT
+
+# Each criterion, and which way is better.
+CRITERIA = {
+    "log_evidence": "higher",
+    "elpd_new_participant": "higher",
+    "elpd_loo": "higher",
+    "elpd_waic": "higher",
+    "elpd_future": "higher",
+    "bic_vs_baseline": "higher",
+    "bic": "lower",
+    "aic": "lower",
+    "mdl": "lower",
+    "g2_baseline": "higher",
+    "sse": "lower",
+    "rmse": "lower",
+    "pvaf": "higher",
+}
+FROM_MAXIMA = ("aic", "bic", "g2_baseline", "bic_vs_baseline", "mdl")
+# Past these, a hierarchical evidence is reported with a warning, or not at all.
+LARGE_ERROR, USELESS_ERROR = 0.5, 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """`people` has the criteria that add up over participants; `totals` those of the whole fit only."""
+
+    problem: Problem
+    people: pd.DataFrame
+    totals: Mapping[str, float]
+    mcse: Mapping[str, float]
+    alarms: Mapping[str, str]
+    warning: str
+    # Prior width -> log evidence, its error, and whether that refit is doubtful.
+    by_prior_width: Mapping[float, tuple[float, float, bool]]
+
+
+def score(record: FitRecord) -> Scores:
+    problem, totals = record.problem, record.totals
+    by_trial, mcse = trial_scores(record)
+    people = pd.concat([participants_table(record, "").set_index("participant"), by_trial], axis=1)
+    people = people.assign(
+        **{
+            name: record.people[name]
+            for name in ("elpd_new_participant", "elpd_future", "mdl")
+            if name in record.people
+        },
+        baseline_sse=sum(map(bernoulli_sse, problem.runs.values())),
+        n_scored=sum(runs.scored.sum(axis=1) for runs in problem.runs.values()),
+    )
+    mcse |= {name: totals[f"{name}_mcse"] for name in CRITERIA if f"{name}_mcse" in totals}
+    whole = {name: totals[name] for name in CRITERIA if name in totals}
+    alarms, widths = _alarms(record, people), {}
+    if record.method == "individual" or "log_evidence" in totals:
+        mcse["log_evidence"] = evidence_of(record)[1]
+    if f"log_evidence@{PRIOR_WIDTHS[0]}" in totals:
+        widths = {
+            w: (totals[f"log_evidence@{w}"], totals[f"log_evidence_se@{w}"], bool(totals[f"doubtful@{w}"]))
+            for w in PRIOR_WIDTHS
+        }
+        widths[1.0] = (*evidence_of(record), not totals.get("converged", 1))
+    if "log_evidence" in totals and _unreliable(totals):
+        for name in ("log_evidence", "elpd_new_participant", "elpd_future"):
+            if name in whole or name in people:
+                alarms[name] = (
+                    "Not given: the participants could not be integrated out reliably for this model."
+                )
+        whole, people, widths = {}, people.assign(elpd_new_participant=np.nan), {}
+    return Scores(problem, people, whole, mcse, alarms, fit_warning(record), dict(sorted(widths.items())))
+
+
+def _unreliable(totals: Mapping[str, float]) -> bool:
+    heavy = totals["evidence_pareto_k"] > 1 and totals["log_evidence_se"] > LARGE_ERROR
+    return heavy or not totals["log_evidence_se"] <= USELESS_ERROR or totals["evidence_uncovered"] > 0.9
+
+
+def _alarms(record: FitRecord, people: pd.DataFrame) -> dict[str, str]:
+    totals, alarms = record.totals, {}
+    trial_alarms = {
+        "elpd_loo": ("high_pareto_k", f"Pareto k above {PARETO_K_LIMIT}"),
+        "elpd_waic": ("high_variance", f"a log-likelihood variance above {WAIC_VARIANCE_LIMIT}"),
+    }
+    for name, (column, fault) in trial_alarms.items():
+        if column in people and (faulty := people[people[column] > 0]).size:
+            alarms[name] = (
+                f"{faulty[column].sum():.0f} of {people['n_scored'].sum():,} trials have {fault} "
+                f"(participants {listing(faulty.index, 4)}), so this is somewhat optimistic."
+            )
+    if "log_evidence" in totals:
+        if (high := record.people.index[record.people["new_participant_pareto_k"] > PARETO_K_LIMIT]).size:
+            alarms["elpd_new_participant"] = (
+                f"Pareto k is above {PARETO_K_LIMIT} for {count(len(high), 'participant')} ({listing(high, 4)}), so this is optimistic."
+            )
+        if totals["evidence_pareto_k"] > PARETO_K_LIMIT or totals["evidence_uncovered"] > COVERED:
+            alarms["log_evidence"] = (
+                "The importance weights are heavy-tailed, so the error may be larger than stated."
+            )
+        elif totals["log_evidence_se"] > LARGE_ERROR:
+            alarms["log_evidence"] = f"The Monte Carlo error is large ({totals['log_evidence_se']:.1f})."
+    if totals.get("elpd_future_doubtful"):
+        alarms["elpd_future"] = "The fit to the first halves did not converge."
+    if record.problem.settings.joint:
+        alarms |= dict.fromkeys(
+            FROM_MAXIMA[:-1], "Not given: a joint model has no agreed number of parameters."
+        )
+    if "has_mdl" in totals and "mdl" not in people:
+        alarms["mdl"] = (
+            "Not given: it needs one task, every deck's cards, and identifiable parameters that all have a range."
+        )
+    return alarms

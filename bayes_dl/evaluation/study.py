@@ -1,0 +1,85 @@
+"""The tables that several fits, or the trials themselves, give together."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import pandas as pd
+
+from bayes_dl.data.design import covariate
+from bayes_dl.data.tasks import get_task
+from bayes_dl.data.trials import Trials
+from bayes_dl.errors import InputError, count, listing
+from bayes_dl.evaluation import behaviour
+from bayes_dl.evaluation.comparison import comparison_table, sensitivity_table, unpredicted
+from bayes_dl.evaluation.families import families_table, selection_table
+from bayes_dl.evaluation.generalization import TAIL
+from bayes_dl.evaluation.scores import Scores
+
+type Tables = dict[str, pd.DataFrame]
+
+
+def gather(results: Iterable[Mapping[str, pd.DataFrame]]) -> Tables:
+    """Join the same-named tables of many results."""
+    parts: dict[str, list[pd.DataFrame]] = {}
+    for result in results:
+        for name, table in result.items():
+            parts.setdefault(name, []).extend([table] * bool(len(table)))
+    return {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items() if tables}
+
+
+def compared(scores: Mapping[str, Scores], prior_count: float = 1.0) -> tuple[Tables, list[str]]:
+    """The comparison's tables, and the warnings that matter for its leading criteria."""
+    tables = {
+        "comparison": comparison_table(scores),
+        "selection": selection_table(scores, prior_count),
+        "families": families_table(scores, prior_count),
+        "sensitivity": sensitivity_table(scores),
+    }
+    warnings = [f"{label}: {fit.warning}" for label, fit in scores.items() if fit.warning]
+    for criterion in ("log_evidence", "elpd_new_participant"):
+        warnings += [
+            f"{label}, {criterion}: {s.alarms[criterion]}"
+            for label, s in scores.items()
+            if criterion in s.alarms
+        ]
+    if strained := [label for label, fit in scores.items() if "elpd_loo" in fit.alarms]:
+        warnings.append(
+            f"elpd_loo has trials with a high Pareto k under {listing(strained)}; the table counts them."
+        )
+    if lost := unpredicted(scores):
+        warnings.append(
+            f"No model predicts better than chance for {count(len(lost), 'participant')}: {listing(lost, 20)}."
+        )
+    return tables, warnings
+
+
+def generalization_warnings(tables: Mapping[str, pd.DataFrame], known: Sequence[str] = ()) -> list[str]:
+    """Those that do not repeat a known one."""
+    rows = tables["simulation"]
+    found = [
+        f"{row.model}, {row.source} to {row.target}: {row.warning}"
+        for row in rows.itertuples()
+        if row.warning and not any(row.warning in text for text in known)
+    ]
+    if (tail := tables["generalization"].query("flag == @TAIL", local_dict={"TAIL": TAIL})).size:
+        found.append(
+            f"{count(len(tail), 'G2 value')} of {len(tables['generalization']):,} rest on the posterior's far tail "
+            "and are biased low, so read medians and not means. The table flags them."
+        )
+    return found
+
+
+def behaviour_tables(trials: Trials, block: int = 20, by: str | None = None) -> tuple[Tables, list[str]]:
+    """For every task, with the good decks taken from its payoffs."""
+    if by is not None:
+        covariate(trials, by)
+    results, warnings = [], []
+    for task in trials.tasks:
+        try:
+            good = get_task(trials.select(task=task)).good_decks
+            found = behaviour.behaviour(trials, task, good, block=block, by=by)
+        except InputError as error:
+            warnings.append(f"No behavioural statistics for {task}: {error}")
+            continue
+        found["blocks"]["good_decks"] = ", ".join(good)
+        results.append({f"behaviour_{name}": table for name, table in found.items()})
+    return gather(results), warnings

@@ -1,0 +1,156 @@
+"""A fit's tables of participants, parameters and population. Intervals are central 95% ones."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayes_dl.arrays import Array
+from bayes_dl.engine.latent import natural
+from bayes_dl.errors import count, listing
+from bayes_dl.evaluation.baselines import bernoulli_loglik, random_loglik
+from bayes_dl.inference.record import FitRecord
+from bayes_dl.rules.parameters import Parameter
+from bayes_dl.stats import criteria
+from bayes_dl.stats.convergence import mean_error, rhat_and_ess
+
+INTERVAL = (0.025, 0.975)
+# A posterior with at least this share of its prior's SD has learned next to nothing.
+AS_WIDE = 0.95
+ON_BOUND, UNINFORMED = "on a bound", "no narrower than its prior"
+
+
+def labelled(record: FitRecord, label: str, columns: Any, **keys: str) -> pd.DataFrame:
+    """A table that starts with task, method and model."""
+    front = {"task": record.problem.task, "method": record.method, "model": label} | keys
+    table = pd.DataFrame(columns)
+    return pd.concat([pd.DataFrame(front, index=table.index), table], axis=1).reset_index(drop=True)
+
+
+def fit_warning(record: FitRecord) -> str:
+    return " ".join(record.warnings)
+
+
+def person_warnings(record: FitRecord) -> Array:
+    """Each participant's own warning, then those about the whole fit."""
+    return np.array(
+        [f"{own}. {fit_warning(record)}" if own else fit_warning(record) for own in record.people["warning"]]
+    )
+
+
+def participants_table(record: FitRecord, label: str) -> pd.DataFrame:
+    tasks, people = list(record.problem.runs.values()), record.people
+    k, n = len(record.definition.parameters), sum(runs.lengths for runs in tasks)
+    best, log_n = people["max_loglik"].to_numpy(float), np.maximum(n, 1)
+    bernoulli = sum(map(bernoulli_loglik, tasks))
+    columns = {
+        "participant": people.index,
+        "n_trials": n,
+        "max_loglik": best,
+        "aic": criteria.aic(best, k),
+        "bic": criteria.bic(best, k, log_n),
+        "g2_baseline": criteria.g2(best, bernoulli),
+        "bic_vs_baseline": criteria.bic(bernoulli, tasks[0].decks - 1, log_n) - criteria.bic(best, k, log_n),
+        **{
+            name: people[name].to_numpy() if name in people else np.nan
+            for name in ("log_evidence", "log_evidence_se", "rhat", "ess")
+        },
+        "random_loglik": sum(map(random_loglik, tasks)),
+        "bernoulli_loglik": bernoulli,
+        "warning": person_warnings(record),
+    }
+    return labelled(record, label, columns)
+
+
+def _prior_sd(parameter: Parameter) -> float:
+    eta = parameter.mu[0] + parameter.mu[1] * special.ndtri((np.arange(2000) + 0.5) / 2000)
+    return float(natural([parameter], eta[None]).std())
+
+
+def parameters_table(record: FitRecord, label: str) -> pd.DataFrame:
+    """Estimates are maxima for `mle`, and otherwise posterior means."""
+    parameters, tables = record.definition.parameters, []
+    people, k = record.people.index, len(parameters)
+    tasks = record.problem.trials.tasks if len(record.theta) > k else [record.problem.task]
+    for row, draws in enumerate(record.theta):
+        name, parameter = list(parameters.items())[row % k]
+        merged = draws.reshape(-1, len(people))
+        columns = {
+            "participant": people,
+            "parameter": name,
+            "meaning": parameter.meaning,
+            "estimate": merged.mean(axis=0),
+        }
+        if record.method == "mle":
+            columns |= dict.fromkeys(["sd", "lower", "upper", "mcse"], np.nan)
+            columns["flag"] = np.where(np.isin(merged[0], parameter.range or ()), ON_BOUND, "")
+        else:
+            columns["sd"], (columns["lower"], columns["upper"]) = (
+                merged.std(axis=0, ddof=1),
+                np.quantile(merged, INTERVAL, axis=0),
+            )
+            columns["mcse"] = mean_error(np.moveaxis(draws, -1, 0))
+            columns["flag"] = np.where(columns["sd"] >= AS_WIDE * _prior_sd(parameter), UNINFORMED, "")
+        table = labelled(record, label, columns | {"warning": person_warnings(record)}, task=tasks[row // k])
+        tables.append(table)
+    return pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
+
+
+POPULATION_COLUMNS = [
+    "task",
+    "model",
+    "parameter",
+    "mu",
+    "mu_sd",
+    "sigma",
+    "sigma_sd",
+    "median",
+    "median_lower",
+    "median_upper",
+    "rhat",
+    "ess",
+    "mu_mcse",
+    "sigma_mcse",
+    "flag",
+    "warning",
+]
+
+
+def population_table(record: FitRecord, label: str) -> pd.DataFrame:
+    """mu and sigma on the latent scale. link(mu) is the population median; R-hat and ESS are the worse of the two."""
+    if record.phi is None:
+        return pd.DataFrame(columns=POPULATION_COLUMNS)
+    population, parameters = record.problem.population, list(record.definition.parameters.items())
+    sigmas, rows = population.spread(record.phi)[0], []
+    for row, sigma in enumerate(sigmas):
+        task, j = divmod(row, len(parameters))
+        name, parameter = parameters[j]
+        mu = population.grand_mean(record.phi, row)
+        median = natural([parameter], mu[None])
+        rhat, ess = rhat_and_ess(np.stack([mu, sigma]))
+        rows.append(
+            [
+                record.problem.trials.tasks[task] if population.copies == 2 else record.problem.task,
+                *(label, name, mu.mean(), mu.std(ddof=1), sigma.mean(), sigma.std(ddof=1)),
+                *np.quantile(median, (0.5, *INTERVAL)),
+                *(rhat.max(), ess.min(), *mean_error(np.stack([mu, sigma]))),
+                UNINFORMED if mu.std() >= AS_WIDE * parameter.mu[1] else "",
+                fit_warning(record),
+            ]
+        )
+    return pd.DataFrame(rows, columns=POPULATION_COLUMNS)
+
+
+def notes(record: FitRecord, parameters: pd.DataFrame, population: pd.DataFrame) -> tuple[str, ...]:
+    """Sentences on what is common and legitimate, but matters when estimates are interpreted."""
+    found = list(record.problem.settings.design.notes)
+    for flag, rows in parameters[parameters["flag"] != ""].groupby("flag"):
+        counts = rows.groupby("parameter", sort=False)["participant"].nunique()
+        subject = "The estimate is" if flag == ON_BOUND else "The posterior is"
+        found.append(
+            f"{subject} {flag}: {listing(f'{n} for {count(c, "participant")}' for n, c in counts.items())}."
+        )
+    if (wide := population["parameter"][population["flag"] != ""]).size:
+        found.append(f"The population mean of {listing(wide)} is {UNINFORMED}.")
+    return tuple(found)

@@ -1,0 +1,138 @@
+"""One contract for every card: scan = kernel = the plain implementation, with right gradients."""
+
+import itertools
+
+import numpy as np
+import plain
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bayes_dl.data.reader import read
+from bayes_dl.data.tasks import get_task
+from bayes_dl.data.trials import runs_of
+from bayes_dl.engine.definition import from_card
+from bayes_dl.engine.interface import bind
+from bayes_dl.evaluation.playing import play
+from bayes_dl.rules.cards import built_in_cards, find_rule
+
+AMOUNTS = st.sampled_from([0.0, 0.0, 0.25, 0.5, 1.0, 2.5, 12.5])
+
+
+@pytest.fixture(scope="module", params=built_in_cards(), ids=lambda card: card.name)
+def model(request):
+    return from_card(request.param)
+
+
+def bounds(model):
+    return np.array([p.range or (-4 * p.scale, 4 * p.scale) for p in model.parameters.values()]).T[..., None]
+
+
+@st.composite
+def cases(draw, model, decks=4, interior=False):
+    """Runs of unequal length with missed trials and zero payoffs, and parameters that include the bounds."""
+    trial = st.tuples(st.sampled_from([*range(decks), None]), AMOUNTS, AMOUNTS)
+    runs = [
+        [(0, 1.0, 0.0), *run] for run in draw(st.lists(st.lists(trial, max_size=25), min_size=1, max_size=10))
+    ]
+    share = st.floats(0.05, 0.7) if interior else st.sampled_from([0.0, 1.0]) | st.floats(0, 1)
+    shares = np.array([[draw(share) for _ in runs] for _ in model.parameters])
+    low, high = bounds(model)
+    played = [[trial for trial in run if trial[0] is not None] for run in runs]
+    return runs_of(read(plain.frame_of(runs), scale=1, decks=decks)), played, low + (high - low) * shares
+
+
+def plain_logliks(model, played, theta, decks=4):
+    people = zip(played, theta.T, strict=True)
+    return np.array(
+        [
+            plain.loglik(model.name, dict(zip(model.parameters, p, strict=True)), run, decks)
+            for run, p in people
+        ]
+    )
+
+
+@given(data=st.data())
+def test_scan_and_kernel_equal_the_plain_implementation(model, data):
+    runs, played, theta = data.draw(cases(model))
+    expected, kernel = plain_logliks(model, played, theta), bind(model.program, runs)
+    value, slope = kernel.gradient(theta)
+    scan_value, scan_slope = bind(model.program, runs, "scan").gradient(theta)
+    for found in (kernel.loglik(theta), kernel.pointwise(theta).sum(axis=0), value, scan_value):
+        np.testing.assert_allclose(found, expected, rtol=1e-10, atol=1e-10)
+    assert np.isfinite(slope).all()
+    np.testing.assert_allclose(slope, scan_slope, rtol=1e-7, atol=1e-7)
+
+
+@given(data=st.data(), decks=st.sampled_from([2, 3, 12]))
+def test_any_number_of_decks(model, data, decks):
+    runs, played, theta = data.draw(cases(model, decks))
+    expected = plain_logliks(model, played, theta, decks)
+    np.testing.assert_allclose(bind(model.program, runs).loglik(theta), expected, rtol=1e-10, atol=1e-10)
+
+
+@given(data=st.data())
+def test_gradient_equals_finite_differences_of_the_plain_implementation(model, data):
+    runs, played, theta = data.draw(cases(model, interior=True))
+    slope, step = bind(model.program, runs).gradient(theta)[1], 1e-6
+    for row, nudge in zip(slope, np.eye(len(theta))[:, :, None] * step, strict=True):
+        change = plain_logliks(model, played, theta + nudge) - plain_logliks(model, played, theta - nudge)
+        np.testing.assert_allclose(row, change / (2 * step), rtol=1e-5, atol=1e-5)
+
+
+@given(data=st.data())
+def test_given_trial_one_all_sequences_sum_to_one(model, data):
+    theta = data.draw(cases(model))[2][:, :1]
+    cards = data.draw(st.lists(st.tuples(AMOUNTS, AMOUNTS), min_size=16, max_size=16))
+    runs = [
+        [(deck, *cards[4 * t + deck]) for t, deck in enumerate((1, *rest))]
+        for rest in itertools.product(range(4), repeat=3)
+    ]
+    scorer = bind(model.program, runs_of(read(plain.frame_of(runs), scale=1)))
+    assert np.exp(scorer.loglik(theta.repeat(len(runs), axis=1))).sum() == pytest.approx(1, abs=1e-10)
+
+
+@pytest.mark.parametrize("length", [150, 1000])
+def test_every_corner_is_finite_on_long_and_one_deck_runs(model, length):
+    rng = np.random.default_rng(0)
+    played = [
+        [(1, 1.0, 12.5 * (t % 10 == 8)) for t in range(length)],
+        [(deck, 1.0, rng.choice([0, 0, 1.0, 25.0])) for deck in rng.integers(4, size=length)],
+    ]
+    corners = np.array(list(itertools.product(*bounds(model)[..., 0].T))).T
+    theta = corners[:, :, None].repeat(2, axis=2)
+    value, slope = bind(model.program, runs_of(read(plain.frame_of(played), scale=1))).gradient(theta)
+    assert np.isfinite(value).all() and np.isfinite(slope).all()
+    np.testing.assert_allclose(value[-1], plain_logliks(model, played, theta[:, -1]), rtol=1e-9, atol=1e-9)
+
+
+def test_simulated_choices_follow_the_likelihood(model):
+    rng, task = np.random.default_rng(1), get_task("igt", n_trials=12)
+    low, high = bounds(model)
+    theta = (low + (high - low) * rng.uniform(0.2, 0.6, low.shape))[:, None].repeat(20_000, axis=1)
+    played = play(model, theta, task, rng, forecast=True)
+    runs = played.runs(task)
+    chances = np.exp(bind(model.program, runs).trace(theta[:, :, 0]).log_probability[:, :-1])
+    np.testing.assert_allclose(played.probability[:, 1:, :, 0], chances, atol=1e-12)
+    first = [
+        (deck, gain, loss)
+        for deck, gain, loss in zip(runs.choice[0], runs.gain[0], runs.loss[0], strict=True)
+    ]
+    expected = plain.log_probabilities(
+        model.name, dict(zip(model.parameters, theta[:, 0, 0], strict=True)), first
+    )
+    np.testing.assert_allclose(chances[:, :, 0].T, np.exp(expected[:-1]), atol=1e-12)
+    # Counts by deck and trial, against the sum of the probabilities. Trial 1 is uniform.
+    chances = played.probability[..., 0]
+    assert (chances[:, 0] == 0.25).all()
+    counts = (played.choice[..., 0] == np.arange(4)[:, None, None]).sum(axis=2)
+    z = (counts - chances.sum(axis=2)) / np.sqrt((chances * (1 - chances)).sum(axis=2))
+    assert np.abs(z).max() < 4.5
+
+
+@pytest.mark.parametrize("card", built_in_cards(), ids=lambda card: card.name)
+def test_cards_restate_the_ranges_of_their_rules(card):
+    declared = {
+        name: p for rule in card.rules.values() for name, p in find_rule(rule, card.path).parameters.items()
+    }
+    assert from_card(card).declared == declared

@@ -1,0 +1,50 @@
+import platform
+
+import numpy as np
+import pytest
+
+from bayes_dl.engine import simd
+from bayes_dl.engine.codegen import write_kernel
+from bayes_dl.engine.definition import from_card
+from bayes_dl.engine.jit import compile_module, optimised, target_machine
+from bayes_dl.rules.cards import find_card
+
+
+def evaluate(function, values):
+    code = simd.Function("kernel", pointers=3, integers=3)
+    source, _, out, blocks, _, _ = code.arguments
+    with code.loop(blocks) as block:
+        code.store(function(code.load(source, (block, simd.WIDTH))), out, (block, simd.WIDTH))
+    code.builder.ret_void()
+    padded = np.resize(values, -(-len(values) // simd.WIDTH) * simd.WIDTH)
+    result = np.empty_like(padded)
+    compile_module(code.module)(padded, padded, result, len(padded) // simd.WIDTH, 0, 0)
+    return result[: len(values)]
+
+
+def test_exp_equals_numpy_over_the_whole_range():
+    x = np.concatenate([np.linspace(-760, 720, 400_001), [0, 1e-300, -1e300, 1e300, np.inf, -np.inf, np.nan]])
+    with np.errstate(over="ignore"):
+        np.testing.assert_allclose(evaluate(simd.exp, x), np.exp(x), rtol=1e-15, atol=1e-307)
+    assert evaluate(simd.exp, np.zeros(1)) == 1
+
+
+def test_log_equals_numpy_over_the_whole_range():
+    special = [0, -0.0, -1, 1, 5e-324, 1.7e308, np.inf, -np.inf, np.nan]
+    x = np.concatenate([10.0 ** np.linspace(-323, 308, 200_001), np.linspace(0.5, 2, 200_001), special])
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(evaluate(simd.log, x), np.log(x), rtol=1e-15)
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="AVX2 is an x86 instruction set")
+@pytest.mark.parametrize("name", ["PU-DEL-TDC", "vpp", "orl"])
+def test_kernels_are_vector_code_with_avx2_only(name):
+    machine = target_machine("haswell")
+    module = write_kernel(from_card(find_card(name)).program, 4, "gradient", "kernel")
+    lines = [line.split() for line in machine.emit_assembly(optimised(module, machine)).splitlines()]
+    arithmetic = [
+        line for line in lines if line and line[0].startswith(("vadd", "vmul", "vsub", "vdiv", "vfm", "vfnm"))
+    ]
+    assert len(arithmetic) > 200
+    assert all(line[0].endswith("pd") and "ymm" in line[-1] for line in arithmetic)
+    assert not any(line[0].startswith("call") for line in lines if line)
