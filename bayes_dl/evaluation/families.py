@@ -9,8 +9,8 @@ import pandas as pd
 
 from bayes_dl.evaluation.comparison import by_participant
 from bayes_dl.evaluation.scores import Scores
-from bayes_dl.stats.importance import log_mean_exp, normalised
-from bayes_dl.stats.selection import Selection, family_effects, random_effects
+from bayes_dl.stats.importance import normalised
+from bayes_dl.stats.selection import Selection, family_effects, family_evidence, random_effects
 
 DECIDED = 0.95
 
@@ -80,7 +80,7 @@ def _one_role(members: Mapping[str, Scores], role: str, prior_count: float) -> p
         columns = {"support": selection.protected_exceedance} | _columns(selection, prior_count)
     else:
         evidence = np.array([fit.totals["log_evidence"] for fit in members.values()])
-        by_rule = np.array([log_mean_exp(evidence[np.array(rules) == rule]) for rule in titles])
+        _, by_rule = family_evidence(evidence, rules)
         columns = {"support": normalised(by_rule), "log_evidence": by_rule}
     named = {"role": role, "rule": list(titles), "title": list(titles.values())}
     return pd.DataFrame(_keys(members) | named | columns | {"warning": _warning(members)})

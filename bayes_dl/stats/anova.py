@@ -1,0 +1,55 @@
+"""The classical tests that Ahn et al. (2008) report on behaviour. Rows are participants."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from bayes_dl.arrays import Array
+
+
+class Outcome(NamedTuple):
+    """Degrees of freedom are uncorrected; where there is an epsilon, p uses them multiplied by it."""
+
+    statistic: float = np.nan
+    df1: float = np.nan
+    df2: float = np.nan
+    epsilon: float = np.nan
+    p: float = np.nan
+
+
+def t_test(differences: Array) -> Outcome:
+    """Two-sided, against zero."""
+    n = len(differences)
+    if n < 2 or np.ptp(differences) < 1e-12:
+        return Outcome()
+    t = differences.mean() / differences.std(ddof=1) * np.sqrt(n)
+    return Outcome(t, n - 1, p=2 * special.stdtr(n - 1, -abs(t)))
+
+
+def _f_test(effect: Array, df_effect: int, residuals: Array, df_residual: int) -> Outcome:
+    """With the Greenhouse-Geisser correction, from the covariance of the residuals."""
+    within, scatter = residuals.shape[1] - 1, residuals.T @ residuals
+    if min(within, df_effect, df_residual) < 1 or np.trace(scatter) < 1e-20:
+        return Outcome()
+    df1, df2 = df_effect * within, df_residual * within
+    f = np.square(effect).sum() / df1 / (np.trace(scatter) / df2)
+    epsilon = np.trace(scatter) ** 2 / (within * np.square(scatter).sum())
+    return Outcome(f, df1, df2, epsilon, special.fdtrc(df1 * epsilon, df2 * epsilon, f))
+
+
+def repeated_measures(values: Array) -> Outcome:
+    """The effect of the columns."""
+    if len(values) < 2:
+        return Outcome()
+    centred = values - values.mean(axis=1, keepdims=True)
+    effect = np.broadcast_to(centred.mean(axis=0), values.shape)
+    return _f_test(effect, 1, centred - effect, len(values) - 1)
+
+
+def mixed_interaction(values: Array, groups: Array) -> Outcome:
+    """The interaction of the columns with a grouping of the rows."""
+    levels, group = np.unique(groups, return_inverse=True)
+    centred = values - values.mean(axis=1, keepdims=True)
+    means = np.array([centred[group == level].mean(axis=0) for level in range(len(levels))])[group]
+    return _f_test(means - centred.mean(axis=0), len(levels) - 1, centred - means, len(values) - len(levels))
