@@ -8,8 +8,6 @@ from typing import Any
 import pandas as pd
 
 from bayes_dl._version import __version__
-from bayes_dl.evaluation.thorough import without_extras
-from bayes_dl.inference.progress import say
 from bayes_dl.api.folder import Folder
 from bayes_dl.api.planning import fit_file
 from bayes_dl.data.check import describe
@@ -22,7 +20,9 @@ from bayes_dl.evaluation.paper import agreement_table
 from bayes_dl.evaluation.pipeline import Job, Outcome, run_job
 from bayes_dl.evaluation.study import Tables, behaviour_tables, compared, gather, generalization_warnings
 from bayes_dl.evaluation.summaries import POPULATION_COLUMNS
+from bayes_dl.evaluation.thorough import without_extras
 from bayes_dl.inference.draws import Report
+from bayes_dl.inference.progress import say
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.inference.storage import fingerprint, load_record, save_record
 from bayes_dl.inference.workers import Workers

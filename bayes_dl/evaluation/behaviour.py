@@ -11,7 +11,9 @@ from bayes_dl.evaluation.baselines import chosen
 from bayes_dl.stats import anova
 
 
-def behaviour(trials: Trials, task: str, good: Sequence[str], *, block: int = 20, by: str | None = None) -> dict[str, pd.DataFrame]:
+def behaviour(
+    trials: Trials, task: str, good: Sequence[str], *, block: int = 20, by: str | None = None
+) -> dict[str, pd.DataFrame]:
     """The tables `blocks`, `decks` and `tests`. Missed trials are not counted, and each row states its n."""
     runs, names = runs_of(trials, task), deck_names(trials.decks)
     runs = runs.take(np.flatnonzero(runs.lengths))
@@ -35,14 +37,19 @@ def behaviour(trials: Trials, task: str, good: Sequence[str], *, block: int = 20
     overall = (counts.sum(axis=1) / runs.lengths).T
     tests = {"block": (anova.repeated_measures(complete), len(complete))}
     for first in range(0, len(names) - 1, 2):
-        tests[f"{names[first]} - {names[first + 1]}"] = anova.t_test(overall[:, first] - overall[:, first + 1]), len(runs)
+        tests[f"{names[first]} - {names[first + 1]}"] = (
+            anova.t_test(overall[:, first] - overall[:, first + 1]),
+            len(runs),
+        )
     if by is not None:
         groups = level_labels(covariate(trials, by)).loc[list(runs.participants)].to_numpy()
         tests[f"deck x {by}"] = anova.mixed_interaction(overall, groups), len(runs)
     tables = {
         "blocks": pd.DataFrame(blocks),
         "decks": pd.concat(decks, ignore_index=True),
-        "tests": pd.DataFrame([{"test": name, **outcome._asdict(), "n": n} for name, (outcome, n) in tests.items()]),
+        "tests": pd.DataFrame(
+            [{"test": name, **outcome._asdict(), "n": n} for name, (outcome, n) in tests.items()]
+        ),
     }
     for table in tables.values():
         table.insert(0, "task", task)

@@ -21,8 +21,8 @@ from bayes_dl.inference.by_person import integral_of
 from bayes_dl.inference.pool import Exponents, search_pool
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.inference.seeds import stream
-from bayes_dl.stats.criteria import g2
 from bayes_dl.stats.convergence import mean_error
+from bayes_dl.stats.criteria import g2
 from bayes_dl.stats.importance import log_mean_error, log_mean_exp, normalised
 
 KEYS = ["source", "target", "method", "model"]

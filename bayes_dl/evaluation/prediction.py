@@ -18,11 +18,11 @@ from bayes_dl.evaluation.cohorts import (
     simulated_ids,
     whole_number,
 )
-from bayes_dl.inference.record import FitRecord
-from bayes_dl.inference.seeds import settle_seed, stream
 from bayes_dl.evaluation.playing import in_batches, play
 from bayes_dl.evaluation.pointwise import choice_probabilities
 from bayes_dl.evaluation.summaries import INTERVAL
+from bayes_dl.inference.record import FitRecord
+from bayes_dl.inference.seeds import settle_seed, stream
 
 BLOCK = 20
 

@@ -18,12 +18,12 @@ from bayes_dl.evaluation.playing import simulated_trials
 from bayes_dl.evaluation.pointwise import each_run
 from bayes_dl.evaluation.scores import CRITERIA, score
 from bayes_dl.evaluation.summaries import fit_warning, parameters_table, population_table
-from bayes_dl.inference.fitting import HERE, failure, pose, solve
 from bayes_dl.inference.draws import Report
+from bayes_dl.inference.fitting import HERE, failure, pose, solve
 from bayes_dl.inference.progress import silent
-from bayes_dl.inference.workers import Workers
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.inference.seeds import stream
+from bayes_dl.inference.workers import Workers
 
 # An estimate within this share of the range has been recovered. Without a range, of 4 prior scales.
 TOLERANCE = 0.1

@@ -50,20 +50,31 @@ def _unconstrained(model: Any, tree: Any) -> tuple[Array, Callable[[Array], Arra
     if discrete := [v.name for v in variables if not v.dtype.startswith("float")]:
         raise InputError(f"Bridge sampling needs continuous parameters. Sum out {listing(discrete)} first.")
     if flat := [v.name for v in variables if getattr(v.owner.op, "name", "") in ("flat", "half_flat")]:
-        raise InputError(f"{listing(flat)} has an improper flat prior, under which the evidence is undefined.")
+        raise InputError(
+            f"{listing(flat)} has an improper flat prior, under which the evidence is undefined."
+        )
     posterior = tree["posterior"] if "posterior" in tree else {}  # noqa: SIM401 (a tree's get differs)
     if absent := [v.name for v in variables if v.name not in posterior]:
-        raise InputError(f"The tree has no posterior draws of {listing(absent)}. Pass what pm.sample gave for this model.")
+        raise InputError(
+            f"The tree has no posterior draws of {listing(absent)}. Pass what pm.sample gave for this model."
+        )
 
     values = [v.type(v.name) for v in variables]
     transforms = [model.rvs_to_transforms[v] for v in variables]
-    moved = [t.forward(x, *v.owner.inputs) if t else x for v, x, t in zip(variables, values, transforms, strict=True)]
+    moved = [
+        t.forward(x, *v.owner.inputs) if t else x
+        for v, x, t in zip(variables, values, transforms, strict=True)
+    ]
     # A transform may depend on other parameters, as a uniform's bounds can.
     moved = pytensor.graph.graph_replace(moved, dict(zip(variables, values, strict=True)), strict=False)
-    forward = pytensor.function(values, pytensor.tensor.concatenate([x.ravel() for x in moved]), on_unused_input="ignore")
+    forward = pytensor.function(
+        values, pytensor.tensor.concatenate([x.ravel() for x in moved]), on_unused_input="ignore"
+    )
     arrays = [posterior[v.name].to_numpy() for v in variables]
     shape = arrays[0].shape[:2]
-    draws = np.array([forward(*(np.asarray(array[index]) for array in arrays)) for index in np.ndindex(shape)])
+    draws = np.array(
+        [forward(*(np.asarray(array[index]) for array in arrays)) for index in np.ndindex(shape)]
+    )
 
     inputs = [model.rvs_to_values[v] for v in variables]
     [logp], joined = join_nonshared_inputs(model.initial_point(0), [model.logp(jacobian=True)], inputs)
@@ -76,24 +87,39 @@ def bridge(draws: Array, log_density: Callable[[Array], Array], rng: np.random.G
     dim, chains, length = draws.shape
     fitting, held = (half.reshape(dim, -1) for half in np.array_split(draws, 2, axis=2))
     if length < 20 or fitting.shape[1] < 4 * dim:
-        raise InputError(f"{chains * length} draws are too few to bridge {dim} parameters. Draw at least {max(8 * dim, 20 * chains)}.")
+        raise InputError(
+            f"{chains * length} draws are too few to bridge {dim} parameters. Draw at least {max(8 * dim, 20 * chains)}."
+        )
     proposal = fit_mixture(fitting, min(4, fitting.shape[1] // (30 * dim * (dim + 1))), rng)
     fresh = proposal.sample(held.shape[1], rng)
-    inner, outer = (np.nan_to_num(log_density(x), nan=-np.inf, neginf=-np.inf) - proposal.log_density(x) for x in (held, fresh))
+    inner, outer = (
+        np.nan_to_num(log_density(x), nan=-np.inf, neginf=-np.inf) - proposal.log_density(x)
+        for x in (held, fresh)
+    )
 
     def imbalance(log_evidence: float) -> float:
-        return float(log_mean_exp(special.log_expit(outer - log_evidence)) - log_mean_exp(special.log_expit(log_evidence - inner)))
+        return float(
+            log_mean_exp(special.log_expit(outer - log_evidence))
+            - log_mean_exp(special.log_expit(log_evidence - inner))
+        )
 
     if not (np.isfinite(inner).all() and np.isfinite(outer).any()):
         raise InputError("The model's density is zero at these draws, so they cannot be from its posterior.")
     both = np.concatenate([inner, outer[np.isfinite(outer)]])
     estimate = optimize.brentq(imbalance, both.min() - 50, both.max() + 50)
-    from_proposal, from_posterior = special.expit(outer - estimate), special.expit(estimate - inner).reshape(chains, -1)
+    from_proposal, from_posterior = (
+        special.expit(outer - estimate),
+        special.expit(estimate - inner).reshape(chains, -1),
+    )
     # Fruehwirth-Schnatter (2004), with the posterior term allowing for autocorrelation.
-    error = float(np.hypot(from_proposal.std() / np.sqrt(len(outer)), mean_error(from_posterior)) / from_proposal.mean())
+    error = float(
+        np.hypot(from_proposal.std() / np.sqrt(len(outer)), mean_error(from_posterior)) / from_proposal.mean()
+    )
     warnings = []
     if not error <= LARGE_ERROR or 2 * from_proposal.mean() < LOW_OVERLAP:
-        warnings.append("The proposal barely overlaps the posterior, so the error may be far larger than stated. Draw many more, or use fewer parameters.")
+        warnings.append(
+            "The proposal barely overlaps the posterior, so the error may be far larger than stated. Draw many more, or use fewer parameters."
+        )
     if (rhat := rhat_and_ess(draws)[0].max()) > 1.05:
         warnings.append(f"The chains have not converged (R-hat {rhat:.2f}), so the estimate may be biased.")
     return BridgeEstimate(float(estimate), error, tuple(warnings))

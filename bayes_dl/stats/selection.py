@@ -31,7 +31,9 @@ def _log_beta(counts: Array) -> float:
 def exceedance(counts: Array) -> Array:
     """P(each share of a Dirichlet is the largest): that its gamma variate beats all others, by quadrature."""
     levels = special.gammaincinv(counts[:, None], (np.arange(QUANTILES) + 0.5) / QUANTILES)
-    chances = np.array([special.gammainc(np.delete(counts, k)[:, None], x).prod(axis=0).mean() for k, x in enumerate(levels)])
+    chances = np.array(
+        [special.gammainc(np.delete(counts, k)[:, None], x).prod(axis=0).mean() for k, x in enumerate(levels)]
+    )
     return np.asarray(chances / chances.sum())
 
 
@@ -55,10 +57,14 @@ def random_effects(log_evidence: Array, prior_count: float = 1.0) -> Selection:
 def family_evidence(log_evidence: Array, families: Sequence[Hashable]) -> tuple[list[Hashable], Array]:
     """Each family's evidence is the mean of its models', so that a family gains nothing by its size."""
     names = list(dict.fromkeys(families))
-    return names, np.stack([log_mean_exp(log_evidence[..., [f == name for f in families]]) for name in names], axis=-1)
+    return names, np.stack(
+        [log_mean_exp(log_evidence[..., [f == name for f in families]]) for name in names], axis=-1
+    )
 
 
-def family_effects(log_evidence: Array, families: Sequence[Hashable], prior_count: float = 1.0) -> tuple[list[Hashable], Selection]:
+def family_effects(
+    log_evidence: Array, families: Sequence[Hashable], prior_count: float = 1.0
+) -> tuple[list[Hashable], Selection]:
     """Random-effects selection among families of models, given each model's family."""
     names, evidence = family_evidence(log_evidence, families)
     return names, random_effects(evidence, prior_count)
