@@ -100,7 +100,10 @@ class Analysis(Result):
             source, target = rows.iloc[0][["source", "target"]]
             if source != target:
                 group = f"{rows['group'].iloc[0]}, " if "group" in rows else ""
-                yield f"Predicting {group}{target} from {source} ({method}): median G2 (higher is better) and MSD (lower)"
+                yield (
+                    f"Predicting {group}{target} from {source} ({method}): "
+                    "median G2 (higher is better) and MSD (lower)"
+                )
                 both = (
                     rows.query("score == 'g2'")
                     .merge(long_term[place][["model", "msd"]])

@@ -135,7 +135,8 @@ class Fit(Printable):
         record = self._record
         yield (
             f"{self._label}, {self.method} fit of {count(len(record.people), 'participant')} on "
-            f"{record.problem.task} (scale {self.trials.scale:g}, {record.problem.settings.priors} priors, seed {self.seed})"
+            f"{record.problem.task} (scale {self.trials.scale:g}, "
+            f"{record.problem.settings.priors} priors, seed {self.seed})"
         )
         if record.phi is None:
             estimates = self._parameters.groupby(["parameter", "meaning"], sort=False)["estimate"]
@@ -181,7 +182,7 @@ def fit(
         joint: For trials of two tasks or visits: "correlated" estimates each parameter's shift and
             correlation; "shared" gives each person one set of parameters for both.
         engine: "fused", or "scan" for the much slower PyTensor graph.
-        sampler: "smc" (default) or "nuts" for `individual`; "marginal" (default) or "nuts" for `hierarchical`.
+        sampler: "nuts", in place of "smc" for `individual` or "marginal" for `hierarchical`.
         draws: Draws per chain. Left out, a hierarchical fit extends itself until it converges.
         tune: Warm-up iterations per chain.
         jobs: Cores to use. By default, all.
@@ -219,7 +220,7 @@ def fit_models(
     }
     with progress_bar(count(len(problems), "model"), progress) as report:
         if len(problems) == 1:
-            outcomes = [attempt(*problems.values(), workers, report)]
+            outcomes = [attempt(problem, workers, report) for problem in problems.values()]
         else:
             outcomes = workers.map(attempt, list(problems.values()), report, method)
     fits = {}

@@ -60,7 +60,8 @@ class Folder:
         try:
             if foreign := [name for name in names if self._is_foreign(name)]:
                 raise InputError(
-                    f"{self.path} holds {listing(foreign)}, which bayes-dl did not write or which changed since. "
+                    f"{self.path} holds {listing(foreign)}, "
+                    "which bayes-dl did not write or which changed since. "
                     "Nothing was overwritten. Move that away, or choose another output folder."
                 )
             self.path.mkdir(parents=True, exist_ok=True)
@@ -75,13 +76,13 @@ class Folder:
             )
 
     def write(self, name: str, writer: Callable[[Path], object]) -> bool:
-        """Have `writer` fill a temporary file, then move it into place. False if the name is someone else's."""
+        """Have `writer` fill a temporary file, then move it into place. False if the name is not ours."""
         if self._is_foreign(name):
             return False
         (self.path / name).parent.mkdir(exist_ok=True)
         with atomic_path(self.path / name) as temporary:
             writer(temporary)
-            # Old and new contents are both on record before the move, so a kill at any point leaves ours known.
+            # Old and new contents are both on record before the move, so a kill leaves ours known.
             old = [_digest(self.path / name)] if (self.path / name).exists() else []
             self._files[name] = [*old, _digest(temporary)]
             self.record()

@@ -22,7 +22,8 @@ def groups_of(trials: Trials, by: str | None) -> dict[str | None, Trials]:
     values = level_labels(covariate(trials, by))
     if values.nunique() > MOST_GROUPS:
         raise InputError(
-            f"The covariate {by!r} has {values.nunique()} values, and at most {MOST_GROUPS} groups are fitted apart."
+            f"The covariate {by!r} has {values.nunique()} values, "
+            f"and at most {MOST_GROUPS} groups are fitted apart."
         )
     return {
         level: trials.select(participant=list(values.index[values == level])) for level in values.unique()
@@ -41,7 +42,8 @@ def targets_of(problem: Problem, cohort: Trials) -> tuple[Trials, ...]:
 
 def fit_file(job: Job) -> str:
     group, task, method = job.contest
-    return f"fits/{'.'.join(file_name(part) for part in (group, task, method, job.label) if part is not None)}.nc"
+    parts = [file_name(part) for part in (group, task, method, job.label) if part is not None]
+    return f"fits/{'.'.join(parts)}.nc"
 
 
 def _for_model(formula: Formula, definition: Definition) -> Formula:

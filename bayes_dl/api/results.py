@@ -85,7 +85,7 @@ class Prediction(Result):
         return str(self._tables["group"].attrs["schedule"])
 
     def plot(self, *, mode: str = "simulated", participant: str | None = None, ax: Any = None) -> Any:
-        """The group, or one participant, in the mode "simulated" or "one step ahead". Returns matplotlib axes."""
+        """The group or one participant, "simulated" or "one step ahead". Returns matplotlib axes."""
         people = self.participants
         if participant is not None and participant not in set(people["participant"]):
             raise unknown("participant", participant, people["participant"].unique())

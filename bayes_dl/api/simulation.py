@@ -59,7 +59,7 @@ def simulate(
     Args:
         source: A fit, whose participants play with one posterior draw; or a model.
         task: Anything that `get_task` accepts, or a list of tasks that the same people play.
-        n_participants: How many people (30 by default). With a hierarchical fit, new ones from its population.
+        n_participants: How many people (30 by default). A hierarchical fit then draws new ones.
         parameters: For a model: one dict for everyone, or a DataFrame with a row per participant.
         population: For a model: each parameter's latent (mu, sigma). With neither, the prior is used.
     """
@@ -138,7 +138,8 @@ def recover(
         "seed": seed,
     }
     warnings = [
-        f"{fitted}: {len(rows)} of {repeats * len(chosen)} fits have warnings, such as: {listing(rows['warning'][:1])}"
+        f"{fitted}: {len(rows)} of {repeats * len(chosen)} fits have warnings, such as: "
+        f"{listing(rows['warning'][:1])}"
         for fitted, rows in (tables["warnings"].groupby("fitted", sort=False) if "warnings" in tables else ())
     ]
     return Recovery(tables | {"design": pd.DataFrame([about])}, warnings)

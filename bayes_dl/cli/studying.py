@@ -17,7 +17,7 @@ DEMO_PARTICIPANTS, DEMO_TRIALS = 12, 100
 
 def _formula(texts: list[str] | None) -> Any:
     """One '~ group' for every parameter, or 'lambda + c ~ group' for some."""
-    by_parameter = {}
+    by_parameter: dict[str, str] = {}
     for text in texts or ():
         left, tilde, right = text.partition("~")
         if not (tilde and left.strip()):

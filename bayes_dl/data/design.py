@@ -194,7 +194,9 @@ def _check_distinct(design: Design, terms: Sequence[Term], covariates: pd.DataFr
         if redundant(terms[: position + 1]):
             twins = [other for other in terms[:position] if redundant([other, term])] or terms[:position]
             raise InputError(
-                f"The term {':'.join(term)!r} duplicates {listing(repr(':'.join(t)) for t in twins)} over all "
-                f"{len(covariates)} participants ({listing(covariates.index)}), or has a combination of levels "
+                f"The term {':'.join(term)!r} duplicates "
+                f"{listing(repr(':'.join(t)) for t in twins)} over all "
+                f"{len(covariates)} participants ({listing(covariates.index)}), "
+                "or has a combination of levels "
                 "that nobody is in. Their effects cannot be told apart: take one out of the formula."
             )

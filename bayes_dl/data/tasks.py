@@ -190,7 +190,8 @@ def _unit_of(cards: pd.DataFrame) -> float:
         if fits(pd.Series([median]), unit).all():
             return float(unit)
     raise InputError(
-        f"The median size of a net payoff is {median:g}, which is neither dollars (about 1) nor points (about 100). "
+        f"The median size of a net payoff is {median:g}, "
+        "which is neither dollars (about 1) nor points (about 100). "
         "Give scale: the amount that a typical card pays."
     )
 
@@ -238,7 +239,7 @@ def _from_trials(trials: Trials) -> Task:
     if varied > 0 and "block" in played and (by_block := counted("block"))[1] < varied / 2:
         cards, varied = by_block
         longest = played[played["participant"] == played["participant"].value_counts().idxmax()]["block"]
-        restarts = tuple(np.flatnonzero(longest.ne(longest.shift()))[1:].tolist())  # type: ignore[assignment]
+        restarts = tuple(np.flatnonzero(longest.ne(longest.shift()))[1:].tolist())
     origin = "the schedule seen in the data" + (
         ", resampled where people got different cards" if varied > 0 else ""
     )

@@ -1,4 +1,4 @@
-"""The population layer: eta_i ~ N(mu + x_i b, sigma), each parameter correlated across tasks if there are two.
+"""The population layer: eta_i ~ N(mu + x_i b, sigma), each parameter correlated across two tasks.
 
 Samplers see its parameters as one unconstrained vector `phi`: the coefficients (mu, then effects), ln sigma,
 then atanh of each correlation. `phi` is (entry, draw) and `eta` is (latent, draw, participant).

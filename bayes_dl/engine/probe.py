@@ -26,7 +26,8 @@ def probe(definition: Definition, runs: Runs, engine: str) -> None:
     values, slopes = scorer.gradient(inside)
     if (bad := np.argwhere(~np.isfinite(slopes) & np.isfinite(values))).size:
         raise InputError(
-            f"{definition.name}: the derivative by {list(definition.parameters)[bad[0, 0]]!r} is not finite at "
+            f"{definition.name}: the derivative by {list(definition.parameters)[bad[0, 0]]!r} "
+            "is not finite at "
             f"{_point(definition, inside[:, *bad[0, 1:]])}. Look for a square root or logarithm of a value "
             "that can be 0, and guard its argument with pt.switch."
         )
@@ -57,6 +58,7 @@ def explain_nan(definition: Definition, run: Runs, theta: Array, engine: str) ->
     )
     return (
         f"{definition.name}: {name} is NaN or infinite for participant {run.participants[0]} {when}, at "
-        f"{_point(definition, theta)}. Look for a logarithm or power of a negative number, or a division by 0. "
+        f"{_point(definition, theta)}. Look for a logarithm or power of a negative number, "
+        "or a division by 0. "
         "Guard it with pt.switch, or narrow the parameter's range."
     )

@@ -76,7 +76,7 @@ def _population_layer(model: pm.Model, population: Population) -> Any:
 
 
 def model_data(tasks: Sequence[Runs]) -> dict[str, Array]:
-    """The model's `pm.Data`: the history (trial, run), then where each scored choice falls, and what it was."""
+    """The model's `pm.Data`: the history (trial, run), then each scored choice and where it falls."""
     length = max(runs.choice.shape[1] for runs in tasks)
 
     def stacked(name: str) -> Array:
@@ -126,7 +126,8 @@ def _observe(
 
     def random(*inputs: Any, rng: np.random.Generator, size: Any) -> Any:
         theta, *history = (matrix.reshape(matrix.shape[-2:]) for matrix in inputs[:-2])
-        runs = Runs(("",) * theta.shape[1], decks, *(field.T for field in history), row=history[0].T)
+        choice, gain, loss, net = (field.T for field in history)
+        runs = Runs(("",) * theta.shape[1], decks, choice, gain, loss, net, row=choice)
         return _draw(bind(program, runs).trace(theta).log_probability[:, *inputs[-2:]].T, rng=rng, size=size)
 
     signature = "(k,r),(t,r),(t,r),(t,r),(t,r),(),()->()"

@@ -9,7 +9,7 @@ from bayes_dl.data.runs import Runs
 
 def chosen(runs: Runs) -> Array:
     """(deck, trial, participant): whether each deck was chosen."""
-    return np.asarray(runs.choice.T == np.arange(runs.decks)[:, None, None])
+    return np.asarray(np.arange(runs.decks)[:, None, None] == runs.choice.T)
 
 
 def random_loglik(runs: Runs) -> Array:

@@ -27,7 +27,8 @@ def whole_number(name: str, value: Any, lowest: int = 1) -> int:
 def check_size(people: int, trials: int) -> None:
     if people * trials > MOST_SIMULATED_TRIALS:
         raise InputError(
-            f"That is {people * trials:,} trials, and at most {MOST_SIMULATED_TRIALS:,} are simulated at once."
+            f"That is {people * trials:,} trials, "
+            f"and at most {MOST_SIMULATED_TRIALS:,} are simulated at once."
         )
 
 
@@ -51,7 +52,7 @@ def given_values(
             table = table.set_index("participant")
         table = table.set_axis(table.index.astype(str))
     elif isinstance(values, Mapping | pd.Series):
-        for name in values.keys():  # noqa: SIM118 (a Series iterates over its values)
+        for name in dict(values):
             if name not in definition.declared:
                 raise unknown("parameter", name, definition.parameters)
         try:
@@ -97,7 +98,8 @@ def from_population(definition: Definition, population: Any, size: int, rng: np.
         eta = rng.normal(mu, sigma, (len(mu), size))
     except (LookupError, TypeError, ValueError):
         raise InputError(
-            f"A population gives (mu, sigma) on the latent scale, with sigma >= 0, for each of {listing(definition.parameters)}."
+            "A population gives (mu, sigma) on the latent scale, with sigma >= 0, "
+            f"for each of {listing(definition.parameters)}."
         ) from None
     return natural(list(definition.parameters.values()), eta)
 
@@ -115,7 +117,8 @@ def cohort(
             if parameter.range and not table[name].between(*parameter.range).all():
                 raise InputError(
                     f"{name} must be from {parameter.range[0]:g} to {parameter.range[1]:g}, but runs from "
-                    f"{table[name].min():g} to {table[name].max():g}. To allow that, widen its range with priors."
+                    f"{table[name].min():g} to {table[name].max():g}. To allow that, "
+                    "widen its range with priors."
                 )
         return table
     theta = (

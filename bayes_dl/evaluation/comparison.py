@@ -64,10 +64,16 @@ def _difference(a: Problem, b: Problem) -> str:
         other = b.runs[task].of(runs.participants)
         if (unequal := np.flatnonzero(runs.lengths != other.lengths)).size:
             i = unequal[0]
-            return f"participant {runs.participants[i]} has {runs.lengths[i]} trials in one and {other.lengths[i]} in the other"
+            return (
+                f"participant {runs.participants[i]} has {runs.lengths[i]} trials in one and "
+                f"{other.lengths[i]} in the other"
+            )
         for name in ("choice", "gain", "loss"):
             if (where := np.argwhere(getattr(runs, name) != getattr(other, name))).size:
-                return f"the {name} of participant {runs.participants[where[0, 0]]} differs on trial {where[0, 1] + 1}"
+                return (
+                    f"the {name} of participant {runs.participants[where[0, 0]]} differs on trial "
+                    f"{where[0, 1] + 1}"
+                )
     return ""
 
 
@@ -106,13 +112,13 @@ def comparison_table(scores: Mapping[str, Scores]) -> pd.DataFrame:
         totals, units = _totals(scores, criterion)
         sign = 1 if better == "higher" else -1
         best = max(totals, key=lambda label: sign * totals[label], default="")
-        wins = _wins(sign * units.to_numpy()) if units.size else []
+        wins = _wins(sign * units.to_numpy()) if units.size else np.empty(0)
         found = []
         for label, fit in scores.items():
             if label not in totals and criterion not in fit.alarms:
                 continue
             method, mcse = fit.problem.settings.method, fit.mcse.get(criterion, np.nan)
-            row = {
+            row: dict[str, Any] = {
                 "task": fit.problem.task,
                 "method": method,
                 "model": label,
@@ -138,7 +144,8 @@ def comparison_table(scores: Mapping[str, Scores]) -> pd.DataFrame:
                     row["delta_se"] = error_of_sum(own - units[best].to_numpy())
                 if left_out := fit.people.index.difference(units.index).tolist():
                     warnings.append(
-                        f"Leaves out {count(len(left_out), 'participant')} without a value in every fit: {listing(left_out)}."
+                        f"Leaves out {count(len(left_out), 'participant')} without a value in every "
+                        f"fit: {listing(left_out)}."
                     )
             found.append(row | {"warning": " ".join(filter(None, warnings))})
         rows += _ranked(found, AS_LOG_EVIDENCE.get(criterion))

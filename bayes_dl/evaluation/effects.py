@@ -50,7 +50,7 @@ def _summary(draws: Array, on_natural_scale: Array) -> dict[str, Any]:
 
 
 def _bayes_factor(log_density_at_zero: Array, width: int) -> tuple[float, float]:
-    """For the effect against none: prior over posterior density at zero (Savage-Dickey), and its log's error."""
+    """For an effect: prior over posterior density at zero (Savage-Dickey), and its log's error."""
     peak = log_density_at_zero.max()
     density = np.exp(log_density_at_zero - peak)
     log_factor = -width * (LOG_ROOT_TAU + np.log(EFFECT_SD)) - peak - np.log(density.mean())
@@ -93,12 +93,12 @@ def effects_table(record: FitRecord, label: str) -> pd.DataFrame:
                 }
             )
     if (correlations := population.spread(phi)[1]) is not None:
-        term = f"correlation[{', '.join(problem.trials.tasks)}]"
+        pair_of_tasks = f"correlation[{', '.join(problem.trials.tasks)}]"
         for name, draws in zip(population.names, correlations, strict=True):
             rows.append(
                 {
                     "parameter": name,
-                    "term": term,
+                    "term": pair_of_tasks,
                     "kind": "correlation",
                     **_summary(draws, draws),
                     "warning": fit_warning(record),

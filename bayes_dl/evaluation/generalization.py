@@ -1,4 +1,4 @@
-"""The generalization criterion (Ahn et al. 2008): estimate on one task, predict the same people on another."""
+"""The generalization criterion (Ahn et al. 2008): estimate on one task, predict the person on another."""
 
 from functools import partial
 from typing import Any
@@ -39,8 +39,10 @@ def check_target(problem: Problem, target: Trials) -> None:
     shared = set(problem.trials.participants) & set(target.participants)
     if not shared and problem.settings.method != "hierarchical":
         raise InputError(
-            f"The {problem.settings.method} fit of {problem.task} ({listing(problem.trials.participants, 3)}) shares "
-            f"no participant with {listing(target.tasks)} ({listing(target.participants, 3)}). Make the ids match, "
+            f"The {problem.settings.method} fit of {problem.task} "
+            f"({listing(problem.trials.participants, 3)}) shares "
+            f"no participant with {listing(target.tasks)} ({listing(target.participants, 3)}). "
+            "Make the ids match, "
             "or use the hierarchical method, which also predicts people it has not seen."
         )
 
@@ -170,7 +172,7 @@ def _long_term(
 
 
 def summarise(table: pd.DataFrame) -> pd.DataFrame:
-    """G2 over participants, as the paper summarises it. Lead with the median: one person can move the mean."""
+    """G2 over participants, as in the paper. Lead with the median: one person can move the mean."""
     rows = []
     keys = ["group"] * ("group" in table) + KEYS
     for labels, people in table.groupby(keys, sort=False):

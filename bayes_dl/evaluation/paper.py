@@ -34,7 +34,7 @@ def paper_tables(tables: Mapping[str, pd.DataFrame], method: str) -> dict[str, p
 
 
 def agreement_table(parameters: pd.DataFrame) -> pd.DataFrame:
-    """Correlations between each parameter's estimates on two tasks, with a Fisher-z 95% interval for Pearson's.
+    """Correlations between each parameter's estimates on two tasks, with Fisher's 95% interval.
 
     Estimation error pulls these towards zero; a joint fit's correlation is free of that.
     """

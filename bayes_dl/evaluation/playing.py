@@ -37,7 +37,8 @@ class Played:
 
     def runs(self, task: Task) -> Runs:
         choice, gain, loss = (array.reshape(len(self.card), -1).T for array in (self.choice, *self.amounts))
-        return Runs(("",) * len(choice), task.decks, choice, *_in_model_units(gain, loss, task), row=choice)
+        gain, loss, net = _in_model_units(gain, loss, task)
+        return Runs(("",) * len(choice), task.decks, choice, gain, loss, net, row=choice)
 
 
 def _in_model_units(gain: Array, loss: Array, task: Task) -> Array:

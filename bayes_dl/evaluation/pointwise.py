@@ -24,12 +24,12 @@ DRAWS_FOR_MEANS = 256
 CELLS = 50_000
 
 
-def each_run(record: FitRecord, scored_only: bool = True) -> Iterator[tuple[int, Runs, Scorer, Array]]:
+def each_run(record: FitRecord) -> Iterator[tuple[int, Runs, Scorer, Array]]:
     """Position, run, scorer and draws (parameter, draw), task by task and then participant by participant."""
     for _, runs, theta in record.by_task():
-        for i in np.flatnonzero(runs.lengths >= 1 + scored_only):
+        for i in np.flatnonzero(runs.lengths >= 2).tolist():
             run = runs.take([i])
-            yield int(i), run, record.problem.scorer(run), theta[:, :, i]
+            yield i, run, record.problem.scorer(run), theta[:, :, i]
 
 
 def thinned(theta: Array, size: int = DRAWS_FOR_MEANS) -> Array:
@@ -57,7 +57,7 @@ def log_likelihood(record: FitRecord) -> xr.DataArray:
 
 
 def trial_scores(record: FitRecord) -> tuple[pd.DataFrame, dict[str, float]]:
-    """By participant: SSE and, for a posterior, WAIC, LOO and their alarms. Then the totals' Monte Carlo errors."""
+    """By participant: SSE and, for a posterior, WAIC, LOO and their alarms. Then the totals' errors."""
     names = ["sse"] + ["elpd_waic", "elpd_loo", "high_variance", "high_pareto_k"] * (record.method != "mle")
     sums = {name: np.zeros(len(record.people)) for name in names}
     influence = {name: np.zeros(record.theta[0, ..., 0].size) for name in ("elpd_waic", "elpd_loo")}
@@ -128,7 +128,7 @@ def _one_trial_longer(run: Runs) -> Runs:
 
 
 def _posterior_means(record: FitRecord, run: Runs, theta: Array) -> tuple[dict[str, Array], Array]:
-    scorer, totals = record.problem.scorer(run), {}
+    scorer, totals = record.problem.scorer(run), dict[str, Array]()
     surprise = np.zeros(run.choice.shape[1])
     for part in np.array_split(
         theta, max(1, min(theta.shape[1], theta.shape[1] * len(surprise) // CELLS)), axis=1

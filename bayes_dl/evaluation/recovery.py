@@ -156,7 +156,7 @@ def _ranks(record: FitRecord, study: Study, logliks: Mapping[int, Any]) -> pd.Da
         quantities += zip(labels, study.phi[:, 0], record.phi.reshape(len(labels), -1), strict=True)
     for i in np.flatnonzero(record.fitted)[: 1 if record.phi is not None else None]:
         quantities += zip(record.definition.parameters, study.theta[:, i], theta[:, :, i], strict=True)
-        quantities.append(("log-likelihood", *logliks[i]))
+        quantities.append(("log-likelihood", logliks[i][0], logliks[i][1]))
     rows = []
     for name, true, draws in quantities:
         kept = draws[:: max(1, len(draws) // RANKED_DRAWS)]

@@ -104,7 +104,8 @@ def _alarms(record: FitRecord, people: pd.DataFrame) -> dict[str, str]:
     if "log_evidence" in totals:
         if (high := record.people.index[record.people["new_participant_pareto_k"] > PARETO_K_LIMIT]).size:
             alarms["elpd_new_participant"] = (
-                f"Pareto k is above {PARETO_K_LIMIT} for {count(len(high), 'participant')} ({listing(high, 4)}), so this is optimistic."
+                f"Pareto k is above {PARETO_K_LIMIT} for {count(len(high), 'participant')} "
+                f"({listing(high, 4)}), so this is optimistic."
             )
         if totals["evidence_pareto_k"] > PARETO_K_LIMIT or totals["evidence_uncovered"] > COVERED:
             alarms["log_evidence"] = (
@@ -120,6 +121,7 @@ def _alarms(record: FitRecord, people: pd.DataFrame) -> dict[str, str]:
         )
     if "has_mdl" in totals and "mdl" not in people:
         alarms["mdl"] = (
-            "Not given: it needs one task, every deck's cards, and identifiable parameters that all have a range."
+            "Not given: it needs one task, every deck's cards, "
+            "and identifiable parameters that all have a range."
         )
     return alarms

@@ -47,7 +47,8 @@ def compared(scores: Mapping[str, Scores], prior_count: float = 1.0) -> tuple[Ta
         )
     if lost := unpredicted(scores):
         warnings.append(
-            f"No model predicts better than chance for {count(len(lost), 'participant')}: {listing(lost, 20)}."
+            f"No model predicts better than chance for {count(len(lost), 'participant')}: "
+            f"{listing(lost, 20)}."
         )
     return tables, warnings
 
@@ -62,7 +63,8 @@ def generalization_warnings(tables: Mapping[str, pd.DataFrame], known: Sequence[
     ]
     if (tail := tables["generalization"].query("flag == @TAIL", local_dict={"TAIL": TAIL})).size:
         found.append(
-            f"{count(len(tail), 'G2 value')} of {len(tables['generalization']):,} rest on the posterior's far tail "
+            f"{count(len(tail), 'G2 value')} of {len(tables['generalization']):,} rest on the "
+            "posterior's far tail "
             "and are biased low, so read medians and not means. The table flags them."
         )
     return found

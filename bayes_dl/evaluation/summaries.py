@@ -118,7 +118,7 @@ POPULATION_COLUMNS = [
 
 
 def population_table(record: FitRecord, label: str) -> pd.DataFrame:
-    """mu and sigma on the latent scale. link(mu) is the population median; R-hat and ESS are the worse of the two."""
+    """Latent mu and sigma, with the worse R-hat and ESS of the two. link(mu) is the population median."""
     if record.phi is None:
         return pd.DataFrame(columns=POPULATION_COLUMNS)
     population, parameters = record.problem.population, list(record.definition.parameters.items())

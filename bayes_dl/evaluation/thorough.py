@@ -62,7 +62,7 @@ def _refit(problem: Problem) -> FitRecord:
 
 
 def _future(record: FitRecord) -> Added:
-    """ln p(second half of each run | first half): a difference of evidences, or for `mle` a held-out score."""
+    """ln p(second half of each run | first half): a difference of evidences; for `mle`, held out."""
     problem, frame = record.problem, record.problem.trials._frame
     played = frame["deck"].notna().groupby([frame["task"], frame["participant"]])
     early = played.cumsum() <= np.maximum(played.transform("sum") // 2, 1)

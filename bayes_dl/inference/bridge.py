@@ -53,7 +53,7 @@ def _unconstrained(model: Any, tree: Any) -> tuple[Array, Callable[[Array], Arra
         raise InputError(
             f"{listing(flat)} has an improper flat prior, under which the evidence is undefined."
         )
-    posterior = tree["posterior"] if "posterior" in tree else {}  # noqa: SIM401 (a tree's get differs)
+    posterior = tree.children.get("posterior", {})
     if absent := [v.name for v in variables if v.name not in posterior]:
         raise InputError(
             f"The tree has no posterior draws of {listing(absent)}. Pass what pm.sample gave for this model."
@@ -88,7 +88,8 @@ def bridge(draws: Array, log_density: Callable[[Array], Array], rng: np.random.G
     fitting, held = (half.reshape(dim, -1) for half in np.array_split(draws, 2, axis=2))
     if length < 20 or fitting.shape[1] < 4 * dim:
         raise InputError(
-            f"{chains * length} draws are too few to bridge {dim} parameters. Draw at least {max(8 * dim, 20 * chains)}."
+            f"{chains * length} draws are too few to bridge {dim} parameters. "
+            f"Draw at least {max(8 * dim, 20 * chains)}."
         )
     proposal = fit_mixture(fitting, min(4, fitting.shape[1] // (30 * dim * (dim + 1))), rng)
     fresh = proposal.sample(held.shape[1], rng)
@@ -118,7 +119,8 @@ def bridge(draws: Array, log_density: Callable[[Array], Array], rng: np.random.G
     warnings = []
     if not error <= LARGE_ERROR or 2 * from_proposal.mean() < LOW_OVERLAP:
         warnings.append(
-            "The proposal barely overlaps the posterior, so the error may be far larger than stated. Draw many more, or use fewer parameters."
+            "The proposal barely overlaps the posterior, so the error may be far larger than stated. "
+            "Draw many more, or use fewer parameters."
         )
     if (rhat := rhat_and_ess(draws)[0].max()) > 1.05:
         warnings.append(f"The chains have not converged (R-hat {rhat:.2f}), so the estimate may be biased.")

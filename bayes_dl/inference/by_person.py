@@ -65,7 +65,8 @@ def posterior(definition: Definition, settings: Settings, run: Runs) -> Outcome:
         row |= {"rhat": rhat.max(), "ess": ess.min(), "divergent": divergent}
         if is_slow(rhat, ess).any() or divergent > 0.02:
             problems.append(
-                f"not converged (R-hat {rhat.max():.2f}, ESS {ess.min():.0f}, {divergent:.0%} divergent); try SMC"
+                f"not converged (R-hat {rhat.max():.2f}, ESS {ess.min():.0f}, "
+                f"{divergent:.0%} divergent); try SMC"
             )
     return natural(list(definition.parameters.values()), eta), row | {"warning": "; ".join(problems)}
 
@@ -85,7 +86,7 @@ def _batch(estimator: Estimator, definition: Definition, settings: Settings, run
 def each_person(
     estimator: Estimator, problem: Problem, runs: Runs, workers: Workers, report: Report, stage: str
 ) -> tuple[Array, pd.DataFrame]:
-    """theta (parameter, chain, draw, participant) and a row per participant. One failure loses nobody else."""
+    """theta (parameter, chain, draw, participant) and a row per participant. A failure loses nobody else."""
     settings = problem.settings
     quick = settings.engine == "fused" and settings.sampler != "nuts"
     if quick and len(runs) < WORTH_WORKERS * (3 if estimator is maximum else 1):

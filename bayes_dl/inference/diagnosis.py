@@ -68,7 +68,8 @@ def explain(
     if people.size:
         parts.append(
             f"{count(people.size, 'participant')}: {listing(participants[i] for i in people)} (R-hat up to "
-            f"{diagnosis.person_rhat[people].max():.3f}, ESS down to {diagnosis.person_ess[people].min():.0f})"
+            f"{diagnosis.person_rhat[people].max():.3f}, "
+            f"ESS down to {diagnosis.person_ess[people].min():.0f})"
         )
     if diagnosis.divergent > DIVERGENT_SHARE:
         parts.append(f"{diagnosis.divergent:.1%} of transitions diverged")
@@ -86,13 +87,18 @@ def _advice(diagnosis: Diagnosis, draws: Draws, labels: Sequence[str], extended:
         together[worst] = 0
         if together.max() > 0.6:
             return (
-                f"{labels[worst]} and {labels[together.argmax()]} trade off (correlation {together.max():.2f} "
-                "in size), so the data may identify only their combination. Fix one, or narrow its prior, with priors=."
+                f"{labels[worst]} and {labels[together.argmax()]} trade off (correlation "
+                f"{together.max():.2f} "
+                "in size), so the data may identify only their combination. Fix one, "
+                "or narrow its prior, with priors=."
             )
         if labels[worst].startswith("sigma"):
             return f"The data say little about {labels[worst]}. Try a narrower prior on it, or more draws=."
     if diagnosis.slow_people.size:
-        return "These participants may have several modes. Look at their individual fits, or ask for more draws=."
+        return (
+            "These participants may have several modes. Look at their individual fits, "
+            "or ask for more draws=."
+        )
     if diagnosis.divergent > DIVERGENT_SHARE:
         return 'The posterior is too curved for NUTS. Try sampler="marginal".'
     return "The chains mix slowly. Ask for more draws=, or try the other sampler."

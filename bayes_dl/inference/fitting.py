@@ -151,7 +151,8 @@ def _warnings(problem: Problem, people: pd.DataFrame) -> list[str]:
     apart = {("trial", "gain"), ("trial", "loss")} & problem.definition.program.drivers
     if apart and (tasks := sorted(problem.trials._net_only & set(problem.trials.tasks))):
         found.append(
-            f"This model uses gains and losses apart, but {listing(tasks)} has only net payoffs. That is right "
+            f"This model uses gains and losses apart, but {listing(tasks)} has only net payoffs. "
+            "That is right "
             "for the SGT; for the IGT, whose cards carry both, it changes the model."
         )
     return found

@@ -70,7 +70,7 @@ class Chains:
             self.loglik = np.where(accept, loglik, self.loglik)
 
     def move_centred(self) -> None:
-        """Given eta: draw the coefficients exactly, then take a Metropolis step per parameter on the scales."""
+        """Given eta: draw the coefficients exactly, then take Metropolis steps on the scales."""
         population, rng = self.population, self.rng
         precision, shift = population.coefficients_given(self.phi, self.eta)
         noise = np.linalg.cholesky(precision) @ rng.standard_normal((*shift.shape, 1))

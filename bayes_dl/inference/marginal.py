@@ -68,7 +68,8 @@ class MarginalSampler:
             return self._run(size, "sampling again")
         more = self._run(size // 2, "extending")
         pairs = ((draws.phi, more.phi), (draws.eta, more.eta))
-        return Draws(*(np.concatenate([old[:, :, ::2], new], axis=2) for old, new in pairs))
+        phi, eta = (np.concatenate([old[:, :, ::2], new], axis=2) for old, new in pairs)
+        return Draws(phi, eta)
 
     def _sweep(self, adapt: float = 0.0) -> tuple[Array, Array]:
         self.chains.move_people(self.guides, steps=3)

@@ -49,7 +49,12 @@ class NutsSampler:
         options = {"draws": draws * self.thin, "tune": tune, "target_accept": self.target_accept}
         tree = _sample(self.compiled, task.rng, task.report, cores=task.threads, **options)
         posterior = tree["posterior"].to_dataset().isel(draw=slice(None, None, self.thin))
-        scales = {"mu": np.asarray, "effect": np.asarray, "sigma": np.log, "correlation": np.arctanh}
+        scales: dict[str, Any] = {
+            "mu": np.asarray,
+            "effect": np.asarray,
+            "sigma": np.log,
+            "correlation": np.arctanh,
+        }
         parts = [
             scale(posterior[n].to_numpy()).reshape(CHAINS * draws, -1)
             for n, scale in scales.items()

@@ -51,7 +51,7 @@ class Exponents:
 
 
 def _pairs(population: Population) -> tuple[Array, Array]:
-    """The entries of the precision matrix that can be non-zero: the diagonal, and one parameter's two tasks."""
+    """The precision matrix's non-zero entries: the diagonal, and one parameter's two tasks."""
     rows, k = np.arange(population.dim), len(population.names)
     return np.concatenate([rows, rows[:-k]]), np.concatenate([rows, rows[k:]])
 

@@ -149,7 +149,8 @@ def _read[T](path: str | PathLike[str], build: Callable[[xr.DataTree, Mapping[st
         header = json.loads(tree.attrs[ATTRIBUTE])
         if header["format"] > FORMAT:
             raise InputError(
-                f"{path} is in format {header['format']}, from a newer bayes_dl. This version ({__version__}) "
+                f"{path} is in format {header['format']}, from a newer bayes_dl. "
+                f"This version ({__version__}) "
                 f"reads formats up to {FORMAT}: upgrade it."
             )
         return build(tree, header)
@@ -174,7 +175,8 @@ def save_record(record: FitRecord, path: str | PathLike[str]) -> None:
     problem = record.problem
     if foreign := problem.definition.traced.foreign:
         raise InputError(
-            f"{problem.definition.name} cannot be saved, because a saved model may hold only listed operations "
+            f"{problem.definition.name} cannot be saved, "
+            "because a saved model may hold only listed operations "
             f"and {listing(foreign)} is not one. Its draws can: fit.tree.to_netcdf(path)."
         )
     tree = to_tree(record)

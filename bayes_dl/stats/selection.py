@@ -38,7 +38,7 @@ def exceedance(counts: Array) -> Array:
 
 
 def random_effects(log_evidence: Array, prior_count: float = 1.0) -> Selection:
-    """From (participant, model). Each participant's model is a draw from frequencies with a Dirichlet prior."""
+    """From (participant, model). Each person's model is a draw from frequencies with a Dirichlet prior."""
     counts = prior = np.full(log_evidence.shape[1], float(prior_count))
     for _ in range(10_000):
         log_share = special.digamma(counts) - special.digamma(counts.sum())

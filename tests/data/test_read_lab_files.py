@@ -19,8 +19,18 @@ def clean(real):
 
 @pytest.mark.parametrize(
     "name",
-    """clean.csv hbayesdm.txt positive_loss.txt pebl.csv zero_based_shuffled.csv no_trial_column.csv
-    workbook.xlsx one_file_each psychopy wide""".split(),  # noqa: SIM905
+    [
+        "clean.csv",
+        "hbayesdm.txt",
+        "positive_loss.txt",
+        "pebl.csv",
+        "zero_based_shuffled.csv",
+        "no_trial_column.csv",
+        "workbook.xlsx",
+        "one_file_each",
+        "psychopy",
+        "wide",
+    ],
 )
 def test_each_layout_reads_as_the_clean_file(real, clean, name):
     columns = {"deck": "mouse.clicked_name"} if name == "psychopy" else None

@@ -26,7 +26,8 @@ class Asymmetric(bdl.Rule):
 
     def update(self, p, state, trial):
         error = state["utility"] - state["expectancy"]
-        return {"expectancy": state["expectancy"] + trial.chosen * pt.switch(error > 0, p["up"], p["down"]) * error}
+        rate = pt.switch(error > 0, p["up"], p["down"])
+        return {"expectancy": state["expectancy"] + trial.chosen * rate * error}
 
     def logit(self, p, state, trial):
         return state["expectancy"]
