@@ -8,15 +8,16 @@ lanes can be participants, parameter draws for one participant, or both.
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any, Literal
 
 from llvmlite import ir
 
-from bayes_dl.engine import simd
 from bayes_dl.engine.program import Program
-from bayes_dl.engine.simd import INDEX, WIDTH, Function, Lanes
 from bayes_dl.engine.step import Dual, Learner, apply, pick
+from bayes_dl.native import simd
+from bayes_dl.native.jit import Kernel, compile_module
+from bayes_dl.native.simd import INDEX, WIDTH, Function, Lanes
 
 type Mode = Literal["prepare", "sum", "gradient", "pointwise", "jacobian", "trace", "simulate", "forecast"]
 
@@ -37,8 +38,13 @@ def hoistable(program: Program) -> list[int]:
     ]
 
 
-def write_kernel(program: Program, decks: int, mode: Mode, name: str) -> ir.Module:
-    writer = _Writer(program, decks, mode, name)
+@lru_cache(maxsize=512)
+def kernel_for(program: Program, decks: int, mode: Mode) -> Kernel:
+    return compile_module(write_kernel(program, decks, mode))
+
+
+def write_kernel(program: Program, decks: int, mode: Mode) -> ir.Module:
+    writer = _Writer(program, decks, mode)
     with writer.blocks():
         if mode == "prepare":
             writer.prepare()
@@ -53,9 +59,9 @@ def write_kernel(program: Program, decks: int, mode: Mode, name: str) -> ir.Modu
 
 
 class _Writer:
-    def __init__(self, program: Program, decks: int, mode: Mode, name: str) -> None:
+    def __init__(self, program: Program, decks: int, mode: Mode) -> None:
         self.program, self.decks, self.mode = program, decks, mode
-        self.code = Function(name, pointers=3, integers=3)
+        self.code = Function("kernel", pointers=3, integers=3)
         self.theta, self.data, self.out, self.lanes, self.trials, self.period = self.code.arguments
         # A PyMC graph hands over plain data, which no `prepare` has seen.
         self.hoisted = [] if mode == "jacobian" else hoistable(program)

@@ -6,11 +6,11 @@ import numpy as np
 
 from bayes_dl.arrays import Array
 from bayes_dl.data.runs import NO_CHOICE, Runs
-from bayes_dl.engine.codegen import FIELDS, Mode, hoistable
+from bayes_dl.engine.codegen import FIELDS, Mode, hoistable, kernel_for
 from bayes_dl.engine.interface import Table, Trace, unpack_trace
-from bayes_dl.engine.jit import Kernel, kernel_for
 from bayes_dl.engine.program import Program
-from bayes_dl.engine.simd import WIDTH
+from bayes_dl.native.jit import Kernel
+from bayes_dl.native.simd import WIDTH
 
 
 def _whole_blocks(rows: Array) -> Array:

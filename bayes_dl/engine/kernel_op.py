@@ -12,10 +12,9 @@ from pytensor.graph.op import Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 
 from bayes_dl.data.runs import NO_CHOICE
-from bayes_dl.engine.codegen import FIELDS
-from bayes_dl.engine.jit import kernel_for
+from bayes_dl.engine.codegen import FIELDS, kernel_for
 from bayes_dl.engine.program import Program
-from bayes_dl.engine.simd import WIDTH
+from bayes_dl.native.simd import WIDTH
 
 
 class TrialLoglik(Op):

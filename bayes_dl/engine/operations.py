@@ -7,7 +7,7 @@ Truth values are the numbers 0 and 1.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from bayes_dl.engine import simd
+from bayes_dl.native import simd
 
 
 class Operation(NamedTuple):

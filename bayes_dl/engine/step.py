@@ -8,10 +8,10 @@ from collections.abc import Callable, Mapping
 from functools import reduce
 from typing import Any, NamedTuple
 
-from bayes_dl.engine import simd
 from bayes_dl.engine.operations import OPERATIONS
 from bayes_dl.engine.program import Node, Program
-from bayes_dl.engine.simd import Function, Lanes
+from bayes_dl.native import simd
+from bayes_dl.native.simd import Function, Lanes
 
 
 class Dual(NamedTuple):

@@ -13,6 +13,7 @@ from bayes_dl.engine.interface import Scorer
 from bayes_dl.evaluation.baselines import chosen
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.inference.storage import scored_coordinates
+from bayes_dl.native.exponential import exp_reusing
 from bayes_dl.stats import criteria
 from bayes_dl.stats.convergence import mean_error
 from bayes_dl.stats.importance import PARETO_K_LIMIT, normalised
@@ -38,7 +39,7 @@ def thinned(theta: Array, size: int = DRAWS_FOR_MEANS) -> Array:
 
 def choice_probabilities(scorer: Scorer, theta: Array) -> Array:
     """(deck, trial, draw): each trial's probabilities before its choice. Trial 1 is uniform."""
-    return _before_each_choice(np.exp(scorer.trace(theta).log_probability))
+    return _before_each_choice(exp_reusing(scorer.trace(theta).log_probability))
 
 
 def _before_each_choice(following: Array) -> Array:

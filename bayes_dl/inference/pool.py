@@ -13,10 +13,11 @@ from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import LatentLikelihood
 from bayes_dl.engine.population import Population
 from bayes_dl.inference.smc import temper
+from bayes_dl.native.exponential import exp_reusing
 from bayes_dl.stats.mixture import Mixture, fit_mixture
 
 # Weights are made this many at a time, so that they stay in the processor's cache.
-CELLS = 65_536
+CELLS = 32_768
 PROBES = 96
 
 
@@ -69,8 +70,8 @@ class Pool:
     def weights(self, exponents: Exponents, draws: slice = slice(None)) -> Array:
         """(draw, point), each row up to a factor."""
         cells = exponents.of(self.person)[draws] @ self.rows
-        # The floor keeps exp off its slow path for underflow, and far below any weight that counts.
-        return np.asarray(np.exp(np.maximum(cells, -690, out=cells), out=cells))
+        # A floor far below any weight that counts keeps every sum above zero.
+        return exp_reusing(np.maximum(cells, -690, out=cells))
 
     def batches(self, exponents: Exponents) -> Iterable[Array]:
         step = max(1, CELLS // self.size)

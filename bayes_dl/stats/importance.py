@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from bayes_dl.arrays import Array
+from bayes_dl.native.exponential import exp_reusing
 
 PARETO_K_LIMIT = 0.7
 
@@ -14,7 +15,7 @@ def log_sum_exp(values: Array) -> Array:
     peak = values.max(axis=-1, keepdims=True)
     peak = np.where(np.isfinite(peak), peak, 0)
     with np.errstate(divide="ignore"):
-        return np.asarray(np.log(np.exp(values - peak).sum(axis=-1)) + peak[..., 0])
+        return np.asarray(np.log(exp_reusing(values - peak).sum(axis=-1)) + peak[..., 0])
 
 
 def log_mean_exp(values: Array) -> Array:
@@ -22,7 +23,7 @@ def log_mean_exp(values: Array) -> Array:
 
 
 def normalised(log_weights: Array) -> Array:
-    weights = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True))
+    weights = exp_reusing(log_weights - log_weights.max(axis=-1, keepdims=True))
     return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
 
 

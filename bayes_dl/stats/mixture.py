@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from bayes_dl.arrays import Array
+from bayes_dl.native.exponential import exp_reusing
 
 
 def _products(points: Array) -> Array:
@@ -69,8 +70,8 @@ class Mixture:
         terms = self._coefficients @ products
         peak = terms.max(axis=0)
         terms -= peak
-        # exp is many times slower where it underflows.
-        return np.exp(np.maximum(terms, -60, out=terms), out=terms), peak
+        # The floor keeps later products clear of denormal numbers, which are many times slower.
+        return exp_reusing(np.maximum(terms, -60, out=terms)), peak
 
     def log_density(self, points: Array) -> Array:
         batches = (self._shares(_products(points[:, i : i + 2048])) for i in range(0, points.shape[1], 2048))

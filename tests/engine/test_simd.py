@@ -3,10 +3,11 @@ import platform
 import numpy as np
 import pytest
 
-from bayes_dl.engine import simd
 from bayes_dl.engine.codegen import write_kernel
 from bayes_dl.engine.definition import from_card
-from bayes_dl.engine.jit import compile_module, optimised, target_machine
+from bayes_dl.native import simd
+from bayes_dl.native.exponential import exp_reusing
+from bayes_dl.native.jit import compile_module, optimised, target_machine
 from bayes_dl.rules.cards import find_card
 
 
@@ -29,6 +30,14 @@ def test_exp_equals_numpy_over_the_whole_range():
     assert evaluate(simd.exp, np.zeros(1)) == 1
 
 
+@pytest.mark.parametrize("shape", [(0,), (3,), (5, 7), (4, 16)])
+def test_exp_of_arrays_in_any_shape_and_order(shape):
+    values = np.random.default_rng(0).normal(size=shape)
+    for given in (values.copy(), values.T, values[::2]):
+        expected = np.exp(given)
+        np.testing.assert_allclose(exp_reusing(given), expected, rtol=1e-15)
+
+
 def test_log_equals_numpy_over_the_whole_range():
     special = [0, -0.0, -1, 1, 5e-324, 1.7e308, np.inf, -np.inf, np.nan]
     x = np.concatenate([10.0 ** np.linspace(-323, 308, 200_001), np.linspace(0.5, 2, 200_001), special])
@@ -40,7 +49,7 @@ def test_log_equals_numpy_over_the_whole_range():
 @pytest.mark.parametrize("name", ["PU-DEL-TDC", "vpp", "orl"])
 def test_kernels_are_vector_code_with_avx2_only(name):
     machine = target_machine("haswell")
-    module = write_kernel(from_card(find_card(name)).program, 4, "gradient", "kernel")
+    module = write_kernel(from_card(find_card(name)).program, 4, "gradient")
     lines = [line.split() for line in machine.emit_assembly(optimised(module, machine)).splitlines()]
     arithmetic = [
         line for line in lines if line and line[0].startswith(("vadd", "vmul", "vsub", "vdiv", "vfm", "vfnm"))

@@ -4,14 +4,11 @@ import ctypes
 import hashlib
 import threading
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 from llvmlite import binding, ir
 
 from bayes_dl.arrays import Array
-from bayes_dl.engine.codegen import Mode, write_kernel
-from bayes_dl.engine.program import Program
 
 _SIGNATURE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3, *[ctypes.c_int64] * 3)
 # LLVM's context must not be used by two threads at once.
@@ -59,8 +56,3 @@ def compile_module(module: ir.Module, cpu: str | None = None) -> Kernel:
         engine.finalize_object()
         address = engine.get_function_address("kernel")
     return Kernel(hashlib.sha256(str(module).encode()).hexdigest()[:32], address, _SIGNATURE(address), engine)
-
-
-@lru_cache(maxsize=512)
-def kernel_for(program: Program, decks: int, mode: Mode) -> Kernel:
-    return compile_module(write_kernel(program, decks, mode, "kernel"))

@@ -1,0 +1,1 @@
+"""Vector machine code through LLVM, with no C compiler. It knows nothing of models."""
