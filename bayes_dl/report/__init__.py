@@ -1,7 +1,5 @@
-"""The report."""
+"""The report: one self-contained page, with its figures and main tables as files for a paper."""
 
-from typing import Any
+from bayes_dl.report.page import render
 
-
-def render(tables: Any, context: Any) -> dict[str, bytes]:
-    return {}
+__all__ = ["render"]

@@ -1,0 +1,133 @@
+"""What all figures share: a panel for each part of a table, and labels that stay plain text."""
+
+import math
+import textwrap
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.text import Text
+
+from bayes_dl.data.text import printable
+from bayes_dl.errors import InputError, listing, unknown
+from bayes_dl.plots.colours import GREY
+
+# In inches, for a new figure.
+PANEL_WIDTH, PANEL_HEIGHT, ROW_HEIGHT, MARGINS = 4.8, 3.4, 0.3, 1.2
+MOST_PANELS, LONGEST_LABEL, TITLE_WIDTH = 64, 26, 42
+
+
+def split(table: pd.DataFrame, *keys: str) -> list[pd.DataFrame]:
+    """The table's parts, in their order, by those of the keys that it has."""
+    if table.empty:
+        return []
+    present = [key for key in keys if key in table]
+    return [part for _, part in table.groupby(present, sort=False, dropna=False)] if present else [table]
+
+
+def place(rows: pd.DataFrame, *keys: str) -> str:
+    """What a part is of, as in 'controls, igt → sgt, mle'."""
+    first = rows.iloc[0].dropna()
+    words = {key: str(first[key]) for key in keys if key in first}
+    if "source" in words and "target" in words:
+        words["source"] += f" → {words.pop('target')}"
+    if words.get("played") == words.get("task"):
+        words.pop("played", None)
+    return ", ".join(words.values())
+
+
+def checked(table: pd.DataFrame, name: str, *columns: str) -> pd.DataFrame:
+    """Refuse what is not the table of that name, or has no rows."""
+    if not isinstance(table, pd.DataFrame):
+        raise InputError(f"Expected a DataFrame like the {name} table, not a {type(table).__name__}.")
+    if table.empty:
+        raise InputError(f"The {name} table is empty, so there is nothing to plot.")
+    if absent := [column for column in columns if column not in table]:
+        raise InputError(f"This figure takes the {name} table, but this one lacks {listing(absent)}.")
+    return table
+
+
+def having(table: pd.DataFrame, column: str, value: str) -> pd.DataFrame:
+    """The rows that an option picks."""
+    if value not in (known := list(table[column].unique())):
+        raise unknown(column, value, known)
+    return table[table[column] == value]
+
+
+def height_for(rows: float) -> float:
+    return MARGINS + ROW_HEIGHT * max(rows, 2)
+
+
+def panels(
+    table: pd.DataFrame,
+    keys: Sequence[str],
+    draw: Callable[[pd.DataFrame, Axes], None],
+    ax: Axes | None,
+    height: float = PANEL_HEIGHT,
+) -> Axes:
+    """Draw each part of the table, on `ax` if there is one part and otherwise on panels in its place."""
+    parts = split(table, *keys)
+    if len(parts) > MOST_PANELS:
+        varying = [key for key in keys if key in table and table[key].nunique() > 1]
+        raise InputError(f"That would be {len(parts)} panels. First select rows by {listing(varying)}.")
+    columns = min(len(parts), 2 if len(parts) <= 8 else 4)
+    rows = math.ceil(len(parts) / columns)
+    if ax is None:
+        from matplotlib import pyplot  # only here, because it picks a backend
+
+        ax = pyplot.figure(figsize=(PANEL_WIDTH * columns, height * rows), layout="constrained").add_subplot()
+    elif not isinstance(ax, Axes):
+        raise InputError(f"ax must be one matplotlib Axes, not a {type(ax).__name__}.")
+    for part, panel in zip(parts, _divided(ax, rows, columns, len(parts)), strict=True):
+        panel.spines[["top", "right"]].set_visible(False)
+        panel.set_title(textwrap.fill(printable(place(part, *keys)), TITLE_WIDTH), fontsize="medium")
+        draw(part, panel)
+        # Names such as $a_b$ are not formulas.
+        for text in (panel.title, panel.xaxis.label, panel.yaxis.label):
+            _as_written(text)
+    return ax
+
+
+def _divided(ax: Axes, rows: int, columns: int, number: int) -> list[Axes]:
+    if number == 1:
+        return [ax]
+    if (cell := ax.get_subplotspec()) is None:
+        raise InputError(f"The table needs {number} panels. Select the rows of one, or pass a subplot as ax.")
+    ax.set_axis_off()
+    grid = cell.subgridspec(rows, columns)
+    return [ax.figure.add_subplot(grid[position]) for position in range(number)]
+
+
+def _as_written(text: Text) -> None:
+    text.set(parse_math=False, usetex=False)
+
+
+def short(name: object) -> str:
+    """A name that fits beside an axis. Its ends are kept, since names tend to differ there."""
+    text, half = printable(name), LONGEST_LABEL // 2
+    return text if len(text) <= LONGEST_LABEL else f"{text[:half]}…{text[1 - half :]}"
+
+
+def label_rows(ax: Axes, labels: Iterable[str]) -> None:
+    """Name the rows at y = 0, 1, ..., from the top."""
+    labels = list(labels)
+    ax.set_yticks(range(len(labels)), labels)
+    for text in ax.get_yticklabels():
+        _as_written(text)
+    ax.set_ylim(len(labels) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+
+
+def remark(ax: Axes, text: str, x: float, row: float) -> None:
+    """A few words to the right of a point."""
+    ax.annotate(text, (x, row), (4, 0), textcoords="offset points", va="center", fontsize="small")
+
+
+def reference(ax: Axes, *, x: float | None = None, y: float | None = None) -> None:
+    """A dotted line at chance, at zero or at a threshold."""
+    style: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 0.9, "zorder": 0}
+    if x is not None:
+        ax.axvline(x, **style)
+    if y is not None:
+        ax.axhline(y, **style)

@@ -1,0 +1,102 @@
+"""Figures of parameters: their estimates, the effects on them, and their recovery."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from bayes_dl.errors import InputError
+from bayes_dl.plots.canvas import checked, having, height_for, label_rows, panels, reference, short
+from bayes_dl.plots.colours import GREY, INK, model_colour
+
+FIT = ["group", "task", "method", "model"]
+MOST_NAMED, BINS = 30, 24
+# A histogram with its own axis is this many ordinary rows high.
+HISTOGRAM_ROWS = 2.2
+
+
+def parameters(table: pd.DataFrame, *, parameter: str | None = None, ax: Axes | None = None) -> Axes:
+    """The participants' estimates, from `parameters.csv`: a histogram per parameter, with the median.
+
+    Args:
+        parameter: Show only this one, with each participant's estimate and 95% interval.
+    """
+    checked(table, "parameters", "model", "participant", "parameter", "meaning", "estimate", "lower", "upper")
+    table = _with(table, "estimate")
+    if parameter is None:
+        rows = table.groupby("model")["parameter"].nunique().max() * HISTOGRAM_ROWS
+        return panels(table, FIT, _histograms, ax, height_for(rows))
+    rows = min(table["participant"].nunique(), MOST_NAMED) * 0.6
+    return panels(having(table, "parameter", parameter), FIT, _by_participant, ax, height_for(max(rows, 6)))
+
+
+def _with(table: pd.DataFrame, column: str) -> pd.DataFrame:
+    if table[column].isna().all():
+        raise InputError(f"The table's {column} column is empty, so there is nothing to plot.")
+    return table.dropna(subset=column)
+
+
+def _histograms(rows: pd.DataFrame, ax: Axes) -> None:
+    each = [own for _, own in rows.groupby("parameter", sort=False)]
+    for position, own in enumerate(each):
+        # Parameters have different ranges, so each row has its own horizontal axis.
+        strip = ax.inset_axes((0.03, 1 - (position + 0.68) / len(each), 0.97, 0.62 / len(each)))
+        heights, edges = np.histogram(own["estimate"], BINS)
+        strip.stairs(heights, edges, fill=True, color=model_colour(own["model"].iloc[0]))
+        strip.axvline(own["estimate"].median(), color=INK, linewidth=1.2)
+        strip.set_yticks([])
+        strip.locator_params(axis="x", nbins=4)
+        strip.ticklabel_format(axis="x", style="plain", useOffset=False)
+        strip.tick_params(labelsize="small", length=2, pad=1.5)
+        strip.spines[["top", "right", "left"]].set_visible(False)
+    label_rows(ax, (f"{short(own['parameter'].iloc[0])}\n{short(own['meaning'].iloc[0])}" for own in each))
+    ax.set(xticks=[], xlabel="Estimates (line: median)", ylim=(len(each) - 0.4, -0.4))
+    ax.spines[:].set_visible(False)
+
+
+def _by_participant(rows: pd.DataFrame, ax: Axes) -> None:
+    rows, positions = rows.sort_values("estimate", kind="stable"), range(len(rows))
+    first, named = rows.iloc[0], len(rows) <= MOST_NAMED
+    ax.hlines(positions, rows["lower"], rows["upper"], color=model_colour(first["model"]), linewidth=1)
+    ax.plot(rows["estimate"], positions, "o", color=INK, markersize=3.5 if named else 1.5)
+    if named:
+        label_rows(ax, map(short, rows["participant"]))
+    else:
+        ax.set(yticks=[], ylabel=f"{len(rows)} participants, in order")
+        ax.invert_yaxis()
+    interval = ", with 95% interval" * bool(rows["lower"].notna().any())
+    ax.set_xlabel(f"{short(first['parameter'])} ({short(first['meaning'])}){interval}")
+
+
+def effects(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Contrasts, slopes and correlations with their 95% intervals, from `effects.csv`."""
+    checked(table, "effects", "model", "parameter", "term", "kind", "mean", "lower", "upper")
+    table = _with(table[table["kind"] != "level"], "mean")
+    keys = [key for key in ("group", "task", "model", "kind") if key in table]
+    return panels(table, keys, _intervals, ax, height_for(1.4 * table.groupby(keys).size().max()))
+
+
+def _intervals(rows: pd.DataFrame, ax: Axes) -> None:
+    positions = range(len(rows))
+    ax.hlines(positions, rows["lower"], rows["upper"], color=model_colour(rows["model"].iloc[0]), linewidth=2)
+    ax.plot(rows["mean"], positions, "o", color=INK, markersize=4)
+    reference(ax, x=0)
+    label_rows(ax, (f"{short(row.parameter)}\n{short(row.term)}" for row in rows.itertuples()))
+    correlations = rows["kind"].iloc[0] == "correlation"
+    ax.set_xlabel(
+        f"{'Correlation' if correlations else 'Effect on the latent scale'}\n(mean and 95% interval)"
+    )
+
+
+def recovery(estimates: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Estimates and their 95% intervals against the true values, from `Recovery.estimates`."""
+
+    def draw(rows: pd.DataFrame, ax: Axes) -> None:
+        colour = model_colour(rows["model"].iloc[0])
+        ax.vlines(rows["true"], rows["lower"], rows["upper"], color=colour, alpha=0.35, linewidth=0.8)
+        ax.plot(rows["true"], rows["estimate"], "o", color=colour, markersize=3.5)
+        centre = rows["true"].mean()
+        ax.axline((centre, centre), slope=1, color=GREY, linestyle=":", linewidth=0.9)
+        ax.set(xlabel="True value", ylabel="Estimate")
+
+    checked(estimates, "recovery estimates", "model", "parameter", "true", "estimate", "lower", "upper")
+    return panels(_with(estimates, "estimate"), ["method", "model", "parameter"], draw, ax)

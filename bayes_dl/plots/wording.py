@@ -1,0 +1,30 @@
+"""Names and numbers as figures and the report write them."""
+
+import pandas as pd
+
+MINUS = "\N{MINUS SIGN}"
+_CRITERIA = {
+    "log_evidence": "log evidence",
+    "elpd_new_participant": "ELPD of a new participant",
+    "elpd_loo": "ELPD-LOO",
+    "elpd_waic": "ELPD-WAIC",
+    "elpd_future": "ELPD of later trials",
+    "bic_vs_baseline": "BIC against baseline",
+    "g2_baseline": "G² against baseline",
+}
+
+
+def criterion_name(criterion: str) -> str:
+    return _CRITERIA.get(criterion, str(criterion).upper())
+
+
+def number(value: float, decimals: int | None = None) -> str:
+    """Empty if missing. Without `decimals`, small numbers get more of them."""
+    if pd.isna(value):
+        return ""
+    size = abs(value)
+    if size >= 1e7:
+        return f"{value:.1e}".replace("-", MINUS)
+    if decimals is None:
+        decimals = 1 if size >= 1 or size == 0 else 2 if size >= 0.1 else 3 if size >= 0.01 else 4
+    return f"{value:z,.{decimals}f}".replace("-", MINUS)

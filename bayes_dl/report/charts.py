@@ -1,0 +1,129 @@
+"""Which figures the report has, of which rows, and what their captions say."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from bayes_dl import plots
+from bayes_dl.data.text import file_name
+from bayes_dl.evaluation.families import DECIDED
+from bayes_dl.evaluation.generalization import SMOOTHING
+from bayes_dl.evaluation.prediction import BLOCK
+from bayes_dl.plots.canvas import split
+from bayes_dl.report.blocks import Chart
+from bayes_dl.report.study import PAIR, Study, leading, like
+
+# In inches: what titles and axis labels take, one row of bars, and a panel of lines.
+MARGINS, ROW, PANEL = 0.95, 0.17, 2.4
+
+
+def _charts(
+    name: str,
+    caption: str,
+    draw: Callable[..., Any],
+    parts: Sequence[pd.DataFrame],
+    rows: Callable[[pd.DataFrame], float] | None = None,
+) -> list[Chart]:
+    """A chart per group, and none without parts. `rows` counts the rows that a part's panel needs."""
+    by_file: dict[str, list[pd.DataFrame]] = {}
+    for part in parts:
+        group = f".{file_name(part['group'].iloc[0])}" if "group" in part else ""
+        by_file.setdefault(name + group, []).append(part)
+    return [
+        Chart(file, caption, draw, own, MARGINS + ROW * max(3, *map(rows, own)) if rows else PANEL)
+        for file, own in by_file.items()
+    ]
+
+
+def _models(rows: pd.DataFrame) -> int:
+    return int(rows["model"].nunique())
+
+
+def comparison(study: Study) -> list[Chart]:
+    caption = (
+        "How far each model is behind the best; shorter is better. The error of a hierarchical log evidence "
+        "is its Monte Carlo error. Other errors are paired by participant."
+    )
+    parts = [rows for rows in study.contests if _models(rows) > 1]
+    return _charts("comparison", caption, plots.comparison, parts, _models)
+
+
+def behaviour(study: Study) -> list[Chart]:
+    by_block = f"by block of {BLOCK} trials, with the standard error of the mean."
+    good, each = (split(study[name], "task") for name in ("behaviour_blocks", "behaviour_decks"))
+    return [
+        *_charts("good_decks", f"The share of good decks {by_block}", plots.behaviour, good),
+        *_charts("decks", f"Each deck's share {by_block} The dotted line is chance.", plots.decks, each),
+    ]
+
+
+def families(study: Study) -> list[Chart]:
+    caption = f"The support for each rule. A rule counts as decided past the dotted line, at {DECIDED}."
+    parts = split(study["families"], "group", "method", "task")
+    return _charts("families", caption, plots.families, parts, len)
+
+
+def best_models(parts: Sequence[pd.DataFrame]) -> list[Chart]:
+    caption = (
+        "How many participants each model describes best. The pale part of a bar counts those for whom "
+        "another model is almost as good."
+    )
+    return _charts("best_models", caption, plots.best_models, parts, _models)
+
+
+def parameters(study: Study) -> list[Chart]:
+    caption = (
+        "The participants' estimates under the model that ranks first. Hierarchical estimates are shrunk "
+        "towards the population, so test effects with a formula and not on these values."
+    )
+    parts = [rows for rows in study.of_best(study.estimates) if rows["estimate"].notna().any()]
+    return _charts(
+        "parameters", caption, plots.parameters, parts, lambda rows: 2.6 * rows["parameter"].nunique()
+    )
+
+
+def effects(study: Study) -> list[Chart]:
+    caption = "Effects under the model that ranks first. A slope is per standard deviation of its covariate."
+    best = study.of_best(study.valued("effects", "mean"))
+    parts = [part for rows in best for part in split(rows[rows["kind"] != "level"], "kind")]
+    return _charts("effects", caption, plots.effects, parts, lambda rows: 1.8 * len(rows))
+
+
+def generalization(study: Study) -> list[Chart]:
+    short_term = (
+        "One step ahead: G² over participants, as the median, the quartiles (thick) and the 10th to 90th "
+        "percentile (thin). Right of the dotted line is better than chance. Where source and target are the "
+        "same task, this is fit and not prediction."
+    )
+    long_term = (
+        f"Long term: observed deck shares (a running mean of {SMOOTHING} trials) against those simulated "
+        "without any choice from the target, for the model with the lowest MSD in each panel."
+    )
+    people = leading(study["generalization"], "g2", *PAIR)
+    closest = (rows.loc[rows["msd"].idxmin()] for rows in leading(study["simulation"], "msd", *PAIR))
+    curves = [like(study["curves"], row, *PAIR, "method", "model") for row in closest]
+    return [
+        *_charts("generalization", short_term, plots.generalization, people, _models),
+        *_charts("curves", long_term, plots.curves, curves),
+    ]
+
+
+def predictive(study: Study) -> list[Chart]:
+    captions = {
+        "simulated": "The model that ranks first plays the task freely.",
+        "one step ahead": "The same model predicts each choice from the person's earlier choices and payoffs.",
+    }
+    bands = "Bands hold 95% of its runs: points outside them are behaviour that it misses."
+    parts = [part for rows in study.of_best(study["predictive"]) for part in split(rows, "played")]
+    return [
+        chart
+        for mode, caption in captions.items()
+        for chart in _charts(
+            f"predictive_{mode.replace(' ', '_')}",
+            f"{caption} {bands}",
+            partial(plots.prediction, mode=mode),
+            parts,
+        )
+    ]

@@ -1,0 +1,144 @@
+"""The tables of parameters, and those in the layout of Ahn et al. (2008)."""
+
+import pandas as pd
+
+from bayes_dl.evaluation.paper import paper_tables
+from bayes_dl.plots.canvas import place, split
+from bayes_dl.plots.wording import criterion_name
+from bayes_dl.report.blocks import Table
+from bayes_dl.report.phrases import DAGGER_NOTE, cells, daggers, factor, fixed, interval, labels, with_error
+from bayes_dl.report.study import Study, failed, from_joint_fit, leading, like
+
+
+def population(study: Study) -> list[Table]:
+    note = (
+        "The population median is on the parameter's own scale. Mu and sigma, the population's mean and SD, "
+        "are on the latent scale, each with its posterior SD. * marks a mu that is no narrower than its "
+        f"prior. {DAGGER_NOTE}"
+    )
+    table, tables = study["population"], []
+    if table.empty:
+        return []
+    table = table.assign(fit=from_joint_fit(table).map({True: "in the joint fit"}))
+    for rows in split(table, "group", "task", "fit"):
+        meanings = [study.models[row.model].parameters[row.parameter].meaning for row in rows.itertuples()]
+        uninformed = rows["flag"].fillna("").map(lambda flag: "*" * bool(flag))
+        median = cells(interval, rows, "median", "median_lower", "median_upper", decimals=3)
+        columns = {
+            "Model": rows["model"] + daggers(rows),
+            "Parameter": rows["parameter"],
+            "Meaning": meanings,
+            "Median [95% interval]": median.mask(failed(rows), "failed"),
+            "Mu (SD)": cells(with_error, rows, "mu", "mu_sd", decimals=2) + uninformed,
+            "Sigma (SD)": cells(with_error, rows, "sigma", "sigma_sd", decimals=2),
+            "R-hat": fixed(rows["rhat"], 3),
+            "ESS": fixed(rows["ess"], 0),
+        }
+        title = f"Population parameters: {place(rows, 'group', 'task', 'fit')}"
+        tables.append(Table(title, pd.DataFrame(columns), 3, note, "population"))
+    return tables
+
+
+def effects(study: Study) -> list[Table]:
+    note = (
+        "Posterior means with 95% intervals. A level is a group's distance from the grand mean, and on the "
+        "parameter's own scale its median. A slope is per SD of its covariate. The Bayes factor is for the "
+        f"whole term against no effect. {DAGGER_NOTE}"
+    )
+    tables = []
+    for rows in split(study["effects"], "group", "task"):
+        columns = {
+            "Model": rows["model"] + daggers(rows),
+            "Parameter": rows["parameter"],
+            "Term": rows["term"].fillna("").mask(failed(rows), "failed"),
+            "Kind": rows["kind"].fillna(""),
+            "Latent scale": cells(interval, rows, "mean", "lower", "upper"),
+            "Own scale": cells(interval, rows, "natural_mean", "natural_lower", "natural_upper", decimals=3),
+            "P(> 0)": fixed(rows["p_positive"], 3),
+            "Bayes factor": cells(factor, rows, "bayes_factor"),
+        }
+        tables.append(
+            Table(f"Effects: {place(rows, 'group', 'task')}", pd.DataFrame(columns), 4, note, "effects")
+        )
+    return tables
+
+
+def agreement(study: Study) -> list[Table]:
+    note = (
+        "Correlations of the participants' estimates on two tasks. Estimation error pulls them towards zero."
+    )
+    tables = []
+    for rows in leading(study["agreement"], "pearson", "group", "first", "second"):
+        columns = labels(rows, "model", "parameter") | {
+            "n": rows["n_participants"].astype(str),
+            "Pearson [95% interval]": cells(interval, rows, "pearson", "lower", "upper"),
+            "Spearman": fixed(rows["spearman"], 2),
+        }
+        title = f"Agreement across tasks: {place(rows, 'group', 'first', 'second', 'method')}"
+        tables.append(Table(title, pd.DataFrame(columns), 2, note, "agreement", folded=True))
+    return tables
+
+
+def paper(study: Study) -> list[Table]:
+    """Tables 3 to 6, for each method."""
+    names = ("participants", "generalization_summary", "simulation")
+    given = {name: study[name] for name in names} | {"parameters": study.estimates}
+    if any(table.empty for table in given.values()):
+        return []
+    tables = []
+    for rows in split(given["generalization_summary"].dropna(subset="median"), "group", "method"):
+        own = {
+            name: like(table, rows.iloc[0]).drop(columns="group", errors="ignore")
+            for name, table in given.items()
+        }
+        found, where = paper_tables(own, rows["method"].iloc[0]), place(rows, "group", "method")
+        tables += [
+            *_estimates(found["estimates"], where),
+            _short_term(found["short_term"], where),
+            _long_term(found["long_term"], where),
+        ]
+    return tables
+
+
+def _estimates(estimates: pd.DataFrame, where: str) -> list[Table]:
+    note = (
+        "Mean (SD) over participants. A positive BIC against baseline favours the model over the Bernoulli "
+        "baseline. One name can mean different things in different rules."
+    )
+    tables = []
+    for task in estimates.index.unique("task"):
+        rows = estimates.loc[task]
+        # Parameter names are identifiers, so none can clash with these headings.
+        columns = {"Model name": rows.index.to_series()} | {
+            criterion_name(name) if name == "bic_vs_baseline" else name: cells(
+                with_error, rows[name], "mean", "sd", decimals=2
+            )
+            for name in rows.columns.unique(0)
+        }
+        title = f"Fit and estimates, as in Tables 3 and 4: {task}, {where}"
+        tables.append(Table(title, pd.DataFrame(columns), 1, note, "paper_estimates", folded=True))
+    return tables
+
+
+def _short_term(summary: pd.DataFrame, where: str) -> Table:
+    rows = summary.reset_index()
+    headings = {"p10": "10th percentile", "mean": "Mean", "median": "Median", "p90": "90th percentile"}
+    columns = labels(rows, "source", "target", "model")
+    columns |= {heading: fixed(rows[name], 2) for name, heading in headings.items()}
+    columns["% above 0"] = fixed(rows["percent_positive"], 0)
+    title, note = (
+        f"Short-term predictions, as in Table 5: {where}",
+        "G² against random choice; higher is better.",
+    )
+    return Table(title, pd.DataFrame(columns), 3, note, "paper_short_term", folded=True)
+
+
+def _long_term(msd: pd.DataFrame, where: str) -> Table:
+    columns = {"Model": msd.index.to_series()} | {
+        " → ".join(pair): fixed(msd[pair], 1) for pair in msd.columns
+    }
+    title, note = (
+        f"Long-term predictions, as in Table 6: {where}",
+        "MSD in squared percentage points; lower is better.",
+    )
+    return Table(title, pd.DataFrame(columns), 1, note, "paper_long_term", folded=True)

@@ -1,0 +1,51 @@
+"""Charts as files. The page gets each panel apart, so that they stack on a phone; a paper gets them as one."""
+
+import base64
+import io
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+from matplotlib import style
+from matplotlib.figure import Figure
+
+from bayes_dl.report.blocks import Chart
+
+# One column of a journal, 85 mm. Two panels side by side fill the page's width.
+COLUMN_WIDTH = 85 / 25.4
+STYLE: dict[Any, Any] = {
+    "font.size": 7.5,
+    "axes.linewidth": 0.6,
+    "xtick.major.width": 0.6,
+    "ytick.major.width": 0.6,
+    "lines.linewidth": 1.2,
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "bayes_dl",
+}
+UNDATED = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}
+
+
+def svg_panels(chart: Chart) -> list[tuple[str, str]]:
+    """Each panel's title, and its picture as a data address."""
+    drawn = (_drawn(chart, [part], "svg") for part in chart.parts)
+    return [(title, f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}") for title, svg in drawn]
+
+
+def pdf(chart: Chart) -> bytes:
+    return _drawn(chart, chart.parts, "pdf")[1]
+
+
+def _drawn(chart: Chart, parts: Sequence[pd.DataFrame], kind: str) -> tuple[str, bytes]:
+    columns, rows = min(len(parts), 2), math.ceil(len(parts) / 2)
+    # Starting from the defaults keeps the user's own settings out of the files.
+    with style.context(["default", STYLE]), warnings.catch_warnings():
+        # A name in a script that the font lacks shows as boxes here, and as it is in the tables.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
+        figure = Figure(figsize=(COLUMN_WIDTH * columns, chart.height * rows), layout="constrained")
+        grid = figure.add_gridspec(rows, columns)
+        for position, part in enumerate(parts):
+            chart.draw(part, ax=figure.add_subplot(grid[position]))
+        figure.savefig(file := io.BytesIO(), format=kind, metadata=UNDATED[kind])
+    return figure.axes[0].get_title(), file.getvalue()

@@ -1,0 +1,89 @@
+"""The opening sentences on which model predicts another task, in the short and in the long term."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayes_dl.errors import count
+from bayes_dl.plots.wording import number
+from bayes_dl.report.phrases import METHOD_NAMES, in_group, joined
+from bayes_dl.report.study import PAIR, Study, leading, like, ranked, warned
+
+LEVEL = 0.05
+
+
+def transfers(study: Study) -> list[pd.DataFrame]:
+    """G2 by participant, for each pair of different tasks."""
+    pairs = leading(study["generalization"], "g2", *PAIR)
+    return [rows for rows in pairs if rows["source"].iloc[0] != rows["target"].iloc[0]]
+
+
+def generalization_sentences(study: Study, rows: pd.DataFrame) -> str:
+    first, keys = rows.iloc[0], ("source", "target", "method")
+    g2 = rows.pivot(index="participant", columns="model", values="g2")[rows["model"].unique()]
+    g2 = g2.dropna(axis=1, how="all")
+    short_best, simulated = g2.median().idxmax(), like(study.valued("simulation", "msd"), first, *keys)
+    sentences = [
+        f"From {first['source']} to {first['target']}{in_group(first)} ({METHOD_NAMES[first['method']]} fit).",
+        *_short_term(g2, short_best),
+    ]
+    winners = {"predicts best in the short term": short_best}
+    if len(simulated):
+        simulated = simulated.sort_values("msd", kind="stable")
+        sentences += _long_term(simulated, like(study["curves"], simulated.iloc[0], *keys, "model"))
+        winners["in the long term"] = simulated["model"].iloc[0]
+    for contest in study.contests:
+        if len(like(contest, first.rename({"source": "task"}), "task")):
+            winners = {f"ranks first on {first['source']}": ranked(contest)["model"].iloc[0]} | winners
+    if len(set(winners.values())) > 1:
+        roles = joined(f"{model} {role}" for role, model in winners.items())
+        sentences.append(f"So no one model wins throughout: {roles}.")
+    if doubtful := [m for m in rows["model"][warned(rows)].unique() if m in winners.values()]:
+        sentences.append(f"This is provisional, because of warnings on {joined(doubtful)}.")
+    return " ".join(sentences)
+
+
+def _mostly_positive(values: pd.Series) -> bool:
+    """A two-sided sign test, which the huge negative G2 of a few people cannot sway."""
+    above, below = int((values > 0).sum()), int((values < 0).sum())
+    return above > below and bool(2 * special.bdtr(below, above + below, 0.5) < LEVEL)
+
+
+def _short_term(g2: pd.DataFrame, best: str) -> list[str]:
+    own, rivals = g2[best].dropna(), g2.columns.drop(best)
+    median = number(own.median())
+    claim = f"has the highest median G², {median}" if len(rivals) else f"has a median G² of {median}"
+    sentences = [
+        f"One step ahead, {best} {claim}, and beats chance for {(own > 0).sum()} of "
+        f"{count(len(own), 'participant')}."
+    ]
+    if own.median() <= 0:
+        sentences.append("So no model predicts the typical participant better than chance.")
+    elif not _mostly_positive(own):
+        sentences.append("That is not distinguishable from chance (sign test).")
+    if close := [rival for rival in rivals if not _mostly_positive(g2[best] - g2[rival])]:
+        sentences.append(f"It is not distinguishable from {joined(close, 'or')} (paired sign tests).")
+    elif len(rivals):
+        sentences.append("It beats each other model for most participants (paired sign tests, p < 0.05).")
+    return sentences
+
+
+def _long_term(order: pd.DataFrame, curves: pd.DataFrame) -> list[str]:
+    best, rivals = order.iloc[0], order.iloc[1:]
+    chance = np.square(100 * (curves["observed"] - 1 / curves["deck"].nunique())).mean()
+    claim = "has the lowest MSD," if len(rivals) else "has an MSD of"
+    sentences = [
+        f"In the long term, {best['model']} {claim} {number(best['msd'])} "
+        f"(about {number(np.sqrt(best['msd']))} percentage points off); random choice has {number(chance)}"
+        f"{', so no model does better than that' * bool(best['msd'] >= chance)}."
+    ]
+    error = special.ndtri(1 - LEVEL / 2) * np.hypot(rivals["msd_se"], best["msd_se"])
+    if len(close := rivals["model"][rivals["msd"] - best["msd"] <= error]):
+        sentences.append(f"Its lead over {joined(close)} is within the simulation's error.")
+    elif len(rivals):
+        second = rivals.iloc[0]
+        sentences.append(
+            f"{second['model']} follows with {number(second['msd'])}; whether that order would hold in "
+            "another sample is not tested."
+        )
+    return sentences

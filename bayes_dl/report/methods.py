@@ -1,0 +1,161 @@
+"""The methods text, ready for a paper. It describes only what this analysis did."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from bayes_dl.engine.population import EFFECT_SD
+from bayes_dl.errors import count
+from bayes_dl.evaluation.generalization import REPEATS, SMOOTHING
+from bayes_dl.inference.diagnosis import PERSON_ESS, PERSON_RHAT, POPULATION_ESS, POPULATION_RHAT
+from bayes_dl.inference.draws import CHAINS
+from bayes_dl.report.blocks import Paragraph
+from bayes_dl.report.generalization_answer import LEVEL, transfers
+from bayes_dl.report.phrases import joined
+from bayes_dl.report.study import Study
+
+GENERALIZATION_PAPER = (
+    "Ahn, Busemeyer, Wagenmakers & Stout (2008). Comparison of decision learning models using the "
+    "generalization criterion method. Cognitive Science 32, 1376-1402."
+)
+SAMPLERS = {
+    ("individual", "smc"): "tempered sequential Monte Carlo (Del Moral, Doucet & Jasra 2006), followed by "
+    "importance sampling, which also gave the marginal likelihood",
+    ("individual", "nuts"): "the No-U-Turn sampler of nutpie; the marginal likelihood came from tempered "
+    "sequential Monte Carlo (Del Moral, Doucet & Jasra 2006), followed by importance sampling",
+    ("hierarchical", "marginal"): "Markov chain Monte Carlo on the population, with the participants "
+    "integrated out by particle Gibbs (Andrieu, Doucet & Holenstein 2010)",
+    ("hierarchical", "nuts"): "the No-U-Turn sampler of nutpie",
+}
+CRITERIA = {
+    "log_evidence": "the log marginal likelihood (log evidence)",
+    "elpd_new_participant": "leave-one-participant-out cross-validation (Merkle, Furr & Rabe-Hesketh 2019)",
+    "elpd_loo": "leave-one-trial-out cross-validation (Vehtari, Gelman & Gabry 2017)",
+    "elpd_waic": "WAIC (Watanabe 2010)",
+    "elpd_future": "the prediction of each run's second half from its first",
+    "mdl": "minimum description length",
+    "bic": "AIC and BIC, summed over the participants' maximum likelihoods",
+}
+JOINTS = {
+    "correlated": "with a shift and a correlation (uniform prior) between tasks for each parameter",
+    "shared": "with one set of parameters per person",
+}
+
+
+def methods(study: Study) -> list[Paragraph]:
+    parts = {
+        "Data and models": _data_and_models(study),
+        "Estimation": _estimation(study),
+        "Comparison": _comparison(study),
+        "Software": _software(study),
+    }
+    texts = {lead: " ".join(sentences) for lead, sentences in parts.items()}
+    return [Paragraph(text, lead) for lead, text in texts.items() if text]
+
+
+def _data_and_models(study: Study) -> Iterator[str]:
+    trials = study.trials
+    people = count(
+        len(trials.participants), "simulated participant" if study.run["simulated"] else "participant"
+    )
+    yield f"We analysed {count(len(trials), 'trial')} of {people} on {joined(trials.tasks)}."
+    yield f"Payoffs were divided by {trials.scale:g}." if trials.scale != 1 else "Payoffs were not rescaled."
+    yield "The first trial of each run was not scored, and missed trials were neither scored nor learned from."
+    by_source: dict[str, list[str]] = {}
+    for label, definition in study.models.items():
+        by_source.setdefault(definition.citation, []).append(label)
+    cited = (joined(names) + f" [{source}]" * bool(source) for source, names in by_source.items())
+    yield f"We fitted {count(len(study.models), 'model')}: {'; '.join(cited)}."
+    if study.run["by"]:
+        yield f"Each group of {study.run['by']} was fitted and compared on its own."
+
+
+def _estimation(study: Study) -> Iterator[str]:
+    settings = study.settings
+    if "mle" in settings:
+        yield (
+            "Each participant's maximum likelihood was found by scoring a dense quasi-random set of points and "
+            "refining the best of them with gradients."
+        )
+    if bayesian := [settings[method] for method in settings if method != "mle"]:
+        yield from _priors(study, bayesian[0])
+    if "individual" in settings:
+        sampler = SAMPLERS["individual", settings["individual"]["sampler"]]
+        yield f"In the individual fits, each participant's posterior was sampled by {sampler}."
+    if "hierarchical" in settings:
+        yield from _hierarchical(study, settings["hierarchical"])
+
+
+def _priors(study: Study, settings: Mapping[str, Any]) -> Iterator[str]:
+    free = [p for definition in study.models.values() for p in definition.parameters.values()]
+    approximate = any(p.link == "approximate_probit" for p in free)
+    yield (
+        "A bounded parameter was a latent variable mapped to its range by the normal distribution function"
+        f"{' or its logistic approximation' * approximate}."
+    )
+    preset = " (those of hBayesDM)" * (settings["priors"] == "hbayesdm")
+    latent = {"Normal({:g}, {:g})".format(*p.mu) for p in free}
+    prior = f"was {latent.pop()}" if len(latent) == 1 else "is given in the table of priors"
+    roles = {"individual": "each latent variable", "hierarchical": "each latent population mean"}
+    targets = joined(
+        f"{role} in the {method} fits" for method, role in roles.items() if method in study.settings
+    )
+    yield f"The prior on {targets} {prior}."
+    yield f"The table lists all ranges and priors{preset}."
+
+
+def _hierarchical(study: Study, settings: Mapping[str, Any]) -> Iterator[str]:
+    yield (
+        "In the hierarchical fits, the participants' latent variables were normal around the population mean, "
+        "with a standard deviation sigma for each parameter."
+    )
+    if formula := study.run["formula"]:
+        terms = formula if isinstance(formula, str) else "; ".join(f"{n} {f}" for n, f in formula.items())
+        yield (
+            f"The means depended on covariates ({terms}), with Normal(0, {EFFECT_SD:g}) priors on the coefficients; "
+            "continuous covariates were standardised, and factors had orthonormal sum-to-zero contrasts. "
+            "Bayes factors for effects are Savage-Dickey ratios."
+        )
+    if joint := study.run["joint"]:
+        yield f"The two tasks were also fitted together, {JOINTS[joint]}."
+    yield f"We ran {CHAINS} chains of {SAMPLERS['hierarchical', settings['sampler']]}."
+    yield (
+        f"Chains were extended, within a budget, until R-hat (Vehtari et al. 2021) was at most {POPULATION_RHAT} "
+        f"and the effective sample size at least {POPULATION_ESS} for the population, and {PERSON_RHAT} and "
+        f"{PERSON_ESS} for each participant; a fit that fell short carries a warning. The marginal likelihood "
+        "was estimated by importance sampling over participants and population (Tran et al. 2021)."
+    )
+
+
+def _comparison(study: Study) -> Iterator[str]:
+    scored = study.valued("comparison", "value")
+    if len(scored) and (
+        used := [text for name, text in CRITERIA.items() if name in set(scored["criterion"])]
+    ):
+        yield f"Models were assessed by {'; '.join(used)}."
+        if len(study.models) > 1:
+            yield (
+                "Standard errors of differences were paired by participant, except for hierarchical log "
+                "evidences, which have Monte Carlo errors. Two models were called not distinguishable if the "
+                "95% interval of their difference included zero, or their Bayes factor was below 3."
+            )
+    if len(selection := study["selection"]):
+        yield (
+            "Random-effects selection (Stephan et al. 2009; Rigoux et al. 2014) used the individual evidences, "
+            f"with a prior count of {selection['prior_count'].iloc[0]:g} per model."
+        )
+    if transfers(study):
+        yield (
+            "For the generalization criterion (Ahn et al. 2008), parameters estimated on one task predicted the "
+            "other, with nothing fitted to it. Short-term predictions were one step ahead, scored as G² against "
+            "random choice (for a posterior, with each choice's probability averaged over draws) and compared by "
+            f"two-sided sign tests at the {LEVEL} level. Long-term predictions came from {REPEATS} simulated runs "
+            "per participant, scored as the mean squared deviation (MSD) from the observed deck shares, which "
+            f"were smoothed over {SMOOTHING} trials."
+        )
+
+
+def _software(study: Study) -> Iterator[str]:
+    versions = dict(study.run["versions"])
+    own = versions.pop("bayes_dl")
+    libraries = ", ".join(f"{name} {version}" for name, version in versions.items())
+    yield f"The analysis used bayes_dl {own} ({libraries}), with seed {study.run['seed']}."

@@ -1,0 +1,132 @@
+"""The tables that compare models."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from bayes_dl.evaluation.scores import CRITERIA
+from bayes_dl.plots.canvas import place, split
+from bayes_dl.plots.weights import basis, model_weights
+from bayes_dl.plots.wording import criterion_name, number
+from bayes_dl.report.blocks import Table
+from bayes_dl.report.fit_answer import criteria_rows
+from bayes_dl.report.phrases import DAGGER_NOTE, cells, daggers, fixed, labels, with_error
+from bayes_dl.report.study import PAIR, Study, failed
+
+DECIMALS = {"rmse": 4, "pvaf": 4}
+
+
+def comparison(study: Study) -> list[Table]:
+    note = (
+        "How much worse than the best each model is, with the standard error: paired by participant, except "
+        "for a hierarchical log evidence, where it is the Monte Carlo error. Method mle includes all criteria "
+        "at the participants' maxima. ELPD-LOO and ELPD-WAIC leave out single trials, which still drive later "
+        "states, so they are no true hold-out. G², SSE, RMSE and PVAF do not pay for complexity."
+    )
+    tables = []
+    for task in split(study["comparison"], "group", "task"):
+        models, lines = list(task["model"].unique()), []
+        for method in split(criteria_rows(task), "method"):
+            broken = set(method["model"][failed(method)])
+            for criterion, better in CRITERIA.items():
+                rows = method[method["criterion"] == criterion].dropna(subset="value")
+                if len(rows):
+                    lines.append(_criterion_line(rows, better, models, broken))
+        if lines:
+            frame = pd.DataFrame(lines, columns=["Method", "Criterion", "Better", "Best value", *models])
+            title = f"All criteria: {place(task, 'group', 'task')}"
+            tables.append(Table(title, frame, 3, f"{note} {DAGGER_NOTE}", "comparison"))
+    return tables
+
+
+def _criterion_line(rows: pd.DataFrame, better: str, models: Sequence[str], broken: set[str]) -> list[str]:
+    best = rows.loc[rows["delta"].idxmin()]
+    decimals = DECIMALS.get(best["criterion"], 1)
+    shown = {
+        row.model: ("best" if row.delta == 0 else with_error(row.delta, row.delta_se, decimals)) + dagger
+        for row, dagger in zip(rows.itertuples(), daggers(rows), strict=True)
+    }
+    start = [best["method"], criterion_name(best["criterion"]), better, number(best["value"], decimals)]
+    return start + [shown.get(model, "failed" if model in broken else "none") for model in models]
+
+
+def sensitivity(study: Study) -> list[Table]:
+    note = (
+        "Log Bayes factors against the model that is best under the stated priors (width 1), with Monte Carlo "
+        f"errors. A positive value means that the ranking changes with the priors. {DAGGER_NOTE}"
+    )
+    tables = []
+    for rows in split(study["sensitivity"], "group", "task", "method"):
+        text = cells(with_error, rows, "log_bayes_factor", "log_bayes_factor_se") + daggers(rows)
+        wide = rows.assign(text=text).pivot(index="model", columns="prior_width", values="text")
+        wide = wide.rename(columns="Prior width {:g}".format).rename_axis(index="Model").reset_index()
+        title = f"Prior sensitivity: {place(rows, 'group', 'task', 'method')}"
+        tables.append(Table(title, wide.fillna(""), 1, note, "sensitivity", folded=True))
+    return tables
+
+
+def selection(study: Study) -> list[Table]:
+    tables = []
+    for rows in split(study["selection"], "group", "task"):
+        rows = rows.sort_values("frequency", ascending=False, kind="stable")
+        columns = {
+            "Model": rows["model"],
+            "Frequency (SD)": cells(with_error, rows, "frequency", "frequency_sd", decimals=2),
+            "Exceedance": fixed(rows["exceedance"], 3),
+            "Protected exceedance": fixed(rows["protected_exceedance"], 3),
+        }
+        note = (
+            f"From the individual log evidences, with a prior count of {rows['prior_count'].iloc[0]:g} per model. "
+            f"The probability that all models are equally frequent is {rows['omnibus_risk'].iloc[0]:.3f}."
+        )
+        title = f"Random-effects selection: {place(rows, 'group', 'task')}"
+        tables.append(Table(title, pd.DataFrame(columns), 1, note, "selection"))
+    return tables
+
+
+def assignments(parts: Sequence[pd.DataFrame]) -> list[Table]:
+    tables = []
+    for rows in parts:
+        weights = model_weights(rows)
+        columns = {
+            "Participant": weights.index,
+            "Best model": weights.idxmax(axis=1),
+            "Its probability": fixed(weights.max(axis=1), 2),
+        }
+        note = f"By {criterion_name(basis(rows))}, with all models equally likely beforehand."
+        title = f"Each participant's best model: {place(rows, 'group', 'task', 'method')}"
+        tables.append(Table(title, pd.DataFrame(columns), 2, note, folded=True, printed=False))
+    return tables
+
+
+def generalization(study: Study) -> list[Table]:
+    summary = study["generalization_summary"]
+    if summary.empty:
+        return []
+    note = (
+        "G² is one step ahead against random choice; higher is better. One person can move its mean, so read "
+        "the median. MSD is the long-term error in squared percentage points, with its simulation error; "
+        f"lower is better. {DAGGER_NOTE}"
+    )
+    keys = [key for key in (*PAIR, "method", "model") if key in summary]
+    joint = summary[summary["score"] == "g2_joint"][[*keys, "median"]].rename(columns={"median": "joint"})
+    table = summary[summary["score"] == "g2"].merge(joint, how="left")
+    table = table.merge(study["simulation"].reindex(columns=[*keys, "msd", "msd_se"]), how="left")
+    tables = []
+    for rows in split(table, "group", "method"):
+        pairs = split(rows, "source", "target")
+        rows = pd.concat(pair.sort_values("median", ascending=False, kind="stable") for pair in pairs)
+        columns = labels(rows, "source", "target") | {
+            "Model": rows["model"] + daggers(rows),
+            "n": rows["n_participants"].astype(str),
+            "Median G²": fixed(rows["median"], 1).mask(failed(rows), "failed"),
+            "Mean G²": fixed(rows["mean"], 1),
+            "% above chance": fixed(rows["percent_positive"], 0),
+            "MSD (SE)": cells(with_error, rows, "msd", "msd_se"),
+        }
+        if rows["joint"].notna().any():
+            columns["Median joint G²"] = fixed(rows["joint"], 1)
+        title = f"Generalization: {place(rows, 'group', 'method')}"
+        lesser = rows["method"].iloc[0] != study.run["methods"][-1]
+        tables.append(Table(title, pd.DataFrame(columns), 3, note, "generalization", folded=lesser))
+    return tables

@@ -1,0 +1,111 @@
+"""The report's outline. A section with nothing to show is left out."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from bayes_dl.errors import count
+from bayes_dl.plots.canvas import split
+from bayes_dl.plots.weights import model_weights
+from bayes_dl.report import charts, estimate_tables, model_tables, study_tables
+from bayes_dl.report.blocks import Block, Bullets, Paragraph, Section
+from bayes_dl.report.fit_answer import disagreement, fit_sentences
+from bayes_dl.report.generalization_answer import generalization_sentences, transfers
+from bayes_dl.report.methods import GENERALIZATION_PAPER, methods
+from bayes_dl.report.phrases import METHOD_NAMES, joined
+from bayes_dl.report.study import Study, leading
+
+WARNINGS_ON_TOP = 6
+
+
+def headline(study: Study) -> str:
+    people, models = count(len(study.trials.participants), "participant"), count(len(study.models), "model")
+    ways = joined(METHOD_NAMES[method] for method in study.run["methods"])
+    return f"{people} on {joined(study.trials.tasks)} · {models} · {ways} fits"
+
+
+def sections(study: Study) -> list[Section]:
+    assigned = _own_evidence(study)
+    outline: dict[tuple[str, str], Sequence[Block]] = {
+        ("answer", "The answer"): _answer(study),
+        ("data", "Data and behaviour"): [
+            *study_tables.data(study),
+            *_bullets("How the files were read", study.trials.notes),
+            *charts.behaviour(study),
+            *study_tables.behaviour(study),
+        ],
+        ("criteria", "All criteria"): [*model_tables.comparison(study), *model_tables.sensitivity(study)],
+        ("families", "Rules as families"): _introduced(
+            "Models that share a rule form a family. Individual fits ask which rule is the most common among "
+            "people; hierarchical fits ask which rule is best if everyone follows the same one.",
+            charts.families(study),
+        ),
+        ("people", "Who follows which model"): [
+            *charts.best_models(assigned),
+            *model_tables.selection(study),
+            *model_tables.assignments(assigned),
+        ],
+        ("parameters", "Parameters"): [
+            *charts.parameters(study),
+            *estimate_tables.population(study),
+            *estimate_tables.agreement(study),
+        ],
+        ("effects", "Effects"): [*charts.effects(study), *estimate_tables.effects(study)],
+        ("generalization", "Generalization"): _introduced(
+            "Parameters that were estimated on the source task predict the same people on the target task.",
+            [*charts.generalization(study), *model_tables.generalization(study)] if transfers(study) else [],
+        ),
+        ("checks", "Predictive checks"): charts.predictive(study),
+        ("paper", "Tables as in Ahn et al."): _introduced(
+            f"These results, in the layout of: {GENERALIZATION_PAPER}", estimate_tables.paper(study)
+        ),
+        ("diagnostics", "Diagnostics"): [
+            *_bullets("All warnings", study.warnings if len(study.warnings) > WARNINGS_ON_TOP else []),
+            *study_tables.diagnostics(study),
+            *study_tables.notes(study),
+        ],
+        ("methods", "Methods"): [*methods(study), *study_tables.priors(study)],
+    }
+    return [Section(anchor, title, blocks) for (anchor, title), blocks in outline.items() if blocks]
+
+
+def _answer(study: Study) -> list[Block]:
+    fits = [fit_sentences(study, contest) for contest in study.contests]
+    disagreements = filter(None, map(disagreement, split(study["comparison"], "group", "task")))
+    return [
+        *_bullets("Which model fits", fits or ["No fit gave a result."]),
+        *charts.comparison(study),
+        *_bullets("Which model generalizes", [generalization_sentences(study, r) for r in transfers(study)]),
+        *_bullets("Whether the criteria agree", list(disagreements)),
+        _cautions(study),
+    ]
+
+
+def _cautions(study: Study) -> Block:
+    if not study.warnings:
+        return Paragraph("No check raised a warning.", "What should not be trusted")
+    # A warning about a fit as a whole matters more than one about some trials or people.
+    whole_fits = {text for text in study.valued("participants", "warning").get("warning", ()) if text}
+    ordered = sorted(study.warnings, key=lambda text: not any(own in text for own in whole_fits))
+    rest = len(ordered) - WARNINGS_ON_TOP
+    more = [f"Diagnostics lists {count(rest, 'more warning')}."] * (rest > 0)
+    return Bullets("What should not be trusted", [*ordered[:WARNINGS_ON_TOP], *more], alert=True)
+
+
+def _own_evidence(study: Study) -> list[pd.DataFrame]:
+    """For each task with models to choose from, the participants' rows that they are best assigned by."""
+    table = study["participants"]
+    if table.empty:
+        return []
+    # A hierarchical fit gives nobody an evidence of their own, so it serves only if there is no other.
+    unpooled = table[table["method"] != "hierarchical"]
+    parts = leading(unpooled if len(unpooled) else table, "bic", "group", "task")
+    return [rows for rows in parts if model_weights(rows).shape[1] > 1]
+
+
+def _bullets(lead: str, items: Sequence[str]) -> list[Block]:
+    return [Bullets(lead, items)] if items else []
+
+
+def _introduced(text: str, blocks: Sequence[Block]) -> list[Block]:
+    return [Paragraph(text), *blocks] if blocks else []

@@ -1,0 +1,132 @@
+"""The tables on the data, on behaviour, and on how far the fits can be trusted."""
+
+import pandas as pd
+
+from bayes_dl.plots.canvas import split
+from bayes_dl.plots.wording import number
+from bayes_dl.report.blocks import Table
+from bayes_dl.report.phrases import cells, fixed, labels, p_value
+from bayes_dl.report.study import Study, failed, from_joint_fit, like, warned
+
+
+def data(study: Study) -> list[Table]:
+    frame, lines = study.trials.to_frame(), []
+    for task, rows in frame.assign(net=frame["gain"] - frame["loss"]).groupby("task", sort=False):
+        lengths, payoffs = rows.groupby("participant").size(), rows.groupby("deck")["net"].mean()
+        lines.append(
+            {
+                "Task": task,
+                "Participants": number(len(lengths), 0),
+                "Trials each": " to ".join(map(str, dict.fromkeys([lengths.min(), lengths.max()]))),
+                "Missed": number(rows["deck"].isna().sum(), 0),
+                **{f"Net {deck}": number(value) for deck, value in payoffs.items()},
+            }
+        )
+    note = "Net is the mean payoff of the cards that were drawn from a deck, in the file's units."
+    return [Table("The data", pd.DataFrame(lines).fillna(""), 1, note)]
+
+
+def behaviour(study: Study) -> list[Table]:
+    tables = []
+    if len(rows := study.valued("behaviour_tests", "statistic")):
+        columns = labels(rows, "task", "test") | {
+            "n": rows["n"].astype(str),
+            "Statistic": cells(_statistic, rows, "statistic", "df1", "df2"),
+            "Epsilon": fixed(rows["epsilon"], 2),
+            "p": cells(p_value, rows, "p"),
+        }
+        note = (
+            "Block: a repeated-measures ANOVA of the share of good decks, whose p has the Greenhouse-Geisser "
+            "correction. Pairs of decks: paired t tests of their shares."
+        )
+        tables.append(Table("Tests of behaviour", pd.DataFrame(columns), 2, note, "behaviour"))
+    if len(rows := study.valued("behaviour_blocks", "t")):
+        columns = labels(rows, "task", "block") | {
+            "Good decks": fixed(rows["good_share"], 3),
+            "SEM": fixed(rows["sem"], 3),
+            "Statistic": cells(_statistic, rows, "t", "df"),
+            "p": cells(p_value, rows, "p"),
+        }
+        note = "Two-sided t tests, not corrected for the number of blocks."
+        title = "Good decks against chance, by block"
+        tables.append(Table(title, pd.DataFrame(columns), 2, note, "behaviour", folded=True))
+    return tables
+
+
+def _statistic(value: float, *freedom: float) -> str:
+    known = [f"{df:.0f}" for df in freedom if pd.notna(df)]
+    return f"{'F' if len(known) == 2 else 't'}({', '.join(known)}) = {number(value, 2)}"
+
+
+def diagnostics(study: Study) -> list[Table]:
+    """A line per fit that was sampled, or that has something to report."""
+    table, lines = study["participants"], []
+    for people in split(table, "group", "task", "method", "model"):
+        first = people.iloc[0]
+        state = "failed" if failed(people).all() else "warning" if warned(people).any() else "no warning"
+        if first["method"] == "mle" and state == "no warning":
+            continue
+        evidence = like(study["comparison"], first, "task", "method", "model")
+        evidence = evidence[evidence["criterion"] == "log_evidence"]
+        mixing = pd.concat([people, _population_of(study, first)]).reindex(columns=["rhat", "ess"])
+        lines.append(
+            {key.capitalize(): first[key] for key in ("group", "task", "method", "model") if key in first}
+            | {
+                "State": state,
+                "Highest R-hat": number(mixing["rhat"].max(), 3),
+                "Lowest ESS": number(mixing["ess"].min(), 0),
+                "Error of log evidence": number(evidence["mcse"].max(), 2),
+            }
+        )
+    note = (
+        "R-hat and ESS are the worst over the population and all participants. Errors are Monte Carlo errors."
+    )
+    return [Table("Convergence", pd.DataFrame(lines), len(lines[0]) - 3, note, folded=True)] if lines else []
+
+
+def _population_of(study: Study, fit: pd.Series) -> pd.DataFrame | None:
+    table = study["population"]
+    if fit["method"] != "hierarchical" or table.empty:
+        return None
+    joint = from_joint_fit(table)
+    return pd.concat(
+        [
+            like(table[~joint], fit, "task", "model"),
+            like(table[joint & (fit["task"] not in study.trials.tasks)], fit, "model"),
+        ]
+    )
+
+
+def notes(study: Study) -> list[Table]:
+    lines = [
+        [", ".join(filter(None, fit)), " ".join(sentences)]
+        for fit, sentences in study.notes.items()
+        if sentences
+    ]
+    frame = pd.DataFrame(lines, columns=["Fit", "Note"])
+    return [Table("Estimates to interpret with care", frame, 2, folded=True)] if lines else []
+
+
+def priors(study: Study) -> list[Table]:
+    """A line per parameter, with the models in which it is the same."""
+    users: dict[tuple[str, ...], list[str]] = {}
+    for model, definition in study.models.items():
+        for name, p in definition.declared.items():
+            extent = (
+                f"real, {p.scale:g} times the latent value"
+                if p.range is None
+                else "{:g} to {:g}".format(*p.range)
+            )
+            family = {"halfnormal": "HalfNormal", "halfcauchy": "HalfCauchy"}[p.sigma_family]
+            prior = (extent, "Normal({:g}, {:g})".format(*p.mu), f"{family}({p.sigma:g})")
+            if p.fixed is not None:
+                prior = (f"fixed at {p.fixed:g}", "", "")
+            users.setdefault((name, p.meaning, *prior), []).append(model)
+    frame = pd.DataFrame(
+        [[*line, ", ".join(models)] for line, models in users.items()],
+        columns=["Parameter", "Meaning", "Range", "Latent prior", "Prior on sigma", "Models"],
+    )
+    unused = ["Prior on sigma"] * ("hierarchical" not in study.settings)
+    unused += ["Latent prior"] * (list(study.settings) == ["mle"])
+    frame = frame.drop(columns=unused)
+    return [Table("Ranges and priors", frame, frame.shape[1], file="priors")]
