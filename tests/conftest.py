@@ -1,8 +1,12 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
+import quadrature
 from hypothesis import HealthCheck, settings
+
+import bayes_dl as bdl
 
 settings.register_profile(
     "seeded",
@@ -22,3 +26,38 @@ def real():
     if not folder:
         pytest.skip("set BAYES_DL_DATA to the folder with data/, reference/ and files/")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def cohort():
+    """Eight simulated people on two short tasks, who differ only in their learning rate."""
+    tasks = [bdl.get_task(name, n_trials=40) for name in ("igt", "sgt")]
+    model = quadrature.one_parameter_model()
+    frame = bdl.simulate(model, tasks, population={"A": (-0.5, 0.8)}, n_participants=8, seed=0).to_frame()
+    number = frame["participant"].str[3:].astype(int)
+    frame = frame.drop(columns="true_A").assign(age=20 + number**2, group=np.where(number % 2, "odd", "even"))
+    return bdl.read(frame, scale=1)
+
+
+@pytest.fixture(scope="session")
+def igt(cohort):
+    return cohort.select(task="igt")
+
+
+@pytest.fixture(scope="session")
+def likelihoods(igt):
+    return quadrature.likelihoods_on_grid(igt)
+
+
+@pytest.fixture(scope="session")
+def exact(likelihoods):
+    return quadrature.Hierarchy(likelihoods)
+
+
+@pytest.fixture(scope="session")
+def fits(igt):
+    """The one-parameter model by each method."""
+    return {
+        method: bdl.fit(igt, quadrature.one_parameter_model(), method=method, seed=1, jobs=1)
+        for method in ("mle", "individual", "hierarchical")
+    }

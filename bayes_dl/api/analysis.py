@@ -23,6 +23,7 @@ from bayes_dl.errors import InputError, count, listing, unknown
 from bayes_dl.evaluation.families import verdict
 from bayes_dl.evaluation.paper import paper_tables
 from bayes_dl.evaluation.pipeline import Job
+from bayes_dl.inference.by_person import FAILED
 from bayes_dl.inference.fitting import settle_method, versions
 from bayes_dl.inference.progress import progress_bar, say
 from bayes_dl.inference.record import METHODS
@@ -33,7 +34,8 @@ from bayes_dl.rules.parameters import Priors
 
 TRIALS_FILE, REPORT_FILE = "trials.nc", "report.html"
 RESULT_FILES = (*(f"{name}.csv" for name in TABLES), REPORT_FILE)
-WARNINGS_SHOWN = 8
+WARNINGS_SHOWN = 4
+GRAVE = (FAILED, "Not converged", "Not given", "Left ", "Do not rely")
 # What the printed ranking goes by, for each method.
 LEADING = {
     "mle": ["bic", "aic"],
@@ -112,9 +114,12 @@ class Analysis(Result):
                 yield both[["model", "median", "percent_positive", "msd"]].set_axis(
                     ["model", "median G2", "% above chance", "MSD"], axis=1
                 )
-        yield from flagged(self.warnings[:WARNINGS_SHOWN])
-        if len(self.warnings) > WARNINGS_SHOWN:
-            yield f"The report has {count(len(self.warnings) - WARNINGS_SHOWN, 'more warning')}."
+        # Failures and unconverged fits are always shown. The rest are common, and wait in the report.
+        grave = [text for text in self.warnings if any(sign in text for sign in GRAVE)]
+        shown = list(dict.fromkeys([*grave, *self.warnings]))[: max(WARNINGS_SHOWN, len(grave))]
+        yield from flagged(shown)
+        if len(self.warnings) > len(shown):
+            yield f"The report has {count(len(self.warnings) - len(shown), 'more warning')}."
         yield f"Seed {self._folder.run['seed']}. Tables, fits and {REPORT_FILE} are in {self.folder}."
 
 
@@ -171,14 +176,12 @@ def analyze(
         say(description.short())
     folder.clear([*RESULT_FILES, "figures/", "tables/"])
     folder.run = {
-        **{
-            "seed": seed,
-            "methods": ordered,
-            "thorough": thorough,
-            "by": by,
-            "formula": formula,
-            "joint": joint,
-        },
+        "seed": seed,
+        "methods": ordered,
+        "thorough": thorough,
+        "by": by,
+        "formula": formula,
+        "joint": joint,
         "simulated": any(name.startswith("true_") for name in trials.covariates),
         "versions": versions(),
         "fits": [_entry(job) for job in planned],

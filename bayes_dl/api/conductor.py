@@ -23,7 +23,7 @@ from bayes_dl.evaluation.summaries import POPULATION_COLUMNS
 from bayes_dl.evaluation.thorough import without_extras
 from bayes_dl.inference.draws import Report
 from bayes_dl.inference.progress import say
-from bayes_dl.inference.record import FitRecord
+from bayes_dl.inference.record import METHODS, FitRecord
 from bayes_dl.inference.storage import fingerprint, load_record, save_record
 from bayes_dl.inference.workers import Workers
 
@@ -80,13 +80,8 @@ class Conductor:
     def __init__(
         self, folder: Folder, trials: Trials, jobs: Sequence[Job], talk: bool, any_version: bool = False
     ) -> None:
-        self.folder, self.trials, self.jobs, self.talk, self.any_version = (
-            folder,
-            trials,
-            jobs,
-            talk,
-            any_version,
-        )
+        self.folder, self.trials, self.jobs = folder, trials, jobs
+        self.talk, self.any_version = talk, any_version
         self.outcomes: dict[int, Outcome] = {}
         self.contests: dict[Any, tuple[Tables, list[str]]] = {}
         self.behaviour, self.cautions = behaviour_tables(trials)
@@ -175,7 +170,8 @@ class Conductor:
         return {name: t for name, t in (tables | self.behaviour).items() if len(t) or name in CONTRACT}
 
     def warnings(self, tables: Tables) -> list[str]:
-        order = dict.fromkeys(job.contest for job in self.jobs)
+        # The most complete method comes first, as it does in the ranking.
+        order = sorted(self.contests, key=lambda contest: (-METHODS.index(contest[2]), str(contest)))
         found = [f"{_place(contest)}: {text}" for contest in order for text in self.contests[contest][1]]
         if len(tables["generalization"]):
             found += generalization_warnings(tables, known=found)

@@ -29,15 +29,11 @@ class Printable(Immutable):
         return [section for section in self._sections() if len(section)]
 
     def __repr__(self) -> str:
-        return (
-            "\n".join(
-                textwrap.fill(printable(section), 110, subsequent_indent="  ")
-                if isinstance(section, str)
-                else f"\n{as_text(section)}\n"
-                for section in self._shown()
-            )
-            .replace("\n\n\n", "\n\n")
-            .rstrip()
+        return "\n\n".join(
+            textwrap.fill(printable(section), 110, subsequent_indent="  ")
+            if isinstance(section, str)
+            else as_text(section)
+            for section in self._shown()
         )
 
     def _repr_html_(self) -> str:
@@ -49,24 +45,18 @@ class Printable(Immutable):
         )
 
 
-def _cell(value: Any) -> str:
-    if pd.isna(value):
-        return ""
-    if isinstance(value, float):
-        return (
-            f"{value:.0f}"
-            if value.is_integer()
-            else f"{value:.1f}"
-            if abs(value) >= 10
-            else f"{value:.2f}"
-            if abs(value) >= 1
-            else f"{value:.3f}"
-        )
-    return printable(value)
+def _column(values: pd.Series) -> pd.Series:
+    """Text, with as many decimals throughout as the column's typical size needs."""
+    if not pd.api.types.is_float_dtype(values):
+        return values.astype(object).map(lambda value: "" if pd.isna(value) else printable(value))
+    sizes = values.dropna().abs()
+    typical = sizes.median() if len(sizes) else 0
+    decimals = 0 if sizes.mod(1).eq(0).all() else 1 if typical >= 10 else 2 if typical >= 2 else 3
+    return values.map(lambda v: "" if pd.isna(v) else f"{v:.2g}" if abs(v) >= 1e7 else f"{v:z.{decimals}f}")
 
 
 def _rounded(table: pd.DataFrame) -> pd.DataFrame:
-    return table.astype(object).map(_cell).rename(columns=printable)
+    return table.apply(_column).rename(columns=printable)
 
 
 def as_text(table: pd.DataFrame) -> str:

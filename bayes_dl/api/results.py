@@ -21,7 +21,10 @@ def ranking(comparison: pd.DataFrame, criteria: Iterable[str] = SHOWN_CRITERIA) 
             error = rows["delta_se"].map(lambda se: "" if pd.isna(se) else f" ({se:.1f})")
             text = (rows["delta"].map("{:.1f}".format) + error).where(rows["rank"].ne(1).fillna(True), "best")
             cells[criterion] = text.where(rows["delta"].notna(), "none")
-    return pd.DataFrame(cells).rename_axis("model").reset_index() if cells else pd.DataFrame()
+    if not cells:
+        return pd.DataFrame()
+    # The first criterion sets the order.
+    return pd.concat(cells, axis=1, sort=False).rename_axis("model").reset_index()
 
 
 class Comparison(Result):

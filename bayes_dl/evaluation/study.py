@@ -42,9 +42,8 @@ def compared(scores: Mapping[str, Scores], prior_count: float = 1.0) -> tuple[Ta
             if criterion in s.alarms
         ]
     if strained := [label for label, fit in scores.items() if "elpd_loo" in fit.alarms]:
-        warnings.append(
-            f"elpd_loo has trials with a high Pareto k under {listing(strained)}; the table counts them."
-        )
+        under = "every model" if len(strained) == len(scores) > 1 else listing(strained)
+        warnings.append(f"elpd_loo has trials with a high Pareto k under {under}; the table counts them.")
     if lost := unpredicted(scores):
         warnings.append(
             f"No model predicts better than chance for {count(len(lost), 'participant')}: "

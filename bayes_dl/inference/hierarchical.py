@@ -15,7 +15,7 @@ from bayes_dl.inference.marginal import MarginalSampler
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.inference.seeds import stream
 
-DRAWS = 800
+DRAWS = 500
 # Each extension doubles the run, so the budget is 16 times DRAWS per chain.
 EXTENSIONS = 4
 # An extension that multiplies the lowest ESS by less than this has not helped. Two such end the fit.

@@ -71,7 +71,7 @@ class Pool:
         """(draw, point), each row up to a factor."""
         cells = exponents.of(self.person)[draws] @ self.rows
         # A floor far below any weight that counts keeps every sum above zero.
-        return exp_reusing(np.maximum(cells, -690, out=cells))
+        return exp_reusing(cells, floor=-690)
 
     def batches(self, exponents: Exponents) -> Iterable[Array]:
         step = max(1, CELLS // self.size)

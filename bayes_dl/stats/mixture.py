@@ -71,7 +71,7 @@ class Mixture:
         peak = terms.max(axis=0)
         terms -= peak
         # The floor keeps later products clear of denormal numbers, which are many times slower.
-        return exp_reusing(np.maximum(terms, -60, out=terms)), peak
+        return exp_reusing(terms, floor=-60), peak
 
     def log_density(self, points: Array) -> Array:
         batches = (self._shares(_products(points[:, i : i + 2048])) for i in range(0, points.shape[1], 2048))

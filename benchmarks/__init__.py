@@ -1,0 +1,1 @@
+"""Speed and memory beside Stan, JAX and `scan`. `python -m benchmarks` runs them."""

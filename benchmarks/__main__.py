@@ -1,0 +1,20 @@
+"""Run all the benchmarks, or the named ones. BAYES_DL_DATA names the folder that holds `data/`."""
+
+import os
+import tempfile
+import warnings
+
+from benchmarks.printing import run_named
+
+if __name__ == "__main__":
+    # One thread everywhere, and an empty compilation cache, so that "cold" is cold.
+    os.environ |= {
+        "OMP_NUM_THREADS": "1",
+        "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1",
+        "PYTENSOR_FLAGS": f"base_compiledir={tempfile.mkdtemp()}",
+    }
+    from benchmarks import fits, kernels, scaling
+
+    warnings.simplefilter("ignore")
+    small = [kernels.gradient, kernels.simulation, fits.start, fits.individual, fits.workers]
+    run_named(__doc__, [*small, fits.hierarchical, scaling.growth, scaling.large])

@@ -1,0 +1,86 @@
+import subprocess
+import sys
+import warnings
+
+import pandas as pd
+import pytest
+
+import bayes_dl as bdl
+from bayes_dl.cli import main
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys, cohort):
+    """Run a command line in a folder with a few files. Returns its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("warnings.formatwarning", warnings.formatwarning)
+    frame = cohort.to_frame().drop(columns="group")
+    frame.to_csv("study.csv", index=False)
+    frame.drop(columns="deck").to_csv("no_deck.csv", index=False)
+    frame.replace({"deck": {"D": "Q"}}).to_csv("odd_deck.csv", index=False)
+    frame.assign(participant=frame["task"] + frame["participant"]).to_csv("strangers.csv", index=False)
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["bayes-dl", *line.split()])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("analyze no_deck.csv", ["deck", "participant"]),
+        ("analyze odd_deck.csv", ["'Q'", "A"]),
+        ("analyze absent.csv", ["absent.csv"]),
+        ("analyze study.csv --model PU-DEL", ["Unknown model 'PU-DEL'", "PU-DEL-TIC"]),
+        ("analyze study.csv --method bayes", ["Unknown method", "hierarchical"]),
+        ("analyze study.csv --formula ~iq", ["'iq'", "age"]),
+        ("analyze study.csv --sampler gibbs", ["'gibbs'", "nuts"]),
+        ("analyze strangers.csv --method mle", ["shares no participant"]),
+        ("simulate wsls --parameters stay=2,shift=0.5", ["stay must be from"]),
+        ("recover wsls --task poker", ["Unknown task", "igt"]),
+    ],
+)
+def test_bad_input_gets_one_message_and_status_2_before_any_work(run, tmp_path, line, words):
+    status, output, errors = run(f"{line} --out results")
+    assert (status, output, errors.count("Error:")) == (2, "", 1) and all(word in errors for word in words)
+    assert not list(tmp_path.glob("results/*.csv"))
+
+
+def test_simulate_check_analyze_and_report_in_turn(run):
+    for group, stay in (("a", 0.2), ("b", 0.9)):
+        line = f"simulate wsls --parameters stay={stay},shift=0.5 --participants 3 --seed 1 --out {group}.csv"
+        assert run(line)[0] == 0
+        frame = pd.read_csv(f"{group}.csv")
+        frame.assign(participant=group + frame["participant"]).to_csv(f"{group}.csv", index=False)
+    files = "--label group a=a.csv b=b.csv"
+    assert "6 participants, 720 trials" in run(f"check {files}")[1]
+    status, output, errors = run(
+        f"analyze {files} --out out --model wsls --formula stay~group --seed 1 --jobs 1"
+    )
+    assert status == 0 and "simulated" in output and errors.startswith("6 participants")
+    effects = pd.read_csv("out/effects.csv").set_index("term")
+    assert effects.loc["group[b - a]", "natural_mean"] == pytest.approx(0.7, abs=0.2)
+    assert run("report out --jobs 1")[:2] == (0, output)
+    assert run("simulate out/fits/igt.hierarchical.wsls.nc --task sgt --out new.csv")[0] == 0
+    assert bdl.read("new.csv").participants == bdl.read(["a.csv", "b.csv"]).participants
+
+
+def test_recover_writes_its_tables(run):
+    status, output, _ = run("recover wsls --method mle --participants 20 --seed 1 --out out")
+    assert status == 0 and "simulated" in output
+    assert (pd.read_csv("out/recovery_parameters.csv")["correlation"] > 0.7).all()
+
+
+def test_models_lists_the_cards_and_prints_one_to_copy(run, tmp_path):
+    assert all(name in run("models")[1] for name in (*bdl.AHN_2008, "vpp", "orl", "vse", "wsls"))
+    (tmp_path / "mine.toml").write_text(run("models pvl_decay")[1].replace("[0, 10]", "[0, 5]"))
+    assert bdl.get_model("mine.toml").parameters["lambda"].range == (0, 5)
+
+
+def test_help_and_import_load_nothing_heavy():
+    code = "import sys, bayes_dl.cli; assert not {'numpy', 'pandas', 'pytensor'} & set(sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

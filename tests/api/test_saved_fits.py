@@ -1,0 +1,85 @@
+"""Saved fits come back whole, in this version and in every later one."""
+
+import json
+from pathlib import Path
+
+import arviz as az
+import h5netcdf
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import bayes_dl as bdl
+
+METHODS = ["mle", "individual", "hierarchical"]
+# Simulated data. These files stand for users' own: never rewrite them, and add a folder for a new format.
+RELEASED = sorted(Path(__file__).parent.glob("format_*/*.nc"))
+
+
+def assert_same_fit(found, expected):
+    for name in ("participants", "parameters", "population", "effects"):
+        pd.testing.assert_frame_equal(getattr(found, name), getattr(expected, name), check_exact=True)
+    pd.testing.assert_frame_equal(found.trials.to_frame(), expected.trials.to_frame())
+    assert found.tree.equals(expected.tree) and repr(found) == repr(expected)
+    assert found.model.parameters == expected.model.parameters
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_loaded_fit_gives_the_same_results_without_sampling(tmp_path, fits, cohort, method):
+    fits[method].save(tmp_path / "fit.nc")
+    loaded = bdl.load(tmp_path / "fit.nc")
+    assert_same_fit(loaded, fits[method])
+    for use in (
+        lambda fit: bdl.compare(fit).table,
+        lambda fit: bdl.generalize(fit, cohort, g2_joint=False).table,
+        lambda fit: bdl.simulate(fit, "sgt", seed=1).to_frame(),
+    ):
+        pd.testing.assert_frame_equal(use(loaded), use(fits[method]))
+    assert xr.load_datatree(tmp_path / "fit.nc")["observed_data"].sizes["scored"] == 8 * 39
+    if method != "mle":
+        summary = az.summary(
+            az.from_netcdf(tmp_path / "fit.nc"), var_names="A", kind="stats", round_to="none"
+        )
+        np.testing.assert_allclose(summary["mean"], loaded.parameters["estimate"])
+
+
+def test_odd_text_missed_trials_formulas_and_warnings_survive(tmp_path, cohort):
+    names = {"sim001": "Zoë/1", "sim002": "=1+1", "sim003": "007", "sim004": "<b>x</b>"}
+    frame = cohort.to_frame().replace({"participant": names, "group": {"odd": "größe"}})
+    frame.loc[5, "deck"] = None
+    options = {"formula": {"stay": "~ group * age"}, "joint": "correlated", "draws": 20, "tune": 10}
+    fit = bdl.fit(bdl.read(frame, scale=1), "wsls", priors="hbayesdm", seed=1, jobs=1, **options)
+    fit.save(tmp_path / "fit.nc")
+    assert fit.warnings
+    assert_same_fit(bdl.load(tmp_path / "fit.nc"), fit)
+
+
+def test_there_is_a_released_file_for_every_method():
+    assert {path.stem for path in RELEASED} >= set(METHODS)
+
+
+@pytest.mark.parametrize("path", RELEASED, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_released_files_still_load_whole(path):
+    fit, recorded = bdl.load(path), json.loads(path.with_suffix(".json").read_text())
+    assert (fit.method, fit.seed, list(fit.trials.participants)) == tuple(recorded["about"])
+    np.testing.assert_allclose(fit.parameters["estimate"], recorded["estimates"], rtol=1e-9)
+    np.testing.assert_allclose(fit.model.loglik(fit.trials, fit.parameters), recorded["loglik"], rtol=1e-9)
+    found = bdl.compare(fit).table.set_index("criterion")["value"]
+    assert found[list(recorded["criteria"])].to_dict() == pytest.approx(recorded["criteria"])
+
+
+def test_a_newer_truncated_or_foreign_file_gets_a_clear_message(tmp_path, fits):
+    fits["individual"].save(path := tmp_path / "fit.nc")
+    whole = path.read_bytes()
+    with h5netcdf.File(path, "a") as file:
+        file.attrs["bayes_dl"] = json.dumps({"format": 99})
+    with pytest.raises(bdl.InputError, match="format 99, from a newer"):
+        bdl.load(path)
+    for size in (0, 100, len(whole) // 2, len(whole) - 50):
+        path.write_bytes(whole[:size])
+        with pytest.raises(bdl.InputError, match="truncated"):
+            bdl.load(path)
+    fits["individual"].tree.to_netcdf(path)
+    with pytest.raises(bdl.InputError, match="not one saved by bayes_dl"):
+        bdl.load(path)

@@ -1,0 +1,38 @@
+"""Simulation-based calibration: true values from the prior must rank uniformly among the draws."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+import bayes_dl as bdl
+from bayes_dl.evaluation.recovery_tables import calibration
+from benchmarks.measuring import Row
+
+
+def _calibrate(models: Iterable[str], **design: Any) -> list[Row]:
+    task = bdl.get_task("igt", n_trials=100)
+    results = {model: bdl.recover(model, task, seed=1, **design) for model in models}
+    # One family-wise level covers every model and quantity in the table.
+    tests = calibration(pd.concat(result.ranks for result in results.values()))
+    return [
+        {
+            "model": model,
+            "quantities": len(rows),
+            "lowest p": f"{rows[['p_location', 'p_spread']].min(axis=None):.3f}",
+            "passes": "yes" if rows["passed"].all() else "no",
+            "95% coverage": f"{results[model].table['coverage'].mean():.1%}",
+            "fits with warnings": len(results[model]._tables.get("warnings", ())),
+        }
+        for model, rows in tests.groupby("model", sort=False)
+    ]
+
+
+def individual() -> list[Row]:
+    """300 simulated participants per model, 100 IGT trials each."""
+    return _calibrate(bdl.AHN_2008, method="individual", n_participants=300)
+
+
+def hierarchical() -> list[Row]:
+    """60 simulated cohorts of 8 per model, 100 IGT trials each."""
+    return _calibrate(["EU-DRI-TIC", "PU-DRI-TIC"], method="hierarchical", n_participants=8, repeats=60)
