@@ -125,8 +125,8 @@ def test_the_pitt_myung_pattern_is_reproduced():
     size = 40
     table = pitt_myung_table(n_datasets=size, seed=1)
     assert (table["percent_M_B"] == 100).all()
-    # One data set's RMSE has a standard deviation of up to 0.013 about these means.
-    error = 4 * 0.013 / np.sqrt(size)
+    # One data set's RMSE has a standard deviation of about 0.015. Allow three standard errors.
+    error = 3 * 0.015 / np.sqrt(size)
     assert table["rmse_M_A"].iloc[0] == pytest.approx(0.036, abs=error)
     np.testing.assert_allclose(table["rmse_M_B"], 0.029, atol=error)
     assert table["rmse_M_A"].iloc[1:].is_monotonic_increasing
