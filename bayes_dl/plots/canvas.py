@@ -15,7 +15,7 @@ from bayes_dl.plots.colours import GREY
 
 # In inches, for a new figure.
 PANEL_WIDTH, PANEL_HEIGHT, ROW_HEIGHT, MARGINS = 4.8, 3.4, 0.3, 1.2
-MOST_PANELS, LONGEST_LABEL, TITLE_WIDTH = 64, 26, 42
+MOST_PANELS, LONGEST_LABEL, TITLE_WIDTH = 64, 26, 36
 
 
 def split(table: pd.DataFrame, *keys: str) -> list[pd.DataFrame]:

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from bayes_dl.plots.canvas import checked, having, panels, reference
 from bayes_dl.plots.colours import INK, deck_colour, deck_marker
 
-DECKS_PER_LINE = 6
+DECKS_PER_LINE, BLOCK_WIDTH = 6, 0.7
 
 
 def behaviour(blocks: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
@@ -18,7 +18,7 @@ def behaviour(blocks: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         ax.errorbar(rows["block"], rows["good_share"], rows["sem"], color=INK, marker="o", markersize=4)
         good = f" ({rows['good_decks'].iloc[0]})" if "good_decks" in rows else ""
         _share_axes(ax, "Block", f"Choices of good decks{good}")
-        ax.set_ylim(0, 1)
+        ax.set(ylim=(0, 1.03), yticks=[0, 0.25, 0.5, 0.75, 1])
         ax.grid(axis="y", linewidth=0.4, alpha=0.5)
 
     checked(blocks, "behaviour_blocks", "block", "good_share", "sem")
@@ -53,27 +53,25 @@ def curves(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 
 
 def prediction(table: pd.DataFrame, *, mode: str = "simulated", ax: Axes | None = None) -> Axes:
-    """Predicted deck shares by block with 95% bands, and the observed ones as points, from `predictive.csv`.
+    """Predicted deck shares by block (95% intervals) and the observed ones (points), from `predictive.csv`.
 
     Args:
         mode: "simulated" or "one step ahead".
     """
 
     def draw(rows: pd.DataFrame, ax: Axes) -> None:
-        for deck, own in rows.groupby("deck"):
-            colour = deck_colour(deck)
-            if len(own) > 1:
-                ax.fill_between(own["block"], own["lower"], own["upper"], color=colour, alpha=0.2, lw=0)
-                ax.plot(own["block"], own["predicted"], color=colour)
-            else:
-                ax.vlines(own["block"], own["lower"], own["upper"], color=colour, alpha=0.3, linewidth=8)
-                ax.plot(own["block"], own["predicted"], color=colour, marker="_", markersize=12)
-            ax.plot(own["block"], own["observed"], linestyle="none", **_style(deck))
+        spacing = BLOCK_WIDTH / rows["deck"].nunique()
+        for position, (deck, own) in enumerate(rows.groupby("deck")):
+            # Side by side, each point sits on the one interval that it is judged by.
+            x, colour = own["block"] + (position + 0.5) * spacing - BLOCK_WIDTH / 2, deck_colour(deck)
+            ax.bar(x, own["upper"] - own["lower"], 0.85 * spacing, own["lower"], color=colour, alpha=0.35)
+            ax.hlines(own["predicted"], x - 0.42 * spacing, x + 0.42 * spacing, color=colour)
+            ax.plot(x, own["observed"], linestyle="none", mec=INK, mew=0.5, **_style(deck))
         points = "points: observed; " * bool(rows["observed"].notna().any())
-        _deck_axes(ax, rows, f"Block ({points}bands: predicted)", rows[["observed", "upper"]].max(axis=None))
+        _deck_axes(ax, rows, f"Block ({points}bars: {mode})", rows[["observed", "upper"]].max(axis=None))
 
     checked(table, "predictive", "mode", "block", "deck", "observed", "predicted", "lower", "upper")
-    keys = ["group", "task", "played", "method", "model", "participant", "mode"]
+    keys = ["group", "task", "played", "method", "model", "participant"]
     return panels(having(table, "mode", mode), keys, draw, ax)
 
 
@@ -84,7 +82,7 @@ def _style(deck: str) -> dict:
 def _share_axes(ax: Axes, xlabel: str, ylabel: str) -> None:
     ax.set(xlabel=xlabel, ylabel=ylabel)
     ax.xaxis.set_major_locator(MaxNLocator(7, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
-    ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
+    ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 
@@ -93,7 +91,7 @@ def _deck_axes(ax: Axes, rows: pd.DataFrame, xlabel: str, highest: float) -> Non
     names = sorted(rows["deck"].unique())
     _share_axes(ax, xlabel, "Share of choices")
     reference(ax, y=1 / len(names))
-    ax.set_ylim(0, max(highest, 0.5) * (1.2 if len(names) <= DECKS_PER_LINE else 1.35))
+    ax.set_ylim(0, max(highest, 1.6 / len(names)) * (1.2 if len(names) <= DECKS_PER_LINE else 1.35))
     ax.set_yticks([tick for tick in ax.get_yticks() if tick <= min(1, ax.get_ylim()[1])])
     ax.legend(
         handles=[Line2D([], [], label=name, **_style(name)) for name in names],

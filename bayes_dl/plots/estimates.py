@@ -1,15 +1,27 @@
 """Figures of parameters: their estimates, the effects on them, and their recovery."""
 
+import textwrap
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from bayes_dl.data.text import printable
 from bayes_dl.errors import InputError
-from bayes_dl.plots.canvas import checked, having, height_for, label_rows, panels, reference, short
+from bayes_dl.plots.canvas import (
+    LONGEST_LABEL,
+    checked,
+    having,
+    height_for,
+    label_rows,
+    panels,
+    reference,
+    short,
+)
 from bayes_dl.plots.colours import GREY, INK, model_colour
 
 FIT = ["group", "task", "method", "model"]
-MOST_NAMED, BINS = 30, 24
+MOST_NAMED, BINS, LABEL_WIDTH = 30, 24, 16
 # A histogram with its own axis is this many ordinary rows high.
 HISTOGRAM_ROWS = 2.2
 
@@ -44,11 +56,11 @@ def _histograms(rows: pd.DataFrame, ax: Axes) -> None:
         strip.stairs(heights, edges, fill=True, color=model_colour(own["model"].iloc[0]))
         strip.axvline(own["estimate"].median(), color=INK, linewidth=1.2)
         strip.set_yticks([])
-        strip.locator_params(axis="x", nbins=4)
+        strip.locator_params(axis="x", nbins=5, min_n_ticks=3)
         strip.ticklabel_format(axis="x", style="plain", useOffset=False)
         strip.tick_params(labelsize="small", length=2, pad=1.5)
         strip.spines[["top", "right", "left"]].set_visible(False)
-    label_rows(ax, (f"{short(own['parameter'].iloc[0])}\n{short(own['meaning'].iloc[0])}" for own in each))
+    label_rows(ax, (textwrap.fill(_named(own.iloc[0]), LABEL_WIDTH, max_lines=3) for own in each))
     ax.set(xticks=[], xlabel="Estimates (line: median)", ylim=(len(each) - 0.4, -0.4))
     ax.spines[:].set_visible(False)
 
@@ -64,7 +76,11 @@ def _by_participant(rows: pd.DataFrame, ax: Axes) -> None:
         ax.set(yticks=[], ylabel=f"{len(rows)} participants, in order")
         ax.invert_yaxis()
     interval = ", with 95% interval" * bool(rows["lower"].notna().any())
-    ax.set_xlabel(f"{short(first['parameter'])} ({short(first['meaning'])}){interval}")
+    ax.set_xlabel(_named(first) + interval)
+
+
+def _named(row: pd.Series) -> str:
+    return printable(f"{row['parameter']}: {row['meaning']}")
 
 
 def effects(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
@@ -80,7 +96,8 @@ def _intervals(rows: pd.DataFrame, ax: Axes) -> None:
     ax.hlines(positions, rows["lower"], rows["upper"], color=model_colour(rows["model"].iloc[0]), linewidth=2)
     ax.plot(rows["mean"], positions, "o", color=INK, markersize=4)
     reference(ax, x=0)
-    label_rows(ax, (f"{short(row.parameter)}\n{short(row.term)}" for row in rows.itertuples()))
+    names = (printable(f"{row.parameter}: {row.term}") for row in rows.itertuples())
+    label_rows(ax, (textwrap.fill(name, LONGEST_LABEL, max_lines=3) for name in names))
     correlations = rows["kind"].iloc[0] == "correlation"
     ax.set_xlabel(
         f"{'Correlation' if correlations else 'Effect on the latent scale'}\n(mean and 95% interval)"

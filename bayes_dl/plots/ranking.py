@@ -11,7 +11,7 @@ from bayes_dl.evaluation.scores import CRITERIA
 from bayes_dl.plots.canvas import checked, having, height_for, label_rows, panels, reference, remark, short
 from bayes_dl.plots.colours import GREY, INK, PALE, model_colour
 from bayes_dl.plots.weights import WORTH_MENTION, basis, is_clear, model_weights
-from bayes_dl.plots.wording import criterion_name, number
+from bayes_dl.plots.wording import criterion_name, number, probability
 
 # G2 has no lower bound, so past this its axis is logarithmic and one bad model cannot flatten the rest.
 LINEAR_G2 = 100
@@ -37,11 +37,11 @@ def comparison(table: pd.DataFrame, *, criterion: str | None = None, ax: Axes | 
         label_rows(ax, map(short, rows.index))
         ax.set_xlim(0, 1.22 * (delta + error).fillna(0).max() or 1)
         ax.locator_params(axis="x", nbins=5)
-        ax.set_xlabel(f"{criterion_name(name)}:\ndistance from the best (± 1 SE)")
+        ax.set_xlabel(f"Distance from the best (± 1 SE)\nin {criterion_name(name)}")
 
     checked(table, "comparison", "model", "criterion", "delta", "delta_se")
     if criterion is not None:
-        table = table.merge(having(table, "criterion", criterion)[_contest(table) + ["model"]])
+        table = table.merge(having(table, "criterion", criterion)[[*_contest(table), "model"]])
     return panels(table, _contest(table), draw, ax, height_for(table["model"].nunique()))
 
 
@@ -69,13 +69,12 @@ def families(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         support = rows["support"]
         ax.barh(range(len(rows)), support, 0.65, color=np.where(support >= DECIDED, GREY, PALE).tolist())
         for row, value in enumerate(support):
-            remark(ax, f"{value:.2f}", value, row)
+            remark(ax, probability(value), value, row)
         for row in np.flatnonzero(~rows["role"].duplicated())[1:]:
             ax.axhline(row - 0.5, color=PALE, linewidth=0.6)
-        reference(ax, x=DECIDED)
         label_rows(ax, map(short, rows["title"]))
         individual = rows["method"].iloc[0] == "individual"
-        ax.set(xlim=(0, 1.2), xticks=[0, 0.5, 1])
+        ax.set(xlim=(0, 1.3), xticks=[0, 0.5, 1])
         ax.set_xlabel("Protected exceedance" if individual else "Posterior probability")
 
     checked(table, "families", "method", "role", "title", "support")
@@ -101,9 +100,8 @@ def best_models(participants: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         label_rows(ax, map(short, won.index))
         ax.set_xlim(0, 1.15 * won.max())
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-        ax.set_xlabel(
-            f"Participants, by {criterion_name(basis(rows))}\n(solid: Bayes factor of {WORTH_MENTION} or more)"
-        )
+        solid = f"solid: Bayes factor of {WORTH_MENTION} or more"
+        ax.set_xlabel(f"Participants, by {criterion_name(basis(rows))}\n({solid})")
 
     checked(participants, "participants", "model", "participant", "bic", "log_evidence")
     scored = participants.dropna(subset=["bic", "log_evidence"], how="all")
@@ -122,13 +120,14 @@ def generalization(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         ax.hlines(positions, spread[0.1], spread[0.9], color=colours, linewidth=1.2)
         ax.hlines(positions, spread[0.25], spread[0.75], color=colours, linewidth=6)
         ax.plot(spread[0.5], positions, "o", color=INK, markerfacecolor="white", markersize=4.5)
-        for row in np.flatnonzero(spread[0.5].isna()):
+        for row in np.flatnonzero(spread[0.5].isna()).tolist():
             remark(ax, "no result", 0, row)
         reference(ax, x=0)
         label_rows(ax, map(short, spread.index))
         stretched = spread[0.1].min() < -5 * LINEAR_G2
         if stretched:
             ax.set_xscale("symlog", linthresh=LINEAR_G2, linscale=1.5)
+            ax.set_xlim(1.5 * spread[0.1].min(), max(1.2 * spread[0.9].max(), LINEAR_G2 / 10))
             ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
             ax.tick_params(axis="x", labelrotation=45)
         scale = f"\n(logarithmic beyond ± {LINEAR_G2})" * bool(stretched)

@@ -28,3 +28,11 @@ def number(value: float, decimals: int | None = None) -> str:
     if decimals is None:
         decimals = 1 if size >= 1 or size == 0 else 2 if size >= 0.1 else 3 if size >= 0.01 else 4
     return f"{value:z,.{decimals}f}".replace("-", MINUS)
+
+
+def probability(value: float, decimals: int = 2) -> str:
+    """Never rounded to 0 or 1, which would claim certainty."""
+    least = 10**-decimals
+    if value < least:
+        return f"< {number(least, decimals)}"
+    return f"> {number(1 - least, decimals)}" if value > 1 - least else number(value, decimals)

@@ -18,7 +18,7 @@ class Bullets:
     """With `alert`, the list stands out as a caution."""
 
     lead: str
-    items: Sequence[str]
+    items: Sequence[str | Paragraph]
     alert: bool = False
 
 

@@ -60,7 +60,7 @@ def behaviour(study: Study) -> list[Chart]:
 
 
 def families(study: Study) -> list[Chart]:
-    caption = f"The support for each rule. A rule counts as decided past the dotted line, at {DECIDED}."
+    caption = f"The support for each rule. Dark bars, from {DECIDED} up, count as decided."
     parts = split(study["families"], "group", "method", "task")
     return _charts("families", caption, plots.families, parts, len)
 
@@ -113,16 +113,16 @@ def generalization(study: Study) -> list[Chart]:
 def predictive(study: Study) -> list[Chart]:
     captions = {
         "simulated": "The model that ranks first plays the task freely.",
-        "one step ahead": "The same model predicts each choice from the person's earlier choices and payoffs.",
+        "one step ahead": "The model that ranks first predicts each choice from the trials before it.",
     }
-    bands = "Bands hold 95% of its runs: points outside them are behaviour that it misses."
+    bars = "Bars hold 95% of its runs, around their mean."
     parts = [part for rows in study.of_best(study["predictive"]) for part in split(rows, "played")]
     return [
         chart
         for mode, caption in captions.items()
         for chart in _charts(
             f"predictive_{mode.replace(' ', '_')}",
-            f"{caption} {bands}",
+            f"{caption} {bars}",
             partial(plots.prediction, mode=mode),
             parts,
         )

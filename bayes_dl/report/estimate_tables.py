@@ -1,10 +1,12 @@
 """The tables of parameters, and those in the layout of Ahn et al. (2008)."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from bayes_dl.evaluation.paper import paper_tables
 from bayes_dl.plots.canvas import place, split
-from bayes_dl.plots.wording import criterion_name
+from bayes_dl.plots.wording import criterion_name, probability
 from bayes_dl.report.blocks import Table
 from bayes_dl.report.phrases import DAGGER_NOTE, cells, daggers, factor, fixed, interval, labels, with_error
 from bayes_dl.report.study import Study, failed, from_joint_fit, leading, like
@@ -35,8 +37,20 @@ def population(study: Study) -> list[Table]:
             "ESS": fixed(rows["ess"], 0),
         }
         title = f"Population parameters: {place(rows, 'group', 'task', 'fit')}"
-        tables.append(Table(title, pd.DataFrame(columns), 3, note, "population"))
+        tables += _best_first(study, rows, Table(title, pd.DataFrame(columns), 3, note, "population"))
     return tables
+
+
+def _best_first(study: Study, rows: pd.DataFrame, table: Table) -> list[Table]:
+    """The lines of the model that ranks first, with the whole table folded below them."""
+    best = study.of_best(rows)
+    if not best or len(best[0]) == len(rows):
+        return [table]
+    own = table.cells.loc[best[0].index]
+    return [
+        replace(table, title=f"{table.title}, the model that ranks first", cells=own, file=""),
+        replace(table, title=f"{table.title}, all models", folded=True),
+    ]
 
 
 def effects(study: Study) -> list[Table]:
@@ -54,12 +68,11 @@ def effects(study: Study) -> list[Table]:
             "Kind": rows["kind"].fillna(""),
             "Latent scale": cells(interval, rows, "mean", "lower", "upper"),
             "Own scale": cells(interval, rows, "natural_mean", "natural_lower", "natural_upper", decimals=3),
-            "P(> 0)": fixed(rows["p_positive"], 3),
+            "P(> 0)": cells(probability, rows, "p_positive", decimals=3),
             "Bayes factor": cells(factor, rows, "bayes_factor"),
         }
-        tables.append(
-            Table(f"Effects: {place(rows, 'group', 'task')}", pd.DataFrame(columns), 4, note, "effects")
-        )
+        title = f"Effects: {place(rows, 'group', 'task')}"
+        tables += _best_first(study, rows, Table(title, pd.DataFrame(columns), 4, note, "effects"))
     return tables
 
 
@@ -108,8 +121,7 @@ def _estimates(estimates: pd.DataFrame, where: str) -> list[Table]:
     tables = []
     for task in estimates.index.unique("task"):
         rows = estimates.loc[task]
-        # Parameter names are identifiers, so none can clash with these headings.
-        columns = {"Model name": rows.index.to_series()} | {
+        columns = {"Model": rows.index.to_series()} | {
             criterion_name(name) if name == "bic_vs_baseline" else name: cells(
                 with_error, rows[name], "mean", "sd", decimals=2
             )

@@ -1,4 +1,4 @@
-"""Charts as files. The page gets each panel apart, so that they stack on a phone; a paper gets them as one."""
+"""Charts as files: each panel apart for the page, so that they stack on a phone, and as one for a paper."""
 
 import base64
 import io
@@ -43,9 +43,13 @@ def _drawn(chart: Chart, parts: Sequence[pd.DataFrame], kind: str) -> tuple[str,
     with style.context(["default", STYLE]), warnings.catch_warnings():
         # A name in a script that the font lacks shows as boxes here, and as it is in the tables.
         warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
-        figure = Figure(figsize=(COLUMN_WIDTH * columns, chart.height * rows), layout="constrained")
+        # Text is measured in pixels, too coarsely for a vector file at the default resolution.
+        figure = Figure(figsize=(COLUMN_WIDTH * columns, chart.height * rows), dpi=300)
         grid = figure.add_gridspec(rows, columns)
         for position, part in enumerate(parts):
             chart.draw(part, ax=figure.add_subplot(grid[position]))
+        figure.tight_layout(pad=0.7, w_pad=1.5, h_pad=1.5)
+        # With an engine in place, saving would draw everything twice.
+        figure.set_layout_engine(None)
         figure.savefig(file := io.BytesIO(), format=kind, metadata=UNDATED[kind])
     return figure.axes[0].get_title(), file.getvalue()

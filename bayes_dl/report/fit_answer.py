@@ -1,12 +1,15 @@
 """The opening sentences on which model fits, how sure that is, and where the criteria disagree."""
 
+import itertools
+
 import pandas as pd
 from scipy import special
 
-from bayes_dl.evaluation.families import verdict
+from bayes_dl.evaluation.families import DECIDED, verdict
 from bayes_dl.plots.canvas import split
 from bayes_dl.plots.weights import WORTH_MENTION
-from bayes_dl.plots.wording import criterion_name, number
+from bayes_dl.plots.wording import criterion_name, number, probability
+from bayes_dl.report.blocks import Paragraph
 from bayes_dl.report.phrases import METHOD_NAMES, factor, in_group, joined
 from bayes_dl.report.study import Study, failed, like, ranked, warned
 
@@ -16,35 +19,58 @@ FROM_POSTERIORS = ("log_evidence", "elpd_new_participant", "elpd_loo", "elpd_wai
 PENALISED_MAXIMA = ("bic", "aic", "mdl")
 
 
-def fit_sentences(study: Study, contest: pd.DataFrame) -> str:
+def fit_sentences(study: Study, contest: pd.DataFrame) -> Paragraph:
     order = ranked(contest)
     best = order.iloc[0]
     where = f"{best['task']}{in_group(best)}"
     if len(order) == 1:
-        sentences = [f"On {where}, only {best['model']} has a result, so no models are compared."]
+        lead, sentences = f"On {where}, only {best['model']} has a result, so no models are compared.", []
     else:
-        basis = f"{criterion_name(best['criterion'])} ({METHOD_NAMES[best['method']]} fit)"
         close = _close_rivals(order)
-        claim = "ranks first" if close else "fits best"
-        sentences = [f"On {where}, {best['model']} {claim} of {len(order)} models, by {basis}."]
-        sentences += [_certainty(order, close), _beyond_the_sample(contest, best, close)]
-    families = like(study["families"], best, "task", "method")
+        claim = "ranks first, but not clearly" if close else "fits best"
+        lead = f"On {where}, {best['model']} {claim}."
+        sentences = [_certainty(order, close), _beyond_the_sample(contest, best, close)]
     sentences += [
-        f"The evidence on rules: {verdict(families)}." if len(families) else "",
-        _most_common(like(study["selection"], best, "task")),
         _against_baseline(contest, best),
         _left_out(contest, order),
+        _most_common(like(study["selection"], best, "task")) if best["n_participants"] > 1 else "",
     ]
-    return " ".join(filter(None, sentences))
+    return Paragraph(" ".join(filter(None, sentences)), lead)
+
+
+def rule_sentence(study: Study, families: pd.DataFrame) -> str:
+    """For one group and task. The two methods ask different questions, so each answer names its own."""
+    questions = {"hierarchical": "if everyone follows the same rules", "individual": "if people differ"}
+    verdicts = {rows["method"].iloc[0]: verdict(rows) for rows in split(families, "method")}
+    first, asked = families.iloc[0], [method for method in questions if method in verdicts]
+    if len(set(verdicts.values())) == 1:
+        answers = [f"{joined(questions[method] for method in asked)}: {verdicts[asked[0]]}."]
+    else:
+        answers = [f"{questions[method]}: {verdicts[method]}." for method in asked]
+    caveat = " The models do not cross all rules, so the support for one may be due to another."
+    text = f"On {first['task']}{in_group(first)}, {' But '.join(answers)}"
+    return text + caveat * (not _fully_crossed(study, families))
+
+
+def _fully_crossed(study: Study, families: pd.DataFrame) -> bool:
+    """Whether every combination of the compared rules has a model with a result."""
+    rules = families.groupby("role", sort=False)["rule"].unique()
+    scored = like(study.valued("comparison", "value"), families.iloc[-1], "task", "method")
+    roles = [study.models[model].roles for model in scored["model"].unique()]
+    fitted = {tuple(own.get(role) for role in rules.index) for own in roles}
+    return fitted >= set(itertools.product(*rules))
 
 
 def _within_error(rows: pd.DataFrame) -> pd.Series:
-    """Whether a 95% interval of each distance from the best reaches zero. An unknown error decides nothing."""
+    """Whether the 95% interval of each distance from the best reaches zero."""
     people = rows["n_participants"].astype(float)
-    # A hierarchical evidence is one number for the sample, with a Monte Carlo error and no paired one.
-    whole = (rows["method"] == "hierarchical") & (rows["criterion"] == "log_evidence")
-    multiplier = special.stdtrit((people - 1).mask(whole | (people < 2), float("inf")), 0.975)
-    return rows["delta"] <= multiplier * rows["delta_se"].astype(float)
+    freedom = (people - 1).mask(_is_whole(rows) | (people < 2), float("inf"))
+    return rows["delta"] <= special.stdtrit(freedom, 0.975) * rows["delta_se"].astype(float)
+
+
+def _is_whole(rows: pd.DataFrame | pd.Series) -> pd.Series | bool:
+    """A hierarchical evidence is one number for the sample, with a Monte Carlo error and no paired one."""
+    return (rows["method"] == "hierarchical") & (rows["criterion"] == "log_evidence")
 
 
 def _close_rivals(order: pd.DataFrame) -> list[str]:
@@ -54,23 +80,26 @@ def _close_rivals(order: pd.DataFrame) -> list[str]:
 
 
 def _certainty(order: pd.DataFrame, close: list[str]) -> str:
-    second = order.iloc[1]
-    error = "" if pd.isna(second["delta_se"]) else f"standard error {number(second['delta_se'])}"
-    kind = "Bayes factor" if second["criterion"] == "log_evidence" else "approximate Bayes factor"
-    odds = "" if pd.isna(second["bayes_factor"]) else f"{kind} {factor(second['bayes_factor'])}"
-    detail = "; ".join(filter(None, [error, odds]))
-    lead = f"it leads {second['model']} by {number(second['delta'])}{f' ({detail})' * bool(detail)}"
+    second, details = order.iloc[1], []
+    if pd.notna(second["delta_se"]):
+        error = "Monte Carlo error" if _is_whole(second) else "paired standard error"
+        details.append(f"{error} {number(second['delta_se'])}")
+    if pd.notna(second["bayes_factor"]):
+        approximate = "approximate " * (second["criterion"] != "log_evidence")
+        details.append(f"{approximate}Bayes factor {factor(second['bayes_factor'])}")
+    sentences = [
+        f"By {criterion_name(second['criterion'])} ({METHOD_NAMES[second['method']]} fit) it leads "
+        f"{second['model']} by {number(second['delta'])}{f' ({"; ".join(details)})' * bool(details)}."
+    ]
     if close:
-        why = ", but the error of the difference is too large" * bool(second["bayes_factor"] >= WORTH_MENTION)
-        if second["model"] not in close:
-            why = f", but its lead over {joined(close)} is within the error"
-        text = f"It is not distinguishable from {joined(close, 'or')}: {lead}{why}."
-    else:
-        grade = next((word for least, word in GRADES.items() if second["bayes_factor"] >= least), None)
-        text = f"The evidence in this sample is {grade}: {lead}." if grade else f"On that criterion {lead}."
-    if doubtful := list(order["model"][:2][warned(order[:2])]):
-        text += f" This is provisional, because of warnings on {joined(doubtful)}."
-    return text
+        error_decides = (order["bayes_factor"][order["model"].isin(close)] >= WORTH_MENTION).any()
+        given = "Given the errors, it" if error_decides else "It"
+        sentences.append(f"{given} is not distinguishable from {joined(close, 'or')}.")
+    elif grades := [word for least, word in GRADES.items() if second["bayes_factor"] >= least]:
+        sentences.append(f"The evidence in this sample is {grades[0]}.")
+    if doubtful := list(order["model"][warned(order)]):
+        sentences.append(f"This is provisional, because of warnings on {joined(doubtful)}.")
+    return " ".join(sentences)
 
 
 def _beyond_the_sample(contest: pd.DataFrame, best: pd.Series, close: list[str]) -> str:
@@ -94,9 +123,13 @@ def _most_common(selection: pd.DataFrame) -> str:
     if selection.empty:
         return ""
     top = selection.loc[selection["frequency"].idxmax()]
+    chance = top["protected_exceedance"]
+    claim = f"{top['model']} is the most common, in"
+    if chance < DECIDED:
+        claim = f"it is open which is the most common; {top['model']} leads with"
     return (
-        f"If people differ in their model, {top['model']} is estimated to be the most common "
-        f"({top['frequency']:.0%} of people; protected exceedance probability {top['protected_exceedance']:.2f})."
+        f"If people differ in their model, {claim} an estimated {top['frequency']:.0%} "
+        f"(protected exceedance probability {probability(chance)})."
     )
 
 
@@ -119,7 +152,7 @@ def _left_out(contest: pd.DataFrame, order: pd.DataFrame) -> str:
 def criteria_rows(comparison: pd.DataFrame) -> pd.DataFrame:
     """One task's rows without repeats: criteria at the maxima are the same whichever method made the fit."""
     from_maxima = comparison["criterion"].isin([*PENALISED_MAXIMA, "bic_vs_baseline", "g2_baseline"])
-    # Distances are from the best of one method's fits, so all are taken from the method with fewest failures.
+    # Distances are from the best of one method's fits, so all come from the method with fewest failures.
     fullest = max(
         split(comparison[from_maxima], "method"), key=lambda rows: rows["value"].count(), default=None
     )

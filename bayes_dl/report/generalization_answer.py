@@ -6,8 +6,9 @@ from scipy import special
 
 from bayes_dl.errors import count
 from bayes_dl.plots.wording import number
+from bayes_dl.report.blocks import Paragraph
 from bayes_dl.report.phrases import METHOD_NAMES, in_group, joined
-from bayes_dl.report.study import PAIR, Study, leading, like, ranked, warned
+from bayes_dl.report.study import PAIR, Study, failed, leading, like, ranked, warned
 
 LEVEL = 0.05
 
@@ -18,29 +19,42 @@ def transfers(study: Study) -> list[pd.DataFrame]:
     return [rows for rows in pairs if rows["source"].iloc[0] != rows["target"].iloc[0]]
 
 
-def generalization_sentences(study: Study, rows: pd.DataFrame) -> str:
+def generalization_sentences(study: Study, rows: pd.DataFrame) -> list[Paragraph]:
     first, keys = rows.iloc[0], ("source", "target", "method")
+    pair = f"From {first['source']} to {first['target']}{in_group(first)}"
     g2 = rows.pivot(index="participant", columns="model", values="g2")[rows["model"].unique()]
     g2 = g2.dropna(axis=1, how="all")
-    short_best, simulated = g2.median().idxmax(), like(study.valued("simulation", "msd"), first, *keys)
-    sentences = [
-        f"From {first['source']} to {first['target']}{in_group(first)} ({METHOD_NAMES[first['method']]} fit).",
-        *_short_term(g2, short_best),
-    ]
-    winners = {"predicts best in the short term": short_best}
-    if len(simulated):
+    answers = {"short": _short_term(g2, first["method"])}
+    if len(simulated := like(study.valued("simulation", "msd"), first, *keys)):
         simulated = simulated.sort_values("msd", kind="stable")
-        sentences += _long_term(simulated, like(study["curves"], simulated.iloc[0], *keys, "model"))
-        winners["in the long term"] = simulated["model"].iloc[0]
-    for contest in study.contests:
-        if len(like(contest, first.rename({"source": "task"}), "task")):
-            winners = {f"ranks first on {first['source']}": ranked(contest)["model"].iloc[0]} | winners
-    if len(set(winners.values())) > 1:
-        roles = joined(f"{model} {role}" for role, model in winners.items())
-        sentences.append(f"So no one model wins throughout: {roles}.")
-    if doubtful := [m for m in rows["model"][warned(rows)].unique() if m in winners.values()]:
-        sentences.append(f"This is provisional, because of warnings on {joined(doubtful)}.")
-    return " ".join(sentences)
+        answers["long"] = _long_term(simulated, like(study["curves"], simulated.iloc[0], *keys, "model"))
+    if doubtful := list(rows["model"][warned(rows) & ~failed(rows)].unique()):
+        answers["short"].append(f"This is provisional, because of warnings on {joined(doubtful)}.")
+    if absent := [model for model in rows["model"].unique() if model not in g2]:
+        answers["short"].append(f"There is no result for {joined(absent, 'or')}.")
+    return [Paragraph(" ".join(text), f"{pair}, {term} term.") for term, text in answers.items()]
+
+
+def fit_against_generalization(study: Study, rows: pd.DataFrame) -> str:
+    """Whether the model that ranks first on the source also predicts the target best."""
+    first = rows.iloc[0]
+    medians = rows.groupby("model", sort=False)["g2"].median().dropna()
+    if len(medians) < 2:
+        return ""
+    source = first.rename({"source": "task"})
+    winners = {
+        f"in fit to {first['source']}": ranked(contest)["model"].iloc[0]
+        for contest in study.contests
+        if len(like(contest, source, "task"))
+    }
+    winners[f"in predicting {first['target']} in the short term"] = medians.idxmax()
+    if len(simulated := like(study.valued("simulation", "msd"), first, "source", "target", "method")):
+        winners["in the long term"] = simulated.loc[simulated["msd"].idxmin(), "model"]
+    start = f"Fit and generalization{in_group(first)}"
+    if len(set(winners.values())) == 1:
+        return f"{start} agree: {medians.idxmax()} is first {joined(winners)}."
+    places = [f"{model} {'is first ' * (not i)}{role}" for i, (role, model) in enumerate(winners.items())]
+    return f"{start} disagree: {joined(places)}."
 
 
 def _mostly_positive(values: pd.Series) -> bool:
@@ -49,12 +63,13 @@ def _mostly_positive(values: pd.Series) -> bool:
     return above > below and bool(2 * special.bdtr(below, above + below, 0.5) < LEVEL)
 
 
-def _short_term(g2: pd.DataFrame, best: str) -> list[str]:
+def _short_term(g2: pd.DataFrame, method: str) -> list[str]:
+    best = g2.median().idxmax()
     own, rivals = g2[best].dropna(), g2.columns.drop(best)
     median = number(own.median())
     claim = f"has the highest median G², {median}" if len(rivals) else f"has a median G² of {median}"
     sentences = [
-        f"One step ahead, {best} {claim}, and beats chance for {(own > 0).sum()} of "
+        f"{best} {claim} ({METHOD_NAMES[method]} fit), and beats chance for {(own > 0).sum()} of "
         f"{count(len(own), 'participant')}."
     ]
     if own.median() <= 0:
@@ -64,7 +79,7 @@ def _short_term(g2: pd.DataFrame, best: str) -> list[str]:
     if close := [rival for rival in rivals if not _mostly_positive(g2[best] - g2[rival])]:
         sentences.append(f"It is not distinguishable from {joined(close, 'or')} (paired sign tests).")
     elif len(rivals):
-        sentences.append("It beats each other model for most participants (paired sign tests, p < 0.05).")
+        sentences.append("It beats each other model for most participants (paired sign tests).")
     return sentences
 
 
@@ -73,7 +88,7 @@ def _long_term(order: pd.DataFrame, curves: pd.DataFrame) -> list[str]:
     chance = np.square(100 * (curves["observed"] - 1 / curves["deck"].nunique())).mean()
     claim = "has the lowest MSD," if len(rivals) else "has an MSD of"
     sentences = [
-        f"In the long term, {best['model']} {claim} {number(best['msd'])} "
+        f"{best['model']} {claim} {number(best['msd'])} "
         f"(about {number(np.sqrt(best['msd']))} percentage points off); random choice has {number(chance)}"
         f"{', so no model does better than that' * bool(best['msd'] >= chance)}."
     ]

@@ -49,7 +49,7 @@ def methods(study: Study) -> list[Paragraph]:
         "Software": _software(study),
     }
     texts = {lead: " ".join(sentences) for lead, sentences in parts.items()}
-    return [Paragraph(text, lead) for lead, text in texts.items() if text]
+    return [Paragraph(text, f"{lead}.") for lead, text in texts.items() if text]
 
 
 def _data_and_models(study: Study) -> Iterator[str]:
@@ -59,7 +59,7 @@ def _data_and_models(study: Study) -> Iterator[str]:
     )
     yield f"We analysed {count(len(trials), 'trial')} of {people} on {joined(trials.tasks)}."
     yield f"Payoffs were divided by {trials.scale:g}." if trials.scale != 1 else "Payoffs were not rescaled."
-    yield "The first trial of each run was not scored, and missed trials were neither scored nor learned from."
+    yield "The first trial of each run was not scored, and missed trials were skipped."
     by_source: dict[str, list[str]] = {}
     for label, definition in study.models.items():
         by_source.setdefault(definition.citation, []).append(label)
@@ -73,8 +73,8 @@ def _estimation(study: Study) -> Iterator[str]:
     settings = study.settings
     if "mle" in settings:
         yield (
-            "Each participant's maximum likelihood was found by scoring a dense quasi-random set of points and "
-            "refining the best of them with gradients."
+            "Each participant's maximum likelihood was found by scoring a dense quasi-random set of points "
+            "and refining the best of them with gradients."
         )
     if bayesian := [settings[method] for method in settings if method != "mle"]:
         yield from _priors(study, bayesian[0])
@@ -105,24 +105,25 @@ def _priors(study: Study, settings: Mapping[str, Any]) -> Iterator[str]:
 
 def _hierarchical(study: Study, settings: Mapping[str, Any]) -> Iterator[str]:
     yield (
-        "In the hierarchical fits, the participants' latent variables were normal around the population mean, "
-        "with a standard deviation sigma for each parameter."
+        "In the hierarchical fits, the participants' latent variables were normal around the population "
+        "mean, with a standard deviation sigma for each parameter."
     )
     if formula := study.run["formula"]:
         terms = formula if isinstance(formula, str) else "; ".join(f"{n} {f}" for n, f in formula.items())
         yield (
-            f"The means depended on covariates ({terms}), with Normal(0, {EFFECT_SD:g}) priors on the coefficients; "
-            "continuous covariates were standardised, and factors had orthonormal sum-to-zero contrasts. "
-            "Bayes factors for effects are Savage-Dickey ratios."
+            f"The means depended on covariates ({terms}), with Normal(0, {EFFECT_SD:g}) priors on the "
+            "coefficients; continuous covariates were standardised, and factors had orthonormal sum-to-zero "
+            "contrasts. Bayes factors for effects are Savage-Dickey ratios."
         )
     if joint := study.run["joint"]:
         yield f"The two tasks were also fitted together, {JOINTS[joint]}."
     yield f"We ran {CHAINS} chains of {SAMPLERS['hierarchical', settings['sampler']]}."
     yield (
-        f"Chains were extended, within a budget, until R-hat (Vehtari et al. 2021) was at most {POPULATION_RHAT} "
-        f"and the effective sample size at least {POPULATION_ESS} for the population, and {PERSON_RHAT} and "
-        f"{PERSON_ESS} for each participant; a fit that fell short carries a warning. The marginal likelihood "
-        "was estimated by importance sampling over participants and population (Tran et al. 2021)."
+        "Chains were extended, within a budget, until R-hat (Vehtari et al. 2021) was at most "
+        f"{POPULATION_RHAT} and the effective sample size at least {POPULATION_ESS} for the population, and "
+        f"{PERSON_RHAT} and {PERSON_ESS} for each participant; a fit that fell short carries a warning. The "
+        "marginal likelihood was estimated by importance sampling over participants and population (Tran et "
+        "al. 2021)."
     )
 
 
@@ -140,17 +141,17 @@ def _comparison(study: Study) -> Iterator[str]:
             )
     if len(selection := study["selection"]):
         yield (
-            "Random-effects selection (Stephan et al. 2009; Rigoux et al. 2014) used the individual evidences, "
-            f"with a prior count of {selection['prior_count'].iloc[0]:g} per model."
+            "Random-effects selection (Stephan et al. 2009; Rigoux et al. 2014) used the individual "
+            f"evidences, with a prior count of {selection['prior_count'].iloc[0]:g} per model."
         )
     if transfers(study):
         yield (
-            "For the generalization criterion (Ahn et al. 2008), parameters estimated on one task predicted the "
-            "other, with nothing fitted to it. Short-term predictions were one step ahead, scored as G² against "
-            "random choice (for a posterior, with each choice's probability averaged over draws) and compared by "
-            f"two-sided sign tests at the {LEVEL} level. Long-term predictions came from {REPEATS} simulated runs "
-            "per participant, scored as the mean squared deviation (MSD) from the observed deck shares, which "
-            f"were smoothed over {SMOOTHING} trials."
+            "For the generalization criterion (Ahn et al. 2008), parameters estimated on one task predicted "
+            "the other, with nothing fitted to it. Short-term predictions were one step ahead, scored as G² "
+            "against random choice (for a posterior, with each choice's probability averaged over draws) "
+            f"and compared by two-sided sign tests at the {LEVEL} level. Long-term predictions came from "
+            f"{REPEATS} simulated runs per participant, scored as the mean squared deviation (MSD) from the "
+            f"observed deck shares, which were smoothed over {SMOOTHING} trials."
         )
 
 

@@ -7,41 +7,47 @@ import pandas as pd
 from bayes_dl.evaluation.scores import CRITERIA
 from bayes_dl.plots.canvas import place, split
 from bayes_dl.plots.weights import basis, model_weights
-from bayes_dl.plots.wording import criterion_name, number
+from bayes_dl.plots.wording import criterion_name, number, probability
 from bayes_dl.report.blocks import Table
 from bayes_dl.report.fit_answer import criteria_rows
 from bayes_dl.report.phrases import DAGGER_NOTE, cells, daggers, fixed, labels, with_error
-from bayes_dl.report.study import PAIR, Study, failed
+from bayes_dl.report.study import PAIR, Study, failed, leading, ranked
 
 DECIMALS = {"rmse": 4, "pvaf": 4}
+UNPENALISED = ("g2_baseline", "sse", "rmse", "pvaf")
+DISTANCES = (
+    "How much worse than the best each model is, with the standard error: paired by participant, or for a "
+    "hierarchical log evidence the Monte Carlo error. Criteria at the participants' maxima are the same for "
+    f"every method, and are listed under mle. {DAGGER_NOTE}"
+)
+NO_HOLD_OUT = "ELPD-LOO and ELPD-WAIC are no true hold-out: a left-out trial still drives later states."
 
 
 def comparison(study: Study) -> list[Table]:
-    note = (
-        "How much worse than the best each model is, with the standard error: paired by participant, except "
-        "for a hierarchical log evidence, where it is the Monte Carlo error. Method mle includes all criteria "
-        "at the participants' maxima. ELPD-LOO and ELPD-WAIC leave out single trials, which still drive later "
-        "states, so they are no true hold-out. G², SSE, RMSE and PVAF do not pay for complexity."
-    )
     tables = []
     for task in split(study["comparison"], "group", "task"):
-        models, lines = list(task["model"].unique()), []
-        for method in split(criteria_rows(task), "method"):
-            broken = set(method["model"][failed(method)])
-            for criterion, better in CRITERIA.items():
-                rows = method[method["criterion"] == criterion].dropna(subset="value")
-                if len(rows):
-                    lines.append(_criterion_line(rows, better, models, broken))
-        if lines:
-            frame = pd.DataFrame(lines, columns=["Method", "Criterion", "Better", "Best value", *models])
-            title = f"All criteria: {place(task, 'group', 'task')}"
-            tables.append(Table(title, frame, 3, f"{note} {DAGGER_NOTE}", "comparison"))
+        contests = leading(task, "value")
+        order = [model for contest in contests for model in ranked(contest)["model"]]
+        models, rows = list(dict.fromkeys([*order, *task["model"]])), criteria_rows(task)
+        for unpenalised, title in enumerate(["Criteria", "Fit without a penalty for complexity"]):
+            criteria = [name for name in CRITERIA if (name in UNPENALISED) == unpenalised]
+            lines = [
+                _criterion_line(scored, models, set(method["model"][failed(method)]))
+                for method in reversed(split(rows, "method"))
+                for criterion in criteria
+                if len(scored := ranked(method, criterion))
+            ]
+            if lines:
+                frame = pd.DataFrame(lines, columns=["Method", "Criterion", "Better", "Best value", *models])
+                by_trial = not unpenalised and "elpd_loo" in set(rows["criterion"])
+                note, where = DISTANCES + f" {NO_HOLD_OUT}" * by_trial, place(task, "group", "task")
+                tables.append(Table(f"{title}: {where}", frame, 3, note, "comparison", bool(unpenalised)))
     return tables
 
 
-def _criterion_line(rows: pd.DataFrame, better: str, models: Sequence[str], broken: set[str]) -> list[str]:
-    best = rows.loc[rows["delta"].idxmin()]
-    decimals = DECIMALS.get(best["criterion"], 1)
+def _criterion_line(rows: pd.DataFrame, models: Sequence[str], broken: set[str]) -> list[str]:
+    best = rows.iloc[0]
+    better, decimals = CRITERIA[best["criterion"]], DECIMALS.get(best["criterion"], 1)
     shown = {
         row.model: ("best" if row.delta == 0 else with_error(row.delta, row.delta_se, decimals)) + dagger
         for row, dagger in zip(rows.itertuples(), daggers(rows), strict=True)
@@ -52,8 +58,8 @@ def _criterion_line(rows: pd.DataFrame, better: str, models: Sequence[str], brok
 
 def sensitivity(study: Study) -> list[Table]:
     note = (
-        "Log Bayes factors against the model that is best under the stated priors (width 1), with Monte Carlo "
-        f"errors. A positive value means that the ranking changes with the priors. {DAGGER_NOTE}"
+        "Log Bayes factors against the model that is best under the stated priors (width 1), with Monte "
+        f"Carlo errors. A positive value means that the priors decide the ranking. {DAGGER_NOTE}"
     )
     tables = []
     for rows in split(study["sensitivity"], "group", "task", "method"):
@@ -72,12 +78,12 @@ def selection(study: Study) -> list[Table]:
         columns = {
             "Model": rows["model"],
             "Frequency (SD)": cells(with_error, rows, "frequency", "frequency_sd", decimals=2),
-            "Exceedance": fixed(rows["exceedance"], 3),
-            "Protected exceedance": fixed(rows["protected_exceedance"], 3),
+            "Exceedance": cells(probability, rows, "exceedance", decimals=3),
+            "Protected exceedance": cells(probability, rows, "protected_exceedance", decimals=3),
         }
         note = (
-            f"From the individual log evidences, with a prior count of {rows['prior_count'].iloc[0]:g} per model. "
-            f"The probability that all models are equally frequent is {rows['omnibus_risk'].iloc[0]:.3f}."
+            f"From individual evidences, with a prior count of {rows['prior_count'].iloc[0]:g} per model. "
+            f"The chance that all are equally frequent is {probability(rows['omnibus_risk'].iloc[0], 3)}."
         )
         title = f"Random-effects selection: {place(rows, 'group', 'task')}"
         tables.append(Table(title, pd.DataFrame(columns), 1, note, "selection"))
@@ -91,7 +97,7 @@ def assignments(parts: Sequence[pd.DataFrame]) -> list[Table]:
         columns = {
             "Participant": weights.index,
             "Best model": weights.idxmax(axis=1),
-            "Its probability": fixed(weights.max(axis=1), 2),
+            "Its probability": weights.max(axis=1).map(probability),
         }
         note = f"By {criterion_name(basis(rows))}, with all models equally likely beforehand."
         title = f"Each participant's best model: {place(rows, 'group', 'task', 'method')}"

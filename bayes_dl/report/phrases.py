@@ -29,10 +29,6 @@ def factor(value: float) -> str:
     return number(value, 0 if value >= 10 else None)
 
 
-def p_value(value: float) -> str:
-    return "< 0.001" if value < 0.001 else number(value, 3)
-
-
 def with_error(value: float, error: float, decimals: int = 1) -> str:
     """'12.3 (4.5)'."""
     text = number(value, decimals)

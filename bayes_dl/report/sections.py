@@ -5,12 +5,16 @@ from collections.abc import Sequence
 import pandas as pd
 
 from bayes_dl.errors import count
-from bayes_dl.plots.canvas import split
+from bayes_dl.plots.canvas import place, split
 from bayes_dl.plots.weights import model_weights
 from bayes_dl.report import charts, estimate_tables, model_tables, study_tables
 from bayes_dl.report.blocks import Block, Bullets, Paragraph, Section
-from bayes_dl.report.fit_answer import disagreement, fit_sentences
-from bayes_dl.report.generalization_answer import generalization_sentences, transfers
+from bayes_dl.report.fit_answer import disagreement, fit_sentences, rule_sentence
+from bayes_dl.report.generalization_answer import (
+    fit_against_generalization,
+    generalization_sentences,
+    transfers,
+)
 from bayes_dl.report.methods import GENERALIZATION_PAPER, methods
 from bayes_dl.report.phrases import METHOD_NAMES, joined
 from bayes_dl.report.study import Study, leading
@@ -55,7 +59,10 @@ def sections(study: Study) -> list[Section]:
             "Parameters that were estimated on the source task predict the same people on the target task.",
             [*charts.generalization(study), *model_tables.generalization(study)] if transfers(study) else [],
         ),
-        ("checks", "Predictive checks"): charts.predictive(study),
+        ("checks", "Predictive checks"): [
+            *_bullets("What the models miss", _misses(study)),
+            *charts.predictive(study),
+        ],
         ("paper", "Tables as in Ahn et al."): _introduced(
             f"These results, in the layout of: {GENERALIZATION_PAPER}", estimate_tables.paper(study)
         ),
@@ -71,25 +78,50 @@ def sections(study: Study) -> list[Section]:
 
 def _answer(study: Study) -> list[Block]:
     fits = [fit_sentences(study, contest) for contest in study.contests]
-    disagreements = filter(None, map(disagreement, split(study["comparison"], "group", "task")))
+    pairs = transfers(study)
+    agreements = [
+        *map(disagreement, split(study["comparison"], "group", "task")),
+        *(fit_against_generalization(study, rows) for rows in pairs),
+    ]
     return [
-        *_bullets("Which model fits", fits or ["No fit gave a result."]),
+        *_bullets("Which model fits", [*fits] or ["No fit gave a result."]),
         *charts.comparison(study),
-        *_bullets("Which model generalizes", [generalization_sentences(study, r) for r in transfers(study)]),
-        *_bullets("Whether the criteria agree", list(disagreements)),
+        *_bullets(
+            "Which rules the evidence favours",
+            [rule_sentence(study, r) for r in split(study["families"], "group", "task")],
+        ),
+        *_bullets("Which model generalizes", [p for r in pairs for p in generalization_sentences(study, r)]),
+        *_bullets("Whether the criteria agree", [text for text in agreements if text]),
         _cautions(study),
     ]
 
 
 def _cautions(study: Study) -> Block:
+    lead = "What should not be trusted"
     if not study.warnings:
-        return Paragraph("No check raised a warning.", "What should not be trusted")
-    # A warning about a fit as a whole matters more than one about some trials or people.
-    whole_fits = {text for text in study.valued("participants", "warning").get("warning", ()) if text}
-    ordered = sorted(study.warnings, key=lambda text: not any(own in text for own in whole_fits))
+        return Bullets(lead, ["No check raised a warning."])
+    of_fits = [f": {model}: " for model in study.models]
+    lesser = [f", {method}: " for method in study.run["methods"][:-1]]
+    # First the fits that failed or did not converge; last the methods that the answer does not rest on.
+    ordered = sorted(
+        study.warnings,
+        key=lambda text: (not any(tag in text for tag in of_fits), any(tag in text for tag in lesser)),
+    )
     rest = len(ordered) - WARNINGS_ON_TOP
     more = [f"Diagnostics lists {count(rest, 'more warning')}."] * (rest > 0)
-    return Bullets("What should not be trusted", [*ordered[:WARNINGS_ON_TOP], *more], alert=True)
+    return Bullets(lead, [*ordered[:WARNINGS_ON_TOP], *more], alert=True)
+
+
+def _misses(study: Study) -> list[str]:
+    found = []
+    for fit in study.of_best(study.valued("predictive", "observed")):
+        for rows in split(fit, "played"):
+            outside = ~rows["observed"].between(rows["lower"], rows["upper"])
+            tallies = outside.groupby(rows["mode"], sort=False).agg(["sum", "size"])
+            counts = joined(f"{missed} of {total} ({mode})" for mode, missed, total in tallies.itertuples())
+            where = place(rows, "group", "task", "played", "model")
+            found.append(f"{where}: of the deck shares by block, {counts} lie outside their 95% interval.")
+    return found
 
 
 def _own_evidence(study: Study) -> list[pd.DataFrame]:
@@ -103,7 +135,7 @@ def _own_evidence(study: Study) -> list[pd.DataFrame]:
     return [rows for rows in parts if model_weights(rows).shape[1] > 1]
 
 
-def _bullets(lead: str, items: Sequence[str]) -> list[Block]:
+def _bullets(lead: str, items: Sequence[str | Paragraph]) -> list[Block]:
     return [Bullets(lead, items)] if items else []
 
 

@@ -3,9 +3,9 @@
 import pandas as pd
 
 from bayes_dl.plots.canvas import split
-from bayes_dl.plots.wording import number
+from bayes_dl.plots.wording import number, probability
 from bayes_dl.report.blocks import Table
-from bayes_dl.report.phrases import cells, fixed, labels, p_value
+from bayes_dl.report.phrases import cells, fixed, labels
 from bayes_dl.report.study import Study, failed, from_joint_fit, like, warned
 
 
@@ -33,7 +33,7 @@ def behaviour(study: Study) -> list[Table]:
             "n": rows["n"].astype(str),
             "Statistic": cells(_statistic, rows, "statistic", "df1", "df2"),
             "Epsilon": fixed(rows["epsilon"], 2),
-            "p": cells(p_value, rows, "p"),
+            "p": cells(probability, rows, "p", decimals=3),
         }
         note = (
             "Block: a repeated-measures ANOVA of the share of good decks, whose p has the Greenhouse-Geisser "
@@ -45,7 +45,7 @@ def behaviour(study: Study) -> list[Table]:
             "Good decks": fixed(rows["good_share"], 3),
             "SEM": fixed(rows["sem"], 3),
             "Statistic": cells(_statistic, rows, "t", "df"),
-            "p": cells(p_value, rows, "p"),
+            "p": cells(probability, rows, "p", decimals=3),
         }
         note = "Two-sided t tests, not corrected for the number of blocks."
         title = "Good decks against chance, by block"
