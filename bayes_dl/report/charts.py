@@ -13,7 +13,7 @@ from bayes_dl.evaluation.generalization import SMOOTHING
 from bayes_dl.evaluation.prediction import BLOCK
 from bayes_dl.plots.canvas import split
 from bayes_dl.report.blocks import Chart
-from bayes_dl.report.study import PAIR, Study, leading, like
+from bayes_dl.report.study import PAIR, Study, leading, like, ranked
 
 # In inches: what titles and axis labels take, one row of bars, and a panel of lines.
 MARGINS, ROW, PANEL = 0.95, 0.17, 2.4
@@ -46,7 +46,7 @@ def comparison(study: Study) -> list[Chart]:
         "How far each model is behind the best; shorter is better. The error of a hierarchical log evidence "
         "is its Monte Carlo error. Other errors are paired by participant."
     )
-    parts = [rows for rows in study.contests if _models(rows) > 1]
+    parts = [rows for rows in study.contests if len(ranked(rows)) > 1]
     return _charts("comparison", caption, plots.comparison, parts, _models)
 
 
@@ -78,7 +78,7 @@ def parameters(study: Study) -> list[Chart]:
         "The participants' estimates under the model that ranks first. Hierarchical estimates are shrunk "
         "towards the population, so test effects with a formula and not on these values."
     )
-    parts = [rows for rows in study.of_best(study.estimates) if rows["estimate"].notna().any()]
+    parts = [rows for rows in study.of_best(study["parameters"]) if rows["estimate"].notna().any()]
     return _charts(
         "parameters", caption, plots.parameters, parts, lambda rows: 2.6 * rows["parameter"].nunique()
     )

@@ -9,7 +9,7 @@ from bayes_dl.plots.canvas import place, split
 from bayes_dl.plots.wording import criterion_name, probability
 from bayes_dl.report.blocks import Table
 from bayes_dl.report.phrases import DAGGER_NOTE, cells, daggers, factor, fixed, interval, labels, with_error
-from bayes_dl.report.study import Study, failed, from_joint_fit, leading, like
+from bayes_dl.report.study import Study, failed, leading, like
 
 
 def population(study: Study) -> list[Table]:
@@ -18,11 +18,8 @@ def population(study: Study) -> list[Table]:
         "are on the latent scale, each with its posterior SD. * marks a mu that is no narrower than its "
         f"prior. {DAGGER_NOTE}"
     )
-    table, tables = study["population"], []
-    if table.empty:
-        return []
-    table = table.assign(fit=from_joint_fit(table).map({True: "in the joint fit"}))
-    for rows in split(table, "group", "task", "fit"):
+    tables = []
+    for rows in split(study["population"], "group", "task"):
         meanings = [study.models[row.model].parameters[row.parameter].meaning for row in rows.itertuples()]
         uninformed = rows["flag"].fillna("").map(lambda flag: "*" * bool(flag))
         median = cells(interval, rows, "median", "median_lower", "median_upper", decimals=3)
@@ -36,7 +33,7 @@ def population(study: Study) -> list[Table]:
             "R-hat": fixed(rows["rhat"], 3),
             "ESS": fixed(rows["ess"], 0),
         }
-        title = f"Population parameters: {place(rows, 'group', 'task', 'fit')}"
+        title = f"Population parameters: {place(rows, 'group', 'task')}"
         tables += _best_first(study, rows, Table(title, pd.DataFrame(columns), 3, note, "population"))
     return tables
 
@@ -94,8 +91,8 @@ def agreement(study: Study) -> list[Table]:
 
 def paper(study: Study) -> list[Table]:
     """Tables 3 to 6, for each method."""
-    names = ("participants", "generalization_summary", "simulation")
-    given = {name: study[name] for name in names} | {"parameters": study.estimates}
+    names = ("participants", "parameters", "generalization_summary", "simulation")
+    given = {name: study[name] for name in names}
     if any(table.empty for table in given.values()):
         return []
     tables = []

@@ -36,11 +36,6 @@ class Study:
         return table.dropna(subset=column) if len(table) else table
 
     @cached_property
-    def estimates(self) -> pd.DataFrame:
-        """The participants' parameters, without the second set that a joint fit adds to each task."""
-        return self["parameters"][~from_joint_fit(self["parameters"])]
-
-    @cached_property
     def contests(self) -> list[pd.DataFrame]:
         """For each group and task, the comparison by the most complete method that gave a result."""
         return leading(self["comparison"], "value", "group", "task")
@@ -80,9 +75,3 @@ def warned(rows: pd.DataFrame) -> pd.Series:
 
 def failed(rows: pd.DataFrame) -> pd.Series:
     return rows["warning"].fillna("").astype(str).str.startswith(FAILED)
-
-
-def from_joint_fit(table: pd.DataFrame) -> pd.Series:
-    """A correlated joint fit files its parameters under each task, after those of that task's own fit."""
-    keys = [key for key in ("group", "task", "method", "model", "participant", "parameter") if key in table]
-    return table.duplicated(keys)

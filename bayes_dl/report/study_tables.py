@@ -6,7 +6,7 @@ from bayes_dl.plots.canvas import split
 from bayes_dl.plots.wording import number, probability
 from bayes_dl.report.blocks import Table
 from bayes_dl.report.phrases import cells, fixed, labels
-from bayes_dl.report.study import Study, failed, from_joint_fit, like, warned
+from bayes_dl.report.study import Study, failed, like, warned
 
 
 def data(study: Study) -> list[Table]:
@@ -88,13 +88,10 @@ def _population_of(study: Study, fit: pd.Series) -> pd.DataFrame | None:
     table = study["population"]
     if fit["method"] != "hierarchical" or table.empty:
         return None
-    joint = from_joint_fit(table)
-    return pd.concat(
-        [
-            like(table[~joint], fit, "task", "model"),
-            like(table[joint & (fit["task"] not in study.trials.tasks)], fit, "model"),
-        ]
-    )
+    rows = like(table, fit, "model")
+    # A joint fit's rows go by labels that are no task of the data.
+    tasks = study.trials.tasks
+    return like(rows, fit, "task") if fit["task"] in tasks else rows[~rows["task"].isin(tasks)]
 
 
 def notes(study: Study) -> list[Table]:

@@ -142,7 +142,8 @@ def test_groups_get_their_own_safely_named_figures(analysed):
 
 def test_population_and_effects_tables_keep_a_joint_fit_apart(analysed):
     keys = {"task": "igt", "model": "50%|&", "parameter": "W", "warning": "", "flag": ""}
-    fits = [keys | {"median": median, "median_lower": 0.1, "median_upper": 0.9} for median in (0.25, 0.75)]
+    keys |= {"median_lower": 0.1, "median_upper": 0.9}
+    fits = [keys | {"median": 0.25}, keys | {"median": 0.75, "task": "igt (joint)"}]
     effect = keys | {
         "term": "age",
         "kind": "contrast",
@@ -158,7 +159,7 @@ def test_population_and_effects_tables_keep_a_joint_fit_apart(analysed):
     study = Study(tables, analysed[1])
     own, joint = estimate_tables.population(study)
     assert "| W | attention to losses | 0.250 \\[0.100, 0.900\\] |" in markdown([own])
-    assert "joint fit" in joint.title
+    assert "igt (joint)" in joint.title
     assert "0.750" in markdown([joint])
     assert r"$-$0.50 {[}$-$1.00, 0.00{]} &  & \textless{} 0.001" in latex(estimate_tables.effects(study))
 
