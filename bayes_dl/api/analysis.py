@@ -14,7 +14,7 @@ from bayes_dl.api.fits import Fit
 from bayes_dl.api.folder import Folder
 from bayes_dl.api.model import AHN_2008, ModelSources, definitions
 from bayes_dl.api.planning import fit_file, groups_of, plan, targets_of
-from bayes_dl.api.results import ranking
+from bayes_dl.api.results import RANKING, ranking
 from bayes_dl.data.check import describe
 from bayes_dl.data.design import Formula
 from bayes_dl.data.sources import Source
@@ -94,7 +94,7 @@ class Analysis(Result):
         method, families = self._folder.run["methods"][-1], self._leading("families", "task")
         yield "These data are simulated, not from people." * self._folder.run["simulated"]
         for place, rows in self._leading("comparison", "task").items():
-            yield f"Fit on {place} ({method}): how much worse than the best (standard error)"
+            yield f"Fit on {place} ({method}): {RANKING}"
             yield ranking(rows, LEADING[method])
             yield f"The evidence on rules: {verdict(families[place])}." if place in families else ""
         long_term = self._leading("simulation", "source", "target")

@@ -166,7 +166,8 @@ class Conductor:
                 table = tables.get(name, pd.DataFrame())
                 tables[name] = table.reindex(columns=list(dict.fromkeys([*columns, *table.columns])))
         tables["generalization_summary"] = generalization.summarise(tables["generalization"])
-        tables["agreement"] = agreement_table(tables["parameters"])
+        apart = tables["parameters"]["task"].isin(self.trials.tasks)
+        tables["agreement"] = agreement_table(tables["parameters"][apart])
         return {name: t for name, t in (tables | self.behaviour).items() if len(t) or name in CONTRACT}
 
     def warnings(self, tables: Tables) -> list[str]:

@@ -8,8 +8,10 @@ import pandas as pd
 from bayes_dl.api.display import Result, draw, flagged, table
 from bayes_dl.errors import listing, unknown
 from bayes_dl.evaluation.families import verdict
+from bayes_dl.evaluation.recovery import TOLERANCE
 
 SHOWN_CRITERIA = ("log_evidence", "elpd_new_participant", "elpd_loo", "elpd_future", "bic", "aic", "mdl")
+RANKING = "how much worse than the best (standard error over participants; MC: Monte Carlo error)"
 
 
 def ranking(comparison: pd.DataFrame, criteria: Iterable[str] = SHOWN_CRITERIA) -> pd.DataFrame:
@@ -18,7 +20,9 @@ def ranking(comparison: pd.DataFrame, criteria: Iterable[str] = SHOWN_CRITERIA) 
     for criterion in criteria:
         rows = comparison[comparison["criterion"] == criterion].set_index("model")
         if rows["delta"].notna().any():
-            error = rows["delta_se"].map(lambda se: "" if pd.isna(se) else f" ({se:.1f})")
+            # A hierarchical evidence is no sum over participants, so it has only a Monte Carlo error.
+            form = " (MC {:.2f})" if rows["wins"].isna().all() else " ({:.1f})"
+            error = rows["delta_se"].map(form.format).where(rows["delta_se"].notna(), "")
             text = (rows["delta"].map("{:.1f}".format) + error).where(rows["rank"].ne(1).fillna(True), "best")
             cells[criterion] = text.where(rows["delta"].notna(), "none")
     if not cells:
@@ -46,7 +50,7 @@ class Comparison(Result):
         return draw("comparison", self.table, criterion=criterion, ax=ax)
 
     def _sections(self) -> Iterable[str | pd.DataFrame]:
-        yield "How much worse than the best each model is (standard error); `.table` has every criterion."
+        yield f"Each model: {RANKING}. `.table` has every criterion."
         yield ranking(self.table)
         yield f"The evidence on rules: {self.verdict}." if self.verdict else ""
         yield from flagged(self.warnings)
@@ -123,7 +127,10 @@ class Recovery(Result):
         yield f"Recovery from simulated data on {self._tables['design']['schedule'].iloc[0]}."
         yield self.table.dropna(axis=1, how="all")
         if len(outcomes := self.outcomes):
-            yield "Outcomes, in participants:"
+            yield (
+                "Participants by outcome. Recovered means every estimate within "
+                f"{TOLERANCE:.0%} of its range."
+            )
             yield pd.crosstab(outcomes["model"], outcomes["outcome"]).reset_index().rename_axis(columns=None)
         if len(confusion := self.confusion):
             yield "Share of data sets in which each criterion picks the model that made them:"

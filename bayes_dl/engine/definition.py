@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from bayes_dl.engine.cache import make_pytensor_importable
 from bayes_dl.engine.program import Program
 from bayes_dl.errors import InputError
 from bayes_dl.rules.cards import Card, find_rule
@@ -78,6 +79,7 @@ def define(
     name: str, rules: Mapping[str, Any], priors: Priors = None, citation: str = "", folder: Path = Path()
 ) -> Definition:
     """Trace the rules, given by role, into a model."""
+    make_pytensor_importable()
     from bayes_dl.engine.tracing import trace  # imports PyTensor, which workers and loaded fits can skip
 
     found = {role: find_rule(rule, folder) for role, rule in rules.items()}

@@ -9,6 +9,7 @@ import pytensor.tensor as pt
 
 from bayes_dl.arrays import Array
 from bayes_dl.data.runs import Runs
+from bayes_dl.engine.cache import despite_damaged_cache
 from bayes_dl.engine.graph import Graph, chosen_log_probability
 from bayes_dl.engine.interface import Table, Trace, unpack_trace
 from bayes_dl.engine.program import Program
@@ -28,7 +29,15 @@ def _compiled(program: Program, decks: int, mode: str) -> Any:
         output = chosen_log_probability(log_probability, history[0][1:])
         if mode == "gradient":
             output = pt.concatenate([output.sum(axis=0)[None], pt.grad(output.sum(), theta)])
-    return pytensor.function([theta, *history], output, on_unused_input="ignore")
+
+    def compile_graph() -> Any:
+        function = pytensor.function([theta, *history], output, on_unused_input="ignore")
+        # numba compiles on the first call.
+        with np.errstate(all="ignore"):
+            function(np.ones((len(program.parameters), 1)), *np.zeros((4, 2, 1)))
+        return function
+
+    return despite_damaged_cache(compile_graph)
 
 
 class ScanScorer:

@@ -40,6 +40,7 @@ NOTES = {
     **dict.fromkeys(["g2_baseline", "sse", "rmse", "pvaf"], "No penalty for complexity."),
 }
 SUMMED = "The sum of the participants' values at their own maxima: a hierarchical fit has no agreed k or n."
+FROM_SSE = ("rmse", "pvaf")
 # Criteria that approximate a log evidence, and the factor that turns them into one.
 AS_LOG_EVIDENCE = {"log_evidence": 1.0, "bic": -0.5, "bic_vs_baseline": 0.5}
 
@@ -85,9 +86,9 @@ def by_participant(scores: Mapping[str, Scores], criterion: str) -> pd.DataFrame
 
 def _totals(scores: Mapping[str, Scores], criterion: str) -> tuple[dict[str, float], pd.DataFrame]:
     """Each fit's total, and the participants' contributions to it, from which its errors follow."""
-    units = by_participant(scores, "sse" if criterion in ("rmse", "pvaf") else criterion)
+    units = by_participant(scores, "sse" if criterion in FROM_SSE else criterion)
     totals = units.sum()
-    if criterion in ("rmse", "pvaf") and units.size:
+    if criterion in FROM_SSE and units.size:
         first = scores[units.columns[0]]
         people = first.people.loc[units.index]
         base = (
@@ -112,7 +113,9 @@ def comparison_table(scores: Mapping[str, Scores]) -> pd.DataFrame:
         totals, units = _totals(scores, criterion)
         sign = 1 if better == "higher" else -1
         best = max(totals, key=lambda label: sign * totals[label], default="")
-        wins = _wins(sign * units.to_numpy()) if units.size else np.empty(0)
+        # Each person's RMSE and PVAF follow their SSE; the linearised terms of the totals do not.
+        merits = -by_participant(scores, "sse") if criterion in FROM_SSE else sign * units
+        wins = _wins(merits.to_numpy()) if units.size else np.empty(0)
         found = []
         for label, fit in scores.items():
             if label not in totals and criterion not in fit.alarms:

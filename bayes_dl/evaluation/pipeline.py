@@ -76,6 +76,10 @@ def _tables(job: Job, record: FitRecord) -> Tables:
         "population": summaries.population_table(record, job.label),
         "effects": effects_table(record, job.label),
     }
+    if record.problem.population.copies == 2:
+        # These rows are by task, and must not be taken for those of the fit to that task alone.
+        for name in ("parameters", "population"):
+            own[name]["task"] += " (joint)"
     parts = [
         own,
         *(

@@ -8,6 +8,7 @@ import nutpie
 
 from bayes_dl.arrays import Array
 from bayes_dl.data.runs import Runs
+from bayes_dl.engine.cache import despite_damaged_cache
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.pymc_model import build_model, model_data
 from bayes_dl.inference.diagnosis import DIVERGENT_SHARE, Diagnosis
@@ -16,6 +17,11 @@ from bayes_dl.inference.pool import across_people, fit_proposal, score
 from bayes_dl.stats.importance import normalised
 
 REDRAW_CANDIDATES = 16
+
+
+def _compile(model: Any, **options: Any) -> Any:
+    names = [variable.name for variable in model.free_RVs]
+    return despite_damaged_cache(lambda: nutpie.compile_pymc_model(model, var_names=names, **options))
 
 
 def _sample(compiled: Any, rng: np.random.Generator, report: Report | None = None, **options: Any) -> Any:
@@ -40,9 +46,7 @@ class NutsSampler:
         tasks = dict(zip(task.tasks, likelihood.tasks, strict=True))
         model = build_model(likelihood.definition, tasks, task.population, likelihood.engine)
         # Frozen data are packed for the kernel once, not on every gradient.
-        self.compiled = nutpie.compile_pymc_model(
-            model, freeze_model=True, var_names=[v.name for v in model.free_RVs]
-        )
+        self.compiled = _compile(model, freeze_model=True)
 
     def sample(self, draws: int, tune: int) -> Draws:
         task, population, self.tune = self.task, self.task.population, tune
@@ -98,9 +102,7 @@ class NutsSampler:
 
 @lru_cache(maxsize=4)
 def _one_person_model(key: "_Key") -> Any:
-    return nutpie.compile_pymc_model(
-        build_model(key.definition, {"": key.run}, None, key.engine), var_names=["eta"]
-    )
+    return _compile(build_model(key.definition, {"": key.run}, None, key.engine))
 
 
 class _Key:

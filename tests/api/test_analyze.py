@@ -143,7 +143,9 @@ def test_groups_formulas_joint_models_and_the_extras(tmp_path, cohort, no_report
     assert {"mdl", "elpd_future"} <= set(by_group.tables["comparison"].dropna(subset="value")["criterion"])
     assert by_group.tables["generalization"]["g2_joint"].notna().sum() == 2 * 8
     options |= {"methods": "hierarchical", "formula": "~ group", "joint": "correlated"}
-    effects = bdl.analyze(cohort, out=tmp_path / "joint", **options).tables["effects"]
+    tables = bdl.analyze(cohort, out=tmp_path / "joint", **options).tables
+    assert not tables["parameters"].duplicated(["task", "participant", "parameter"]).any()
+    effects = tables["effects"]
     assert set(effects["task"]) == {"igt", "sgt", "igt+sgt"}
     assert {"group[odd - even]", "task[sgt - igt]", "correlation[igt, sgt]"} <= set(effects["term"])
 

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import plain
+import pytensor
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from bayes_dl.data.reader import read
 from bayes_dl.data.tasks import get_task
 from bayes_dl.data.trials import runs_of
+from bayes_dl.engine import scan
 from bayes_dl.engine.definition import from_card
 from bayes_dl.engine.interface import bind
 from bayes_dl.evaluation.playing import play
@@ -50,6 +52,14 @@ def plain_logliks(model, played, theta, decks=4):
             for run, p in people
         ]
     )
+
+
+@pytest.fixture(scope="module", autouse=True)
+def interpreted_scan():
+    """Compiling every card's graph takes minutes. The tests of the PyMC model run it compiled."""
+    with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
+        yield
+    scan._compiled.cache_clear()
 
 
 @given(data=st.data())

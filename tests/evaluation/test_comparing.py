@@ -59,6 +59,8 @@ def test_differences_are_paired_and_give_bayes_factors(rivals):
     total = change.sum()
     expected = [total, np.sqrt(8) * change.std(), np.exp(total), special.expit(-total), (change < 0).sum()]
     assert found.tolist() == pytest.approx(expected)
+    wins = bdl.compare(rivals).table.pivot(index="model", columns="criterion", values="wins")
+    assert wins["sse"].tolist() == wins["rmse"].tolist() == wins["pvaf"].tolist()
 
 
 def test_families_decide_only_what_the_data_decide():

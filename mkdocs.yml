@@ -1,0 +1,43 @@
+site_name: bayes_dl
+site_description: Bayesian models of learning in gambling tasks
+theme:
+  name: readthedocs
+  highlightjs: false
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            heading_level: 3
+            docstring_section_style: list
+            docstring_options: { warn_missing_types: false }
+            filters: ["!^_"]
+validation:
+  omitted_files: warn
+  anchors: warn
+nav:
+  - index.md
+  - data.md
+  - models.md
+  - fitting.md
+  - criteria.md
+  - generalization.md
+  - simulation.md
+  - groups.md
+  - own-models.md
+  - command-line.md
+  - results.md
+  - report.md
+  - cluster.md
+  - hbayesdm.md
+  - teaching.md
+  - api.md
+  - validation.md
+  - replication.md
+  - performance.md
+  - architecture.md
