@@ -84,7 +84,7 @@ class Conductor:
         self.talk, self.any_version = talk, any_version
         self.outcomes: dict[int, Outcome] = {}
         self.contests: dict[Any, tuple[Tables, list[str]]] = {}
-        self.behaviour, self.cautions = behaviour_tables(trials)
+        self.behaviour, self.cautions = behaviour_tables(trials, by=folder.run["by"])
 
     def run(self, workers: Workers, report: Report) -> None:
         # Maximum likelihood goes first: it is quick, and the other methods' BIC reuses its maxima.

@@ -69,13 +69,9 @@ class Task:
 
     @property
     def good_decks(self) -> tuple[str, ...]:
-        """The decks whose cycle pays more per card than the average deck's."""
-        net = (
-            (self._cards["gain"] - self._cards["loss"])
-            .groupby([self._cards["deck"], self._cards["draw"]])
-            .mean()
-        )
-        means = net.groupby("deck").mean()
+        """The decks that pay more per card than the average deck."""
+        # Over all cards seen, so that a late draw which only one person reached carries little weight.
+        means = (self._cards["gain"] - self._cards["loss"]).groupby(self._cards["deck"]).mean()
         return tuple(means.index[means > means.mean() + 1e-9 * self.scale])
 
     def __repr__(self) -> str:

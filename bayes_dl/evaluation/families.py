@@ -13,6 +13,7 @@ from bayes_dl.stats.importance import normalised
 from bayes_dl.stats.selection import Selection, family_effects, family_evidence, random_effects
 
 DECIDED = 0.95
+CONFOUNDED = "the models do not cross all rules, so the support for one may be due to another"
 
 
 def _keys(scores: Mapping[str, Scores]) -> dict[str, str]:
@@ -47,7 +48,8 @@ def families_table(scores: Mapping[str, Scores], prior_count: float) -> pd.DataF
     """For each role, its rules as families of models.
 
     `support` is the protected exceedance for `individual` fits, and the posterior probability for
-    hierarchical ones. Only models with the commonest set of roles take part.
+    hierarchical ones. Only models with the commonest set of roles take part. `crossed` says whether every
+    combination of their rules is among them; if not, the rules are confounded.
     """
     tables = []
     for method in ("individual", "hierarchical"):
@@ -62,11 +64,13 @@ def families_table(scores: Mapping[str, Scores], prior_count: float) -> pd.DataF
             members = {
                 label: fits[label] for label in usable if tuple(fits[label].problem.definition.roles) == roles
             }
-            tables += [_one_role(members, role, prior_count) for role in roles]
+            rules = pd.DataFrame(fit.problem.definition.roles for fit in members.values()).drop_duplicates()
+            crossed = len(rules) == rules.nunique().prod()
+            tables += [_one_role(members, role, prior_count, crossed) for role in roles]
     return pd.concat([pd.DataFrame(), *tables], ignore_index=True)
 
 
-def _one_role(members: Mapping[str, Scores], role: str, prior_count: float) -> pd.DataFrame:
+def _one_role(members: Mapping[str, Scores], role: str, prior_count: float, crossed: bool) -> pd.DataFrame:
     definitions = [fit.problem.definition for fit in members.values()]
     rules = [definition.roles[role] for definition in definitions]
     titles = {
@@ -83,7 +87,7 @@ def _one_role(members: Mapping[str, Scores], role: str, prior_count: float) -> p
         _, by_rule = family_evidence(evidence, rules)
         columns = {"support": normalised(by_rule), "log_evidence": by_rule}
     named = {"role": role, "rule": list(titles), "title": list(titles.values())}
-    return pd.DataFrame(_keys(members) | named | columns | {"warning": _warning(members)})
+    return pd.DataFrame(_keys(members) | named | columns | {"crossed": crossed, "warning": _warning(members)})
 
 
 def verdict(families: pd.DataFrame) -> str:
@@ -93,7 +97,8 @@ def verdict(families: pd.DataFrame) -> str:
     best = families.loc[families.groupby("role", sort=False)["support"].idxmax()]
     decided, open_roles = best["title"][best["support"] >= DECIDED], best["role"][best["support"] < DECIDED]
     undecided = f"the {_and(list(open_roles))} rule{'s are' if len(open_roles) > 1 else ' is'} undecided"
-    return "; ".join(filter(None, [_and(list(decided)), undecided * bool(len(open_roles))]))
+    caveat = CONFOUNDED * (len(decided) > 0 and not families["crossed"].all())
+    return "; ".join(filter(None, [_and(list(decided)), undecided * bool(len(open_roles)), caveat]))
 
 
 def _and(words: list[str]) -> str:

@@ -6,12 +6,13 @@ import pandas as pd
 
 from bayes_dl.data.design import covariate
 from bayes_dl.data.tasks import get_task
-from bayes_dl.data.trials import Trials
-from bayes_dl.errors import InputError, count, listing
+from bayes_dl.data.trials import Trials, deck_names
+from bayes_dl.errors import InputError, count, listing, unknown
 from bayes_dl.evaluation import behaviour
 from bayes_dl.evaluation.comparison import comparison_table, sensitivity_table, unpredicted
 from bayes_dl.evaluation.families import families_table, selection_table
 from bayes_dl.evaluation.generalization import TAIL
+from bayes_dl.evaluation.prediction import BLOCK
 from bayes_dl.evaluation.scores import Scores
 
 type Tables = dict[str, pd.DataFrame]
@@ -69,18 +70,30 @@ def generalization_warnings(tables: Mapping[str, pd.DataFrame], known: Sequence[
     return found
 
 
-def behaviour_tables(trials: Trials, block: int = 20, by: str | None = None) -> tuple[Tables, list[str]]:
-    """For every task, with the good decks taken from its payoffs."""
+def behaviour_tables(
+    trials: Trials, block: int = BLOCK, by: str | None = None, stated: Iterable[str] | None = None
+) -> tuple[Tables, list[str]]:
+    """For every task. Unless they are stated, the good decks are taken from its payoffs."""
     if by is not None:
         covariate(trials, by)
+    if stated is not None:
+        stated, names = sorted({str(deck).upper() for deck in stated}), deck_names(trials.decks)
+        for deck in set(stated).difference(names):
+            raise unknown("deck", deck, names)
     results, warnings = [], []
     for task in trials.tasks:
         try:
-            good = get_task(trials.select(task=task)).good_decks
+            good = tuple(stated or get_task(trials.select(task=task)).good_decks)
             found = behaviour.behaviour(trials, task, good, block=block, by=by)
         except InputError as error:
             warnings.append(f"No behavioural statistics for {task}: {error}")
             continue
+        if not stated and trials.decks == (usual := get_task("igt")).decks and good != usual.good_decks:
+            warnings.append(
+                f"By the cards seen in {task}, the good decks are {', '.join(good) or 'none'}, and not "
+                f"{', '.join(usual.good_decks)} as usual. Check the deck coding. If too few cards were seen "
+                "to show the rare payoffs, name the good decks with behaviour(good=...)."
+            )
         found["blocks"]["good_decks"] = ", ".join(good)
         results.append({f"behaviour_{name}": table for name, table in found.items()})
     return gather(results), warnings

@@ -1,7 +1,5 @@
 """The opening sentences on which model fits, how sure that is, and where the criteria disagree."""
 
-import itertools
-
 import pandas as pd
 from scipy import special
 
@@ -38,7 +36,7 @@ def fit_sentences(study: Study, contest: pd.DataFrame) -> Paragraph:
     return Paragraph(" ".join(filter(None, sentences)), lead)
 
 
-def rule_sentence(study: Study, families: pd.DataFrame) -> str:
+def rule_sentence(families: pd.DataFrame) -> str:
     """For one group and task. The two methods ask different questions, so each answer names its own."""
     questions = {"hierarchical": "if everyone follows the same rules", "individual": "if people differ"}
     verdicts = {rows["method"].iloc[0]: verdict(rows) for rows in split(families, "method")}
@@ -47,18 +45,7 @@ def rule_sentence(study: Study, families: pd.DataFrame) -> str:
         answers = [f"{joined(questions[method] for method in asked)}: {verdicts[asked[0]]}."]
     else:
         answers = [f"{questions[method]}: {verdicts[method]}." for method in asked]
-    caveat = " The models do not cross all rules, so the support for one may be due to another."
-    text = f"On {first['task']}{in_group(first)}, {' But '.join(answers)}"
-    return text + caveat * (not _fully_crossed(study, families))
-
-
-def _fully_crossed(study: Study, families: pd.DataFrame) -> bool:
-    """Whether every combination of the compared rules has a model with a result."""
-    rules = families.groupby("role", sort=False)["rule"].unique()
-    scored = like(study.valued("comparison", "value"), families.iloc[-1], "task", "method")
-    roles = [study.models[model].roles for model in scored["model"].unique()]
-    fitted = {tuple(own.get(role) for role in rules.index) for own in roles}
-    return fitted >= set(itertools.product(*rules))
+    return f"On {first['task']}{in_group(first)}, {' But '.join(answers)}"
 
 
 def _within_error(rows: pd.DataFrame) -> pd.Series:

@@ -88,7 +88,7 @@ def _answer(study: Study) -> list[Block]:
         *charts.comparison(study),
         *_bullets(
             "Which rules the evidence favours",
-            [rule_sentence(study, r) for r in split(study["families"], "group", "task")],
+            [rule_sentence(r) for r in split(study["families"], "group", "task")],
         ),
         *_bullets("Which model generalizes", [p for r in pairs for p in generalization_sentences(study, r)]),
         *_bullets("Whether the criteria agree", [text for text in agreements if text]),

@@ -39,6 +39,8 @@ def behaviour(study: Study) -> list[Table]:
             "Block: a repeated-measures ANOVA of the share of good decks, whose p has the Greenhouse-Geisser "
             "correction. Pairs of decks: paired t tests of their shares."
         )
+        if rows["test"].str.startswith("deck x ").any():
+            note += " Deck x group: the interaction in a mixed ANOVA of the shares."
         tables.append(Table("Tests of behaviour", pd.DataFrame(columns), 2, note, "behaviour"))
     if len(rows := study.valued("behaviour_blocks", "t")):
         columns = labels(rows, "task", "block") | {

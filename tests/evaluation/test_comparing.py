@@ -73,9 +73,12 @@ def test_families_decide_only_what_the_data_decide():
         f"{label} twin": bdl.get_model({"utility": "PU", "learning": rule, "choice": twin})
         for label, rule in (("delta", "DEL"), ("decay", "DRI"))
     }
-    comparison = bdl.compare(bdl.fit_models(trials, models, method="individual", seed=1, jobs=1))
+    fits = bdl.fit_models(trials, models, method="individual", seed=1, jobs=1)
+    comparison = bdl.compare(fits)
     assert comparison.verdict == "decay learning; the choice rule is undecided"
     assert comparison.selection["protected_exceedance"].sum() == pytest.approx(1)
+    confounded = bdl.compare({label: fits[label] for label in ("delta twin", "decay")})
+    assert "do not cross all rules" in confounded.verdict
 
 
 def test_future_scores_and_prior_sensitivity_equal_quadrature(igt, fits, likelihoods, exact):

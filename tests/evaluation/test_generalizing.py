@@ -111,5 +111,11 @@ def test_a_prior_check_needs_no_data():
 
 def test_behaviour_counts_good_decks_from_the_payoffs():
     frame = plain.frame_of([[(t % 4, 1.0, 3.0 * (t % 4 > 0)) for t in range(40)]] * 2)
-    table = bdl.behaviour(bdl.read(frame, scale=1)).table
+    trials = bdl.read(frame, scale=1)
+    stated, found = bdl.behaviour(trials, good=["c", "D"]), bdl.behaviour(trials)
+    assert stated.table["good_share"].tolist() == [0.5, 0.5] and not stated.warnings
+    assert "the good decks are A, and not C, D" in found.warnings[0]
+    with pytest.raises(bdl.InputError, match="Unknown deck 'E'"):
+        bdl.behaviour(trials, good=["E"])
+    table = found.table
     assert table["good_decks"].tolist() == ["A", "A"] and table["good_share"].tolist() == [0.25, 0.25]

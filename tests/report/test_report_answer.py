@@ -1,7 +1,5 @@
 """The opening sentences, against tables whose answer is known."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -125,16 +123,11 @@ def test_rules_are_judged_by_each_method_and_confounding_is_flagged():
         for method, support in {"individual": [0.4, 0.6, 0, 1], "hierarchical": [0, 1, 0, 1]}.items()
     )
 
-    def sentence(*names):
-        models = {name: SimpleNamespace(roles=dict(zip("uc", name, strict=True))) for name in names}
-        comparison = ranking(dict.fromkeys(names, (0, 0)), method="hierarchical")
-        return rule_sentence(study(models, comparison=comparison), families)
-
-    assert sentence("ED", "EI", "PD", "PI") == (
+    assert rule_sentence(families.assign(crossed=True)) == (
         "On igt, if everyone follows the same rules: pu and tic. "
         "But if people differ: tic; the u rule is undecided."
     )
-    assert "do not cross all rules" in sentence("ED", "PI")
+    assert "do not cross all rules" in rule_sentence(families.assign(crossed=False))
 
 
 def predictions(g2, msd):
