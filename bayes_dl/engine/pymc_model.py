@@ -112,6 +112,9 @@ def _observe(
     observed = {"observed": shared[6], "dims": "scored", "dtype": "int64"}
 
     if engine == "scan":
+        if data["history_choice"].shape[1] == 1:
+            # Samplers later fix the shapes, and a scan refuses an input that has become broadcastable.
+            theta, *history = (pt.specify_broadcastable(matrix, 1) for matrix in (theta, *history))
         log_probability = Graph(program, decks, theta).along(*history)[0][where[0], where[1]]
         pm.CustomDist("choice", log_probability, logp=_picked, random=_draw, signature="(d)->()", **observed)
         return

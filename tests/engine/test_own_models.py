@@ -189,7 +189,7 @@ def test_mistakes_are_named_when_the_model_is_made(extra, message):
 
 def test_python_equality_is_warned_of():
     with pytest.warns(bdl.ResultWarning, match="pt.eq"):
-        with_extra(rule(logit=lambda s, p, state, t: state["logit"] + (t.deck == 0)))
+        with_extra(rule(logit=lambda s, p, state, t: state["logit"] + (1.0 if t.deck == 0 else 0.0)))
 
 
 def test_a_nan_is_named_before_sampling(trials):

@@ -118,3 +118,13 @@ def test_loglik_takes_a_table_in_any_order(trials):
     found = bdl.get_model("PVL_delta").loglik(trials, table.iloc[::-1])
     assert list(found.index) == list(trials.participants)
     np.testing.assert_allclose(found, expected)
+
+
+def test_the_scan_of_one_participant_survives_the_sampler_fixing_its_shapes(trials):
+    one = trials.select(participant="sim001")
+    model = bdl.get_model(NAME).to_pymc(one, method="individual", engine="scan")
+    tree = pm.sample(model=model, draws=5, tune=20, chains=1, random_seed=1, progressbar=False)
+    drawn = tree["posterior"].to_dataset().isel(chain=0, draw=-1)
+    prior = stats.norm.logpdf(drawn["eta"]).sum()
+    expected = plain_pointwise(one, {name: values.to_numpy() for name, values in drawn.items()}).sum()
+    assert tree["sample_stats"]["logp"][0, -1].item() == pytest.approx(prior + expected)
