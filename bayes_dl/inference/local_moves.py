@@ -12,7 +12,7 @@ from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import LatentLikelihood
 from bayes_dl.engine.population import Population, colour
 
-TARGET_ACCEPTANCE = 0.7
+TARGET_ACCEPTANCE, STARTING_DRAWS = 0.7, 500
 # Beyond this, sigma is 3e-7 or a correlation 1 to 13 places: no mass, and no precision left.
 LARGEST_PHI = 15
 
@@ -28,12 +28,25 @@ class Chains:
         self.phi = np.zeros((population.entries, chains))
         spread = rng.uniform(-1, 1, (len(population.prior_mean), chains))
         self.phi[population.coefficients] = population.prior_mean + population.prior_sd * spread
-        scales = np.minimum(population.sigma_scale, 1) * rng.uniform(0.5, 1.5, (population.dim, chains))
+        scales = np.minimum(5 * population.sigma_scale, 1) * rng.uniform(0.5, 1.5, (population.dim, chains))
         self.phi[population.scales][: population.dim] = np.log(scales)
-        self.eta = population.latent(self.phi, rng.standard_normal((population.dim, chains, population.size)))
-        self.loglik = likelihood.loglik(self.eta)
+        self.eta, self.loglik = self._plausible_people()
         self.step, self._z_scale = 0.1, np.full((1, 1, 1), 0.5)
         self._phi_scale = np.eye(population.entries) * 0.3 / math.sqrt(population.size)
+
+    def _plausible_people(self) -> tuple[Array, Array]:
+        """For each chain and participant, the likeliest of many draws from the chain's population.
+
+        A typical draw fits far worse than chance. From there the chains would slide to where the model
+        chooses at random, a plateau that takes long to leave.
+        """
+        shape = (self.population.dim, self.phi.shape[1], self.population.size)
+        best, best_loglik = np.zeros(shape), np.full(shape[1:], -np.inf)
+        for _ in range(STARTING_DRAWS):
+            eta = self.population.latent(self.phi, self.rng.standard_normal(shape))
+            loglik = self.likelihood.loglik(eta)
+            best, best_loglik = np.where(loglik >= best_loglik, eta, best), np.maximum(loglik, best_loglik)
+        return best, best_loglik
 
     @property
     def z(self) -> Array:
