@@ -3,10 +3,10 @@
 from functools import partial
 
 import numpy as np
-from scipy import special
 
 import bayes_dl as bdl
 from bayes_dl.inference.workers import Workers
+from bayes_dl.stats.importance import normalised
 from benchmarks.measuring import CONTROLS, QUIET, Row, real
 
 
@@ -40,11 +40,26 @@ def eight_parameters() -> list[Row]:
 
 
 def two_modes() -> list[Row]:
-    """Control 331 under hierarchical ORL: each chain's share of draws on either side of the widest gap."""
-    rows = []
+    """Control 331 under hierarchical ORL, who has one mode with betaP above 0 and one far below."""
+    rows, rng = [], np.random.default_rng(0)
     for priors in ("hbayesdm", "default"):
-        fit = bdl.fit(real(CONTROLS), "orl", priors=priors, seed=1)
-        person = fit.tree["posterior"].to_dataset().sel(participant="331")
-        high = special.ndtri(person["K"].to_numpy() / 5) > 0
-        rows.append({"priors": priors, "shares": high.mean(axis=1).round(2), "warnings": len(fit.warnings)})
+        record = bdl.fit(real(CONTROLS), "orl", priors=priors, **QUIET)._record
+        problem = record.problem
+        who, row = problem.trials.participants.index("331"), list(record.definition.parameters).index("betaP")
+        person, shares = problem.likelihood.person(who), []
+        # Brute force: weigh draws from the population by this person's likelihood.
+        for phi in record.phi.reshape(len(record.phi), -1).T[::10]:
+            mu, log_sigma = phi.reshape(2, -1, 1)
+            eta = mu + np.exp(log_sigma) * rng.standard_normal((len(mu), 200_000))
+            shares.append(normalised(person.loglik(eta)) @ (eta[row] > 0))
+        by_chain = (record.theta[row, :, :, who] > 0).mean(axis=1)
+        rows.append(
+            {
+                "priors": priors,
+                "share above 0, by chain": ", ".join(f"{share:.2f}" for share in by_chain),
+                "by brute force": np.mean(shares),
+                "its error": np.std(shares) / np.sqrt(len(shares)),
+                "warnings": len(record.warnings),
+            }
+        )
     return rows

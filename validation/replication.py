@@ -93,9 +93,14 @@ def _estimates(ours: pd.DataFrame, paper: pd.DataFrame) -> list[Row]:
         digits = 1 if key[1] == "bic_vs_baseline" else 2
         return "{0:.{2}f} ({1:.{2}f})".format(*table.loc[key, ["mean", "sd"]], digits)
 
+    order = ["bic_vs_baseline", "A", "c", "W", "alpha", "lambda"]
     return [
         {"model": model}
-        | {q: _beside(cell(ours, model, q), cell(paper, model, q)) for q in paper.loc[model].index}
+        | {
+            q: _beside(cell(ours, model, q), cell(paper, model, q))
+            for q in order
+            if (model, q) in paper.index
+        }
         for model in bdl.AHN_2008
     ]
 

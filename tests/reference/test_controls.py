@@ -76,6 +76,10 @@ def test_populations_under_the_priors_of_hbayesdm(real, controls, model, sampler
     fit = bdl.fit(controls, model, priors="hbayesdm", sampler=sampler, **QUIET)
     expected = reference(real, "controls_population_hbayesdm").query("model == @model")
     assert distance_in_sds(fit, expected) <= (0.5 if model == "orl" else 0.3)
+    if model == "orl":
+        # Control 331 has a mode on each side of 0, and every chain must visit both.
+        above = (fit.tree["posterior"]["betaP"].sel(participant="331") > 0).mean("draw")
+        assert ((above > 0.02) & (above < 0.5)).all()
 
 
 @pytest.mark.reference
