@@ -1,6 +1,7 @@
 """The trials of one table, before the decisions that all the tables share."""
 
 import unicodedata
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ from bayes_dl.data.covariates import Covariates, values_of
 from bayes_dl.data.ordering import trial_numbers
 from bayes_dl.data.roles import AMOUNTS, Naming, column_option, option
 from bayes_dl.data.sheet import Sheet
+from bayes_dl.data.text import folded
 from bayes_dl.data.trials import DEFAULT_TASK
 from bayes_dl.errors import InputError, listing
 
@@ -122,7 +124,17 @@ def _names(sheet: Sheet, role: str, column: int) -> Array:
             "trial and delete rows that are not trials, or ignore the column with "
             f"{column_option(role, None)}."
         )
-    return cells
+    # Ids are left alone, since two people may well be called a1 and A1.
+    return cells if role == "participant" else _one_spelling(sheet, role, cells)
+
+
+def _one_spelling(sheet: Sheet, role: str, cells: Array) -> Array:
+    commonest: dict[str, str] = {}
+    spelling = {text: commonest.setdefault(folded(text), text) for text, _ in Counter(cells).most_common()}
+    sheet.cautions += [
+        f"The {role} {old!r} is read as {new!r}." for old, new in spelling.items() if old != new
+    ]
+    return each(spelling.get, cells, object)
 
 
 def _replaced_by_label(sheet: Sheet, roles: dict[str, int], label: str, meaning: str) -> list[int]:

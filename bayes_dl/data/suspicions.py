@@ -8,7 +8,7 @@ import pandas as pd
 from bayes_dl.data.amounts import fits, payoff_sizes, runs_in_other_units
 from bayes_dl.data.cells import number
 from bayes_dl.data.covariates import CODE
-from bayes_dl.data.text import printable
+from bayes_dl.data.text import folded, printable
 from bayes_dl.data.trials import Trials, deck_names
 from bayes_dl.errors import count, listing
 
@@ -69,9 +69,11 @@ def _ids(frame: pd.DataFrame) -> Iterator[str]:
         alone = runs.drop_duplicates("participant", keep=False)
         for task, people in alone.groupby("task", sort=False)["participant"]:
             yield f"{count(len(people), 'id')} found only in the task {task}: {listing(people)}."
+    if len(tasks := runs["task"].unique()) > len(set(map(folded, tasks))):
+        yield f"Names that differ only in case count as different tasks: {listing(tasks)}."
     spellings: dict[str, list[str]] = {}
     for name in runs["participant"].unique():
-        plain = re.sub(r"(?<!\d)0+(?=\d)|\.0$|\s", "", name.casefold())
+        plain = re.sub(r"(?<!\d)0+(?=\d)|\.0$|\s", "", folded(name))
         spellings.setdefault(plain, []).append(name)
     if alike := [" and ".join(names[:8]) for names in spellings.values() if len(names) > 1]:
         yield f"Ids that differ only in case, spaces or zeros count as different people: {listing(alike)}."

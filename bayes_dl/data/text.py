@@ -72,6 +72,11 @@ def file_name(text: str) -> str:
     return f"{readable}~{digest}"
 
 
+def folded(text: str) -> str:
+    """The same for spellings that differ only in case, Unicode form or a final full stop."""
+    return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+
+
 def printable(text: object) -> str:
     """Text on one line, with anything that a terminal would obey written out, as in `\\x1b`."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))

@@ -279,3 +279,10 @@ def test_large_files_are_refused_unread(tmp_path, monkeypatch):
         assert tracemalloc.get_traced_memory()[1] < 1_000_000
     finally:
         tracemalloc.stop()
+
+
+def test_a_task_typed_in_two_ways_is_one_task_but_ids_stay_apart():
+    tasks, ids = ["IGT", "igt", "igt.", "igt"], ["a", "a", "A", "A"]
+    trials = read(pd.DataFrame({"id": ids, "task": tasks, "deck": "A", "gain": 100, "loss": 0}))
+    assert (trials.tasks, trials.participants) == (("igt",), ("a", "A"))
+    assert "The task 'IGT' is read as 'igt'." in trials.notes
