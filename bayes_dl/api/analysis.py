@@ -13,8 +13,9 @@ from bayes_dl.api.display import Result, draw, flagged
 from bayes_dl.api.fits import Fit
 from bayes_dl.api.folder import Folder
 from bayes_dl.api.model import AHN_2008, ModelSources, definitions
-from bayes_dl.api.planning import fit_file, groups_of, plan, targets_of
-from bayes_dl.api.results import RANKING, ranking
+from bayes_dl.api.planning import advice, fit_file, groups_of, plan, targets_of
+from bayes_dl.api.results import RANKING, effect_rows, ranking
+from bayes_dl.api.simulation import looks_simulated
 from bayes_dl.data.check import describe
 from bayes_dl.data.design import Formula
 from bayes_dl.data.sources import Source
@@ -26,7 +27,7 @@ from bayes_dl.evaluation.pipeline import Job
 from bayes_dl.inference.by_person import FAILED
 from bayes_dl.inference.fitting import settle_method, versions
 from bayes_dl.inference.progress import progress_bar, say
-from bayes_dl.inference.record import METHODS
+from bayes_dl.inference.record import METHODS, FitRecord
 from bayes_dl.inference.seeds import settle_seed
 from bayes_dl.inference.storage import fingerprint, load_record, load_trials, save_trials
 from bayes_dl.inference.workers import Workers
@@ -67,9 +68,8 @@ class Analysis(Result):
             if value not in (known := dict.fromkeys(entry[key] for entry in entries)):
                 raise unknown(key, value, known)
             entries = [entry for entry in entries if entry[key] == value]
-        return {
-            entry["model"]: Fit(load_record(self.folder / entry["file"]), entry["model"]) for entry in entries
-        }
+        records = {entry["model"]: _saved(self._folder, entry) for entry in entries}
+        return {label: Fit(record, label) for label, record in records.items() if record is not None}
 
     def paper_tables(self, *, method: str = "mle") -> dict[str, pd.DataFrame]:
         """Tables 3 to 6 of Ahn et al. (2008), in their layout: `estimates`, `short_term` and `long_term`."""
@@ -86,17 +86,22 @@ class Analysis(Result):
         table = self._table(name)
         if table.empty:
             return {}
-        rows = table[table["method"] == self._folder.run["methods"][-1]]
+        rows = table[table["method"] == self._folder.run["methods"][-1]] if "method" in table else table
         split = rows.groupby(["group"] * ("group" in rows) + list(keys), sort=False)
         return {", ".join(labels): part for labels, part in split}
 
     def _sections(self) -> Iterable[str | pd.DataFrame]:
         method, families = self._folder.run["methods"][-1], self._leading("families", "task")
+        effects = self._leading("effects", "task")
         yield "These data are simulated, not from people." * self._folder.run["simulated"]
         for place, rows in self._leading("comparison", "task").items():
             yield f"Fit on {place} ({method}): {RANKING}"
             yield ranking(rows, LEADING[method])
             yield f"The evidence on rules: {verdict(families[place])}." if place in families else ""
+            if place in effects and len(best := rows.dropna(subset="delta")):
+                model = best["model"].iloc[0]
+                yield f"Effects under {model}, on the latent scale with 95% intervals (more in effects.csv):"
+                yield effect_rows(effects[place][effects[place]["model"] == model])
         long_term = self._leading("simulation", "source", "target")
         for place, rows in self._leading("generalization_summary", "source", "target").items():
             source, target = rows.iloc[0][["source", "target"]]
@@ -173,7 +178,8 @@ def analyze(
     workers.check()
     folder.claim([*RESULT_FILES, TRIALS_FILE, *map(fit_file, planned)])
     if progress:
-        say(description.short())
+        for text in (description.short(), *advice(planned, trials)):
+            say(text)
     folder.clear([*RESULT_FILES, "figures/", "tables/"])
     folder.run = {
         "seed": seed,
@@ -182,7 +188,7 @@ def analyze(
         "by": by,
         "formula": formula,
         "joint": joint,
-        "simulated": any(name.startswith("true_") for name in trials.covariates),
+        "simulated": looks_simulated(trials, chosen.values()),
         "versions": versions(),
         "fits": [_entry(job) for job in planned],
     }
@@ -196,6 +202,15 @@ def _entry(job: Job) -> dict[str, Any]:
     return place | {"file": fit_file(job), "fingerprint": fingerprint(job.problem)}
 
 
+def _saved(folder: Folder, entry: Mapping[str, Any]) -> FitRecord | None:
+    """None if the entry's file is missing, damaged, or left over from an earlier run."""
+    try:
+        record = load_record(folder.path / entry["file"])
+    except InputError:
+        return None
+    return record if fingerprint(record.problem) == entry["fingerprint"] else None
+
+
 def rebuild(path: str | PathLike[str], jobs: int | None = None, progress: bool = True) -> Analysis:
     """Make a folder's tables and report again from its saved fits, without sampling."""
     folder = Folder(path)
@@ -204,11 +219,10 @@ def rebuild(path: str | PathLike[str], jobs: int | None = None, progress: bool =
     trials, planned, absent = load_trials(folder.path / TRIALS_FILE), [], []
     cohorts = groups_of(trials, folder.run["by"])
     for entry in folder.run["fits"]:
-        file = folder.path / entry["file"]
-        problem = load_record(file).problem if file.exists() else None
-        if problem is None or fingerprint(problem) != entry["fingerprint"]:
+        if (record := _saved(folder, entry)) is None:
             absent.append(entry["file"])
             continue
+        problem = record.problem
         targets = targets_of(problem, cohorts[entry["group"]])
         planned.append(Job(entry["model"], entry["group"], problem, targets, folder.run["thorough"]))
     if not planned:
@@ -218,7 +232,8 @@ def rebuild(path: str | PathLike[str], jobs: int | None = None, progress: bool =
     if absent:
         conductor.cautions.insert(
             0,
-            f"Left out, as they failed or are not finished: {listing(absent)}. Run `bayes-dl analyze` again.",
+            f"Left out, as they failed, are damaged or are not finished: {listing(absent)}. "
+            "Run `bayes-dl analyze` again.",
         )
     return _conduct(conductor, Workers(jobs), progress)
 

@@ -142,12 +142,14 @@ class Conductor:
         if all(i in self.outcomes for i in rivals):
             scores = {self.jobs[i].label: s for i in rivals if (s := self.outcomes[i].scores)}
             tables, warnings = compared(scores) if scores else ({}, [])
-            warnings += [
-                f"{self.jobs[i].label}: {self.outcomes[i].failure}"
-                for i in rivals
-                if self.outcomes[i].failure
-            ]
-            self.contests[job.contest] = tables, warnings
+            failures = [f"{self.jobs[i].label}: {text}" for i in rivals if (text := self.outcomes[i].failure)]
+            # These tables share out probabilities, or pick a best model, among the models that are left.
+            for name in ("selection", "families", "sensitivity"):
+                if failures and len(tables.get(name, ())):
+                    tables[name]["warning"] = (
+                        tables[name]["warning"] + " Without " + " ".join(failures)
+                    ).str.strip()
+            self.contests[job.contest] = tables, warnings + failures
             for name, table in self.tables().items():
                 self.folder.write_table(name, table)
 

@@ -10,7 +10,7 @@ from bayes_dl.api.results import Behaviour, Comparison, Generalization
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.evaluation import generalization
-from bayes_dl.evaluation.cohorts import population_for, whole_number
+from bayes_dl.evaluation.cohorts import whole_number
 from bayes_dl.evaluation.comparison import check_comparable
 from bayes_dl.evaluation.prediction import BLOCK
 from bayes_dl.evaluation.scores import Scores, score
@@ -123,9 +123,8 @@ def generalize(
     warnings = []
     for record, _, trials in items:
         generalization.check_target(record.problem, trials)
-        if record.phi is not None:
-            population_for(record, trials.covariates)
-        elif absent := [name for name in trials.participants if name not in record.people.index]:
+        absent = [name for name in trials.participants if name not in record.people.index]
+        if absent and record.phi is None:
             warnings.append(
                 f"Not predicted on {trials.tasks[0]}, as {record.problem.task} lacks them: {listing(absent)}."
             )

@@ -10,7 +10,7 @@ import xarray as xr
 
 from bayes_dl.api.display import Printable, draw, flagged, warn
 from bayes_dl.api.model import Model, ModelSource, ModelSources, definitions, get_model
-from bayes_dl.api.results import Prediction
+from bayes_dl.api.results import Prediction, effect_rows
 from bayes_dl.data.design import Formula
 from bayes_dl.data.tasks import TaskSource
 from bayes_dl.data.trials import Trials
@@ -99,7 +99,7 @@ class Fit(Printable):
         return pointwise.log_likelihood(self._record)
 
     def regressors(self) -> pd.DataFrame:
-        """`trials.to_frame()` with the model's values on each trial, averaged over the posterior."""
+        """The trials in the input's order, with the posterior mean of the model's values on each."""
         warn(self.warnings)
         return pointwise.regressors(self._record)
 
@@ -146,9 +146,7 @@ class Fit(Printable):
             yield self.population[["task"] * (record.problem.population.copies - 1) + columns].round(
                 {"ess": 0}
             )
-            yield self.effects.query("kind != 'level'")[
-                ["parameter", "term", "mean", "lower", "upper", "p_positive", "bayes_factor"]
-            ]
+            yield effect_rows(self.effects)
         if self.method == "individual":
             yield "Log evidence {:.2f}, with a Monte Carlo error of {:.2f}.".format(*evidence_of(record))
         yield from (*self.notes, *flagged(self.warnings))
@@ -206,16 +204,29 @@ def fit_models(
     seed: int | None = None,
     jobs: int | None = None,
     scheduler: Any = None,
+    priors: Priors = None,
+    formula: Formula = None,
+    joint: str | None = None,
+    engine: str = "fused",
+    sampler: str | None = None,
+    draws: int | None = None,
+    tune: int | None = None,
     progress: bool = True,
-    **options: Any,
 ) -> dict[str, Fit]:
     """Fit several models, given as a list or by label, with the options of `fit`. Returns label -> Fit.
 
     A model that fails is left out with a warning, and the others are kept.
     """
     workers, seed = Workers(jobs, scheduler), settle_seed(seed)
+    options: dict[str, Any] = {
+        "priors": priors,
+        "formula": formula,
+        "joint": joint,
+        "engine": engine,
+        "sampler": sampler,
+    }
     problems = {
-        label: pose(d, trials, method=method, seed=seed, **options)
+        label: pose(d, trials, method=method, seed=seed, draws=draws, tune=tune, **options)
         for label, d in definitions(models).items()
     }
     with progress_bar(count(len(problems), "model"), progress) as report:

@@ -16,6 +16,17 @@ from bayes_dl.inference.record import Problem
 MOST_GROUPS = 20
 
 
+def advice(jobs: Sequence[Job], trials: Trials) -> list[str]:
+    """What to say before the work starts: how covariates are coded, and whether tasks look like groups."""
+    found = list(dict.fromkeys(note for job in jobs for note in job.problem.settings.design.notes))
+    runs = trials.to_frame()[["participant", "task"]].drop_duplicates()
+    if len(trials.tasks) > 1 and runs["participant"].is_unique:
+        found.append(
+            f"Nobody did more than one of {listing(trials.tasks)}. If these are groups, give --label group."
+        )
+    return found
+
+
 def groups_of(trials: Trials, by: str | None) -> dict[str | None, Trials]:
     if by is None:
         return {None: trials}
@@ -98,6 +109,8 @@ def plan(
                         **options,
                     )
                     jobs.append(Job(label, group, problem, targets_of(problem, cohort), thorough))
+                    for target in jobs[-1].targets:
+                        check_target(problem, target)
     others = [task for task in trials.tasks if task != jobs[0].problem.task]
     if others and by is None and all(len(job.targets) == 1 for job in jobs):
         check_target(jobs[0].problem, trials.select(task=others))

@@ -31,6 +31,12 @@ def ranking(comparison: pd.DataFrame, criteria: Iterable[str] = SHOWN_CRITERIA) 
     return pd.concat(cells, axis=1, sort=False).rename_axis("model").reset_index()
 
 
+def effect_rows(effects: pd.DataFrame) -> pd.DataFrame:
+    """The differences, slopes and correlations, as they are printed."""
+    columns = ["parameter", "term", "mean", "lower", "upper", "p_positive", "bayes_factor"]
+    return effects.query("kind != 'level'")[columns]
+
+
 class Comparison(Result):
     """Fits of the same trials, ranked."""
 

@@ -1,5 +1,6 @@
 """Simulated trials, and what fits of them recover."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from bayes_dl.api.results import Recovery
 from bayes_dl.arrays import Array
 from bayes_dl.data.tasks import TaskSource, get_task
 from bayes_dl.data.trials import Trials
+from bayes_dl.engine.definition import Definition
 from bayes_dl.errors import InputError, count, listing
 from bayes_dl.evaluation import cohorts, recovery, recovery_tables
 from bayes_dl.evaluation.playing import simulated_trials
@@ -26,21 +28,27 @@ from bayes_dl.rules.parameters import Priors
 TRUE = "true_"
 
 
+def looks_simulated(trials: Trials, models: Iterable[Definition]) -> bool:
+    """By what `simulate` leaves in a file: its ids, or a true value of one of these models' parameters."""
+    truths = {TRUE + name for model in models for name in model.parameters}
+    ids = trials.participants
+    return not truths.isdisjoint(trials.covariates) or sorted(ids) == cohorts.simulated_ids(len(ids))
+
+
 def _from_fit(record: FitRecord, size: int | None, rng: np.random.Generator) -> tuple[Array, pd.DataFrame]:
     """One posterior draw: of the fitted people, or of the population with new people from it."""
     draw, people = rng.integers(record.theta[0, ..., 0].size, size=1), record.problem.trials.covariates
-    people = people[[name for name in people if not name.startswith(TRUE)]]
+    design = record.problem.settings.design
+    used = [*design.levels, *design.standardised]
+    people = people[[name for name in people if name in used or not name.startswith(TRUE)]]
     if size is None:
         return cohorts.draws_for(record, people[record.fitted], rng)[:, draw[0]], people[record.fitted]
     if record.phi is None:
         raise InputError(
             "Only a hierarchical fit has a population to draw new participants from. Leave out their number."
         )
-    design = record.problem.settings.design
     # New people take their covariates from the fitted ones in turn.
-    people = people[[*design.levels, *design.standardised]].iloc[
-        np.resize(rng.permutation(len(people)), size)
-    ]
+    people = people[used].iloc[np.resize(rng.permutation(len(people)), size)]
     people = people.set_axis(cohorts.simulated_ids(size))
     return cohorts.newcomers(record, people, draw, rng)[:, 0], people
 
@@ -83,10 +91,12 @@ def simulate(
         table = cohorts.cohort(definition, size, parameters, population, rng)
         theta, people = table.to_numpy().T, table[[]]
         thetas = [theta] * len(tasks)
-    if len(theta) == len(definition.parameters):
-        people = people.assign(
-            **{TRUE + name: row for name, row in zip(definition.parameters, theta, strict=True)}
-        )
+        if n_participants not in (None, len(table)):
+            raise InputError(f"The parameters are for {len(table)} participants, not {n_participants}.")
+    names = list(definition.parameters)
+    if len(theta) > len(names):
+        names = [f"{name}_{task}" for task in record.problem.trials.tasks for name in names]
+    people = people.assign(**{TRUE + name: row for name, row in zip(names, theta, strict=True)})
     return simulated_trials(definition, thetas, tasks, people, rng)
 
 
@@ -100,6 +110,7 @@ def recover(
     parameters: Any = None,
     population: Any = None,
     priors: Priors = None,
+    thorough: bool = False,
     seed: int | None = None,
     jobs: int | None = None,
     scheduler: Any = None,
@@ -113,6 +124,7 @@ def recover(
 
     Args:
         repeats: Cohorts per model. Calibrating a hierarchical fit needs 10 or more.
+        thorough: Add `mdl` and `elpd_future` to the confusion matrices, at several times the cost.
     """
     chosen = {label: definition.with_priors(priors) for label, definition in definitions(models).items()}
     design, seed, workers = get_task(task), settle_seed(seed), Workers(jobs, scheduler)
@@ -122,7 +134,7 @@ def recover(
     )
     cohorts.check_size(size * repeats * len(chosen), design.n_trials)
     studies = recovery.plan(
-        chosen, design, settle_method(method), size, repeats, seed, parameters, population
+        chosen, design, settle_method(method), size, repeats, seed, parameters, population, thorough
     )
     with progress_bar("recover", progress) as report:
         if len(studies) == 1:

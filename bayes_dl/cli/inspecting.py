@@ -1,5 +1,6 @@
 """`check`, `models` and `fetch`: the commands that fit nothing."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -60,7 +61,10 @@ def fetch(
     ] = None,
 ) -> None:
     """Download a public data set, and print its citation."""
-    from bayes_dl.data.fetch import credit, download
+    from bayes_dl.data.fetch import DATA_SETS, credit, download
 
     folder = download(name, folder=out)
     print(f"The files are in {folder}\n{credit(folder.name)}")
+    labelled = [f"{group}={folder / file}" for group, file in DATA_SETS[folder.name].groups.items()]
+    files = ["--label", "group", *labelled] if labelled else [str(folder)]
+    print(f"To read them: {shlex.join(['bayes-dl', 'check', *files])}")

@@ -63,6 +63,8 @@ def simulate(
 
     if out.exists() or not out.parent.is_dir():
         raise InputError(f"{out} already exists, or its folder does not. Choose another file name.")
+    if out.suffix.lower() in (".xlsx", ".xls", ".nc"):
+        raise InputError(f"Simulated trials are written as CSV. Give {out.name} the ending .csv.")
     tasks = [found for text in task or ["igt"] for found in _tasks(text, trials, shuffle)]
     model, seed = bdl.load(source) if source.lower().endswith(".nc") else source, settle_seed(seed)
     simulated = bdl.simulate(
@@ -87,6 +89,9 @@ def recover(
     parameters: Parameters = None,
     population: Population = None,
     priors: o.Priors = None,
+    thorough: Annotated[
+        bool, Option("--thorough", help="Add mdl and elpd_future to model recovery.")
+    ] = False,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
     scheduler: o.Scheduler = None,
@@ -103,7 +108,12 @@ def recover(
     folder = None if out is None else Folder(out)
     if folder:
         folder.claim(f"recovery_{name}.csv" for name in TABLES)
-    size = {"n_participants": participants, "repeats": repeats, **_truth(parameters, population)}
+    size = {
+        "n_participants": participants,
+        "repeats": repeats,
+        "thorough": thorough,
+        **_truth(parameters, population),
+    }
     result = bdl.recover(
         models, design, method=method, priors=priors, seed=seed, jobs=jobs, scheduler=scheduler, **size
     )

@@ -26,7 +26,8 @@ def _formula(texts: list[str] | None) -> Any:
                     "With several --formula options, name each one's parameters: 'lambda ~ group'."
                 )
             return text
-        by_parameter |= dict.fromkeys(left.replace("+", " ").replace(",", " ").split(), f"~{right}")
+        for name in left.replace("+", " ").replace(",", " ").split():
+            by_parameter[name] = f"{by_parameter[name]} +{right}" if name in by_parameter else f"~{right}"
     return by_parameter or None
 
 

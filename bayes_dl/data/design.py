@@ -18,6 +18,8 @@ from bayes_dl.errors import InputError, listing, unknown
 type Formula = str | Mapping[str, str] | None
 type Term = Sequence[str]
 
+EFFECT_SD = 0.5
+
 
 def orthonormal_contrasts(levels: int) -> Array:
     """(level, levels - 1): Helmert columns of length 1 that sum to zero.
@@ -38,6 +40,7 @@ class Design:
     terms: Mapping[str, Sequence[Term]] = field(default_factory=dict)
     levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
     standardised: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    effect_sd: float = EFFECT_SD
 
     def columns(self, term: Term, covariates: pd.DataFrame) -> Array:
         """(participant, coefficient) for one term."""
@@ -129,7 +132,10 @@ def _parse(formula: str) -> tuple[list[tuple[str, ...]], set[str]]:
     try:
         parsed = [[factor.expr for factor in term.factors] for term in formulaic.Formula(text)]
     except (formulaic.errors.FormulaicError, SyntaxError, AttributeError) as error:
-        raise InputError(f"Cannot read the formula {formula!r}: {str(error).splitlines()[0]}") from None
+        raise InputError(
+            f"Cannot read the formula {formula!r}: {str(error).splitlines()[0]} "
+            "A name with spaces goes in `backticks`."
+        ) from None
     if ["1"] not in parsed:
         raise InputError(
             f"The formula {formula!r} drops the intercept, which is the population mean. Keep it."

@@ -13,8 +13,10 @@ from bayes_dl.data.trials import MAX_TRIALS
 from bayes_dl.errors import InputError
 
 
-def trial_numbers(sheet: Sheet, roles: Mapping[str, int], run: Array, participant: Array) -> Array:
-    """Numbers from 1 that are distinct within each run and keep the file's gaps."""
+def trial_numbers(
+    sheet: Sheet, roles: Mapping[str, int], run: Array, participant: Array
+) -> tuple[Array, Array]:
+    """Numbers from 1 that are distinct within each run and keep the file's gaps; and the file's own."""
     position = pd.Series(run).groupby(run).cumcount().to_numpy() + 1
     if position.max() > MAX_TRIALS:
         raise too_long(sheet.place(int((position > MAX_TRIALS).argmax())))
@@ -22,7 +24,7 @@ def trial_numbers(sheet: Sheet, roles: Mapping[str, int], run: Array, participan
         sheet.notes.append("There is no trial column, so the order of the rows is the order of the trials.")
         if "block" not in roles:
             _check_unbroken(sheet, run, position, participant)
-        return position
+        return position, position
 
     column = roles["trial"]
     advice = "Every trial needs its number. Delete rows that are not trials, such as units or totals."
@@ -49,7 +51,7 @@ def trial_numbers(sheet: Sheet, roles: Mapping[str, int], run: Array, participan
             f"column would separate them: add one, or name it with {column_option('session')}. If learning "
             f"carried on, a block column would.{absent * ('participant' not in roles)}"
         )
-    return trial
+    return trial, values.astype(np.int64)
 
 
 def _repeats(run: Array, trial: Array) -> Array:

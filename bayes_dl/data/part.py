@@ -16,7 +16,7 @@ from bayes_dl.data.ordering import trial_numbers
 from bayes_dl.data.roles import AMOUNTS, Naming, column_option, option
 from bayes_dl.data.sheet import Sheet
 from bayes_dl.data.text import folded
-from bayes_dl.data.trials import DEFAULT_TASK
+from bayes_dl.data.trials import DEFAULT_TASK, INPUT_TRIAL
 from bayes_dl.errors import InputError, listing
 
 
@@ -33,7 +33,7 @@ class Settings:
 class Part:
     sheet: Sheet
     roles: dict[str, int]
-    # participant, task, trial, deck (as written, with A as 1; NaN if missed), gain, loss, block.
+    # participant, task, trial, INPUT_TRIAL, deck (as written, with A as 1; NaN if missed), gain, loss, block.
     columns: dict[str, Array]
     lettered: bool
     net_only: bool
@@ -70,7 +70,7 @@ def read_part(sheet: Sheet, label: str | None, settings: Settings, covariates: C
     deck, lettered = deck_codes(sheet, roles["deck"], settings.decks, settings.missing)
     run = run_numbers(participant, task)
     _check_no_summary(sheet, roles, np.isnan(deck) & (np.bincount(run)[run] == 1), participant)
-    trial = trial_numbers(sheet, roles, run, participant)
+    trial, written = trial_numbers(sheet, roles, run, participant)
     gain, loss, net_only = gains_and_losses(sheet, roles, ~np.isnan(deck))
     block = np.full(size, None, dtype=object)
     if "block" in roles:
@@ -80,6 +80,7 @@ def read_part(sheet: Sheet, label: str | None, settings: Settings, covariates: C
         covariates.add(sheet, name, participant, cells)
     covariates.add_columns(sheet, participant, [*roles.values(), *replaced])
     columns = {"participant": participant, "task": task, "trial": trial, "deck": deck}
+    columns[INPUT_TRIAL] = written
     return Part(sheet, roles, columns | {"gain": gain, "loss": loss, "block": block}, lettered, net_only)
 
 

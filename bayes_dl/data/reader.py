@@ -23,7 +23,7 @@ from bayes_dl.data.roles import ROLES, Naming, column_option, key, option, surel
 from bayes_dl.data.sheet import Sheet
 from bayes_dl.data.sources import Source, Table, gather, single_table
 from bayes_dl.data.text import printable
-from bayes_dl.data.trials import MAX_DECKS, Trials, deck_names
+from bayes_dl.data.trials import INPUT_ROW, INPUT_TRIAL, MAX_DECKS, Trials, deck_names
 from bayes_dl.errors import InputError, ResultWarning, listing, unknown
 
 
@@ -220,6 +220,10 @@ def _frame(parts: Sequence[Part], deck: Array, decks: int) -> pd.DataFrame:
     columns["deck"] = np.array([*deck_names(decks), None], dtype=object)[deck]
     order = np.lexsort((columns["trial"], run_numbers(columns["participant"], columns["task"])))
     block = columns.pop("block")[order]
+    if np.array_equal(columns[INPUT_TRIAL], columns["trial"]):
+        del columns[INPUT_TRIAL]
+    if (np.diff(order) < 0).any():
+        columns[INPUT_ROW] = np.arange(len(order))
     frame = pd.DataFrame(
         {
             name: pd.Series(values[order], dtype="str" if values.dtype == object else None)

@@ -12,6 +12,8 @@ from bayes_dl.data.runs import NO_CHOICE, Runs
 from bayes_dl.errors import InputError, count, listing, unknown
 
 CORE_COLUMNS = ("participant", "task", "trial", "deck", "gain", "loss")
+# Kept only where the input's order or numbering differs from ours. No header starts with a space.
+INPUT_ROW, INPUT_TRIAL = " row", " trial"
 DEFAULT_TASK = "task"
 MAX_DECKS = 12
 MAX_TRIALS = 10_000
@@ -52,12 +54,12 @@ class Trials:
     @property
     def covariates(self) -> pd.DataFrame:
         """One row per participant, one column per covariate."""
-        names = [name for name in self._frame if name not in (*CORE_COLUMNS, "block")]
+        names = [name for name in self._frame if name not in (*CORE_COLUMNS, "block", INPUT_ROW, INPUT_TRIAL)]
         return self._frame.groupby("participant", sort=False)[names].first()
 
     def to_frame(self) -> pd.DataFrame:
         """One row per trial, with amounts as in the file. A missed trial has no deck."""
-        return self._frame.copy()
+        return self._frame.drop(columns=[INPUT_ROW, INPUT_TRIAL], errors="ignore")
 
     def select(self, **wanted: Any) -> "Trials":
         """Keep the trials of some tasks, participants or covariate values, each one value or a list.
@@ -89,6 +91,16 @@ class Trials:
             f"Trials: {count(len(self), 'trial')} of {count(len(self.participants), 'participant')} "
             f"on {listing(self.tasks)}; {self.decks} decks; scale {self.scale:g}"
         )
+
+
+def as_input(trials: Trials, table: pd.DataFrame) -> pd.DataFrame:
+    """Put the rows of `to_frame` in the input's order, and add its trial numbers if they differ."""
+    if INPUT_TRIAL in trials._frame:
+        table = table.copy()
+        table.insert(CORE_COLUMNS.index("trial") + 1, "trial_in_file", trials._frame[INPUT_TRIAL])
+    if INPUT_ROW in trials._frame:
+        table = table.iloc[trials._frame[INPUT_ROW].argsort()].reset_index(drop=True)
+    return table
 
 
 def runs_of(trials: Trials, task: str | None = None) -> Runs:

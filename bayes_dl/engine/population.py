@@ -17,7 +17,6 @@ from bayes_dl.data.design import Design, orthonormal_contrasts
 from bayes_dl.rules.parameters import Parameter
 from bayes_dl.stats.mixture import Mixture
 
-EFFECT_SD = 0.5
 TASK_TERM = ("task",)
 LOG_ROOT_TAU = math.log(math.tau) / 2
 
@@ -65,7 +64,9 @@ class Population:
         self.coefficients = slice(0, len(patterns))
         self.scales = slice(len(patterns), len(patterns) + self.dim + k * (copies - 1))
         self.entries = self.scales.stop
-        priors = [parameter.mu for parameter in parameters.values()] + [(0, EFFECT_SD)] * (len(patterns) - k)
+        priors = [parameter.mu for parameter in parameters.values()] + [(0, design.effect_sd)] * (
+            len(patterns) - k
+        )
         self.prior_mean, self.prior_sd = np.array(priors, dtype=float).T[:, :, None]
         each = list(parameters.values()) * copies
         self.sigma_scale = np.array([[parameter.sigma] for parameter in each], dtype=float)

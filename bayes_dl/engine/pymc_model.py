@@ -13,7 +13,7 @@ from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.graph import Graph, chosen_log_probability
 from bayes_dl.engine.interface import bind
 from bayes_dl.engine.kernel_op import fused_pointwise
-from bayes_dl.engine.population import EFFECT_SD, Population, colour
+from bayes_dl.engine.population import Population, colour
 
 HISTORY = ("choice", "gain", "loss", "net")
 
@@ -56,7 +56,9 @@ def _population_layer(model: pm.Model, population: Population) -> Any:
     coefficients = pm.Normal("mu", population.prior_mean[:k, 0], population.prior_sd[:k, 0], dims="parameter")
     if population.effects:
         model.add_coord("coefficient", population.effect_labels)
-        coefficients = pt.concatenate([coefficients, pm.Normal("effect", 0, EFFECT_SD, dims="coefficient")])
+        coefficients = pt.concatenate(
+            [coefficients, pm.Normal("effect", 0, population.prior_sd[k:, 0], dims="coefficient")]
+        )
 
     scale, cauchy = population.sigma_scale[:k, 0], population.sigma_cauchy[:k, 0]
     if cauchy.any():

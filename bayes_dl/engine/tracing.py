@@ -21,6 +21,11 @@ class _Lookup(dict[str, Any]):
         self.kind = kind
 
     def __missing__(self, name: str) -> Any:
+        if name == "logit":
+            raise InputError(
+                "No earlier rule gives a logit. Rules run in order: put the choice rule last, after a "
+                "learning rule that has a logit method."
+            )
         raise unknown(self.kind, name, self)
 
 

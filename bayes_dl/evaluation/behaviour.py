@@ -12,7 +12,7 @@ from bayes_dl.stats import anova
 
 
 def behaviour(
-    trials: Trials, task: str, good: Sequence[str], *, block: int = 20, by: str | None = None
+    trials: Trials, task: str, good: Sequence[str], *, block: int, by: str | None = None
 ) -> dict[str, pd.DataFrame]:
     """The tables `blocks`, `decks` and `tests`. Missed trials are not counted, and each row states its n."""
     runs, names = runs_of(trials, task), deck_names(trials.decks)

@@ -1,6 +1,6 @@
 """Where simulated people's parameters come from: given values, the prior, a population, or a fit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
+from bayes_dl.data.trials import Trials
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.latent import individual_prior, natural
 from bayes_dl.engine.population import Population
 from bayes_dl.errors import InputError, listing, unknown
-from bayes_dl.inference.record import FitRecord
+from bayes_dl.inference.record import FitRecord, Problem
 
 DEFAULT_SIZE = 30
 MOST_SIMULATED_TRIALS = 20_000_000
@@ -36,6 +37,16 @@ def simulated_ids(size: int) -> list[str]:
     return [f"sim{i + 1:0{max(3, len(str(size)))}}" for i in range(size)]
 
 
+def _check_names(definition: Definition, names: Iterable[str]) -> None:
+    for name in names:
+        if name not in definition.declared:
+            raise unknown("parameter", name, definition.parameters)
+        if name not in definition.parameters:
+            raise InputError(
+                f"{definition.name} fixes {name} at {definition.declared[name].fixed:g}. Leave it out."
+            )
+
+
 def given_values(
     definition: Definition, values: Any, participants: Sequence[str] | None = None
 ) -> pd.DataFrame:
@@ -52,9 +63,7 @@ def given_values(
             table = table.set_index("participant")
         table = table.set_axis(table.index.astype(str))
     elif isinstance(values, Mapping | pd.Series):
-        for name in dict(values):
-            if name not in definition.declared:
-                raise unknown("parameter", name, definition.parameters)
+        _check_names(definition, dict(values))
         try:
             table = pd.DataFrame(dict(values), index=participants)
         except ValueError as error:
@@ -93,6 +102,7 @@ def from_population(definition: Definition, population: Any, size: int, rng: np.
         if population["parameter"].duplicated().any():
             raise InputError("The population table has several rows per parameter. Keep one task and model.")
         population = dict(zip(population["parameter"], population[["mu", "sigma"]].to_numpy(), strict=True))
+    _check_names(definition, population if isinstance(population, Mapping) else ())
     try:
         mu, sigma = np.array([population[name] for name in definition.parameters], dtype=float).T[:, :, None]
         eta = rng.normal(mu, sigma, (len(mu), size))
@@ -129,9 +139,16 @@ def cohort(
     return pd.DataFrame(theta.T, index=ids, columns=list(definition.parameters))
 
 
-def population_for(record: FitRecord, covariates: pd.DataFrame) -> Population:
+def covariates_for(problem: Problem, target: Trials) -> pd.DataFrame:
+    """By participant of the target: the covariates that the fit had for them, or else the target's."""
+    given, fitted = target.covariates, problem.trials.covariates
+    seen = given.index.isin(fitted.index)
+    parts = [fitted.loc[given.index[seen]], given[~seen]]
+    return pd.concat([part for part in parts if len(part)]).loc[given.index]
+
+
+def population_for(problem: Problem, covariates: pd.DataFrame) -> Population:
     """The fit's population layer for other people, who need the covariates of its formula."""
-    problem = record.problem
     return Population(
         problem.definition.parameters, problem.settings.design, covariates, problem.population.copies
     )
@@ -140,7 +157,10 @@ def population_for(record: FitRecord, covariates: pd.DataFrame) -> Population:
 def newcomers(record: FitRecord, covariates: pd.DataFrame, draws: Array, rng: np.random.Generator) -> Array:
     """(parameter, draw, person) for people whom a hierarchical fit never saw, at these of its draws."""
     assert record.phi is not None
-    population, phi = population_for(record, covariates), record.phi.reshape(len(record.phi), -1)[:, draws]
+    population, phi = (
+        population_for(record.problem, covariates),
+        record.phi.reshape(len(record.phi), -1)[:, draws],
+    )
     eta = population.latent(phi, rng.standard_normal((population.dim, len(draws), population.size)))
     return natural(list(record.definition.parameters.values()), eta)
 

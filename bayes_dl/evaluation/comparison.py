@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayes_dl.arrays import Array
 from bayes_dl.errors import InputError, count, listing
-from bayes_dl.evaluation.scores import CRITERIA, FROM_MAXIMA, Scores
+from bayes_dl.evaluation.scores import CRITERIA, DOUBTFUL_REFIT, FROM_MAXIMA, Scores
 from bayes_dl.inference.record import Problem
 from bayes_dl.stats.criteria import error_of_sum
 from bayes_dl.stats.importance import normalised
@@ -144,12 +144,17 @@ def comparison_table(scores: Mapping[str, Scores]) -> pd.DataFrame:
                 if criterion != "log_evidence":
                     row["se"] = error_of_sum(own)
                 if best in units and label != best:
-                    row["delta_se"] = error_of_sum(own - units[best].to_numpy())
+                    # MDL's simulation error is the same for everyone, so pairing cannot see it.
+                    shared = row["delta_se"] if criterion == "mdl" else 0
+                    row["delta_se"] = np.hypot(error_of_sum(own - units[best].to_numpy()), shared)
                 if left_out := fit.people.index.difference(units.index).tolist():
                     warnings.append(
                         f"Leaves out {count(len(left_out), 'participant')} without a value in every "
                         f"fit: {listing(left_out)}."
                     )
+            if label in totals and len(totals) == 1 < len(scores):
+                row = {key: value for key, value in row.items() if key not in ("delta", "delta_se", "wins")}
+                warnings.append("No other fit has this criterion, so it ranks nothing.")
             found.append(row | {"warning": " ".join(filter(None, warnings))})
         rows += _ranked(found, AS_LOG_EVIDENCE.get(criterion))
     return pd.DataFrame(rows).reindex(columns=COLUMNS).astype({"rank": "Int64", "n_participants": "Int64"})
@@ -193,7 +198,7 @@ def sensitivity_table(scores: Mapping[str, Scores]) -> pd.DataFrame:
     known = {label: fit for label, fit in scores.items() if fit.by_prior_width}
     rows = []
     for label, fit in known.items():
-        best = max(known, key=lambda name: known[name].by_prior_width[1.0][0])
+        best = max(known, key=lambda name: np.nan_to_num(known[name].by_prior_width[1.0][0], nan=-np.inf))
         for width, (value, error, doubtful) in fit.by_prior_width.items():
             other, other_error, _ = known[best].by_prior_width[width]
             rows.append(
@@ -202,7 +207,7 @@ def sensitivity_table(scores: Mapping[str, Scores]) -> pd.DataFrame:
                     **{"prior_width": width, "log_evidence": value, "se": error, "against": best},
                     "log_bayes_factor": value - other,
                     "log_bayes_factor_se": np.hypot(error, other_error) * (label != best),
-                    "warning": "The fit under these priors did not converge." * doubtful,
+                    "warning": f"The fit under these priors {DOUBTFUL_REFIT}" * doubtful,
                 }
             )
     return pd.DataFrame(rows)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import natural
-from bayes_dl.engine.population import EFFECT_SD, LOG_ROOT_TAU, TASK_TERM
+from bayes_dl.engine.population import LOG_ROOT_TAU, TASK_TERM
 from bayes_dl.evaluation.summaries import INTERVAL, fit_warning
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.stats.convergence import mean_error
@@ -49,11 +49,11 @@ def _summary(draws: Array, on_natural_scale: Array) -> dict[str, Any]:
     }
 
 
-def _bayes_factor(log_density_at_zero: Array, width: int) -> tuple[float, float]:
+def _bayes_factor(log_density_at_zero: Array, width: int, prior_sd: float) -> tuple[float, float]:
     """For an effect: prior over posterior density at zero (Savage-Dickey), and its log's error."""
     peak = log_density_at_zero.max()
     density = np.exp(log_density_at_zero - peak)
-    log_factor = -width * (LOG_ROOT_TAU + np.log(EFFECT_SD)) - peak - np.log(density.mean())
+    log_factor = -width * (LOG_ROOT_TAU + np.log(prior_sd)) - peak - np.log(density.mean())
     return float(np.exp(min(log_factor, 700))), float(mean_error(density) / density.mean())
 
 
@@ -72,7 +72,7 @@ def effects_table(record: FitRecord, label: str) -> pd.DataFrame:
         population.effects, record.extras["effect_log_density_at_zero"], strict=True
     ):
         parameter, mu = record.definition.parameters[name], phi[population.names.index(name)]
-        factor, error = _bayes_factor(density, entries.stop - entries.start)
+        factor, error = _bayes_factor(density, entries.stop - entries.start, design.effect_sd)
         doubt = "The Bayes factor is imprecise, because zero is far in the tail: read it only as large. "
         shared = {"parameter": name, "bayes_factor": factor, "log_bayes_factor_se": error}
         shared["warning"] = (doubt * (error > IMPRECISE_FACTOR) + fit_warning(record)).strip()
@@ -83,7 +83,8 @@ def effects_table(record: FitRecord, label: str) -> pd.DataFrame:
                 rows.append({"term": f"{term[0]}[{level}]", "kind": "level", **summary, **shared})
         for contrast, pair in design.contrasts(term).items():
             offsets = np.tensordot(np.array(pair), phi[entries], 1)
-            first, second = natural([parameter], mu + offsets)
+            # On the natural scale, the size and even the sign of an interaction depend on the main effects.
+            first, second = natural([parameter], mu + offsets) * (1 if len(term) == 1 else np.nan)
             rows.append(
                 {
                     "term": contrast,

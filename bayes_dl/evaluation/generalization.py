@@ -14,10 +14,10 @@ from bayes_dl.engine.latent import LatentLikelihood
 from bayes_dl.engine.population import Population
 from bayes_dl.errors import InputError, listing
 from bayes_dl.evaluation.baselines import chosen, random_loglik
-from bayes_dl.evaluation.cohorts import draws_for, population_for, repeated
+from bayes_dl.evaluation.cohorts import covariates_for, draws_for, population_for, repeated
 from bayes_dl.evaluation.playing import in_batches, play
-from bayes_dl.evaluation.summaries import fit_warning
 from bayes_dl.inference.by_person import integral_of
+from bayes_dl.inference.fitting import payoff_warnings
 from bayes_dl.inference.pool import Exponents, search_pool
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.inference.seeds import stream
@@ -43,8 +43,11 @@ def check_target(problem: Problem, target: Trials) -> None:
             f"({listing(problem.trials.participants, 3)}) shares "
             f"no participant with {listing(target.tasks)} ({listing(target.participants, 3)}). "
             "Make the ids match, "
-            "or use the hierarchical method, which also predicts people it has not seen."
+            "or use the hierarchical method, which also predicts people it has not seen. "
+            "If the files hold groups and not tasks, give --label group."
         )
+    if problem.settings.method == "hierarchical":
+        population_for(problem, covariates_for(problem, target))
 
 
 def generalize(
@@ -55,15 +58,20 @@ def generalize(
     rng = stream(problem.settings.seed, "generalize", label, record.method, problem.task, target.tasks[0])
     seen = np.isin(runs.participants, problem.trials.participants)
     kept = np.flatnonzero(seen | (record.method == "hierarchical"))
-    runs, covariates = runs.take(kept), target.covariates.iloc[kept]
+    runs, covariates = runs.take(kept), covariates_for(problem, target).iloc[kept]
     theta = draws_for(record, covariates, rng)
     usable = ~np.isnan(theta[0, 0]) & (runs.lengths >= 2)
     keys = dict(zip(KEYS, (problem.task, target.tasks[0], record.method, label), strict=True))
-    shared = [fit_warning(record)]
+    shared = list(dict.fromkeys([*record.warnings, *payoff_warnings(record.definition, target)]))
+    if unseen := int((~seen[kept]).sum()):
+        shared.append(
+            f"{unseen} of {len(kept)} predicted people are not in {problem.task}. Their predictions come "
+            "from its population, so this is not a test on the same people. See `seen_in_source`."
+        )
     if target.scale != problem.trials.scale:
         shared.append(f"The source has scale {problem.trials.scale:g} and the target {target.scale:g}.")
 
-    population = population_for(record, covariates) if joint and record.phi is not None else None
+    population = population_for(problem, covariates) if joint and record.phi is not None else None
     joint_score = partial(_joint_score, record, population)
     source, rows = next(iter(problem.runs.values())), []
     for i, participant in enumerate(runs.participants):
@@ -141,6 +149,11 @@ def _joint_score(
     return float(log_mean_exp(ratios)), float(np.sqrt(variance + log_mean_error(ratios) ** 2))
 
 
+def mean_squared_deviation(simulated: Any, observed: Any) -> float:
+    """Of shares from 0 to 1, in squared percentage points."""
+    return float(np.square(100 * (simulated - observed)).mean())
+
+
 def _long_term(
     record: FitRecord, target: Trials, runs: Runs, theta: Array, rng: np.random.Generator
 ) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -161,7 +174,7 @@ def _long_term(
     simulated = by_repeat.mean(axis=0)
     influence = 2 * (by_repeat * (simulated - observed)).mean(axis=(1, 2))
     result = {
-        "msd": np.square(simulated - observed).mean(),
+        "msd": mean_squared_deviation(simulated / 100, observed / 100),
         "msd_se": influence.std(ddof=1) / np.sqrt(len(influence)),
         "n_participants": len(runs),
         "schedule": repr(task),

@@ -94,10 +94,12 @@ def simulated_trials(
     rng: np.random.Generator,
 ) -> Trials:
     """Ordinary trials from one theta (parameter, participant) per task. `people` holds their covariates."""
-    if len({(task.decks, task.scale) for task in tasks}) > 1 or len({task.name for task in tasks}) < len(
-        tasks
-    ):
-        raise InputError("Tasks simulated together need different names, and the same decks and scale.")
+    if len({(t.decks, t.scale) for t in tasks}) > 1 or len({t.name for t in tasks}) < len(tasks):
+        given = "; ".join(f"{t.name} has {t.decks} decks and scale {t.scale:g}" for t in tasks)
+        raise InputError(
+            f"Tasks simulated together need different names, and the same decks and scale, but {given}. "
+            "Simulate them one at a time."
+        )
     frames = []
     for theta, task in zip(thetas, tasks, strict=True):
         played = play(definition, theta[:, None], task, rng)

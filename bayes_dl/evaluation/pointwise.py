@@ -8,7 +8,7 @@ import xarray as xr
 
 from bayes_dl.arrays import Array
 from bayes_dl.data.runs import NO_CHOICE, Runs
-from bayes_dl.data.trials import deck_names
+from bayes_dl.data.trials import as_input, deck_names
 from bayes_dl.engine.interface import Scorer
 from bayes_dl.evaluation.baselines import chosen
 from bayes_dl.inference.record import FitRecord
@@ -116,7 +116,7 @@ def regressors(record: FitRecord) -> pd.DataFrame:
                         put(f"{name}_{deck}", rows, series[np.searchsorted(played, rows)])
             put("surprise", played, surprise[:length])
     added = pd.DataFrame(columns).rename(columns=lambda name: f"model_{name}" if name in frame else name)
-    return pd.concat([frame, added], axis=1)
+    return as_input(record.problem.trials, pd.concat([frame, added], axis=1))
 
 
 def _one_trial_longer(run: Runs) -> Runs:

@@ -18,6 +18,7 @@ from bayes_dl.evaluation.playing import simulated_trials
 from bayes_dl.evaluation.pointwise import each_run
 from bayes_dl.evaluation.scores import CRITERIA, score
 from bayes_dl.evaluation.summaries import fit_warning, parameters_table, population_table
+from bayes_dl.evaluation.thorough import add_extras
 from bayes_dl.inference.draws import Report
 from bayes_dl.inference.fitting import HERE, failure, pose, solve
 from bayes_dl.inference.progress import silent
@@ -29,7 +30,7 @@ from bayes_dl.inference.workers import Workers
 TOLERANCE = 0.1
 # How much better the truth must fit than anything found before the search is said to have failed.
 MISSED_BY = {"mle": 0.01, "individual": 2.0, "hierarchical": 2.0}
-OUTCOMES = RECOVERED, SEARCH_FAILED, NOT_IDENTIFIABLE = "recovered", "search failed", "not identifiable"
+RECOVERED, SEARCH_FAILED, NOT_IDENTIFIABLE = "recovered", "search failed", "not identifiable"
 RANKED_DRAWS = 200
 
 
@@ -45,6 +46,7 @@ class Study:
     phi: Array | None
     compare: bool
     calibrate: bool
+    thorough: bool
 
 
 def plan(
@@ -56,6 +58,7 @@ def plan(
     seed: int,
     parameters: Any,
     population: Any,
+    thorough: bool,
 ) -> list[Study]:
     studies = []
     for generator, definition in models.items():
@@ -75,7 +78,7 @@ def plan(
             for label, fitted in models.items():
                 problem = pose(fitted, trials, method=method, seed=int(rng.integers(2**31)))
                 studies.append(
-                    Study(generator, label, repeat, problem, theta, phi, len(models) > 1, calibrate)
+                    Study(generator, label, repeat, problem, theta, phi, len(models) > 1, calibrate, thorough)
                 )
     return studies
 
@@ -92,7 +95,9 @@ def conduct(study: Study, workers: Workers = HERE, report: Report = silent) -> d
     if record.warnings:
         tables["warnings"] = pd.DataFrame({"fitted": [study.fitted], "warning": fit_warning(record)})
     if study.compare:
-        tables["criteria"] = _criteria(record).assign(fitted=study.fitted)
+        tables["criteria"] = _criteria(add_extras(record, ("mdl", "elpd_future") * study.thorough)).assign(
+            fitted=study.fitted
+        )
     if study.fitted == study.generator:
         estimates = parameters_table(record, study.fitted)[
             ["participant", "parameter", "estimate", "sd", "lower", "upper"]

@@ -10,8 +10,8 @@ from bayes_dl.errors import count, listing
 from bayes_dl.evaluation.baselines import bernoulli_sse
 from bayes_dl.evaluation.pointwise import WAIC_VARIANCE_LIMIT, trial_scores
 from bayes_dl.evaluation.summaries import fit_warning, participants_table
-from bayes_dl.evaluation.thorough import PRIOR_WIDTHS, evidence_of
-from bayes_dl.inference.evidence import COVERED
+from bayes_dl.evaluation.thorough import PRIOR_WIDTHS, checked_evidence, evidence_of
+from bayes_dl.inference.evidence import LARGE_ERROR, is_doubtful, is_useless
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.stats.importance import PARETO_K_LIMIT
 
@@ -32,8 +32,7 @@ CRITERIA = {
     "pvaf": "higher",
 }
 FROM_MAXIMA = ("aic", "bic", "g2_baseline", "bic_vs_baseline", "mdl")
-# Past these, a hierarchical evidence is reported with a warning, or not at all.
-LARGE_ERROR, USELESS_ERROR = 0.5, 2.0
+DOUBTFUL_REFIT = "did not converge, failed for someone, or has an imprecise evidence."
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +72,8 @@ def score(record: FitRecord) -> Scores:
             w: (totals[f"log_evidence@{w}"], totals[f"log_evidence_se@{w}"], bool(totals[f"doubtful@{w}"]))
             for w in PRIOR_WIDTHS
         }
-        widths[1.0] = (*evidence_of(record), not totals.get("converged", 1))
-    if "log_evidence" in totals and _unreliable(totals):
+        widths[1.0] = checked_evidence(record)
+    if "log_evidence" in totals and is_useless(totals):
         for name in ("log_evidence", "elpd_new_participant", "elpd_future"):
             if name in whole or name in people:
                 alarms[name] = (
@@ -82,11 +81,6 @@ def score(record: FitRecord) -> Scores:
                 )
         whole, people, widths = {}, people.assign(elpd_new_participant=np.nan), {}
     return Scores(problem, people, whole, mcse, alarms, fit_warning(record), dict(sorted(widths.items())))
-
-
-def _unreliable(totals: Mapping[str, float]) -> bool:
-    heavy = totals["evidence_pareto_k"] > 1 and totals["log_evidence_se"] > LARGE_ERROR
-    return heavy or not totals["log_evidence_se"] <= USELESS_ERROR or totals["evidence_uncovered"] > 0.9
 
 
 def _alarms(record: FitRecord, people: pd.DataFrame) -> dict[str, str]:
@@ -107,21 +101,25 @@ def _alarms(record: FitRecord, people: pd.DataFrame) -> dict[str, str]:
                 f"Pareto k is above {PARETO_K_LIMIT} for {count(len(high), 'participant')} "
                 f"({listing(high, 4)}), so this is optimistic."
             )
-        if totals["evidence_pareto_k"] > PARETO_K_LIMIT or totals["evidence_uncovered"] > COVERED:
+        if is_doubtful(totals):
             alarms["log_evidence"] = (
-                "The importance weights are heavy-tailed, so the error may be larger than stated."
+                f"The Monte Carlo error is large ({totals['log_evidence_se']:.1f})."
+                if totals["log_evidence_se"] > LARGE_ERROR
+                else "The importance weights are heavy-tailed, so the error may be larger than stated."
             )
-        elif totals["log_evidence_se"] > LARGE_ERROR:
-            alarms["log_evidence"] = f"The Monte Carlo error is large ({totals['log_evidence_se']:.1f})."
     if totals.get("elpd_future_doubtful"):
-        alarms["elpd_future"] = "The fit to the first halves did not converge."
+        alarms["elpd_future"] = f"The fit to the first halves {DOUBTFUL_REFIT}"
     if record.problem.settings.joint:
         alarms |= dict.fromkeys(
             FROM_MAXIMA[:-1], "Not given: a joint model has no agreed number of parameters."
         )
     if "has_mdl" in totals and "mdl" not in people:
         alarms["mdl"] = (
-            "Not given: it needs one task, every deck's cards, "
+            "Not given: rare runs hold so much of this model's information that its volume does not settle."
+            if "mdl_mcse" in totals
+            else "Not given: it needs one task, every deck's cards, "
             "and identifiable parameters that all have a range."
         )
+    elif totals.get("mdl_pareto_k", 0) > PARETO_K_LIMIT:
+        alarms["mdl"] = "The volume's weights are heavy-tailed, so this may flatter the model."
     return alarms

@@ -56,16 +56,16 @@ def compared(scores: Mapping[str, Scores], prior_count: float = 1.0) -> tuple[Ta
 def generalization_warnings(tables: Mapping[str, pd.DataFrame], known: Sequence[str] = ()) -> list[str]:
     """Those that do not repeat a known one."""
     rows = tables["simulation"]
+    groups = rows["group"] + ", " if "group" in rows else [""] * len(rows)
     found = [
-        f"{row.model}, {row.source} to {row.target}: {row.warning}"
-        for row in rows.itertuples()
+        f"{group}{row.model}, {row.source} to {row.target}: {row.warning}"
+        for group, row in zip(groups, rows.itertuples(), strict=True)
         if row.warning and not any(row.warning in text for text in known)
     ]
     if (tail := tables["generalization"].query("flag == @TAIL", local_dict={"TAIL": TAIL})).size:
         found.append(
-            f"{count(len(tail), 'G2 value')} of {len(tables['generalization']):,} rest on the "
-            "posterior's far tail "
-            "and are biased low, so read medians and not means. The table flags them."
+            f"G2 rests on the posterior's far tail in {len(tail):,} of {len(tables['generalization']):,} "
+            "rows, which the table flags. It is biased low there, so read medians and not means."
         )
     return found
 

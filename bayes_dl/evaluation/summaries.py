@@ -19,6 +19,7 @@ INTERVAL = (0.025, 0.975)
 # A posterior with at least this share of its prior's SD has learned next to nothing.
 AS_WIDE = 0.95
 ON_BOUND, UNINFORMED = "on a bound", "no narrower than its prior"
+NO_TRIALS = "from the population, for lack of scored trials"
 
 
 def labelled(record: FitRecord, label: str, columns: Any, **keys: str) -> pd.DataFrame:
@@ -92,6 +93,13 @@ def parameters_table(record: FitRecord, label: str) -> pd.DataFrame:
             )
             columns["mcse"] = mean_error(np.moveaxis(draws, -1, 0))
             columns["flag"] = np.where(columns["sd"] >= AS_WIDE * _prior_sd(parameter), UNINFORMED, "")
+        if record.phi is not None:
+            played = (
+                [record.problem.runs[tasks[row // k]]] if len(tasks) > 1 else record.problem.runs.values()
+            )
+            columns["flag"] = np.where(
+                sum(runs.scored.sum(axis=1) for runs in played), columns["flag"], NO_TRIALS
+            )
         table = labelled(record, label, columns | {"warning": person_warnings(record)}, task=tasks[row // k])
         tables.append(table)
     return pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)

@@ -7,20 +7,19 @@ import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.tasks import Task, get_task
-from bayes_dl.engine.definition import Definition
-from bayes_dl.engine.interface import bind
+from bayes_dl.data.tasks import get_task
 from bayes_dl.errors import InputError
-from bayes_dl.evaluation.playing import play
+from bayes_dl.evaluation.volume import volume
+from bayes_dl.inference.evidence import is_doubtful, is_useless
 from bayes_dl.inference.fitting import solve
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.inference.seeds import stream
 from bayes_dl.stats import criteria
-from bayes_dl.stats.importance import log_mean_error, log_mean_exp
 
 EXTRAS = ("mdl", "elpd_future", "sensitivity")
 PRIOR_WIDTHS = (0.5, 2.0)
-VOLUME_POINTS, VOLUME_RUNS, VOLUME_BATCH = 1024, 24, 16
+# Past this error in the log volume, which every participant's MDL shares, no MDL is given.
+USELESS_VOLUME_ERROR = 0.5
 
 
 def add_extras(record: FitRecord, extras: Collection[str]) -> FitRecord:
@@ -54,6 +53,20 @@ def evidence_of(record: FitRecord) -> tuple[float, float]:
     )
 
 
+def checked_evidence(record: FitRecord) -> tuple[float, float, bool]:
+    """As `evidence_of`, but NaN if it is useless or lacks someone; and whether it is doubtful."""
+    value, error = evidence_of(record)
+    if record.method == "hierarchical":
+        lacking, doubtful = (
+            is_useless(record.totals),
+            is_doubtful(record.totals) or not record.totals["converged"],
+        )
+    else:
+        people = record.people[next(iter(record.problem.runs.values())).lengths >= 2]
+        lacking, doubtful = people["log_evidence"].isna().any(), (people["warning"] != "").any()
+    return np.nan if lacking else value, error, bool(lacking or doubtful)
+
+
 def _refit(problem: Problem) -> FitRecord:
     # Only the evidence or the estimates are wanted, which the default samplers give fastest.
     sampler = {"individual": "smc", "hierarchical": "marginal"}.get(problem.settings.method)
@@ -70,16 +83,20 @@ def _future(record: FitRecord) -> Added:
         replace(problem, trials=replace(problem.trials, _frame=frame[early].reset_index(drop=True)))
     )
     if record.method == "hierarchical":
-        (whole, error), (first, first_error) = evidence_of(record), evidence_of(half)
-        totals = {"elpd_future": whole - first, "elpd_future_mcse": float(np.hypot(error, first_error))}
-        return {}, totals | {"elpd_future_doubtful": 1 - half.totals["converged"]}
+        (whole, error), (first, first_error, doubtful) = evidence_of(record), checked_evidence(half)
+        totals = {
+            "elpd_future_mcse": float(np.hypot(error, first_error)),
+            "elpd_future_doubtful": float(doubtful),
+        }
+        return {}, totals | ({} if np.isnan(first) else {"elpd_future": whole - first})
     people = half.people.reindex(columns=["max_loglik", "log_evidence", "log_evidence_se"])
     if record.method == "mle":
         (_, runs, _), (_, _, theta) = next(record.by_task()), next(half.by_task())
         return {"elpd_future": problem.scorer(runs).loglik(theta)[0] - people["max_loglik"].to_numpy()}, {}
     error = np.hypot(evidence_of(record)[1], np.sqrt(np.square(people["log_evidence_se"]).sum()))
     return {"elpd_future": (record.people["log_evidence"] - people["log_evidence"]).to_numpy()}, {
-        "elpd_future_mcse": float(error)
+        "elpd_future_mcse": float(error),
+        "elpd_future_doubtful": float(checked_evidence(half)[2]),
     }
 
 
@@ -91,9 +108,15 @@ def _sensitivity(record: FitRecord) -> Added:
             n: {"mu": (p.mu[0], p.mu[1] * width), "sigma": p.sigma * width}
             for n, p in record.definition.parameters.items()
         }
-        refit = _refit(replace(record.problem, definition=record.definition.with_priors(changes)))
-        totals[f"log_evidence@{width}"], totals[f"log_evidence_se@{width}"] = evidence_of(refit)
-        totals[f"doubtful@{width}"] = 1 - refit.totals.get("converged", 1)
+        settings = record.problem.settings
+        settings = replace(
+            settings, design=replace(settings.design, effect_sd=settings.design.effect_sd * width)
+        )
+        refit = _refit(Problem(record.definition.with_priors(changes), record.problem.trials, settings))
+        for name, value in zip(
+            ("log_evidence", "log_evidence_se", "doubtful"), checked_evidence(refit), strict=True
+        ):
+            totals[f"{name}@{width}"] = float(value)
     return {}, totals
 
 
@@ -108,44 +131,12 @@ def _mdl(record: FitRecord) -> Added:
         return {}, {}
     n = np.maximum(next(iter(problem.runs.values())).lengths, 2)
     lengths, which = np.unique(n, return_inverse=True)
-    terms = log_volume_terms(definition, task, lengths, stream(problem.settings.seed, "mdl", definition.name))
-    volumes = log_mean_exp(terms)
-    if not np.isfinite(volumes).all():
+    found = volume(definition, task, lengths, stream(problem.settings.seed, "mdl", definition.name))
+    if found is None:
         return {}, {}
-    values = criteria.mdl(
-        record.people["max_loglik"].to_numpy(), len(definition.parameters), n, volumes[which]
-    )
     # Everyone shares the volume, so its errors add.
-    return {"mdl": values}, {"mdl_mcse": float(log_mean_error(terms)[which].sum())}
-
-
-def log_volume_terms(definition: Definition, task: Task, lengths: Array, rng: np.random.Generator) -> Array:
-    """(length, point): terms whose mean is the integral over the ranges of sqrt(det I), on the log scale.
-
-    I is the Fisher information per trial in runs of that length, averaged over runs simulated at the point.
-    Points are drawn from the arcsine distribution, because information piles up at the bounds.
-    """
-    low, high = np.array([parameter.range for parameter in definition.parameters.values()]).T[:, :, None]
-    k = len(low)
-    strata = rng.permuted(np.tile(np.arange(VOLUME_POINTS), (k, 1)), axis=1)
-    angle = np.pi / 2 * (strata + rng.uniform(0.01, 0.99, strata.shape)) / VOLUME_POINTS
-    theta, log_jacobian = (
-        low + (high - low) * np.sin(angle) ** 2,
-        np.log((high - low) * np.pi / 2 * np.sin(2 * angle)),
-    )
-    steps, determinants = 1e-7 * (high - low) * np.sin(2 * angle), []
-    for first in range(0, VOLUME_POINTS, VOLUME_BATCH):
-        batch = slice(first, first + VOLUME_BATCH)
-        lanes = np.repeat(theta[:, None, batch], VOLUME_RUNS, axis=1)
-        scorer = bind(definition.program, play(definition, lanes, task, rng).runs(task))
-        nudged = lanes[:, None] + np.eye(k, k + 1, 1)[:, :, None, None] * steps[:, None, None, batch]
-        log_p = scorer.trace(nudged.reshape(k, k + 1, -1)).log_probability[:, :-1]
-        log_p = log_p.reshape(*log_p.shape[:3], VOLUME_RUNS, -1)
-        scores = (log_p[:, :, 1:] - log_p[:, :, :1]) / steps[:, None, batch] * np.exp(log_p[:, :, :1] / 2)
-        rows = scores.transpose(4, 1, 2, 0, 3).reshape(VOLUME_BATCH, -1, k, task.decks * VOLUME_RUNS)
-        information = (rows @ rows.swapaxes(2, 3)).cumsum(axis=1)[:, lengths - 2] / (
-            VOLUME_RUNS * lengths[:, None, None]
-        )
-        sign, log_determinant = np.linalg.slogdet(information)
-        determinants.append(np.where(sign > 0, log_determinant, -np.inf))
-    return np.asarray(np.concatenate(determinants).T / 2 + log_jacobian.sum(axis=0))
+    totals = {"mdl_mcse": float(found.error[which].sum()), "mdl_pareto_k": float(found.pareto_k[which].max())}
+    if found.error[which].mean() > USELESS_VOLUME_ERROR:
+        return {}, totals
+    best = record.people["max_loglik"].to_numpy()
+    return {"mdl": criteria.mdl(best, len(definition.parameters), n, found.log_volume[which])}, totals

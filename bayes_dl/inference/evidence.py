@@ -5,6 +5,7 @@ top (Tran et al. 2021). The error adds both layers' variances.
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ from bayes_dl.inference.local_moves import LARGEST_PHI
 from bayes_dl.inference.pool import PROBES, Exponents, Pool, across_people, fit_proposal, score
 from bayes_dl.stats.criteria import loo
 from bayes_dl.stats.importance import (
+    PARETO_K_LIMIT,
     effective_size,
     log_mean_error,
     log_mean_exp,
@@ -31,6 +33,8 @@ MOST_POINTS, MOST_CANDIDATES, MOST_CELLS = 65_536, 16_000, 2e10
 # Heavier tails than this in any weights call for a better proposal, up to so many times.
 STRAINED_K, ADAPTATIONS = 0.6, 3
 COVERED = 0.25
+# Past these, an evidence is reported with a warning, or not at all.
+LARGE_ERROR, USELESS_ERROR = 0.5, 2.0
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,17 @@ class Evidence:
     @property
     def error(self) -> float:
         return math.sqrt(self.inner_variance + self.outer_variance)
+
+
+def is_doubtful(totals: Mapping[str, float]) -> bool:
+    """From a hierarchical fit's totals."""
+    heavy = totals["evidence_pareto_k"] > PARETO_K_LIMIT or totals["evidence_uncovered"] > COVERED
+    return heavy or totals["log_evidence_se"] > LARGE_ERROR
+
+
+def is_useless(totals: Mapping[str, float]) -> bool:
+    heavy = totals["evidence_pareto_k"] > 1 and totals["log_evidence_se"] > LARGE_ERROR
+    return heavy or not totals["log_evidence_se"] <= USELESS_ERROR or totals["evidence_uncovered"] > 0.9
 
 
 def hierarchical_evidence(task: SamplingTask, draws: Draws) -> Evidence:

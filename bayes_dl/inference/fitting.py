@@ -148,14 +148,17 @@ def _warnings(problem: Problem, people: pd.DataFrame) -> list[str]:
     ):
         reasons = listing((f"{who}: {why}" for who, why in doubtful["warning"].items()), 4)
         found.append(f"Do not rely on the results of {count(len(doubtful), 'participant')}: {reasons}.")
-    apart = {("trial", "gain"), ("trial", "loss")} & problem.definition.program.drivers
-    if apart and (tasks := sorted(problem.trials._net_only & set(problem.trials.tasks))):
-        found.append(
-            f"This model uses gains and losses apart, but {listing(tasks)} has only net payoffs. "
-            "That is right "
-            "for the SGT; for the IGT, whose cards carry both, it changes the model."
-        )
-    return found
+    return found + payoff_warnings(problem.definition, problem.trials)
+
+
+def payoff_warnings(definition: Definition, trials: Trials) -> list[str]:
+    apart = {("trial", "gain"), ("trial", "loss")} & definition.program.drivers
+    if not (apart and (tasks := sorted(trials._net_only & set(trials.tasks)))):
+        return []
+    return [
+        f"This model uses gains and losses apart, but {listing(tasks)} has only net payoffs. "
+        "That is right for the SGT; for the IGT, whose cards carry both, it changes the model."
+    ]
 
 
 @cache

@@ -22,10 +22,8 @@ EXTENSIONS = 4
 HELPFUL = 1.2
 
 
-def sampling_task(
-    problem: Problem, threads: int, report: Report, purpose: str = "hierarchical"
-) -> SamplingTask:
-    rng = stream(problem.settings.seed, purpose, problem.definition.name)
+def sampling_task(problem: Problem, threads: int, report: Report) -> SamplingTask:
+    rng = stream(problem.settings.seed, "hierarchical", problem.definition.name)
     return SamplingTask(problem.likelihood, problem.population, problem.trials.tasks, rng, threads, report)
 
 

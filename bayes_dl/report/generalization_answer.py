@@ -5,6 +5,7 @@ import pandas as pd
 from scipy import special
 
 from bayes_dl.errors import count
+from bayes_dl.evaluation.generalization import mean_squared_deviation
 from bayes_dl.plots.wording import number
 from bayes_dl.report.blocks import Paragraph
 from bayes_dl.report.phrases import METHOD_NAMES, in_group, joined
@@ -85,7 +86,7 @@ def _short_term(g2: pd.DataFrame, method: str) -> list[str]:
 
 def _long_term(order: pd.DataFrame, curves: pd.DataFrame) -> list[str]:
     best, rivals = order.iloc[0], order.iloc[1:]
-    chance = np.square(100 * (curves["observed"] - 1 / curves["deck"].nunique())).mean()
+    chance = mean_squared_deviation(1 / curves["deck"].nunique(), curves["observed"])
     claim = "has the lowest MSD," if len(rivals) else "has an MSD of"
     sentences = [
         f"{best['model']} {claim} {number(best['msd'])} "

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from bayes_dl.engine.population import EFFECT_SD
+from bayes_dl.data.design import EFFECT_SD
 from bayes_dl.errors import count
 from bayes_dl.evaluation.generalization import REPEATS, SMOOTHING
 from bayes_dl.inference.diagnosis import PERSON_ESS, PERSON_RHAT, POPULATION_ESS, POPULATION_RHAT

@@ -16,7 +16,7 @@ from bayes_dl.report.generalization_answer import (
     transfers,
 )
 from bayes_dl.report.methods import GENERALIZATION_PAPER, methods
-from bayes_dl.report.phrases import METHOD_NAMES, joined
+from bayes_dl.report.phrases import METHOD_NAMES, interval, joined
 from bayes_dl.report.study import Study, leading
 
 WARNINGS_ON_TOP = 6
@@ -90,10 +90,25 @@ def _answer(study: Study) -> list[Block]:
             "Which rules the evidence favours",
             [rule_sentence(r) for r in split(study["families"], "group", "task")],
         ),
+        *_bullets(
+            "Which effects are clear",
+            [*map(_effect_sentence, study.of_best(study.valued("effects", "mean")))],
+        ),
         *_bullets("Which model generalizes", [p for r in pairs for p in generalization_sentences(study, r)]),
         *_bullets("Whether the criteria agree", [text for text in agreements if text]),
         _cautions(study),
     ]
+
+
+def _effect_sentence(effects: pd.DataFrame) -> str:
+    rows = effects[effects["kind"] != "level"]
+    clear = [
+        f"{row.term} on {row.parameter}, {interval(row.mean, row.lower, row.upper)}"
+        for row in rows[(rows["lower"] > 0) | (rows["upper"] < 0)].itertuples()
+    ]
+    which = f" (latent scale): {'; '.join(clear)}" if clear else ""
+    where = place(rows, "group", "task", "model")
+    return f"{where}: the 95% interval excludes 0 for {len(clear)} of {count(len(rows), 'effect')}{which}."
 
 
 def _cautions(study: Study) -> Block:

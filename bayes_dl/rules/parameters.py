@@ -92,6 +92,8 @@ def with_priors(parameters: Mapping[str, Parameter], priors: Priors) -> dict[str
     for name, change in priors.items():
         if name not in parameters:
             raise unknown("parameter", name, parameters)
+        if isinstance(change, list | tuple):
+            raise InputError(f"Parameter {name!r}: say what {change!r} sets, as in {{'range': {change!r}}}.")
         entries: Mapping[str, Any] = change if isinstance(change, Mapping) else {"fixed": change}
         try:
             for key in entries:
@@ -104,14 +106,15 @@ def with_priors(parameters: Mapping[str, Parameter], priors: Priors) -> dict[str
 
 
 def _hbayesdm(name: str, parameter: Parameter) -> Parameter:
-    """The priors of hBayesDM's Stan programs for the IGT."""
+    """The priors of hBayesDM's Stan programs for the IGT. A prior that the user has changed is kept."""
     if parameter.range is None:
-        return replace(parameter, scale=1.0, mu=(0.0, 1.0), sigma=1.0, sigma_family="halfcauchy")
-    return replace(
-        parameter,
-        range=(0.0, 2.0) if name == "alpha" else parameter.range,
-        link="approximate_probit",
-        mu=(0.0, 1.0),
-        sigma=0.2,
-        sigma_family="halfnormal",
-    )
+        parameter = replace(parameter, scale=1.0)
+        theirs: dict[str, Any] = {"sigma_family": "halfcauchy"}
+    else:
+        wider = (name, parameter.range) == ("alpha", (0, 1))
+        parameter = replace(
+            parameter, range=(0.0, 2.0) if wider else parameter.range, link="approximate_probit"
+        )
+        theirs = {"sigma": 0.2}
+    untouched = (parameter.sigma, parameter.sigma_family) == (Parameter.sigma, Parameter.sigma_family)
+    return replace(parameter, **theirs) if untouched else parameter
