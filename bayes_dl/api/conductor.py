@@ -1,6 +1,7 @@
 """Run an analysis's jobs, saving each fit and writing each table as soon as it can be."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
@@ -93,15 +94,13 @@ class Conductor:
             prepared = map(self._prepared, phase)
             report("fitting", len(self.outcomes) / len(self.jobs))
             if len(phase) == 1:
-                results: Iterator[tuple[int, Outcome]] = enumerate([run_job(next(prepared), workers, report)])
-            else:
-                results = workers.as_finished(run_job, prepared, len(phase))
-            for position, outcome in results:
-                self._finish(phase[position], outcome)
-                report(
-                    f"{len(self.outcomes)} of {count(len(self.jobs), 'fit')}",
-                    len(self.outcomes) / len(self.jobs),
-                )
+                self._finish(phase[0], run_job(next(prepared), workers, report))
+                continue
+            with closing(workers.as_finished(run_job, prepared, len(phase))) as results:
+                for position, outcome in results:
+                    self._finish(phase[position], outcome)
+                    done = len(self.outcomes)
+                    report(f"{done} of {count(len(self.jobs), 'fit')}", done / len(self.jobs))
 
     def _prepared(self, index: int) -> Job:
         job = self.jobs[index]

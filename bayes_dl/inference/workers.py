@@ -1,7 +1,9 @@
 """Run independent jobs here, in local processes, or on a Dask cluster. The results are the same on each."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+import signal
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
@@ -42,28 +44,38 @@ class Workers:
 
     def as_finished[T, R](
         self, function: Callable[[T], R], items: Iterable[T], size: int
-    ) -> Iterator[tuple[int, R]]:
-        """Each item's position and result, as soon as it is ready. Local workers take items as needed."""
+    ) -> Generator[tuple[int, R]]:
+        """Each item's position and result, as soon as it is ready. Closing it stops the work."""
         job = partial(_guarded, function)
         if self.scheduler is not None:
             yield from self._on_cluster(job, items)
         elif self.cores == 1 or size <= 1:
             yield from map(job, range(size), items)
         else:
-            with joblib.parallel_config("loky", inner_max_num_threads=1):
+            # Ctrl-C reaches every process. Only this one reacts, and stops the others as it unwinds.
+            deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+            with joblib.parallel_config("loky", inner_max_num_threads=1, **deaf):
                 parallel = joblib.Parallel(
                     self.cores, return_as="generator_unordered", batch_size=1, max_nbytes=None
                 )
-            yield from parallel(joblib.delayed(job)(index, item) for index, item in enumerate(items))
+            results = parallel(joblib.delayed(job)(index, item) for index, item in enumerate(items))
+            try:
+                for result in results:  # noqa: UP028 (`yield from` would close it outside the filter)
+                    yield result
+            finally:
+                # joblib would warn of the unused results of a run that the user has stopped.
+                with warnings.catch_warnings(action="ignore"):
+                    results.close()
 
     def map[T, R](
         self, function: Callable[[T], R], items: Sequence[T], report: Report = silent, stage: str = ""
     ) -> list[R]:
         results = {}
         report(stage, 0)
-        for index, result in self.as_finished(function, items, len(items)):
-            results[index] = result
-            report(stage, len(results) / len(items))
+        with closing(self.as_finished(function, items, len(items))) as finished:
+            for index, result in finished:
+                results[index] = result
+                report(stage, len(results) / len(items))
         return [results[index] for index in range(len(items))]
 
     def check(self) -> None:

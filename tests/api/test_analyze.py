@@ -135,6 +135,17 @@ def test_a_failing_model_is_shown_as_failed_and_loses_no_other(tmp_path, study, 
     )
 
 
+def test_a_failed_fit_is_named_in_the_selection_and_its_old_file_is_not_served(copy, study, monkeypatch):
+    solve = fitting.solve
+    monkeypatch.setattr(
+        fitting, "solve", lambda p, *rest: 1 / 0 if p.definition.name == "wsls" else solve(p, *rest)
+    )
+    trials = bdl.read(study).select(task="igt", participant=["sim001", "sim002"])
+    found = bdl.analyze(trials, out=copy, **OPTIONS | {"models": [*MODELS, "ev"], "methods": "individual"})
+    assert list(found.fits(task="igt", method="individual")) == ["EU-DRI-TIC", "EU-DEL-TDC"]
+    assert found.tables["selection"]["warning"].str.contains("Without wsls: failed").all()
+
+
 def test_groups_formulas_joint_models_and_the_extras(tmp_path, cohort, no_report):
     options = OPTIONS | {"models": bdl.get_model("wsls", priors={"shift": 0.5})}
     by_group = bdl.analyze(cohort, out=tmp_path / "by", by="group", thorough=True, **options)
@@ -143,7 +154,9 @@ def test_groups_formulas_joint_models_and_the_extras(tmp_path, cohort, no_report
     assert {"mdl", "elpd_future"} <= set(by_group.tables["comparison"].dropna(subset="value")["criterion"])
     assert by_group.tables["generalization"]["g2_joint"].notna().sum() == 2 * 8
     options |= {"methods": "hierarchical", "formula": "~ group", "joint": "correlated"}
-    tables = bdl.analyze(cohort, out=tmp_path / "joint", **options).tables
+    joint = bdl.analyze(cohort, out=tmp_path / "joint", **options)
+    tables = joint.tables
+    assert "group[odd - even]" in repr(joint) and "correlation[igt, sgt]" in repr(joint)
     assert not tables["parameters"].duplicated(["task", "participant", "parameter"]).any()
     effects = tables["effects"]
     assert set(effects["task"]) == {"igt", "sgt", "igt+sgt"}
@@ -167,7 +180,7 @@ def test_a_stopped_run_carries_on_to_the_same_tables(tmp_path, study, finished, 
     os.killpg(process.pid, signal.Signals[how])
     # The workers hold the pipe too, so it closes only when they have all gone.
     errors = process.communicate(timeout=60)[1]
-    assert process.returncode != 0 and "Traceback" not in errors
+    assert process.returncode != 0 and "Traceback" not in errors and "Warning:" not in errors
     kept = len(list(tmp_path.glob("fits/[!.]*.nc")))
     bdl.analyze(study, out=tmp_path, **OPTIONS)
     assert 0 < kept < 8 and len(solved) == 8 - kept

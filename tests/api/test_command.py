@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import warnings
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -84,3 +85,20 @@ def test_models_lists_the_cards_and_prints_one_to_copy(run, tmp_path):
 def test_help_and_import_load_nothing_heavy():
     code = "import sys, bayes_dl.cli; assert not {'numpy', 'pandas', 'pytensor'} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_formulas_add_up_and_real_data_are_not_called_simulated(run, igt):
+    frame = igt.to_frame().assign(true_positives=lambda rows: rows["age"] % 5)
+    frame.assign(participant=frame["participant"].str[3:]).to_csv("real.csv", index=False)
+    formulas = "--formula stay~group --formula stay+shift~age"
+    status, output, errors = run(
+        f"analyze real.csv --out r --model wsls --method hierarchical --seed 1 --jobs 1 {formulas}"
+    )
+    assert status == 0 and "simulated" not in output and "'age' is taken as continuous" in errors
+    effects = pd.read_csv("r/effects.csv").query("kind == 'contrast'")
+    assert list(effects["parameter"] + ": " + effects["term"]) == [
+        "stay: group[odd - even]",
+        "stay: age",
+        "shift: age",
+    ]
+    assert "of 3 effects" in Path("r/report.html").read_text("utf-8")

@@ -8,6 +8,7 @@ import quadrature
 from scipy import special, stats
 
 import bayes_dl as bdl
+from bayes_dl.evaluation import thorough
 from bayes_dl.rules.choice import TIC
 
 
@@ -177,3 +178,49 @@ def test_regressors_line_up_with_the_rows_and_equal_a_plain_average(igt):
     )
     assert found.loc[[3, 39], ["utility", "surprise"]].isna().all(axis=None)
     np.testing.assert_allclose(fit.log_likelihood().mean(("chain", "draw")), -surprise)
+
+
+def test_regressors_keep_the_order_and_the_trial_numbers_of_the_input(igt, tmp_path):
+    frame = igt.to_frame().query("participant < 'sim003'")
+    shuffled = frame.assign(trial=frame["trial"] - 1).sample(frac=1, random_state=0)
+    bdl.fit(bdl.read(shuffled, scale=1), "wsls", method="mle", seed=1).save(tmp_path / "fit.nc")
+    found = bdl.load(tmp_path / "fit.nc").regressors()
+    in_order = bdl.fit(bdl.read(frame, scale=1), "wsls", method="mle", seed=1).regressors()
+    assert found.pop("trial_in_file").tolist() == shuffled["trial"].tolist()
+    pd.testing.assert_frame_equal(found, in_order.loc[shuffled.index].reset_index(drop=True))
+
+
+def test_a_criterion_that_only_one_fit_has_ranks_nothing(fits):
+    table = bdl.compare({name: fits[name] for name in ("mle", "individual")}).table.set_index("criterion")
+    lone = table.loc["log_evidence"]
+    assert pd.notna(lone["value"]) and lone[["rank", "probability", "wins"]].isna().all()
+    assert table.loc["bic", "rank"].notna().all()
+
+
+def test_mdl_is_withheld_where_its_volume_does_not_settle_and_its_error_reaches_the_difference(igt):
+    trials = bdl.simulate("pvl_decay", bdl.get_task("igt", n_trials=100), n_participants=4, seed=0)
+    fits = bdl.fit_models(trials, ["PU-DRI-TDC", "wsls"], method="mle", seed=1, jobs=1)
+    row = (
+        bdl.compare(fits, thorough="mdl", jobs=1)
+        .table.set_index(["criterion", "model"])
+        .loc["mdl", "PU-DRI-TDC"]
+    )
+    assert pd.isna(row["value"]) and "does not settle" in row["warning"]
+    # One model under two seeds differs only by simulation error, which is the same for every participant.
+    twins = {str(seed): bdl.fit(igt, "EU-DRI-TIC", method="mle", seed=seed) for seed in (1, 2)}
+    rows = bdl.compare(twins, thorough="mdl", jobs=1).table.query("criterion == 'mdl'")
+    assert 0 < rows["delta"].max() < 3 * rows["delta_se"].max()
+
+
+def test_a_refit_that_lacks_someone_gives_no_bayes_factor(igt, monkeypatch):
+    refit = thorough._refit
+
+    def losing_one(problem):
+        record = refit(problem)
+        record.people.loc["sim001", "log_evidence"] = np.nan
+        return record
+
+    monkeypatch.setattr(thorough, "_refit", losing_one)
+    fit = bdl.fit(igt.select(participant=["sim001", "sim002"]), "wsls", method="individual", seed=1, jobs=1)
+    table = bdl.compare(fit, thorough="sensitivity", jobs=1).sensitivity
+    assert table["log_evidence"].isna().tolist() == table["warning"].ne("").tolist() == [True, False, True]

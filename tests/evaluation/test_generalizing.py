@@ -119,3 +119,23 @@ def test_behaviour_counts_good_decks_from_the_payoffs():
         bdl.behaviour(trials, good=["E"])
     table = found.table
     assert table["good_decks"].tolist() == ["A", "A"] and table["good_share"].tolist() == [0.25, 0.25]
+
+
+def test_only_people_whom_the_fit_never_saw_need_covariates_and_they_are_pointed_out(igt, sgt):
+    seen = list(igt.participants[:6])
+    fit = bdl.fit(
+        igt.select(participant=seen), quadrature.one_parameter_model(), formula="~ age", seed=1, jobs=1
+    )
+    bare = bdl.read(sgt.to_frame().drop(columns="age"), scale=1)
+    found, expected = (bdl.generalize(fit, target.select(participant=seen[:2])) for target in (bare, sgt))
+    pd.testing.assert_frame_equal(found.table, expected.table)
+    with pytest.raises(bdl.InputError, match="'age' has no value for participants sim007, sim008"):
+        bdl.generalize(fit, bare)
+    assert "2 of 8 predicted people" in bdl.generalize(fit, sgt, g2_joint=False).summary["warning"][0]
+
+
+def test_a_target_with_only_net_payoffs_is_warned_of_if_the_model_parts_them(igt):
+    frame = igt.to_frame()
+    target = bdl.read(frame.assign(net=frame.pop("gain") - frame.pop("loss")), scale=1)
+    found = bdl.generalize(bdl.fit_models(igt, ["ev", "wsls"], method="mle", seed=1, jobs=1), target)
+    assert found.summary["warning"].str.contains("only net payoffs").tolist() == [True, False]

@@ -144,3 +144,23 @@ def test_a_short_fit_is_flagged_wherever_it_is_used(cohort, igt):
 def test_a_bad_covariate_is_named(igt, change, formula, message):
     with pytest.raises(bdl.InputError, match=message):
         bdl.fit(bdl.read(igt.to_frame().assign(**change), scale=1), "pvl_delta", formula=formula)
+
+
+def test_estimates_without_data_are_flagged_and_interactions_have_no_natural_scale(igt):
+    trials = bdl.read(igt.to_frame().query("participant != 'sim001' or trial == 1"), scale=1)
+    fit = bdl.fit(trials, quadrature.one_parameter_model(), formula="~ group * age", seed=1, draws=50, jobs=1)
+    assert fit.parameters["flag"].str.startswith("from the population").tolist() == [True] + [False] * 7
+    assert fit.effects["natural_mean"].isna().tolist() == fit.effects["term"].str.contains(":").tolist()
+
+
+def test_the_priors_of_hbayesdm_keep_what_the_user_has_set():
+    own = bdl.get_model(
+        "pvl_delta", priors={"alpha": {"range": (0, 0.5)}, "A": {"mu": (1, 0.2), "sigma": 0.7}}
+    )
+    found = bdl.get_model(own, priors="hbayesdm").parameters
+    assert (found["alpha"].range, found["A"].mu, found["A"].sigma, found["c"].sigma) == (
+        (0, 0.5),
+        (1, 0.2),
+        0.7,
+        0.2,
+    )
