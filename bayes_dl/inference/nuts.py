@@ -124,8 +124,9 @@ def sample_person(
 ) -> tuple[Array, float]:
     """Latent draws (parameter, chain, draw) for one run, and the share of divergent transitions."""
     compiled = _one_person_model(_Key(definition, run, engine))
-    tree = _sample(
-        compiled.with_data(**model_data([run])), rng, draws=draws, tune=tune, cores=1, target_accept=0.9
-    )
+    # A scan graph holds only the data that its rules use.
+    used = {variable.name for variable in compiled.shared_var_keys}
+    data = {name: values for name, values in model_data([run]).items() if name in used}
+    tree = _sample(compiled.with_data(**data), rng, draws=draws, tune=tune, cores=1, target_accept=0.9)
     eta = tree["posterior"]["eta"].to_numpy()[..., 0].transpose(2, 0, 1)
     return eta, float(tree["sample_stats"]["diverging"].mean())

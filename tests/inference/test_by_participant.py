@@ -43,7 +43,9 @@ def test_evidence_in_three_dimensions_equals_quadrature(igt):
     assert found["log_evidence"] == pytest.approx(expected, abs=4 * found["log_evidence_se"])
 
 
-@pytest.mark.parametrize("options", [{}, {"sampler": "nuts"}, {"engine": "scan"}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"sampler": "nuts"}, {"engine": "scan"}, {"sampler": "nuts", "engine": "scan"}], ids=str
+)
 def test_posterior_means_equal_quadrature(igt, likelihoods, options):
     three = igt.select(participant=igt.participants[:3])
     fit = bdl.fit(three, quadrature.one_parameter_model(), method="individual", seed=1, jobs=1, **options)
