@@ -191,6 +191,8 @@ def analyze(
         "simulated": looks_simulated(trials, chosen.values()),
         "versions": versions(),
         "fits": [_entry(job) for job in planned],
+        # File -> the fingerprint of the fit that it holds.
+        "saved": folder.run.get("saved", {}),
     }
     folder.write(TRIALS_FILE, lambda path: save_trials(trials, path))
     return _conduct(Conductor(folder, trials, planned, progress), workers, progress)
@@ -204,11 +206,13 @@ def _entry(job: Job) -> dict[str, Any]:
 
 def _saved(folder: Folder, entry: Mapping[str, Any]) -> FitRecord | None:
     """None if the entry's file is missing, damaged, or left over from an earlier run."""
+    # Both fingerprints are stored ones, since a later version may compute others for the same problem.
+    if folder.run["saved"].get(entry["file"]) != entry["fingerprint"]:
+        return None
     try:
-        record = load_record(folder.path / entry["file"])
+        return load_record(folder.path / entry["file"])
     except InputError:
         return None
-    return record if fingerprint(record.problem) == entry["fingerprint"] else None
 
 
 def rebuild(path: str | PathLike[str], jobs: int | None = None, progress: bool = True) -> Analysis:

@@ -123,13 +123,24 @@ class Conductor:
         # Extras from a thorough run would otherwise appear in the tables of one that did not ask for them.
         return record if job.thorough else without_extras(record)
 
+    def _keep(self, name: str, record: FitRecord | None) -> None:
+        """Save a new fit, or with None confirm the one that is there."""
+        run = self.folder.run
+        # A kill in the middle leaves the file unclaimed, and never under the wrong fingerprint.
+        run["saved"].pop(name, None)
+        try:
+            if record is None or self.folder.write(name, partial(save_record, record)):
+                run["saved"][name] = next(
+                    entry["fingerprint"] for entry in run["fits"] if entry["file"] == name
+                )
+        except InputError as error:
+            self.cautions.append(str(error))
+        self.folder.record()
+
     def _finish(self, index: int, outcome: Outcome) -> None:
         job = self.jobs[index]
-        if outcome.record is not None:
-            try:
-                self.folder.write(fit_file(job), partial(save_record, outcome.record))
-            except InputError as error:
-                self.cautions.append(str(error))
+        if outcome.record is not None or not outcome.failure:
+            self._keep(fit_file(job), outcome.record)
         self.outcomes[index] = replace(outcome, record=None)
         rivals = [i for i, other in enumerate(self.jobs) if other.contest == job.contest]
         state = outcome.failure or (

@@ -1,6 +1,7 @@
 """Saved fits come back whole, in this version and in every later one."""
 
 import json
+import shutil
 from pathlib import Path
 
 import arviz as az
@@ -11,6 +12,7 @@ import pytest
 import xarray as xr
 
 import bayes_dl as bdl
+from bayes_dl.api import analysis
 
 METHODS = ["mle", "individual", "hierarchical"]
 # Simulated data. These files stand for users' own: never rewrite them, and add a folder for a new format.
@@ -83,3 +85,13 @@ def test_a_newer_truncated_or_foreign_file_gets_a_clear_message(tmp_path, fits):
     fits["individual"].tree.to_netcdf(path)
     with pytest.raises(bdl.InputError, match="not one saved by bayes_dl"):
         bdl.load(path)
+
+
+def test_a_results_folder_of_format_1_is_rebuilt(tmp_path, monkeypatch):
+    stored = Path(__file__).with_name("format_1") / "folder"
+    # A later version may well fingerprint the same problem differently.
+    monkeypatch.setattr(analysis, "fingerprint", lambda problem: "another")
+    rebuilt = analysis.rebuild(shutil.copytree(stored, tmp_path / "folder"), jobs=1, progress=False)
+    expected = pd.read_csv(stored / "parameters.csv")["estimate"]
+    assert rebuilt.tables["parameters"]["estimate"].tolist() == pytest.approx(expected.tolist())
+    assert len(expected) == 8 and (rebuilt.folder / "report.html").exists()
