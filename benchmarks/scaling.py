@@ -3,10 +3,12 @@
 import tempfile
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import psutil
 
 import bayes_dl as bdl
@@ -14,19 +16,21 @@ from benchmarks.measuring import MODEL, QUIET, Row, real, timed
 
 
 def growth() -> list[Row]:
-    """CPU seconds of PU-DEL-TIC for 50 and for 500 random participants with 100 trials each."""
+    """CPU seconds of PU-DEL-TIC for 500 participants with 100 trials, and on average for ten groups of 50."""
     everyone = real("steingroever2015")
     people = np.random.default_rng(0).permutation([p for p in everyone.participants if p.startswith("100_")])
     bdl.compare(bdl.fit(everyone.select(participant=people[0]), MODEL, method="individual", **QUIET))
-    times: dict[str, list[float]] = {}
-    for size in (50, 500):
-        trials = everyone.select(participant=list(people[:size]))
+
+    def seconds(group: Iterable[str]) -> dict[str, float]:
+        trials, times = everyone.select(participant=list(group)), {}
         for method in ("mle", "hierarchical", "individual"):
-            fit, seconds = timed(partial(bdl.fit, trials, MODEL, method=method, **QUIET))
-            times.setdefault(method, []).append(seconds)
-        times.setdefault("criteria", []).append(timed(partial(bdl.compare, fit, jobs=1, progress=False))[1])
+            fit, times[method] = timed(partial(bdl.fit, trials, MODEL, method=method, **QUIET))
+        return times | {"criteria": timed(partial(bdl.compare, fit, jobs=1, progress=False))[1]}
+
+    # People differ in what they cost, so both sizes cover the same ones.
+    few, many = pd.DataFrame(map(seconds, people[:500].reshape(10, 50))).mean(), seconds(people[:500])
     return [
-        {"work": name, "50": few, "500": many, "ratio": many / few} for name, (few, many) in times.items()
+        {"work": name, "50": few[name], "500": many[name], "ratio": many[name] / few[name]} for name in many
     ]
 
 
