@@ -19,6 +19,25 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture
+def interpreted():
+    """Run PyTensor graphs in Python. Compiling one takes up to a minute, which few tests need to spend."""
+    import pytensor
+
+    from bayes_dl.engine import scan
+
+    with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
+        yield
+    scan._compiled.cache_clear()
+    scan._compiled_player.cache_clear()
+
+
+@pytest.fixture(params=["interpreted", pytest.param("compiled", marks=pytest.mark.exhaustive)])
+def either_backend(request):
+    if request.param == "interpreted":
+        request.getfixturevalue("interpreted")
+
+
 @pytest.fixture(scope="session")
 def real():
     """The folder that holds `data/`, `reference/` and `files/`."""

@@ -1,5 +1,7 @@
 """Exact answers by grids, for models small enough to allow them. Likelihoods come from `plain`."""
 
+from functools import cache
+
 import numpy as np
 import plain
 from scipy import special, stats
@@ -18,7 +20,11 @@ def one_parameter_model():
 
 def pointwise_on_grid(trials, participant):
     """(grid, scored trial)."""
-    run = plain.run_of(trials, participant)
+    return _pointwise_on_grid(tuple(plain.run_of(trials, participant))).copy()
+
+
+@cache
+def _pointwise_on_grid(run):
     return np.array([plain.pointwise("PU-DEL-TIC", FIXED | {"A": special.ndtr(eta)}, run) for eta in ETA])
 
 

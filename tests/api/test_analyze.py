@@ -146,6 +146,7 @@ def test_a_failed_fit_is_named_in_the_selection_and_its_old_file_is_not_served(c
     assert found.tables["selection"]["warning"].str.contains("Without wsls: failed").all()
 
 
+@pytest.mark.slow
 def test_groups_formulas_joint_models_and_the_extras(tmp_path, cohort, no_report):
     options = OPTIONS | {"models": bdl.get_model("wsls", priors={"shift": 0.5})}
     by_group = bdl.analyze(cohort, out=tmp_path / "by", by="group", thorough=True, **options)
@@ -166,7 +167,10 @@ def test_groups_formulas_joint_models_and_the_extras(tmp_path, cohort, no_report
 def start(study, out):
     command = [sys.executable, "-m", "bayes_dl", "analyze", study, "--out", out, "--seed", "1", "--jobs", "2"]
     command += ["--method=mle", "--method=individual", *(f"--model={name}" for name in MODELS)]
+    # A shell starts its background jobs deaf to Ctrl-C, and the command would inherit that.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    signal.signal(signal.SIGINT, before)
     while not list(out.glob("fits/*.mle.*.nc")):
         assert process.poll() is None, process.stderr.read()
         time.sleep(0.005)

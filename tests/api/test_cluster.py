@@ -31,6 +31,7 @@ def own_model():
     return bdl.get_model({"habit": Sticky})
 
 
+@pytest.mark.slow
 def test_results_equal_local_ones_even_if_a_worker_is_killed(tmp_path, cohort, monkeypatch):
     monkeypatch.setattr("bayes_dl.report.render", lambda tables, context: {})
     options = {"models": [own_model(), "wsls"], "methods": ["mle", "individual"], "seed": 1}

@@ -2,6 +2,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 SCORE = """
 import bayes_dl as bdl
 values = {"stay": 0.7, "shift": 0.6}
@@ -18,6 +20,7 @@ def score(engine, **environment):
     return float(done.stdout)
 
 
+@pytest.mark.exhaustive
 def test_an_unwritable_or_damaged_cache_costs_only_time(tmp_path):
     # Nobody can write below a plain file, not even an administrator.
     (tmp_path / "file").touch()

@@ -4,7 +4,6 @@ import itertools
 
 import numpy as np
 import plain
-import pytensor
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,12 +11,12 @@ from hypothesis import strategies as st
 from bayes_dl.data.reader import read
 from bayes_dl.data.tasks import get_task
 from bayes_dl.data.trials import runs_of
-from bayes_dl.engine import scan
 from bayes_dl.engine.definition import from_card
 from bayes_dl.engine.interface import bind
 from bayes_dl.evaluation.playing import play
 from bayes_dl.rules.cards import built_in_cards, find_rule
 
+pytestmark = pytest.mark.usefixtures("interpreted")
 AMOUNTS = st.sampled_from([0.0, 0.0, 0.25, 0.5, 1.0, 2.5, 12.5])
 
 
@@ -52,14 +51,6 @@ def plain_logliks(model, played, theta, decks=4):
             for run, p in people
         ]
     )
-
-
-@pytest.fixture(scope="module", autouse=True)
-def interpreted_scan():
-    """Compiling every card's graph takes minutes. The tests of the PyMC model run it compiled."""
-    with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
-        yield
-    scan._compiled.cache_clear()
 
 
 @given(data=st.data())

@@ -66,6 +66,7 @@ def test_a_rule_in_a_file_runs_in_workers_and_loads_without_its_source(tmp_path,
     assert (loaded.participants["max_loglik"].to_numpy() >= nested.to_numpy()).all()
 
 
+@pytest.mark.usefixtures("either_backend")
 def test_softmax_can_be_replaced_by_a_lapse(trials):
     lapse = rule(
         {"lapse": (0, 1)}, respond=lambda self, p, q, trial: (1 - p["lapse"]) * q + p["lapse"] / trial.n_decks
@@ -139,6 +140,7 @@ def test_pytensor_functions_keep_their_meaning_in_the_kernel(trials, name):
     np.testing.assert_allclose(slope[-1], change / 2e-7, rtol=1e-4, atol=1e-5)
 
 
+@pytest.mark.usefixtures("either_backend")
 def test_an_unknown_operation_falls_back_to_scan_with_a_warning(trials, tmp_path):
     model = with_extra(rule(logit=lambda self, p, state, trial: pt.erf(state["logit"] / 2 + 0.013)))
     with pytest.warns(bdl.ResultWarning, match="Erf.*scan"):
@@ -146,6 +148,7 @@ def test_an_unknown_operation_falls_back_to_scan_with_a_warning(trials, tmp_path
     np.testing.assert_allclose(found, transformed_loglik(trials, special.erf))
 
 
+@pytest.mark.usefixtures("either_backend")
 def test_the_scan_simulator_plays_as_the_kernel_does():
     # arctan(0) changes nothing, but only scan can run it.
     same = with_extra(rule(logit=lambda self, p, state, trial: state["logit"] + pt.arctan(0 * trial.t)))

@@ -43,7 +43,10 @@ def plain_pointwise(trials, values, name=NAME):
     )
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(
+    "engine",
+    [pytest.param("fused", marks=pytest.mark.exhaustive), pytest.param("scan", marks=pytest.mark.slow)],
+)
 def test_sampling_pointwise_likelihood_and_one_step_predictions(trials, engine):
     model = bdl.get_model(NAME).to_pymc(trials, engine=engine)
     assert model.named_vars_to_dims["A"] == ("participant",) and [v.name for v in model.observed_RVs] == [
@@ -70,6 +73,7 @@ def test_sampling_pointwise_likelihood_and_one_step_predictions(trials, engine):
     assert np.abs(z).max() < 4.5
 
 
+@pytest.mark.usefixtures("either_backend")
 def test_gradient_honours_weights_on_trials_and_other_values(trials):
     rng, results = np.random.default_rng(0), []
     eta, weights, other = rng.normal(-0.5, 0.5, (4, 3)), rng.normal(size=36), rng.integers(4, size=36)
@@ -89,6 +93,7 @@ def test_gradient_honours_weights_on_trials_and_other_values(trials):
         (NAME, {"joint": "shared"}),
     ],
 )
+@pytest.mark.usefixtures("either_backend")
 def test_density_equals_the_samplers_own(both_tasks, trials, name, options):
     data, rng = both_tasks if "joint" in options else trials, np.random.default_rng(2)
     model = bdl.get_model(name).to_pymc(data, **options)
@@ -120,6 +125,7 @@ def test_loglik_takes_a_table_in_any_order(trials):
     np.testing.assert_allclose(found, expected)
 
 
+@pytest.mark.exhaustive
 def test_the_scan_of_one_participant_survives_the_sampler_fixing_its_shapes(trials):
     one = trials.select(participant="sim001")
     model = bdl.get_model(NAME).to_pymc(one, method="individual", engine="scan")

@@ -197,6 +197,7 @@ def test_a_criterion_that_only_one_fit_has_ranks_nothing(fits):
     assert table.loc["bic", "rank"].notna().all()
 
 
+@pytest.mark.slow
 def test_mdl_is_withheld_where_its_volume_does_not_settle_and_its_error_reaches_the_difference(igt):
     trials = bdl.simulate("pvl_decay", bdl.get_task("igt", n_trials=100), n_participants=4, seed=0)
     fits = bdl.fit_models(trials, ["PU-DRI-TDC", "wsls"], method="mle", seed=1, jobs=1)

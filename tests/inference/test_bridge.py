@@ -13,6 +13,7 @@ def tree_of(**draws):
     return az.from_dict({"posterior": {n: v.reshape(4, -1, *v.shape[1:]) for n, v in draws.items()}})
 
 
+@pytest.mark.usefixtures("either_backend")
 def test_transformed_and_vector_parameters():
     rng, y, counts = np.random.default_rng(0), np.array([0.3, -1.2, 2.0]), np.array([5, 1, 9])
     with pm.Model() as model:
@@ -37,6 +38,7 @@ def test_transformed_and_vector_parameters():
     assert found.log_evidence == pytest.approx(expected, abs=4 * found.se)
 
 
+@pytest.mark.usefixtures("either_backend")
 def test_a_model_of_the_package_gives_the_evidence_of_its_fit(igt, fits):
     fit = fits["individual"]
     eta = special.ndtri(fit.tree["posterior"]["A"].to_numpy()[0])[:, None]

@@ -44,7 +44,14 @@ def test_evidence_in_three_dimensions_equals_quadrature(igt):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"sampler": "nuts"}, {"engine": "scan"}, {"sampler": "nuts", "engine": "scan"}], ids=str
+    "options",
+    [
+        {},
+        {"engine": "scan"},
+        pytest.param({"sampler": "nuts"}, marks=pytest.mark.slow),
+        pytest.param({"sampler": "nuts", "engine": "scan"}, marks=pytest.mark.exhaustive),
+    ],
+    ids=str,
 )
 def test_posterior_means_equal_quadrature(igt, likelihoods, options):
     three = igt.select(participant=igt.participants[:3])

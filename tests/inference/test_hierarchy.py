@@ -13,7 +13,11 @@ def criteria(fit, **options):
     return bdl.compare(fit, **options).table.set_index("criterion")
 
 
-@pytest.mark.parametrize("options", [{}, {"sampler": "nuts"}, {"engine": "scan"}], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"sampler": "nuts"}, pytest.param({"engine": "scan"}, marks=pytest.mark.exhaustive)],
+    ids=str,
+)
 def test_posterior_and_evidence_equal_quadrature(igt, likelihoods, exact, options):
     fit = bdl.fit(igt, quadrature.one_parameter_model(), seed=1, jobs=1, **options)
     population = fit.population.iloc[0]

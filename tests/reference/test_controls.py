@@ -7,6 +7,7 @@ import pytest
 import bayes_dl as bdl
 
 QUIET = {"seed": 1, "jobs": 1, "progress": False}
+SLOW, EXHAUSTIVE = pytest.mark.slow, pytest.mark.exhaustive
 # Only the product of A and the sensitivity is identified, so the reference itself is less sure.
 RIDGE = "EU-DEL-TIC"
 
@@ -27,7 +28,7 @@ def test_likelihoods_at_fixed_parameters(real, controls, name):
         np.testing.assert_allclose(found[rows["participant"]], rows["loglik"], rtol=1e-8)
 
 
-@pytest.mark.reference
+@pytest.mark.slow
 def test_maxima_evidence_and_means_by_participant(real, controls):
     expected = reference(real, "controls_individual").set_index(["model", "participant"])
     fits = bdl.fit_models(controls, bdl.AHN_2008, method="individual", **QUIET).values()
@@ -51,8 +52,9 @@ def distance_in_sds(fit, expected):
     return max(((found[n] - expected[n]) / expected[f"{n}_sd"]).abs().max() for n in ("mu", "sigma"))
 
 
-@pytest.mark.reference
-@pytest.mark.parametrize("model", bdl.AHN_2008)
+@pytest.mark.parametrize(
+    "model", [pytest.param(name, marks=SLOW if name == "PU-DEL-TIC" else EXHAUSTIVE) for name in bdl.AHN_2008]
+)
 def test_population_evidence_and_new_participants(real, controls, model):
     fit = bdl.fit(controls, model, **QUIET)
     assert model == RIDGE or not fit.warnings
@@ -67,10 +69,15 @@ def test_population_evidence_and_new_participants(real, controls, model):
     )
 
 
-@pytest.mark.reference
 @pytest.mark.parametrize(
     ("model", "sampler"),
-    [("pvl_delta", None), ("pvl_decay", None), ("vpp", None), ("orl", None), ("pvl_delta", "nuts")],
+    [
+        pytest.param("pvl_delta", None, marks=SLOW),
+        pytest.param("orl", None, marks=SLOW),
+        pytest.param("pvl_decay", None, marks=EXHAUSTIVE),
+        pytest.param("vpp", None, marks=EXHAUSTIVE),
+        pytest.param("pvl_delta", "nuts", marks=EXHAUSTIVE),
+    ],
 )
 def test_populations_under_the_priors_of_hbayesdm(real, controls, model, sampler):
     fit = bdl.fit(controls, model, priors="hbayesdm", sampler=sampler, **QUIET)
@@ -82,7 +89,7 @@ def test_populations_under_the_priors_of_hbayesdm(real, controls, model, sampler
         assert ((above > 0.02) & (above < 0.5)).all()
 
 
-@pytest.mark.reference
+@pytest.mark.exhaustive
 def test_the_evidence_of_eight_parameters_repeats_across_seeds(controls):
     first, second = (
         bdl.fit(controls, "vpp", method="individual", **QUIET | {"seed": seed}).participants

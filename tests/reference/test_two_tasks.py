@@ -30,9 +30,15 @@ def test_behavioural_statistics(trials, task):
     assert tests.loc["deck x order", ["df1", "df2"]].tolist() == [3, 174]
 
 
-@pytest.mark.reference
-@pytest.mark.parametrize("source", ["igt", "sgt"])
-@pytest.mark.parametrize("method", ["mle", "individual"])
+@pytest.mark.parametrize(
+    ("source", "method"),
+    [
+        pytest.param("igt", "mle", marks=pytest.mark.slow),
+        pytest.param("sgt", "mle", marks=pytest.mark.exhaustive),
+        pytest.param("igt", "individual", marks=pytest.mark.exhaustive),
+        pytest.param("sgt", "individual", marks=pytest.mark.exhaustive),
+    ],
+)
 def test_generalization_one_step_ahead_and_in_simulation(real, trials, source, method):
     fits = bdl.fit_models(trials.select(task=source), bdl.AHN_2008, method=method, seed=1, **QUIET)
     found, keys = bdl.generalize(fits, trials, **QUIET), ["source", "target", "method", "model"]
