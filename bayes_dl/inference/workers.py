@@ -1,6 +1,7 @@
 """Run independent jobs here, in local processes, or on a Dask cluster. The results are the same on each."""
 
 import signal
+import threading
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -23,6 +24,16 @@ def _guarded[T, R](function: Callable[[T], R], index: int, item: T) -> tuple[int
     # One BLAS thread: more would oversubscribe the cores, and change the order of sums.
     with threadpool_limits(1):
         return index, function(item)
+
+
+def _abandon(results: Generator[Any]) -> None:
+    """Stop joblib's workers without the warnings that would follow a user's Ctrl-C."""
+    with warnings.catch_warnings(action="ignore"):  # of unused results
+        results.close()
+    # loky does not wait for this thread. If Python exits while it frees its locks, loky reports a leak.
+    for thread in threading.enumerate():
+        if thread.name == "QueueFeederThread":
+            thread.join(timeout=1)
 
 
 @dataclass(frozen=True)
@@ -60,12 +71,11 @@ class Workers:
                 )
             results = parallel(joblib.delayed(job)(index, item) for index, item in enumerate(items))
             try:
-                for result in results:  # noqa: UP028 (`yield from` would close it outside the filter)
+                for result in results:  # noqa: UP028 (`yield from` would close it before `_abandon`)
                     yield result
-            finally:
-                # joblib would warn of the unused results of a run that the user has stopped.
-                with warnings.catch_warnings(action="ignore"):
-                    results.close()
+            except BaseException:
+                _abandon(results)
+                raise
 
     def map[T, R](
         self, function: Callable[[T], R], items: Sequence[T], report: Report = silent, stage: str = ""
