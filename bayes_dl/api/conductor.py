@@ -61,12 +61,24 @@ CONTRACT = {
     "generalization": [*generalization.KEYS, "participant", "g2", "g2_joint"],
     "simulation": [*generalization.KEYS, "msd"],
     "effects": EFFECT_COLUMNS,
+    "curves": [*generalization.KEYS, "trial", "deck", "observed", "simulated"],
+    "predictive": [
+        "task",
+        "method",
+        "model",
+        "mode",
+        "block",
+        "deck",
+        "observed",
+        "predicted",
+        "lower",
+        "upper",
+    ],
 }
+ONLY_WITH_ROWS = ("effects", "curves", "predictive")
 TABLES = (
     *CONTRACT,
     "generalization_summary",
-    "curves",
-    "predictive",
     "selection",
     "families",
     "sensitivity",
@@ -174,7 +186,7 @@ class Conductor:
                 parts += [{name: table.assign(**labels) for name, table in tables.items()} for tables in own]
         tables = gather(parts)
         for name, columns in CONTRACT.items():
-            if name in tables or name != "effects":
+            if name in tables or name not in ONLY_WITH_ROWS:
                 table = tables.get(name, pd.DataFrame())
                 tables[name] = table.reindex(columns=list(dict.fromkeys([*columns, *table.columns])))
         tables["generalization_summary"] = generalization.summarise(tables["generalization"])

@@ -97,7 +97,7 @@ def generalize(
             repeated(theta, repeats, rng)[:, :, usable],
             rng,
         )
-        tables["curves"] = pd.DataFrame(keys | curves)
+        tables["curves"] = pd.DataFrame(keys | curves | {"warning": warning})
     except InputError as error:
         result, warning = {"msd": np.nan}, f"Not simulated: {error} {warning}".strip()
     return tables | {"simulation": pd.DataFrame([keys | result | {"warning": warning}])}

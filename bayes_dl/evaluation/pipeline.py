@@ -122,6 +122,8 @@ def _failed(job: Job, message: str) -> Tables:
         },
         "generalization": pairs | {"participant": people, "flag": [message]},
         "simulation": pairs,
+        "curves": pairs,
+        "predictive": own | {"played": list(problem.trials.tasks)},
     }
     if method == "hierarchical":
         layouts["population"] = {key: value for key, value in own.items() if key != "method"} | {

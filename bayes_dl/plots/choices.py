@@ -49,6 +49,7 @@ def curves(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         _deck_axes(ax, rows, "Trial (thin: observed; thick: simulated)", highest)
 
     checked(table, "curves", "trial", "deck", "observed", "simulated")
+    table = _with_decks(table, "curves")
     return panels(table, ["group", "source", "target", "method", "model"], draw, ax)
 
 
@@ -72,7 +73,12 @@ def prediction(table: pd.DataFrame, *, mode: str = "simulated", ax: Axes | None 
 
     checked(table, "predictive", "mode", "block", "deck", "observed", "predicted", "lower", "upper")
     keys = ["group", "task", "played", "method", "model", "participant"]
-    return panels(having(table, "mode", mode), keys, draw, ax)
+    return panels(having(_with_decks(table, "predictive"), "mode", mode), keys, draw, ax)
+
+
+def _with_decks(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Without the rows that only say that a fit failed."""
+    return checked(table.dropna(subset="deck"), name)
 
 
 def _style(deck: str) -> dict:

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import bayes_dl as bdl
+from bayes_dl import plots
 from bayes_dl.api.analysis import rebuild
 from bayes_dl.inference import fitting
 
@@ -126,13 +127,17 @@ def test_a_failing_model_is_shown_as_failed_and_loses_no_other(tmp_path, study, 
         fitting, "solve", lambda p, *rest: 1 / 0 if p.definition.name == "wsls" else solve(p, *rest)
     )
     found = bdl.analyze(study, out=tmp_path, **OPTIONS | {"methods": "mle"})
-    for name in COLUMNS.keys() - {"population"}:
+    for name in COLUMNS.keys() - {"population"} | {"curves", "predictive"}:
         table = found.tables[name]
         assert set(table["model"]) == set(MODELS)
         assert table["warning"].str.startswith("failed: ZeroDivision").eq(table["model"] == "wsls").all()
     assert (
         "ZeroDivisionError" in repr(found) and "ZeroDivisionError" in (tmp_path / "report.html").read_text()
     )
+    for plot, name in ((plots.curves, "curves"), (plots.prediction, "predictive")):
+        rows = pd.read_csv(tmp_path / f"{name}.csv").query("model == 'wsls'")
+        with pytest.raises(bdl.InputError, match="nothing to plot"):
+            plot(rows)
 
 
 def test_a_failed_fit_is_named_in_the_selection_and_its_old_file_is_not_served(copy, study, monkeypatch):
