@@ -5,10 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from bayes_dl.arrays import Array
 from bayes_dl.data.design import covariate, level_labels
 from bayes_dl.data.trials import Trials, deck_names, runs_of
 from bayes_dl.evaluation.baselines import chosen
 from bayes_dl.stats import anova
+
+
+def block_shares(picked: Array, starts: Array) -> Array:
+    """Each deck's share (deck, block, ...) of the picks (deck, trial, ...). NaN past the end of a run."""
+    counts = np.add.reduceat(picked, starts, axis=1, dtype=np.int32)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(counts / counts.sum(axis=0))
 
 
 def behaviour(
@@ -17,9 +25,8 @@ def behaviour(
     """The tables `blocks`, `decks` and `tests`. Missed trials are not counted, and each row states its n."""
     runs, names = runs_of(trials, task), deck_names(trials.decks)
     runs = runs.take(np.flatnonzero(runs.lengths))
-    counts = np.add.reduceat(chosen(runs), np.arange(0, runs.lengths.max(), block), axis=1, dtype=int)
-    with np.errstate(invalid="ignore"):
-        shares = counts / counts.sum(axis=0)  # (deck, block, participant), NaN past the end of a run
+    picked = chosen(runs)
+    shares = block_shares(picked, np.arange(0, runs.lengths.max(), block))
     good_share = pd.DataFrame(np.tensordot(np.isin(names, good), shares, 1).T)
 
     blocks = []
@@ -34,7 +41,7 @@ def behaviour(
 
     # The ANOVA takes the blocks that most people reached, and the people who reached them.
     complete = good_share.loc[:, good_share.notna().mean() > 0.5].dropna().to_numpy()
-    overall = (counts.sum(axis=1) / runs.lengths).T
+    overall = (picked.sum(axis=1) / runs.lengths).T
     tests = {"block": (anova.repeated_measures(complete), len(complete))}
     for first in range(0, len(names) - 1, 2):
         tests[f"{names[first]} - {names[first + 1]}"] = (

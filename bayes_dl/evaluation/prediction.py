@@ -10,6 +10,7 @@ from bayes_dl.data.trials import Trials, deck_names, runs_of
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.interface import bind
 from bayes_dl.errors import InputError, listing
+from bayes_dl.evaluation.behaviour import block_shares
 from bayes_dl.evaluation.cohorts import (
     draws_for,
     from_prior,
@@ -83,9 +84,7 @@ def _predict(
 
     def shares(choice: Array) -> Array:
         """(deck, block, repeat, participant) from (trial, repeat, participant)."""
-        counts = np.add.reduceat((choice == decks) & reached[:, None], edges, axis=1, dtype=np.int32)
-        with np.errstate(invalid="ignore"):
-            return np.asarray(counts / counts.sum(axis=0))
+        return block_shares((choice == decks) & reached[:, None], edges)
 
     free = [shares(play(definition, part, task, rng).choice) for part in in_batches(theta, task)]
     modes = {"simulated": np.concatenate(free, axis=2)}
