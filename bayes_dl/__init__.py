@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from bayes_dl.data.tasks import get_task
     from bayes_dl.errors import InputError, ResultWarning
     from bayes_dl.inference.bridge import bridge_sample
-    from bayes_dl.rules.contract import Rule
-    from bayes_dl.rules.parameters import Parameter
+    from bayes_dl.modelling.parameter import Parameter
+    from bayes_dl.modelling.rule import Rule
 
 # Names are imported on first use, so that the command starts at once.
 _HOMES = {
@@ -41,8 +41,8 @@ _HOMES = {
     "data.tasks": ["get_task"],
     "errors": ["InputError", "ResultWarning"],
     "inference.bridge": ["bridge_sample"],
-    "rules.contract": ["Rule"],
-    "rules.parameters": ["Parameter"],
+    "modelling.rule": ["Rule"],
+    "modelling.parameter": ["Parameter"],
 }
 __all__ = [
     "AHN_2008",

@@ -31,7 +31,7 @@ from bayes_dl.inference.record import METHODS, FitRecord
 from bayes_dl.inference.seeds import settle_seed
 from bayes_dl.inference.storage import fingerprint, load_record, load_trials, save_trials
 from bayes_dl.inference.workers import Workers
-from bayes_dl.rules.parameters import Priors
+from bayes_dl.modelling.parameter import Priors
 
 TRIALS_FILE, REPORT_FILE = "trials.nc", "report.html"
 RESULT_FILES = (*(f"{name}.csv" for name in TABLES), REPORT_FILE)

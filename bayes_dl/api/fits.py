@@ -25,8 +25,9 @@ from bayes_dl.inference.fitting import attempt, pose, solve
 from bayes_dl.inference.progress import progress_bar
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.inference.seeds import settle_seed
+from bayes_dl.inference.tree import to_tree
 from bayes_dl.inference.workers import Workers
-from bayes_dl.rules.parameters import Priors
+from bayes_dl.modelling.parameter import Priors
 
 
 class Fit(Printable):
@@ -92,7 +93,7 @@ class Fit(Printable):
     @property
     def tree(self) -> xr.DataTree:
         """A copy of the draws, ready for ArviZ."""
-        return storage.to_tree(self._record).copy(deep=True)
+        return to_tree(self._record).copy(deep=True)
 
     def log_likelihood(self) -> xr.DataArray:
         """(chain, draw, scored): each scored trial's log-likelihood. It is large, so it is never stored."""

@@ -21,8 +21,8 @@ from bayes_dl.errors import InputError, listing
 from bayes_dl.evaluation.cohorts import given_values
 from bayes_dl.evaluation.prediction import BLOCK, predictive_check
 from bayes_dl.inference.fitting import pose
-from bayes_dl.rules.cards import built_in_cards, find_card, names_in_set
-from bayes_dl.rules.parameters import Parameter, Priors
+from bayes_dl.modelling.card import built_in_cards, find_card, names_in_set
+from bayes_dl.modelling.parameter import Parameter, Priors
 
 type ModelSource = str | PathLike[str] | Mapping[str, Any] | Model
 type ModelSources = ModelSource | Iterable[ModelSource] | Mapping[str, ModelSource]

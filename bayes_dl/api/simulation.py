@@ -23,7 +23,7 @@ from bayes_dl.inference.progress import progress_bar
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.inference.seeds import settle_seed, stream
 from bayes_dl.inference.workers import Workers
-from bayes_dl.rules.parameters import Priors
+from bayes_dl.modelling.parameter import Priors
 
 TRUE = "true_"
 

@@ -28,7 +28,7 @@ def models(
     name: Annotated[str | None, Argument(help="Print this model's card, to copy and change.")] = None,
 ) -> None:
     """List the model cards."""
-    from bayes_dl.rules.cards import built_in_cards, find_card
+    from bayes_dl.modelling.card import built_in_cards, find_card
 
     if name is not None:
         print(find_card(name).path.read_text(encoding="utf-8-sig"), end="")

@@ -9,8 +9,8 @@ from typing import Any
 from bayes_dl.engine.cache import make_pytensor_importable
 from bayes_dl.engine.program import Program
 from bayes_dl.errors import InputError
-from bayes_dl.rules.cards import Card, find_rule
-from bayes_dl.rules.parameters import Parameter, Priors, with_priors
+from bayes_dl.modelling.card import Card, find_rule
+from bayes_dl.modelling.parameter import Parameter, Priors, with_priors
 
 # Parameters become variables beside these in PyMC models and saved fits.
 RESERVED = (

@@ -10,7 +10,7 @@ from bayes_dl.arrays import Array
 from bayes_dl.data.runs import Runs
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.interface import Scorer, bind
-from bayes_dl.rules.parameters import Parameter
+from bayes_dl.modelling.parameter import Parameter
 from bayes_dl.stats.mixture import Mixture
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 
 from bayes_dl.arrays import Array
 from bayes_dl.data.design import Design, orthonormal_contrasts
-from bayes_dl.rules.parameters import Parameter
+from bayes_dl.modelling.parameter import Parameter
 from bayes_dl.stats.mixture import Mixture
 
 TASK_TERM = ("task",)

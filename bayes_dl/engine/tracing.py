@@ -10,7 +10,7 @@ import pytensor.tensor as pt
 from bayes_dl.engine.lowering import Lowering
 from bayes_dl.engine.program import TRIAL_FIELDS, Named, Program
 from bayes_dl.errors import InputError, ResultWarning, listing, unknown
-from bayes_dl.rules.contract import Rule, Trial
+from bayes_dl.modelling.rule import Rule, Trial
 
 OUTCOME_FIELDS = ("chosen", "gain", "loss", "net")
 

@@ -11,8 +11,8 @@ from bayes_dl.data.runs import NO_CHOICE, Runs
 from bayes_dl.data.trials import as_input, deck_names
 from bayes_dl.engine.interface import Scorer
 from bayes_dl.evaluation.baselines import chosen
+from bayes_dl.inference.observed import scored_coordinates
 from bayes_dl.inference.record import FitRecord
-from bayes_dl.inference.storage import scored_coordinates
 from bayes_dl.native.exponential import exp_reusing
 from bayes_dl.stats import criteria
 from bayes_dl.stats.convergence import mean_error

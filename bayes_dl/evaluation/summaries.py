@@ -11,7 +11,7 @@ from bayes_dl.engine.latent import natural
 from bayes_dl.errors import count, listing
 from bayes_dl.evaluation.baselines import bernoulli_loglik, random_loglik
 from bayes_dl.inference.record import FitRecord
-from bayes_dl.rules.parameters import Parameter
+from bayes_dl.modelling.parameter import Parameter
 from bayes_dl.stats import criteria
 from bayes_dl.stats.convergence import mean_error, rhat_and_ess
 

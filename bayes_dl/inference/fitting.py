@@ -24,7 +24,7 @@ from bayes_dl.inference.progress import silent
 from bayes_dl.inference.record import JOINTS, METHODS, FitRecord, Problem, Settings
 from bayes_dl.inference.seeds import settle_seed
 from bayes_dl.inference.workers import Workers
-from bayes_dl.rules.parameters import Priors
+from bayes_dl.modelling.parameter import Priors
 
 # The first of each is the default.
 SAMPLERS = {"mle": (), "individual": ("smc", "nuts"), "hierarchical": ("marginal", "nuts")}

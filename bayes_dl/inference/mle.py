@@ -7,7 +7,7 @@ import numpy as np
 
 from bayes_dl.arrays import Array
 from bayes_dl.engine.interface import Scorer
-from bayes_dl.rules.parameters import Parameter
+from bayes_dl.modelling.parameter import Parameter
 from bayes_dl.stats.optimise import climb
 
 POINTS_PER_PARAMETER = 4096

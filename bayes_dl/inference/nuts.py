@@ -10,7 +10,8 @@ from bayes_dl.arrays import Array
 from bayes_dl.data.runs import Runs
 from bayes_dl.engine.cache import despite_damaged_cache
 from bayes_dl.engine.definition import Definition
-from bayes_dl.engine.pymc_model import build_model, model_data
+from bayes_dl.engine.pymc_choices import model_data
+from bayes_dl.engine.pymc_model import build_model
 from bayes_dl.inference.diagnosis import DIVERGENT_SHARE, Diagnosis
 from bayes_dl.inference.draws import CHAINS, Draws, Report, SamplingTask
 from bayes_dl.inference.pool import across_people, fit_proposal, score

@@ -1,79 +1,23 @@
-"""Fits as ArviZ trees and as netCDF files. Text and settings are one JSON attribute; nothing is pickled."""
+"""Fits and trials as files. Text and settings are one JSON attribute; nothing is pickled."""
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayes_dl._version import __version__
-from bayes_dl.arrays import Array
 from bayes_dl.data.design import Design
-from bayes_dl.data.text import atomic_path
 from bayes_dl.data.trials import Trials
 from bayes_dl.engine.definition import Definition
 from bayes_dl.errors import InputError, listing
+from bayes_dl.inference.netcdf import read_tree, write_tree
 from bayes_dl.inference.record import FitRecord, Problem, Settings
-
-FORMAT = 1
-ATTRIBUTE = "bayes_dl"
-DRAW = ("chain", "draw")
-
-
-def scored_coordinates(problem: Problem) -> xr.Dataset:
-    """Each scored choice with its task, participant and trial, in the order of every `scored` axis."""
-    rows = np.concatenate([runs.row[:, 1:][runs.scored] for runs in problem.runs.values()])
-    choice = np.concatenate([runs.choice[:, 1:][runs.scored] for runs in problem.runs.values()])
-    frame = problem.trials._frame.iloc[rows]
-    labels = {
-        name: ("scored", frame[name].to_numpy(int if name == "trial" else object))
-        for name in ("task", "participant", "trial")
-    }
-    return xr.Dataset({"choice": ("scored", choice)}, coords={"scored": np.arange(len(rows)), **labels})
-
-
-def to_tree(record: FitRecord) -> xr.DataTree:
-    """The draws as ArviZ expects them. Maximum-likelihood fits have `estimates` in place of a posterior."""
-    problem, names = record.problem, list(record.definition.parameters)
-    theta = record.theta.reshape(-1, len(names), *record.theta.shape[1:])
-    tasks = ("task",) * (len(theta) > 1)
-    variables: dict[str, Any] = {
-        name: ((*DRAW, *tasks, "participant"), np.moveaxis(theta[:, j], 0, 2) if tasks else theta[0, j])
-        for j, name in enumerate(names)
-    }
-    coords: dict[str, Any] = {"chain": range(theta.shape[2]), "draw": range(theta.shape[3])}
-    statistics = xr.Dataset(
-        {name: (DRAW, value) for name, value in record.extras.items() if value.ndim == 2}, coords
-    )
-    coords |= {"participant": np.array(problem.trials.participants, dtype=object)}
-    if tasks:
-        coords["task"] = np.array(problem.trials.tasks, dtype=object)
-    if record.phi is not None:
-        population, k = problem.population, len(names)
-        sigma, correlation = population.spread(record.phi)
-
-        def last(values: Array, *dims: str) -> tuple[tuple[str, ...], Array]:
-            shape = (*values.shape[1:], *(len(coords[dim]) for dim in dims))
-            return (*DRAW, *dims), np.moveaxis(values, 0, -1).reshape(shape)
-
-        coords["parameter"] = names
-        variables |= {"mu": last(record.phi[:k], "parameter"), "sigma": last(sigma, *tasks, "parameter")}
-        if population.effects:
-            coords["coefficient"] = population.effect_labels
-            variables["effect"] = last(record.phi[population.coefficients][k:], "coefficient")
-        if correlation is not None:
-            variables["correlation"] = last(correlation, "parameter")
-    draws = xr.Dataset(variables, coords)
-    groups = {"estimates": draws.squeeze(DRAW, drop=True)} if record.method == "mle" else {"posterior": draws}
-    if statistics.data_vars:
-        groups["sample_stats"] = statistics
-    return xr.DataTree.from_dict(groups | {"observed_data": scored_coordinates(problem)})
+from bayes_dl.inference.tree import DRAW, to_tree
 
 
 def _pack(frame: pd.DataFrame) -> tuple[xr.Dataset, list[Any]]:
@@ -123,52 +67,13 @@ def fingerprint(problem: Problem) -> str:
     return digest.hexdigest()
 
 
-def _write(tree: xr.DataTree, header: Mapping[str, Any], path: str | PathLike[str]) -> None:
-    tree.attrs[ATTRIBUTE] = json.dumps({"format": FORMAT, **header})
-    # Checksums turn silent damage to the numbers into an error.
-    encoding = {
-        node.path: {name: {"fletcher32": True} for name, value in node.data_vars.items() if value.size}
-        for node in tree.subtree
-    }
-    try:
-        with atomic_path(path) as temporary:
-            tree.to_netcdf(temporary, engine="h5netcdf", encoding=encoding)
-    except (FileNotFoundError, PermissionError, NotADirectoryError, IsADirectoryError):
-        raise InputError(
-            f"Cannot write {path}. Check that its folder exists and can be written to."
-        ) from None
-
-
-def _read[T](path: str | PathLike[str], build: Callable[[xr.DataTree, Mapping[str, Any]], T]) -> T:
-    if not Path(path).is_file():
-        raise InputError(f"There is no file {path}.")
-    try:
-        tree = xr.load_datatree(Path(path), engine="h5netcdf")
-        if ATTRIBUTE not in tree.attrs:
-            raise InputError(f"{path} is a netCDF file, but not one saved by bayes_dl.")
-        header = json.loads(tree.attrs[ATTRIBUTE])
-        if header["format"] > FORMAT:
-            raise InputError(
-                f"{path} is in format {header['format']}, from a newer bayes_dl. "
-                f"This version ({__version__}) "
-                f"reads formats up to {FORMAT}: upgrade it."
-            )
-        return build(tree, header)
-    except InputError:
-        raise
-    except (OSError, ValueError, LookupError, TypeError, RuntimeError) as error:
-        raise InputError(
-            f"{path} is truncated, damaged or not a saved fit ({error}). Restore it, or fit again."
-        ) from None
-
-
 def save_trials(trials: Trials, path: str | PathLike[str]) -> None:
     table, about = _pack_trials(trials)
-    _write(xr.DataTree.from_dict({"stored/trials": table}), {"trials": about}, path)
+    write_tree(xr.DataTree.from_dict({"stored/trials": table}), {"trials": about}, path)
 
 
 def load_trials(path: str | PathLike[str]) -> Trials:
-    return _read(path, _unpack_trials)
+    return read_tree(path, _unpack_trials)
 
 
 def save_record(record: FitRecord, path: str | PathLike[str]) -> None:
@@ -197,7 +102,7 @@ def save_record(record: FitRecord, path: str | PathLike[str]) -> None:
         "warnings": record.warnings,
         "versions": dict(record.versions),
     }
-    _write(tree, header, path)
+    write_tree(tree, header, path)
 
 
 def _record(tree: xr.DataTree, header: Mapping[str, Any]) -> FitRecord:
@@ -225,4 +130,4 @@ def _record(tree: xr.DataTree, header: Mapping[str, Any]) -> FitRecord:
 
 
 def load_record(path: str | PathLike[str]) -> FitRecord:
-    return _read(path, _record)
+    return read_tree(path, _record)

@@ -4,7 +4,7 @@ import zlib
 
 from bayes_dl.data.trials import MAX_DECKS, deck_names
 from bayes_dl.errors import unknown
-from bayes_dl.rules.cards import built_in_cards
+from bayes_dl.modelling.card import built_in_cards
 
 INK, GREY, PALE = "#222222", "#777777", "#cccccc"
 # Warm for A and B and cold for C and D, which are the bad and the good decks of the standard tasks.

@@ -14,7 +14,7 @@ from bayes_dl.data.trials import runs_of
 from bayes_dl.engine.definition import from_card
 from bayes_dl.engine.interface import bind
 from bayes_dl.evaluation.playing import play
-from bayes_dl.rules.cards import built_in_cards, find_rule
+from bayes_dl.modelling.card import built_in_cards, find_rule
 
 pytestmark = pytest.mark.usefixtures("interpreted")
 AMOUNTS = st.sampled_from([0.0, 0.0, 0.25, 0.5, 1.0, 2.5, 12.5])

@@ -5,10 +5,10 @@ import pytest
 
 from bayes_dl.engine.codegen import write_kernel
 from bayes_dl.engine.definition import from_card
+from bayes_dl.modelling.card import find_card
 from bayes_dl.native import simd
 from bayes_dl.native.exponential import exp_reusing
 from bayes_dl.native.jit import compile_module, optimised, target_machine
-from bayes_dl.rules.cards import find_card
 
 
 def evaluate(function, values):

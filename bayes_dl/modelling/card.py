@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from bayes_dl.errors import InputError, unknown
-from bayes_dl.rules.contract import Rule
+from bayes_dl.modelling.rule import Rule
 
 RULE_MODULES = ("utility", "learning", "habits", "choice")
 _KEY_TYPES = {"name": str, "aliases": list, "citation": str, "sets": list, "rules": dict, "parameters": dict}
@@ -51,7 +51,7 @@ def built_in_cards() -> tuple[Card, ...]:
     # A wheel carries the cards beside this file; a checkout keeps them where people find them.
     here = Path(__file__).resolve().parent
     folder = here / "_cards" if (here / "_cards").is_dir() else here.parents[1] / "models"
-    cards = map(read_card, folder.glob("*.toml"))
+    cards = map(read_card, folder.glob("*/*.toml"))
     return tuple(sorted(cards, key=lambda card: (not card.sets, card.name)))
 
 
@@ -85,7 +85,7 @@ def find_rule(rule: str | Rule | type[Rule], folder: Path) -> Rule:
         except Exception as error:
             raise InputError(f"Cannot run {file}: {type(error).__name__}: {error}") from error
     else:
-        namespaces = [vars(import_module(f"bayes_dl.rules.{module}")) for module in RULE_MODULES]
+        namespaces = [vars(import_module(f"bayes_dl.paradigms.gambling.{module}")) for module in RULE_MODULES]
     known = {
         label: value
         for namespace in namespaces

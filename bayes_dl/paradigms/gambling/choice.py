@@ -1,7 +1,7 @@
 """How sharply the valued decks are chosen: softmax(theta logit)."""
 
-from bayes_dl.rules.contract import Expression, Rule, Trial, Values
-from bayes_dl.rules.parameters import Parameter
+from bayes_dl.modelling.parameter import Parameter
+from bayes_dl.modelling.rule import Expression, Rule, Trial, Values
 
 
 class TDC(Rule):

@@ -2,8 +2,8 @@
 
 import pytensor.tensor as pt
 
-from bayes_dl.rules.contract import Expression, Rule, Trial, Values
-from bayes_dl.rules.parameters import Parameter
+from bayes_dl.modelling.parameter import Parameter
+from bayes_dl.modelling.rule import Expression, Rule, Trial, Values
 
 
 def power(magnitude: Expression, exponent: Expression) -> Expression:
@@ -26,7 +26,7 @@ class PU(Rule):
 
     title = "prospect utility"
     parameters = {
-        "alpha": Parameter("shape of utility", (0, 1)),
+        "alpha": Parameter("shape of utility", (0, 1), hbayesdm={"range": (0, 2)}),
         "lambda": Parameter("loss aversion", (0, 10)),
     }
 
@@ -38,7 +38,7 @@ class SPU(Rule):
     """Separate power utility: u = gain^alpha - loss^alpha (Ligneul 2019)."""
 
     title = "separate power utility"
-    parameters = {"alpha": Parameter("sensitivity to amounts", (0, 1))}
+    parameters = {"alpha": Parameter("sensitivity to amounts", (0, 1), hbayesdm={"range": (0, 2)})}
 
     def update(self, p: Values, state: Values, trial: Trial) -> Values:
         return {"utility": power(trial.gain, p["alpha"]) - power(trial.loss, p["alpha"])}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from bayes_dl.rules.parameters import Parameter
+from bayes_dl.modelling.parameter import Parameter
 
 # A scalar PyTensor expression, or a plain number.
 type Expression = Any

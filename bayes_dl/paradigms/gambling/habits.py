@@ -2,8 +2,8 @@
 
 import pytensor.tensor as pt
 
-from bayes_dl.rules.contract import Expression, Rule, Trial, Values
-from bayes_dl.rules.parameters import Parameter
+from bayes_dl.modelling.parameter import Parameter
+from bayes_dl.modelling.rule import Expression, Rule, Trial, Values
 
 
 class PERSEVERANCE(Rule):

@@ -1,0 +1,1 @@
+"""What the author of a model touches: agents, rules, parameters, cards and paradigms."""

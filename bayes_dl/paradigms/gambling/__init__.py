@@ -1,0 +1,1 @@
+"""Gambling tasks: decks of cards that pay a gain and a loss."""
