@@ -6,6 +6,7 @@ from bayes_dl.data.cells import is_blank, number
 from bayes_dl.data.roles import AMOUNTS, ROLES, Naming, column_option, offers_decks, surely_net
 from bayes_dl.data.sheet import Sheet
 from bayes_dl.data.trials import CORE_COLUMNS
+from bayes_dl.data.text import shell_word
 from bayes_dl.errors import InputError, listing
 
 _HOLDS = {"deck": "the chosen deck", "participant": "the participant", "gain": "the gain", "loss": "the loss"}
@@ -88,7 +89,8 @@ def _check_amounts(sheet: Sheet, roles: dict[str, int], named: set[str]) -> None
             raise InputError(
                 f"{sheet.name}: beside {other!r}, the column {net!r} could be the {absent}, the net payoff "
                 f"or neither. Give {column_option(absent, net)}, or name the {present[0]} and the net, as in "
-                f"--columns {present[0]}={other},net={net}, or give {column_option('net', None)}."
+                f"--columns {shell_word(f'{present[0]}={other},net={net}')}, "
+                f"or give {column_option('net', None)}."
             )
 
 

@@ -1,7 +1,7 @@
 """What was read and how, in plain text, without fitting anything."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -11,7 +11,7 @@ from bayes_dl.data.sources import Source
 from bayes_dl.data.suspicions import suspicions
 from bayes_dl.data.text import printable
 from bayes_dl.data.trials import Trials, deck_names
-from bayes_dl.errors import InputError, count, listing
+from bayes_dl.errors import InputError, count, listing, unknown
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,14 +54,30 @@ class Description:
         return self.short()
 
 
-def describe(source: Source | Trials, **options: Any) -> Description:
-    """Describe trials, or anything that `read` accepts, with `read`'s options."""
+def describe(source: Source | Trials, *, exclude: Any = None, **options: Any) -> Description:
+    """Describe trials, or anything that `read` accepts, with `read`'s options, less the ids in `exclude`."""
     if not isinstance(source, Trials):
         # What `read` would warn of is among the notes.
         source, _ = read_quietly(source, **options)
     elif given := [name for name, value in options.items() if value is not None]:
         raise InputError(f"The trials are already read, so {listing(given)} cannot apply. Give it to read.")
-    return Description(source, suspicions(source))
+    trials = source if exclude is None else _without(source, exclude)
+    return Description(trials, suspicions(trials))
+
+
+def _without(trials: Trials, exclude: Any) -> Trials:
+    """`exclude` is one id or several. Text that is nobody's id may list several, with commas."""
+    known, ids = trials.participants, list[str]()
+    for text in map(str, exclude if pd.api.types.is_list_like(exclude) else [exclude]):
+        ids += [text] if text in known else filter(None, map(str.strip, text.split(",")))
+    if absent := [name for name in ids if name not in known]:
+        raise unknown("participant to exclude,", absent[0], known)
+    if not ids:
+        return trials
+    if not (kept := [name for name in known if name not in ids]):
+        raise InputError("Every participant is excluded, which leaves nothing to analyze.")
+    note = f"Excluded {count(len(set(ids)), 'participant')}, as asked: {listing(dict.fromkeys(ids), 100)}."
+    return replace(trials.select(participant=kept), notes=(*trials.notes, printable(note)))
 
 
 def _task(name: str, rows: pd.DataFrame, decks: int) -> list[str]:

@@ -104,7 +104,8 @@ def _complete(name: str, covariates: pd.DataFrame) -> pd.Series:
     if (absent := values.isna() | values.isin([math.inf, -math.inf])).any():
         raise InputError(
             f"The covariate {name!r} has no value for participants {listing(values.index[absent], 20)}. "
-            "Fill it in, or leave them out with trials.select(participant=[...])."
+            "Fill it in, or leave them out: --exclude ID on the command line, or "
+            "trials.select(participant=[...]) in Python."
         )
     return values
 

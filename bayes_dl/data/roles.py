@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from bayes_dl.data.text import shell_word
 from bayes_dl.errors import InputError, unknown
 
 # Names as `key` spells them. Loop counters (`trials.thisN`) and running totals are left out on purpose.
@@ -46,7 +47,7 @@ def option(name: str, value: object) -> str:
 
 def column_option(role: str, name: str | None = "NAME") -> str:
     flag = f"{role}={'none' if name is None else name}"
-    return f"columns={{{role!r}: {name!r}}} (--columns {repr(flag) if ' ' in flag else flag})"
+    return f"columns={{{role!r}: {name!r}}} (--columns {shell_word(flag)})"
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Everything that `read` accepts, as a list of sheets."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
@@ -16,6 +17,8 @@ from bayes_dl.errors import InputError, listing
 type Table = str | PathLike[str] | pd.DataFrame
 type Source = Table | Sequence[Table] | Mapping[str, Table | Sequence[Table]]
 
+# In a results folder, this file lists the files that we wrote.
+MANIFEST = "bayes-dl.json"
 _PROSE = re.compile(r"read_?me|licen[cs]e|citation|codebook|notes?$", re.IGNORECASE)
 
 
@@ -65,6 +68,14 @@ def _path(item: object) -> Path:
     return Path(item).expanduser() if str(item).startswith(("~/", "~\\")) else Path(item)
 
 
+def _our_results(folder: Path) -> set[str]:
+    """Results may be written beside the data, and must not be read back as trials."""
+    try:
+        return {MANIFEST, *json.loads((folder / MANIFEST).read_bytes())["files"]}
+    except (OSError, ValueError, LookupError, TypeError):
+        return set()
+
+
 def _files(path: Path, covariates: Path | None, skipped: list[str]) -> list[Path]:
     """A file itself, or the tables directly inside a folder, with `p2` before `p10`."""
     try:
@@ -73,12 +84,14 @@ def _files(path: Path, covariates: Path | None, skipped: list[str]) -> list[Path
         entries = sorted(path.iterdir(), key=lambda p: (re.sub(r"\d+", lambda m: m[0].zfill(20), p.name), p))
     except OSError as error:
         raise InputError(f"{path} cannot be opened: {error.strerror}.") from None
-    files = []
+    files, results = [], _our_results(path)
     for entry in entries:
         # Hidden files and Excel's lock files are nobody's data.
         if entry.name.startswith((".", "~$")) or (covariates and entry.resolve() == covariates.resolve()):
             continue
-        if entry.suffix.lower() in TEXT + WORKBOOKS and not _PROSE.match(entry.stem) and not entry.is_dir():
+        if entry.name in results:
+            skipped.append(entry.name)
+        elif entry.suffix.lower() in TEXT + WORKBOOKS and not _PROSE.match(entry.stem) and not entry.is_dir():
             files.append(entry)
         else:
             skipped.append(entry.name)

@@ -3,6 +3,8 @@
 import hashlib
 import re
 import secrets
+import shlex
+import sys
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +12,7 @@ from os import PathLike
 from pathlib import Path
 
 import pandas as pd
+import tenacity
 
 # Text that already has apostrophes before the sign gets one more, so that the escape can be undone.
 _FORMULA = re.compile(r"['\s]*[=+\-@]")
@@ -17,6 +20,15 @@ _FORMULA = re.compile(r"['\s]*[=+\-@]")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
+_PLAIN_ON_WINDOWS = re.compile(r"[\w.:/\\=-]+")
+
+# On Windows, a virus scanner or OneDrive holds a new file for a moment, which shows as a PermissionError.
+despite_brief_locks = tenacity.retry(
+    retry=tenacity.retry_if_exception_type(PermissionError),
+    wait=tenacity.wait_exponential(multiplier=0.02),
+    stop=tenacity.stop_after_attempt(8),  # 2.5 s in all
+    reraise=True,
+)
 
 
 @contextmanager
@@ -26,9 +38,9 @@ def atomic_path(path: str | PathLike[str]) -> Iterator[Path]:
     temporary = target.with_name(f".partial-{secrets.token_hex(8)}{target.suffix}")
     try:
         yield temporary
-        temporary.replace(target)
+        despite_brief_locks(Path.replace)(temporary, target)
     finally:
-        temporary.unlink(missing_ok=True)
+        despite_brief_locks(Path.unlink)(temporary, missing_ok=True)
 
 
 def write_csv(frame: pd.DataFrame, path: str | PathLike[str]) -> None:
@@ -70,6 +82,16 @@ def file_name(text: str) -> str:
     readable = re.sub(r"[^A-Za-z0-9_-]+", "_", letters).strip("_-")[:40] or "name"
     digest = hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:12]
     return f"{readable}~{digest}"
+
+
+def shell_word(text: str) -> str:
+    """One argument of a command that we suggest, quoted for this system's shells."""
+    if sys.platform != "win32":
+        return shlex.quote(text)
+    if _PLAIN_ON_WINDOWS.fullmatch(text):
+        return text
+    # cmd and PowerShell share only double quotes. A backslash before the last one would escape it.
+    return '"' + re.sub(r"\\+$", r"\g<0>\g<0>", text.replace('"', '""')) + '"'
 
 
 def folded(text: str) -> str:
