@@ -1,4 +1,4 @@
-"""Kernels have no cache, but PyTensor has one. A read-only or damaged one should cost only time."""
+"""PyTensor's cache and C compiler. The package needs neither, so a fault in them should cost only time."""
 
 import atexit
 import os
@@ -6,8 +6,10 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from pickle import UnpicklingError
+from typing import Any, cast
 
 
 def make_pytensor_importable() -> None:
@@ -21,11 +23,19 @@ def make_pytensor_importable() -> None:
     os.environ["PYTENSOR_FLAGS"] = f"{flags},base_compiledir={temporary}".lstrip(",")
 
 
+def without_c_compiler() -> AbstractContextManager[Any]:
+    """Numba compiles our graphs, but PyTensor would build its helpers with any C compiler that it finds."""
+    import pytensor
+
+    return cast(AbstractContextManager[Any], pytensor.config.change_flags(cxx=""))
+
+
 def despite_damaged_cache[T](compile_graph: Callable[[], T]) -> T:
     import pytensor
 
-    try:
-        return compile_graph()
-    except (EOFError, UnpicklingError, PermissionError):
-        with pytensor.config.change_flags(numba__cache=False):
+    with without_c_compiler():
+        try:
             return compile_graph()
+        except (EOFError, UnpicklingError, PermissionError):
+            with pytensor.config.change_flags(numba__cache=False):
+                return compile_graph()

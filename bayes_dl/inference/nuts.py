@@ -1,6 +1,7 @@
 """NUTS on the PyMC graph, by nutpie."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,12 @@ from bayes_dl.stats.importance import normalised
 REDRAW_CANDIDATES = 16
 
 
-def _compile(model: Any, **options: Any) -> Any:
-    names = [variable.name for variable in model.free_RVs]
-    return despite_damaged_cache(lambda: nutpie.compile_pymc_model(model, var_names=names, **options))
+def _compile(build: Callable[[], Any], **options: Any) -> Any:
+    def compiled() -> Any:
+        model = build()
+        return nutpie.compile_pymc_model(model, var_names=[v.name for v in model.free_RVs], **options)
+
+    return despite_damaged_cache(compiled)
 
 
 def _sample(compiled: Any, rng: np.random.Generator, report: Report | None = None, **options: Any) -> Any:
@@ -30,9 +34,14 @@ def _sample(compiled: Any, rng: np.random.Generator, report: Report | None = Non
         if report:
             report("NUTS", sum(c.finished_draws for c in chains) / sum(c.total_draws for c in chains))
 
-    seed = int(rng.integers(2**32))
-    options |= {"progress_callback": callback} if report else {}
-    return nutpie.sample(compiled, chains=CHAINS, seed=seed, progress_bar=False, save_warmup=False, **options)
+    options |= {"chains": CHAINS, "seed": int(rng.integers(2**32)), "progress_callback": callback}
+    # A blocking call would swallow Ctrl-C and return the draws so far.
+    running = nutpie.sample(compiled, blocking=False, progress_bar=False, save_warmup=False, **options)
+    try:
+        return running.wait()
+    except KeyboardInterrupt:
+        running.cancel()
+        raise
 
 
 class NutsSampler:
@@ -45,9 +54,9 @@ class NutsSampler:
         task.report("compiling", 0)
         likelihood = task.likelihood
         tasks = dict(zip(task.tasks, likelihood.tasks, strict=True))
-        model = build_model(likelihood.definition, tasks, task.population, likelihood.engine)
+        build = partial(build_model, likelihood.definition, tasks, task.population, likelihood.engine)
         # Frozen data are packed for the kernel once, not on every gradient.
-        self.compiled = _compile(model, freeze_model=True)
+        self.compiled = _compile(build, freeze_model=True)
 
     def sample(self, draws: int, tune: int) -> Draws:
         task, population, self.tune = self.task, self.task.population, tune
@@ -103,7 +112,7 @@ class NutsSampler:
 
 @lru_cache(maxsize=4)
 def _one_person_model(key: "_Key") -> Any:
-    return _compile(build_model(key.definition, {"": key.run}, None, key.engine))
+    return _compile(partial(build_model, key.definition, {"": key.run}, None, key.engine))
 
 
 class _Key:
