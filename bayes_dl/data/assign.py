@@ -5,8 +5,8 @@ import numpy as np
 from bayes_dl.data.cells import is_blank, number
 from bayes_dl.data.roles import AMOUNTS, ROLES, Naming, column_option, offers_decks, surely_net
 from bayes_dl.data.sheet import Sheet
-from bayes_dl.data.trials import CORE_COLUMNS
 from bayes_dl.data.text import shell_word
+from bayes_dl.data.trials import CORE_COLUMNS
 from bayes_dl.errors import InputError, listing
 
 _HOLDS = {"deck": "the chosen deck", "participant": "the participant", "gain": "the gain", "loss": "the loss"}
