@@ -1,6 +1,7 @@
 """The whole study in one call: what `bayes-dl analyze` and `bayes-dl report` run."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -8,26 +9,25 @@ from typing import Any
 
 import pandas as pd
 
-from bayes_dl.api.conductor import TABLES, Conductor
 from bayes_dl.api.display import Result, draw, flagged
 from bayes_dl.api.fits import Fit
 from bayes_dl.api.folder import Folder
 from bayes_dl.api.model import AHN_2008, ModelSources, definitions
 from bayes_dl.api.planning import advice, fit_file, groups_of, plan, targets_of
 from bayes_dl.api.results import RANKING, effect_rows, ranking
+from bayes_dl.api.runner import TABLES, JobRunner
 from bayes_dl.api.simulation import looks_simulated
 from bayes_dl.data.check import describe
 from bayes_dl.data.design import Formula
 from bayes_dl.data.sources import Source
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError, count, listing, unknown
-from bayes_dl.evaluation.families import verdict
+from bayes_dl.evaluation.comparison import difference
 from bayes_dl.evaluation.paper import paper_tables
 from bayes_dl.evaluation.pipeline import Job
-from bayes_dl.inference.by_person import FAILED
 from bayes_dl.inference.fitting import settle_method, versions
 from bayes_dl.inference.progress import progress_bar, say
-from bayes_dl.inference.record import METHODS, FitRecord
+from bayes_dl.inference.record import METHODS, FitRecord, Problem
 from bayes_dl.inference.seeds import settle_seed
 from bayes_dl.inference.storage import fingerprint, load_record, load_trials, save_trials
 from bayes_dl.inference.workers import Workers
@@ -35,8 +35,7 @@ from bayes_dl.modelling.parameter import Priors
 
 TRIALS_FILE, REPORT_FILE = "trials.nc", "report.html"
 RESULT_FILES = (*(f"{name}.csv" for name in TABLES), REPORT_FILE)
-WARNINGS_SHOWN = 4
-GRAVE = (FAILED, "Not converged", "Not given", "Left ", "Do not rely")
+REMADE = (*RESULT_FILES, "figures/", "tables/")
 # What the printed ranking goes by, for each method.
 LEADING = {
     "mle": ["bic", "aic"],
@@ -48,9 +47,16 @@ LEADING = {
 class Analysis(Result):
     """The results of `analyze`, all of which are also in its folder."""
 
-    def __init__(self, folder: Folder, tables: Mapping[str, pd.DataFrame], warnings: Iterable[str]) -> None:
+    def __init__(
+        self,
+        folder: Folder,
+        tables: Mapping[str, pd.DataFrame],
+        answer: Sequence[str],
+        warnings: Iterable[str],
+        serious: Sequence[str],
+    ) -> None:
         super().__init__(tables, warnings)
-        self._folder = folder
+        self._folder, self._answer, self._serious = folder, answer, serious
 
     @property
     def folder(self) -> Path:
@@ -91,13 +97,10 @@ class Analysis(Result):
         return {", ".join(labels): part for labels, part in split}
 
     def _sections(self) -> Iterable[str | pd.DataFrame]:
-        method, families = self._folder.run["methods"][-1], self._leading("families", "task")
-        effects = self._leading("effects", "task")
-        yield "These data are simulated, not from people." * self._folder.run["simulated"]
+        method, effects = self._folder.run["methods"][-1], self._leading("effects", "task")
         for place, rows in self._leading("comparison", "task").items():
             yield f"Fit on {place} ({method}): {RANKING}"
             yield ranking(rows, LEADING[method])
-            yield f"The evidence on rules: {verdict(families[place])}." if place in families else ""
             if place in effects and len(best := rows.dropna(subset="delta")):
                 model = best["model"].iloc[0]
                 yield f"Effects under {model}, on the latent scale with 95% intervals (more in effects.csv):"
@@ -119,13 +122,12 @@ class Analysis(Result):
                 yield both[["model", "median", "percent_positive", "msd"]].set_axis(
                     ["model", "median G2", "% above chance", "MSD"], axis=1
                 )
-        # Failures and unconverged fits are always shown. The rest are common, and wait in the report.
-        grave = [text for text in self.warnings if any(sign in text for sign in GRAVE)]
-        shown = list(dict.fromkeys([*grave, *self.warnings]))[: max(WARNINGS_SHOWN, len(grave))]
-        yield from flagged(shown)
-        if len(self.warnings) > len(shown):
-            yield f"The report has {count(len(self.warnings) - len(shown), 'more warning')}."
         yield f"Seed {self._folder.run['seed']}. Tables, fits and {REPORT_FILE} are in {self.folder}."
+        if lesser := len(set(self.warnings).difference(self._serious)):
+            yield f"The report lists {count(lesser, 'lesser caution')}, with no bearing on the ranking."
+        yield "The answer, for simulated data:" if self._folder.run["simulated"] else "The answer:"
+        yield from self._answer
+        yield from flagged(self._serious)
 
 
 def analyze(
@@ -145,6 +147,7 @@ def analyze(
     jobs: int | None = None,
     scheduler: Any = None,
     progress: bool = True,
+    exclude: str | Sequence[str] | None = None,
     **reading: Any,
 ) -> Analysis:
     """Fit, compare and generalize models on every task, and write the tables, fits and report to a folder.
@@ -157,104 +160,129 @@ def analyze(
         thorough: Add `mdl`, `elpd_future`, `g2_joint` and prior sensitivity.
         by: A covariate: fit and rank the models within each of its groups.
         joint: Also fit two tasks together, "correlated" or "shared".
+        exclude: The ids of participants to leave out.
 
     The other options are those of `fit`.
     """
-    workers, folder, chosen = Workers(jobs, scheduler), Folder(out), definitions(models)
+    workers = Workers(jobs, scheduler)
     wanted = {settle_method(method) for method in ([methods] if isinstance(methods, str) else methods)}
     if not (ordered := [method for method in METHODS if method in wanted]):
         raise unknown("method", "", METHODS)
-    description = describe(source, **reading)
-    trials, seed = description.trials, settle_seed(folder.run.get("seed") if seed is None else seed)
-    options = {
-        "priors": priors,
-        "formula": formula,
-        "by": by,
-        "joint": joint,
-        "engine": engine,
-        "sampler": sampler,
-    }
-    planned = plan(trials, chosen, ordered, seed=seed, thorough=thorough, **options)  # type: ignore[arg-type]
-    workers.check()
-    folder.claim([*RESULT_FILES, TRIALS_FILE, *map(fit_file, planned)])
-    if progress:
-        for text in (description.short(), *advice(planned, trials)):
-            say(text)
-    folder.clear([*RESULT_FILES, "figures/", "tables/"])
-    folder.run = {
-        "seed": seed,
-        "methods": ordered,
-        "thorough": thorough,
-        "by": by,
-        "formula": formula,
-        "joint": joint,
-        "simulated": looks_simulated(trials, chosen.values()),
-        "versions": versions(),
-        "fits": [_entry(job) for job in planned],
-        # File -> the fingerprint of the fit that it holds.
-        "saved": folder.run.get("saved", {}),
-    }
-    folder.write(TRIALS_FILE, lambda path: save_trials(trials, path))
-    return _conduct(Conductor(folder, trials, planned, progress), workers, progress)
+    with Folder(out) as folder:
+        chosen, description = definitions(models), describe(source, exclude=exclude, **reading)
+        trials, seed = description.trials, settle_seed(folder.run.get("seed") if seed is None else seed)
+        options = {
+            "priors": priors,
+            "formula": formula,
+            "by": by,
+            "joint": joint,
+            "engine": engine,
+            "sampler": sampler,
+        }
+        planned = plan(trials, chosen, ordered, seed=seed, thorough=thorough, **options)  # type: ignore[arg-type]
+        workers.check()
+        folder.claim([*RESULT_FILES, TRIALS_FILE, *map(fit_file, planned)])
+        if progress:
+            for text in (description.short(), *advice(planned, trials)):
+                say(text)
+        folder.clear(REMADE)
+        folder.run = {
+            "seed": seed,
+            "methods": ordered,
+            "thorough": thorough,
+            "by": by,
+            "formula": formula,
+            "joint": joint,
+            "simulated": looks_simulated(trials, chosen.values()),
+            "versions": versions(),
+            "fits": [_entry(job) for job in planned],
+            # File -> the fingerprint of the fit that it holds.
+            "saved": folder.run.get("saved", {}),
+        }
+        folder.write(TRIALS_FILE, lambda path: save_trials(trials, path))
+        return _run(JobRunner(folder, trials, planned, progress), workers, progress)
 
 
 def _entry(job: Job) -> dict[str, Any]:
-    group, task, method = job.contest
+    group, task, method = job.place
     place = {"group": group, "task": task, "method": method, "model": job.label}
     return place | {"file": fit_file(job), "fingerprint": fingerprint(job.problem)}
 
 
 def _saved(folder: Folder, entry: Mapping[str, Any]) -> FitRecord | None:
     """None if the entry's file is missing, damaged, or left over from an earlier run."""
+    name = entry["file"]
     # Both fingerprints are stored ones, since a later version may compute others for the same problem.
-    if folder.run["saved"].get(entry["file"]) != entry["fingerprint"]:
+    if folder.run["saved"].get(name) != entry["fingerprint"]:
         return None
     try:
-        return load_record(folder.path / entry["file"])
+        record = load_record(folder.path / name)
     except InputError:
         return None
+    if not folder.is_as_written(name) and fingerprint(record.problem) != entry["fingerprint"]:
+        raise InputError(
+            f"{folder.path / name} is not the fit that this analysis saved: it is of other data, another "
+            "model or other settings, so it cannot be compared with the rest. "
+            "Put the right one back, or run `bayes-dl analyze` again."
+        )
+    return record
+
+
+def _check_same_trials(folder: Folder, entry: Mapping[str, Any], problem: Problem, cohort: Trials) -> None:
+    tasks = [task for task in problem.trials.tasks if task in cohort.tasks]
+    if found := difference(problem, replace(problem, trials=cohort.select(task=tasks) if tasks else cohort)):
+        raise InputError(
+            f"{entry['file']} and {TRIALS_FILE} in {folder.path} are of different data: {found}. "
+            "Run `bayes-dl analyze` again."
+        )
 
 
 def rebuild(path: str | PathLike[str], jobs: int | None = None, progress: bool = True) -> Analysis:
     """Make a folder's tables and report again from its saved fits, without sampling."""
-    folder = Folder(path)
-    if "fits" not in folder.run:
-        raise InputError(f"{path} holds no results of `bayes-dl analyze`.")
-    trials, planned, absent = load_trials(folder.path / TRIALS_FILE), [], []
-    cohorts = groups_of(trials, folder.run["by"])
-    for entry in folder.run["fits"]:
-        if (record := _saved(folder, entry)) is None:
-            absent.append(entry["file"])
-            continue
-        problem = record.problem
-        targets = targets_of(problem, cohorts[entry["group"]])
-        planned.append(Job(entry["model"], entry["group"], problem, targets, folder.run["thorough"]))
-    if not planned:
-        raise InputError(f"{path} holds no finished fit yet. Run `bayes-dl analyze` again to finish it.")
-    folder.claim(RESULT_FILES)
-    conductor = Conductor(folder, trials, planned, progress, any_version=True)
-    if absent:
-        conductor.cautions.insert(
-            0,
-            f"Left out, as they failed, are damaged or are not finished: {listing(absent)}. "
-            "Run `bayes-dl analyze` again.",
-        )
-    return _conduct(conductor, Workers(jobs), progress)
+    with Folder(path) as folder:
+        if "fits" not in folder.run:
+            raise InputError(f"{path} holds no results of `bayes-dl analyze`.")
+        trials, planned, absent = load_trials(folder.path / TRIALS_FILE), [], []
+        cohorts = groups_of(trials, folder.run["by"])
+        for entry in folder.run["fits"]:
+            if (record := _saved(folder, entry)) is None:
+                absent.append(entry["file"])
+                continue
+            problem, cohort = record.problem, cohorts.get(entry["group"], trials)
+            _check_same_trials(folder, entry, problem, cohort)
+            targets = targets_of(problem, cohort)
+            planned.append(Job(entry["model"], entry["group"], problem, targets, folder.run["thorough"]))
+        if not planned:
+            raise InputError(f"{path} holds no finished fit yet. Run `bayes-dl analyze` again to finish it.")
+        folder.claim(RESULT_FILES)
+        folder.clear(REMADE)
+        runner = JobRunner(folder, trials, planned, progress, any_version=True)
+        if absent:
+            runner.gaps.append(
+                f"Left out, as they failed, are damaged or are not finished: {listing(absent)}. "
+                "Run `bayes-dl analyze` again."
+            )
+        return _run(runner, Workers(jobs), progress)
 
 
-def _conduct(conductor: Conductor, workers: Workers, progress: bool) -> Analysis:
-    from bayes_dl.report import render  # imports matplotlib
+def _run(runner: JobRunner, workers: Workers, progress: bool) -> Analysis:
+    from bayes_dl.report import answer_in_words, render  # imports matplotlib
+
+    def write(name: str, content: bytes) -> None:
+        folder.write(name, partial(Path.write_bytes, data=content))
 
     with progress_bar("analyze", progress) as report:
-        conductor.run(workers, report)
+        runner.run(workers, report)
         report("writing the report", 1)
-        tables, folder = conductor.tables(), conductor.folder
-        context = conductor.context(tables)
-        files = render(tables, context)
-        kept = [
-            name
-            for name, content in files.items()
-            if not folder.write(name, partial(Path.write_bytes, data=content))
-        ]
-    skipped = [f"Left as they are, since they are not as bayes-dl wrote them: {listing(kept)}."] * bool(kept)
-    return Analysis(folder, tables, [*context["warnings"], *skipped])
+        tables, folder = runner.tables(), runner.folder
+        folder.settle()
+        known, files = folder.warnings, render(tables, runner.context(tables))
+        for name, content in files.items():
+            write(name, content)
+        folder.settle()
+        if folder.warnings != known and REPORT_FILE in files:
+            # The page must also name the figures and tables that could not be put in place.
+            write(REPORT_FILE, render(tables, runner.context(tables))[REPORT_FILE])
+            folder.settle()
+    context = runner.context(tables)
+    return Analysis(folder, tables, answer_in_words(tables, context), context["warnings"], context["serious"])

@@ -52,7 +52,7 @@ def targets_of(problem: Problem, cohort: Trials) -> tuple[Trials, ...]:
 
 
 def fit_file(job: Job) -> str:
-    group, task, method = job.contest
+    group, task, method = job.place
     parts = [file_name(part) for part in (group, task, method, job.label) if part is not None]
     return f"fits/{'.'.join(parts)}.nc"
 

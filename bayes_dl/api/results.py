@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayes_dl.api.display import Result, draw, flagged, table
 from bayes_dl.errors import listing, unknown
-from bayes_dl.evaluation.families import verdict
+from bayes_dl.evaluation.families import named_in, verdict
 from bayes_dl.evaluation.recovery import TOLERANCE
 
 SHOWN_CRITERIA = ("log_evidence", "elpd_new_participant", "elpd_loo", "elpd_future", "bic", "aic", "mdl")
@@ -49,7 +49,9 @@ class Comparison(Result):
     def verdict(self) -> str:
         """Which rules the evidence decides on, in words. Empty where there are no families to compare."""
         families = self.families
-        return verdict(families[families["method"] == families["method"].iloc[-1]]) if len(families) else ""
+        if families.empty or named_in(families, "best_left_out"):
+            return verdict(families)
+        return verdict(families[families["method"] == families["method"].iloc[-1]])
 
     def plot(self, *, criterion: str | None = None, ax: Any = None) -> Any:
         """Each model's distance from the best, with its error. Returns matplotlib axes."""

@@ -1,6 +1,6 @@
 """Simulated trials, and what fits of them recover."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,9 @@ import pandas as pd
 
 from bayes_dl.api.display import warn
 from bayes_dl.api.fits import Fit
-from bayes_dl.api.model import ModelSource, ModelSources, definitions, get_model
+from bayes_dl.api.model import ModelSource, ModelSources, get_model
 from bayes_dl.api.results import Recovery
+from bayes_dl.api.truth import models_and_truth
 from bayes_dl.arrays import Array
 from bayes_dl.data.tasks import TaskSource, get_task
 from bayes_dl.data.trials import Trials
@@ -101,7 +102,7 @@ def simulate(
 
 
 def recover(
-    models: ModelSources,
+    models: ModelSources | Fit | Iterable[Fit] | Mapping[str, Fit],
     task: TaskSource,
     *,
     method: str = "individual",
@@ -123,10 +124,13 @@ def recover(
     `parameters` or `population` are given as for `simulate`.
 
     Args:
+        models: Models, or fits. A hierarchical fit brings its population, and any other its estimates.
+        parameters: As for `simulate`, or a dict from each model to that or to a fit.
+        population: Likewise.
         repeats: Cohorts per model. Calibrating a hierarchical fit needs 10 or more.
         thorough: Add `mdl` and `elpd_future` to the confusion matrices, at several times the cost.
     """
-    chosen = {label: definition.with_priors(priors) for label, definition in definitions(models).items()}
+    chosen, values, populations = models_and_truth(models, priors, parameters, population)
     design, seed, workers = get_task(task), settle_seed(seed), Workers(jobs, scheduler)
     size, repeats = (
         cohorts.whole_number("n_participants", n_participants),
@@ -134,7 +138,7 @@ def recover(
     )
     cohorts.check_size(size * repeats * len(chosen), design.n_trials)
     studies = recovery.plan(
-        chosen, design, settle_method(method), size, repeats, seed, parameters, population, thorough
+        chosen, design, settle_method(method), size, repeats, seed, values, populations, thorough
     )
     with progress_bar("recover", progress) as report:
         if len(studies) == 1:

@@ -59,4 +59,5 @@ def main() -> None:
         say(f"Error: {error}")
         sys.exit(2)
     except OSError as error:
-        sys.exit(f"Error: {error}")
+        where = f" ({error.filename})" if error.filename else ""
+        sys.exit(f"Error: {error.strerror or error}{where}")

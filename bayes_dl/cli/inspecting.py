@@ -1,6 +1,5 @@
 """`check`, `models` and `fetch`: the commands that fit nothing."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -17,11 +16,13 @@ def check(
     decks: o.Decks = 4,
     missing: o.Missing = None,
     covariates: o.Covariates = None,
+    exclude: o.Exclude = None,
 ) -> None:
     """Show how files are read, and anything suspicious."""
     from bayes_dl.data.check import describe
 
-    print(describe(o.source_of(files), **o.reading(label, columns, scale, decks, missing, covariates)).full())
+    reading = o.reading(label, columns, scale, decks, missing, covariates, exclude)
+    print(describe(o.source_of(files), **reading).full())
 
 
 def models(
@@ -62,9 +63,10 @@ def fetch(
 ) -> None:
     """Download a public data set, and print its citation."""
     from bayes_dl.data.fetch import DATA_SETS, credit, download
+    from bayes_dl.data.text import shell_word
 
     folder = download(name, folder=out)
     print(f"The files are in {folder}\n{credit(folder.name)}")
     labelled = [f"{group}={folder / file}" for group, file in DATA_SETS[folder.name].groups.items()]
     files = ["--label", "group", *labelled] if labelled else [str(folder)]
-    print(f"To read them: {shlex.join(['bayes-dl', 'check', *files])}")
+    print(f"To read them: bayes-dl check {' '.join(map(shell_word, files))}")

@@ -30,6 +30,9 @@ Scale = Annotated[
 Decks = Annotated[int, Option(metavar="N", help="The number of decks.")]
 Missing = Annotated[list[str] | None, Option(metavar="CODE", help="The deck code of a missed trial.")]
 Covariates = Annotated[Path | None, Option(metavar="FILE", help="A table with a row per participant.")]
+Exclude = Annotated[
+    list[str] | None, Option(metavar="ID,...", help="Participants to leave out; repeat, or use commas.")
+]
 
 
 def pairs(flag: str, texts: Iterable[str] | None, form: str) -> dict[str, str]:
@@ -62,6 +65,7 @@ def reading(
     decks: int,
     missing: list[str] | None,
     covariates: Path | None,
+    exclude: list[str] | None,
 ) -> dict[str, Any]:
     roles = pairs("--columns", columns, "ROLE=NAME") or None
     return {
@@ -71,4 +75,5 @@ def reading(
         "decks": decks,
         "missing": missing or None,
         "covariates": covariates,
+        "exclude": exclude or None,
     }

@@ -1,5 +1,7 @@
 """`simulate` and `recover`."""
 
+from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -31,14 +33,30 @@ def _tasks(text: str, trials: int | None, shuffle: bool | None) -> list[Any]:
     return [bdl.get_task(source, n_trials=trials, shuffle=shuffle) for source in sources]
 
 
+def _values(flag: str, texts: list[str] | None, form: str, parse: Callable[[str], Any]) -> Any:
+    """By parameter, or by model and parameter where each option starts with `MODEL:`."""
+    by_model: dict[str, list[str]] = {}
+    for text in texts or ():
+        model = text.partition("=")[0].rpartition(":")[0]
+        by_model.setdefault(model.strip(), []).append(text.removeprefix(f"{model}:"))
+    found = {
+        model: {name: parse(value) for name, value in o.pairs(flag, own, form).items()}
+        for model, own in by_model.items()
+    }
+    if "" in found and len(found) > 1:
+        raise InputError(f"Start every {flag} with its model, as in MODEL:{form}, or none of them.")
+    return found.get("", found) or None
+
+
 def _truth(parameters: list[str] | None, population: list[str] | None) -> dict[str, Any]:
-    spreads = {
-        name: text.split(":") for name, text in o.pairs("--population", population, "NAME=MU:SIGMA").items()
-    }
     return {
-        "parameters": o.pairs("--parameters", parameters, "NAME=VALUE") or None,
-        "population": spreads or None,
+        "parameters": _values("--parameters", parameters, "NAME=VALUE", str),
+        "population": _values("--population", population, "NAME=MU:SIGMA", lambda text: text.split(":")),
     }
+
+
+def _model_or_fit(text: str) -> Any:
+    return bdl.load(text) if text.lower().endswith(".nc") else text
 
 
 def simulate(
@@ -66,7 +84,7 @@ def simulate(
     if out.suffix.lower() in (".xlsx", ".xls", ".nc"):
         raise InputError(f"Simulated trials are written as CSV. Give {out.name} the ending .csv.")
     tasks = [found for text in task or ["igt"] for found in _tasks(text, trials, shuffle)]
-    model, seed = bdl.load(source) if source.lower().endswith(".nc") else source, settle_seed(seed)
+    model, seed = _model_or_fit(source), settle_seed(seed)
     simulated = bdl.simulate(
         model, tasks, n_participants=participants, seed=seed, **_truth(parameters, population)
     )
@@ -77,7 +95,9 @@ def simulate(
 def recover(
     models: Annotated[
         list[str],
-        Argument(metavar="MODEL...", help="One for parameter recovery; several for model recovery too."),
+        Argument(
+            metavar="MODEL...", help="Names, cards or saved fits (.nc). Several give model recovery too."
+        ),
     ],
     out: Annotated[Path | None, Option(metavar="DIR", help="A folder to write the tables to.")] = None,
     task: Annotated[str, Option(metavar="NAME", help=TASK_HELP)] = "igt",
@@ -96,7 +116,12 @@ def recover(
     jobs: o.Jobs = None,
     scheduler: o.Scheduler = None,
 ) -> None:
-    """Test whether a design can tell parameters and models apart."""
+    """Test whether a design can tell parameters and models apart.
+
+    True values come from the fits, from --parameters or --population, or else from the prior. With several
+    models, give one option for each: --population wsls:stay=0:1,shift=0:1.
+    """
+    from bayes_dl.api.display import flagged
     from bayes_dl.api.folder import Folder
     from bayes_dl.evaluation.recovery_tables import TABLES
 
@@ -105,21 +130,19 @@ def recover(
         raise InputError(
             f"{task} holds several tasks, and recovery takes one. Save one task's trials on their own."
         )
-    folder = None if out is None else Folder(out)
-    if folder:
-        folder.claim(f"recovery_{name}.csv" for name in TABLES)
-    size = {
-        "n_participants": participants,
-        "repeats": repeats,
-        "thorough": thorough,
-        **_truth(parameters, population),
-    }
-    result = bdl.recover(
-        models, design, method=method, priors=priors, seed=seed, jobs=jobs, scheduler=scheduler, **size
-    )
-    print(result)
-    if folder:
-        folder.clear(["recovery_"])
-        for name, table in result._tables.items():
-            folder.write_table(f"recovery_{name}", table)
-        print(f"The tables are in {out}.")
+    sources = [_model_or_fit(text) for text in models]
+    size: dict[str, Any] = {"n_participants": participants, "repeats": repeats, "thorough": thorough}
+    size |= _truth(parameters, population)
+    with nullcontext() if out is None else Folder(out) as folder:
+        if folder:
+            folder.claim(f"recovery_{name}.csv" for name in TABLES)
+        result = bdl.recover(
+            sources, design, method=method, priors=priors, seed=seed, jobs=jobs, scheduler=scheduler, **size
+        )
+        print(result)
+        if folder:
+            folder.clear(["recovery_"])
+            for name, table in result._tables.items():
+                folder.write_table(f"recovery_{name}", table)
+            folder.settle()
+            print(f"The tables are in {out}.", *flagged(folder.warnings), sep="\n")

@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 import bayes_dl as bdl
 from bayes_dl.cli import options as o
-from bayes_dl.errors import InputError
 
 # The demo's people: latent (mu, sigma), near the paper's estimates for this model.
 DEMO_MODEL = "PU-DRI-TIC"
@@ -15,20 +14,24 @@ DEMO_POPULATION = {"alpha": (-0.4, 0.6), "lambda": (-1.1, 0.5), "A": (0.7, 0.6),
 DEMO_PARTICIPANTS, DEMO_TRIALS = 12, 100
 
 
-def _formula(texts: list[str] | None) -> Any:
-    """One '~ group' for every parameter, or 'lambda + c ~ group' for some."""
-    by_parameter: dict[str, str] = {}
+def _formula(texts: list[str] | None, models: list[str] | None) -> Any:
+    """'~ group' is for every parameter, and 'lambda + c ~ group' for some. A parameter's terms add up."""
+    from bayes_dl.api.model import AHN_2008, definitions
+
+    sides = []
     for text in texts or ():
-        left, tilde, right = text.partition("~")
-        if not (tilde and left.strip()):
-            if len(texts or ()) > 1:
-                raise InputError(
-                    "With several --formula options, name each one's parameters: 'lambda ~ group'."
-                )
-            return text
-        for name in left.replace("+", " ").replace(",", " ").split():
-            by_parameter[name] = f"{by_parameter[name]} +{right}" if name in by_parameter else f"~{right}"
-    return by_parameter or None
+        left, right = text.split("~", 1) if "~" in text else ("", text)
+        sides.append((left.replace("+", " ").replace(",", " ").split(), right.strip()))
+
+    def formula(name: str | None) -> str:
+        return "~ " + " + ".join(dict.fromkeys(terms for names, terms in sides if not names or name in names))
+
+    named = [name for names, _ in sides for name in names]
+    if not named:
+        return formula(None) if sides else None
+    if not all(names for names, _ in sides):
+        named += [name for model in definitions(models or AHN_2008).values() for name in model.parameters]
+    return {name: formula(name) for name in named}
 
 
 def analyze(
@@ -49,9 +52,11 @@ def analyze(
     decks: o.Decks = 4,
     missing: o.Missing = None,
     covariates: o.Covariates = None,
+    exclude: o.Exclude = None,
     priors: o.Priors = None,
     formula: Annotated[
-        list[str] | None, Option(metavar="F", help="Covariates: '~ group + age', or 'lambda ~ group'.")
+        list[str] | None,
+        Option(metavar="F", help="Covariates: '~ group + age', or 'lambda ~ group'. They add up."),
     ] = None,
     by: Annotated[
         str | None, Option(metavar="COVARIATE", help="Fit and rank the models within each group.")
@@ -73,13 +78,13 @@ def analyze(
     }
     chosen |= {
         "priors": priors,
-        "formula": _formula(formula),
+        "formula": _formula(formula, model),
         "by": by,
         "joint": joint,
         "engine": engine,
         "sampler": sampler,
     }
-    chosen |= o.reading(label, columns, scale, decks, missing, covariates)
+    chosen |= o.reading(label, columns, scale, decks, missing, covariates, exclude)
     print(
         bdl.analyze(
             o.source_of(files),

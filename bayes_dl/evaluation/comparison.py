@@ -49,11 +49,12 @@ def check_comparable(problems: Mapping[str, Problem]) -> None:
     """Refuse fits of different trials or units, naming the difference."""
     (first_label, first), *others = problems.items()
     for label, other in others:
-        if difference := _difference(first, other):
-            raise InputError(f"{first_label!r} and {label!r} cannot be compared: {difference}.")
+        if found := difference(first, other):
+            raise InputError(f"{first_label!r} and {label!r} cannot be compared: {found}.")
 
 
-def _difference(a: Problem, b: Problem) -> str:
+def difference(a: Problem, b: Problem) -> str:
+    """How their trials differ, in words. Empty if they do not."""
     for name in ("scale", "decks"):
         if getattr(a.trials, name) != getattr(b.trials, name):
             return f"their {name} differ, {getattr(a.trials, name):g} against {getattr(b.trials, name):g}"
@@ -84,7 +85,7 @@ def by_participant(scores: Mapping[str, Scores], criterion: str) -> pd.DataFrame
     return pd.DataFrame(columns).dropna(axis=1, how="all").dropna()
 
 
-def _totals(scores: Mapping[str, Scores], criterion: str) -> tuple[dict[str, float], pd.DataFrame]:
+def totals_of(scores: Mapping[str, Scores], criterion: str) -> tuple[dict[str, float], pd.DataFrame]:
     """Each fit's total, and the participants' contributions to it, from which its errors follow."""
     units = by_participant(scores, "sse" if criterion in FROM_SSE else criterion)
     totals = units.sum()
@@ -110,7 +111,7 @@ def _totals(scores: Mapping[str, Scores], criterion: str) -> tuple[dict[str, flo
 def comparison_table(scores: Mapping[str, Scores]) -> pd.DataFrame:
     rows: list[dict[str, Any]] = []
     for criterion, better in CRITERIA.items():
-        totals, units = _totals(scores, criterion)
+        totals, units = totals_of(scores, criterion)
         sign = 1 if better == "higher" else -1
         best = max(totals, key=lambda label: sign * totals[label], default="")
         # Each person's RMSE and PVAF follow their SSE; the linearised terms of the totals do not.

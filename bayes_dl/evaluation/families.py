@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_dl.evaluation.comparison import by_participant
+from bayes_dl.evaluation.comparison import by_participant, totals_of
 from bayes_dl.evaluation.scores import Scores
 from bayes_dl.stats.importance import normalised
 from bayes_dl.stats.selection import Selection, family_effects, family_evidence, random_effects
@@ -49,7 +49,8 @@ def families_table(scores: Mapping[str, Scores], prior_count: float) -> pd.DataF
 
     `support` is the protected exceedance for `individual` fits, and the posterior probability for
     hierarchical ones. Only models with the commonest set of roles take part. `crossed` says whether every
-    combination of their rules is among them; if not, the rules are confounded.
+    combination of their rules is among them; if not, the rules are confounded. `left_out` names the other
+    models, and `best_left_out` the best model if it is one of those.
     """
     tables = []
     for method in ("individual", "hierarchical"):
@@ -66,8 +67,23 @@ def families_table(scores: Mapping[str, Scores], prior_count: float) -> pd.DataF
             }
             rules = pd.DataFrame(fit.problem.definition.roles for fit in members.values()).drop_duplicates()
             crossed = len(rules) == rules.nunique().prod()
-            tables += [_one_role(members, role, prior_count, crossed) for role in roles]
+            # Another method's fit of a member is no other model.
+            inside = [fit.problem.definition.roles for fit in members.values()]
+            outside = [label for label, fit in scores.items() if fit.problem.definition.roles not in inside]
+            best = [label for label in _best(scores, fits, prior_count) if label in outside]
+            scope = {"left_out": _and(outside), "best_left_out": best[0] if best else ""}
+            parts = (_one_role(members, role, prior_count, crossed) for role in roles)
+            tables += [part.assign(**scope) for part in parts if len(part)]
     return pd.concat([pd.DataFrame(), *tables], ignore_index=True)
+
+
+def _best(scores: Mapping[str, Scores], fits: Mapping[str, Scores], prior_count: float) -> list[str]:
+    """The model with the highest evidence of all and, among `individual` fits, the most common one."""
+    evidence, selection = totals_of(scores, "log_evidence")[0], selection_table(fits, prior_count)
+    best = [max(evidence, key=evidence.__getitem__)] if evidence else []
+    if len(selection):
+        best.append(selection["model"][selection["frequency"].idxmax()])
+    return best
 
 
 def _one_role(members: Mapping[str, Scores], role: str, prior_count: float, crossed: bool) -> pd.DataFrame:
@@ -94,11 +110,28 @@ def verdict(families: pd.DataFrame) -> str:
     """For one task and method: 'prospect utility and decay learning; the choice rule is undecided'."""
     if families.empty:
         return ""
+    if outsider := named_in(families, "best_left_out"):
+        return (
+            f"no verdict, because the best model, {outsider}, is not made of the same kinds of rule as the "
+            "others"
+        )
     best = families.loc[families.groupby("role", sort=False)["support"].idxmax()]
     decided, open_roles = best["title"][best["support"] >= DECIDED], best["role"][best["support"] < DECIDED]
-    undecided = f"the {_and(list(open_roles))} rule{'s are' if len(open_roles) > 1 else ' is'} undecided"
-    caveat = CONFOUNDED * (len(decided) > 0 and not families["crossed"].all())
-    return "; ".join(filter(None, [_and(list(decided)), undecided * bool(len(open_roles)), caveat]))
+    parts = [_and(list(decided))]
+    if len(open_roles):
+        parts.append(
+            f"the {_and(list(open_roles))} rule{'s are' if len(open_roles) > 1 else ' is'} undecided"
+        )
+    if len(decided) and not families["crossed"].all():
+        parts.append(CONFOUNDED)
+    if left_out := named_in(families, "left_out"):
+        parts.append(f"this leaves out {left_out}")
+    return "; ".join(filter(None, parts))
+
+
+def named_in(families: pd.DataFrame, column: str) -> str:
+    """The first entry of `left_out` or `best_left_out` that is not empty."""
+    return next((names for names in families.get(column, ()) if pd.notna(names) and names), "")
 
 
 def _and(words: list[str]) -> str:

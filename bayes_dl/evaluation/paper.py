@@ -6,6 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from bayes_dl.evaluation.summaries import determined
+
 
 def paper_tables(tables: Mapping[str, pd.DataFrame], method: str) -> dict[str, pd.DataFrame]:
     """Tables 3 and 4 (`estimates`, a block per task), 5 (`short_term`) and 6 (`long_term`)."""
@@ -18,7 +20,7 @@ def paper_tables(tables: Mapping[str, pd.DataFrame], method: str) -> dict[str, p
     fits = rows["participants"].assign(
         parameter="bic_vs_baseline", estimate=lambda table: table["bic_vs_baseline"]
     )
-    long = pd.concat([fits, rows["parameters"]])
+    long = pd.concat([fits, determined(rows["parameters"])])
     summary = long.groupby([*keys, "parameter"], sort=False)["estimate"].agg(mean="mean", sd="std")
     order = pd.MultiIndex.from_product([summary.index.unique("parameter"), ["mean", "sd"]])
     estimates = summary.unstack("parameter").swaplevel(axis=1).reindex(columns=order)
@@ -39,7 +41,7 @@ def agreement_table(parameters: pd.DataFrame) -> pd.DataFrame:
     Estimation error pulls these towards zero; a joint fit's correlation is free of that.
     """
     keys, rows = ["group"] * ("group" in parameters) + ["method", "model", "parameter"], []
-    for labels, table in parameters.dropna(subset="estimate").groupby(keys, sort=False):
+    for labels, table in determined(parameters).dropna(subset="estimate").groupby(keys, sort=False):
         wide = table.pivot(index="participant", columns="task", values="estimate")
         for first, second in itertools.combinations(table["task"].unique(), 2):
             both = wide[[first, second]].dropna()

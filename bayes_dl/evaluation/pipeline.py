@@ -20,6 +20,8 @@ from bayes_dl.inference.workers import Workers
 
 PREDICTIVE_RUNS = 200
 
+type Place = tuple[str | None, str, str]
+
 
 @dataclass(frozen=True, eq=False)
 class Job:
@@ -34,14 +36,14 @@ class Job:
     maxima: pd.Series | None = None
 
     @property
-    def contest(self) -> tuple[str | None, str, str]:
-        """Jobs with the same contest are compared with each other."""
+    def place(self) -> Place:
+        """Group, task and method. Jobs of the same place are compared with each other."""
         return self.group, self.problem.task, self.problem.settings.method
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
-    """`record` is set only if there is something new to save."""
+class JobResult:
+    """`record` is set only if there is something new to save. `draws` is per chain."""
 
     tables: Tables
     record: FitRecord | None = None
@@ -49,24 +51,24 @@ class Outcome:
     maxima: pd.Series | None = None
     failure: str = ""
     notes: tuple[str, ...] = ()
+    draws: int | None = None
 
 
-def run_job(job: Job, workers: Workers = HERE, report: Report = silent) -> Outcome:
+def run_job(job: Job, workers: Workers = HERE, report: Report = silent) -> JobResult:
     record = job.saved or attempt(job.problem, workers, report, job.maxima)
     if isinstance(record, str):
-        return Outcome(_failed(job, record), failure=record)
+        return JobResult(_failed(job, record), failure=record)
     try:
         record = add_extras(record, EXTRAS if job.thorough else ())
         tables, scores = _tables(job, record), score(record)
     except Exception as error:
         # The fit itself is sound, so it is still saved.
-        return Outcome(_failed(job, failure(error)), record, failure=failure(error))
+        return JobResult(_failed(job, failure(error)), record, failure=failure(error))
     notes = summaries.notes(
         record, tables["parameters"], tables.get("population", pd.DataFrame(columns=["parameter", "flag"]))
     )
-    return Outcome(
-        tables, None if record is job.saved else record, scores, record.people["max_loglik"], notes=notes
-    )
+    new, maxima = None if record is job.saved else record, record.people["max_loglik"]
+    return JobResult(tables, new, scores, maxima, notes=notes, draws=record.theta.shape[2])
 
 
 def _tables(job: Job, record: FitRecord) -> Tables:

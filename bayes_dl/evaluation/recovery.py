@@ -56,22 +56,24 @@ def plan(
     size: int,
     repeats: int,
     seed: int,
-    parameters: Any,
-    population: Any,
+    parameters: Mapping[str, Any],
+    populations: Mapping[str, Any],
     thorough: bool,
 ) -> list[Study]:
+    """`parameters` and `populations` are by model. A model with neither draws its people from the prior."""
     studies = []
     for generator, definition in models.items():
+        values, population = parameters.get(generator), populations.get(generator)
         for repeat in range(repeats):
             rng, phi, ids = stream(seed, "recover", generator, repeat), None, simulated_ids(size)
-            from_prior = parameters is None and population is None
+            from_prior = values is None and population is None
             if from_prior and method == "hierarchical":
                 layer = Population(definition.parameters, Design(), pd.DataFrame(index=ids))
                 phi = layer.sample_prior(1, rng)
                 eta = layer.latent(phi, rng.standard_normal((layer.dim, 1, size)))
                 theta = natural(list(definition.parameters.values()), eta[:, 0])
             else:
-                table = cohort(definition, size, parameters, population, rng)
+                table = cohort(definition, size, values, population, rng)
                 theta, ids = table.to_numpy().T, list(table.index)
             trials = simulated_trials(definition, [theta], [task], pd.DataFrame(index=ids), rng)
             calibrate = from_prior and method != "mle"

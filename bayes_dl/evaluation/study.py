@@ -27,6 +27,24 @@ def gather(results: Iterable[Mapping[str, pd.DataFrame]]) -> Tables:
     return {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items() if tables}
 
 
+def serious_warnings(scores: Mapping[str, Scores]) -> list[str]:
+    """Those that could change which model ranks first: on the fits themselves, and on their evidence."""
+    return _once({label: fit.warning for label, fit in scores.items()}) + _alarms(scores, "log_evidence")
+
+
+def _alarms(scores: Mapping[str, Scores], criterion: str) -> list[str]:
+    return _once({label: fit.alarms.get(criterion, "") for label, fit in scores.items()}, f", {criterion}")
+
+
+def _once(texts: Mapping[str, str], about: str = "") -> list[str]:
+    """Each text once, after the models that it is about."""
+    return [
+        f"{', '.join(label for label in texts if texts[label] == text)}{about}: {text}"
+        for text in dict.fromkeys(texts.values())
+        if text
+    ]
+
+
 def compared(scores: Mapping[str, Scores], prior_count: float = 1.0) -> tuple[Tables, list[str]]:
     """The comparison's tables, and the warnings that matter for its leading criteria."""
     tables = {
@@ -35,13 +53,7 @@ def compared(scores: Mapping[str, Scores], prior_count: float = 1.0) -> tuple[Ta
         "families": families_table(scores, prior_count),
         "sensitivity": sensitivity_table(scores),
     }
-    warnings = [f"{label}: {fit.warning}" for label, fit in scores.items() if fit.warning]
-    for criterion in ("log_evidence", "elpd_new_participant"):
-        warnings += [
-            f"{label}, {criterion}: {s.alarms[criterion]}"
-            for label, s in scores.items()
-            if criterion in s.alarms
-        ]
+    warnings = [*serious_warnings(scores), *_alarms(scores, "elpd_new_participant")]
     if strained := [label for label, fit in scores.items() if "elpd_loo" in fit.alarms]:
         under = "every model" if len(strained) == len(scores) > 1 else listing(strained)
         warnings.append(f"elpd_loo has trials with a high Pareto k under {under}; the table counts them.")

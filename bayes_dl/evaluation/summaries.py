@@ -10,6 +10,7 @@ from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import natural
 from bayes_dl.errors import count, listing
 from bayes_dl.evaluation.baselines import bernoulli_loglik, random_loglik
+from bayes_dl.inference.mle import undetermined
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.modelling.parameter import Parameter
 from bayes_dl.stats import criteria
@@ -19,6 +20,7 @@ INTERVAL = (0.025, 0.975)
 # A posterior with at least this share of its prior's SD has learned next to nothing.
 AS_WIDE = 0.95
 ON_BOUND, UNINFORMED = "on a bound", "no narrower than its prior"
+UNDETERMINED = "not determined by the data"
 NO_TRIALS = "from the population, for lack of scored trials"
 
 
@@ -69,11 +71,28 @@ def _prior_sd(parameter: Parameter) -> float:
     return float(natural([parameter], eta[None]).std())
 
 
+def _undetermined(record: FitRecord) -> Array:
+    """(parameter, participant), for an `mle` fit."""
+    (_, runs, theta), parameters = next(record.by_task()), list(record.definition.parameters.values())
+    flat = np.zeros(theta[:, 0].shape, dtype=bool)
+    for i in np.flatnonzero(record.fitted):
+        flat[:, i] = undetermined(record.problem.scorer(runs.take([i])), parameters, theta[:, 0, i])
+    return flat
+
+
+def determined(parameters: pd.DataFrame) -> pd.DataFrame:
+    """The parameters table for summaries over people: an arbitrary estimate becomes a missing one."""
+    if "flag" not in parameters:
+        return parameters
+    return parameters.assign(estimate=parameters["estimate"].mask(parameters["flag"] == UNDETERMINED))
+
+
 def parameters_table(record: FitRecord, label: str) -> pd.DataFrame:
     """Estimates are maxima for `mle`, and otherwise posterior means."""
     parameters, tables = record.definition.parameters, []
     people, k = record.people.index, len(parameters)
     tasks = record.problem.trials.tasks if len(record.theta) > k else [record.problem.task]
+    flat = _undetermined(record) if record.method == "mle" else None
     for row, draws in enumerate(record.theta):
         name, parameter = list(parameters.items())[row % k]
         merged = draws.reshape(-1, len(people))
@@ -83,9 +102,11 @@ def parameters_table(record: FitRecord, label: str) -> pd.DataFrame:
             "meaning": parameter.meaning,
             "estimate": merged.mean(axis=0),
         }
-        if record.method == "mle":
+        if flat is not None:
             columns |= dict.fromkeys(["sd", "lower", "upper", "mcse"], np.nan)
-            columns["flag"] = np.where(np.isin(merged[0], parameter.range or ()), ON_BOUND, "")
+            columns["flag"] = np.select(
+                [flat[row], np.isin(merged[0], parameter.range or ())], [UNDETERMINED, ON_BOUND], ""
+            )
         else:
             columns["sd"], (columns["lower"], columns["upper"]) = (
                 merged.std(axis=0, ddof=1),
@@ -155,10 +176,12 @@ def notes(record: FitRecord, parameters: pd.DataFrame, population: pd.DataFrame)
     found = list(record.problem.settings.design.notes)
     for flag, rows in parameters[parameters["flag"] != ""].groupby("flag"):
         counts = rows.groupby("parameter", sort=False)["participant"].nunique()
-        subject = "The estimate is" if flag == ON_BOUND else "The posterior is"
+        subject = "The estimate is" if flag in (ON_BOUND, UNDETERMINED) else "The posterior is"
         found.append(
             f"{subject} {flag}: {listing(f'{n} for {count(c, "participant")}' for n, c in counts.items())}."
         )
+        if flag == UNDETERMINED:
+            found.append("Any other value fits as well, so summaries over participants leave these out.")
     if (wide := population["parameter"][population["flag"] != ""]).size:
         found.append(f"The population mean of {listing(wide)} is {UNINFORMED}.")
     return tuple(found)

@@ -29,11 +29,11 @@ UNRELIABLE_ERROR = 0.1
 FAILED = "failed"
 
 # Parameters (parameter, chain, draw), and the participant's row of figures.
-type Outcome = tuple[Array | None, dict[str, Any]]
-type Estimator = Callable[[Definition, Settings, Runs], Outcome]
+type PersonResult = tuple[Array | None, dict[str, Any]]
+type Estimator = Callable[[Definition, Settings, Runs], PersonResult]
 
 
-def maximum(definition: Definition, settings: Settings, run: Runs) -> Outcome:
+def maximum(definition: Definition, settings: Settings, run: Runs) -> PersonResult:
     scorer = bind(definition.program, run, settings.engine)
     estimate, value = maximise(scorer, list(definition.parameters.values()))
     return estimate[:, None, None], {"max_loglik": value, "warning": ""}
@@ -49,7 +49,7 @@ def integral_of(definition: Definition, settings: Settings, *runs: Runs, draws: 
     )
 
 
-def posterior(definition: Definition, settings: Settings, run: Runs) -> Outcome:
+def posterior(definition: Definition, settings: Settings, run: Runs) -> PersonResult:
     by_nuts = settings.sampler == "nuts"
     integral = integral_of(definition, settings, run, draws=0 if by_nuts else settings.draws or DRAWS)
     row = {"log_evidence": integral.log_evidence, "log_evidence_se": integral.error, "ess": integral.ess}
@@ -71,8 +71,10 @@ def posterior(definition: Definition, settings: Settings, run: Runs) -> Outcome:
     return natural(list(definition.parameters.values()), eta), row | {"warning": "; ".join(problems)}
 
 
-def _batch(estimator: Estimator, definition: Definition, settings: Settings, runs: Runs) -> list[Outcome]:
-    outcomes: list[Outcome] = []
+def _batch(
+    estimator: Estimator, definition: Definition, settings: Settings, runs: Runs
+) -> list[PersonResult]:
+    outcomes: list[PersonResult] = []
     for position, length in enumerate(runs.lengths):
         try:
             if length < 2:

@@ -4,6 +4,7 @@ import platform
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
+from importlib.util import find_spec
 from numbers import Integral
 
 import numpy as np
@@ -29,6 +30,7 @@ from bayes_dl.modelling.parameter import Priors
 # The first of each is the default.
 SAMPLERS = {"mle": (), "individual": ("smc", "nuts"), "hierarchical": ("marginal", "nuts")}
 FEWEST_DRAWS = 10
+FEWEST_FOR_POPULATION = 3
 HERE = Workers(1)
 
 
@@ -36,6 +38,14 @@ def settle_method(method: str) -> str:
     if str(method).lower() not in METHODS:
         raise unknown("method", method, METHODS)
     return method.lower()
+
+
+def require_nutpie() -> None:
+    if find_spec("nutpie") is None:
+        raise InputError(
+            "NUTS needs nutpie, which is not installed: it has no wheels for Windows on ARM or Python 3.15. "
+            "Leave out the sampler and engine options, since the default samplers do not need it."
+        )
 
 
 def pose(
@@ -62,6 +72,8 @@ def pose(
     if sampler is None and method != "mle":
         # On the scan graph, the hierarchical model is sampled as PyMC users would sample it.
         sampler = "nuts" if (engine, method) == ("scan", "hierarchical") else SAMPLERS[method][0]
+    if sampler == "nuts":
+        require_nutpie()
     for name, value in {"draws": draws, "tune": tune}.items():
         if value is not None and not (isinstance(value, Integral) and value >= FEWEST_DRAWS):
             raise InputError(f"{name} must be a whole number from {FEWEST_DRAWS} up, not {value!r}.")
@@ -148,6 +160,13 @@ def _warnings(problem: Problem, people: pd.DataFrame) -> list[str]:
     ):
         reasons = listing((f"{who}: {why}" for who, why in doubtful["warning"].items()), 4)
         found.append(f"Do not rely on the results of {count(len(doubtful), 'participant')}: {reasons}.")
+    if problem.settings.method == "hierarchical":
+        size = int(np.any([runs.scored.any(axis=1) for runs in problem.runs.values()], axis=0).sum())
+        if size < FEWEST_FOR_POPULATION:
+            found.append(
+                f"A population cannot be estimated from {count(size, 'participant')}: its mean and spread "
+                "mostly repeat their priors. Use the individual method."
+            )
     return found + payoff_warnings(problem.definition, problem.trials)
 
 
@@ -163,5 +182,6 @@ def payoff_warnings(definition: Definition, trials: Trials) -> list[str]:
 
 @cache
 def versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in ("numpy", "scipy", "llvmlite", "pytensor", "pymc", "nutpie")}
+    names = ("numpy", "scipy", "llvmlite", "pytensor", "pymc", "nutpie")
+    libraries = {name: version(name) for name in names if find_spec(name)}
     return {"bayes_dl": __version__, "python": platform.python_version(), **libraries}

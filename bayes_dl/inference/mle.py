@@ -14,6 +14,7 @@ POINTS_PER_PARAMETER = 4096
 STARTS, FINALISTS = 128, 16
 # Two log-likelihoods closer than this are the same to any reader.
 TIE = 1e-6
+FLATNESS_POINTS = 9
 
 
 @cache
@@ -72,6 +73,20 @@ def maximise(scorer: Scorer, parameters: Sequence[Parameter]) -> tuple[Array, fl
     if not np.isfinite(values.max()):
         raise FloatingPointError("the likelihood is zero or NaN wherever it was tried")
     return _onto_bounds(scorer, box, box.natural(points)[:, values.argmax()], float(values.max()))
+
+
+def undetermined(scorer: Scorer, parameters: Sequence[Parameter], estimate: Array) -> Array:
+    """Which parameters can take any value without changing the likelihood, the others staying as estimated.
+
+    Their estimates are only where the search stopped. So it is with loss aversion for someone who met no
+    loss, and with every other parameter for someone whose best fit is to choose at random.
+    """
+    box, size = _Box(parameters), len(parameters)
+    grid = box.natural(box.from_cube(np.tile(np.linspace(0, 1, FLATNESS_POINTS), (size, 1))))
+    # (parameter, the one that moves, point)
+    moved = np.where(np.eye(size, dtype=bool)[:, :, None], grid[:, None], estimate[:, None, None])
+    change = scorer.loglik(moved.reshape(size, -1)) - scorer.loglik(estimate[:, None])
+    return np.asarray((np.abs(change) <= TIE).reshape(size, -1).all(axis=1))
 
 
 def _best_by_face(cube: Array, values: Array) -> Array:

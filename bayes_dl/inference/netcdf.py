@@ -23,9 +23,12 @@ def write_tree(tree: xr.DataTree, header: Mapping[str, Any], path: str | PathLik
         node.path: {name: {"fletcher32": True} for name, value in node.data_vars.items() if value.size}
         for node in tree.subtree
     }
+    # Made in memory, because HDF5 crashes the process when a write fails, as on a full disk.
+    # Copied, because xarray's view can crash it too, if a traceback keeps the view until Python exits.
+    content = bytes(tree.to_netcdf(engine="h5netcdf", encoding=encoding))
     try:
         with atomic_path(path) as temporary:
-            tree.to_netcdf(temporary, engine="h5netcdf", encoding=encoding)
+            temporary.write_bytes(content)
     except (FileNotFoundError, PermissionError, NotADirectoryError, IsADirectoryError):
         raise InputError(
             f"Cannot write {path}. Check that its folder exists and can be written to."

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from bayes_dl.data.text import printable
 from bayes_dl.errors import InputError
+from bayes_dl.evaluation.summaries import determined
 from bayes_dl.plots.canvas import (
     LONGEST_LABEL,
     checked,
@@ -33,7 +34,7 @@ def parameters(table: pd.DataFrame, *, parameter: str | None = None, ax: Axes | 
         parameter: Show only this one, with each participant's estimate and 95% interval.
     """
     checked(table, "parameters", "model", "participant", "parameter", "meaning", "estimate", "lower", "upper")
-    table = _with(table, "estimate")
+    table = _with(determined(table), "estimate")
     if parameter is None:
         rows = table.groupby("model")["parameter"].nunique().max() * HISTOGRAM_ROWS
         return panels(table, FIT, _histograms, ax, height_for(rows))

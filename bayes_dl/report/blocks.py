@@ -23,7 +23,7 @@ class Bullets:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class TextTable:
     """Cells as text.
 
     Attributes:
@@ -53,7 +53,7 @@ class Chart:
     height: float = 2.5
 
 
-type Block = Paragraph | Bullets | Table | Chart
+type Block = Paragraph | Bullets | TextTable | Chart
 
 
 @dataclass(frozen=True)

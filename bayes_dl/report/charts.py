@@ -8,9 +8,10 @@ import pandas as pd
 
 from bayes_dl import plots
 from bayes_dl.data.text import file_name
-from bayes_dl.evaluation.families import DECIDED
+from bayes_dl.evaluation.families import DECIDED, named_in
 from bayes_dl.evaluation.generalization import SMOOTHING
 from bayes_dl.evaluation.prediction import BLOCK
+from bayes_dl.evaluation.summaries import determined
 from bayes_dl.plots.canvas import split
 from bayes_dl.report.blocks import Chart
 from bayes_dl.report.study import PAIR, Study, leading, like, ranked
@@ -46,7 +47,7 @@ def comparison(study: Study) -> list[Chart]:
         "How far each model is behind the best; shorter is better. The error of a hierarchical log evidence "
         "is its Monte Carlo error. Other errors are paired by participant."
     )
-    parts = [rows for rows in study.contests if len(ranked(rows)) > 1]
+    parts = [rows for rows in study.comparisons if len(ranked(rows)) > 1]
     return _charts("comparison", caption, plots.comparison, parts, _models)
 
 
@@ -61,7 +62,13 @@ def behaviour(study: Study) -> list[Chart]:
 
 def families(study: Study) -> list[Chart]:
     caption = f"The support for each rule. Dark bars, from {DECIDED} up, count as decided."
-    parts = split(study["families"], "group", "method", "task")
+    if left_out := named_in(study["families"], "left_out"):
+        caption += f" The families leave out {left_out}."
+    # Where the best model is in no family, bars would show the verdict that the answer withholds.
+    tasks = [
+        rows for rows in split(study["families"], "group", "task") if not named_in(rows, "best_left_out")
+    ]
+    parts = split(pd.concat(tasks), "group", "method", "task") if tasks else []
     return _charts("families", caption, plots.families, parts, len)
 
 
@@ -78,7 +85,9 @@ def parameters(study: Study) -> list[Chart]:
         "The participants' estimates under the model that ranks first. Hierarchical estimates are shrunk "
         "towards the population, so test effects with a formula and not on these values."
     )
-    parts = [rows for rows in study.of_best(study["parameters"]) if rows["estimate"].notna().any()]
+    parts = [
+        rows for rows in study.of_best(study["parameters"]) if determined(rows)["estimate"].notna().any()
+    ]
     return _charts(
         "parameters", caption, plots.parameters, parts, lambda rows: 2.6 * rows["parameter"].nunique()
     )

@@ -7,12 +7,12 @@ import pandas as pd
 from bayes_dl.evaluation.paper import paper_tables
 from bayes_dl.plots.canvas import place, split
 from bayes_dl.plots.wording import criterion_name, probability
-from bayes_dl.report.blocks import Table
+from bayes_dl.report.blocks import TextTable
 from bayes_dl.report.phrases import DAGGER_NOTE, cells, daggers, factor, fixed, interval, labels, with_error
 from bayes_dl.report.study import Study, failed, leading, like
 
 
-def population(study: Study) -> list[Table]:
+def population(study: Study) -> list[TextTable]:
     note = (
         "The population median is on the parameter's own scale. Mu and sigma, the population's mean and SD, "
         "are on the latent scale, each with its posterior SD. * marks a mu that is no narrower than its "
@@ -34,11 +34,11 @@ def population(study: Study) -> list[Table]:
             "ESS": fixed(rows["ess"], 0),
         }
         title = f"Population parameters: {place(rows, 'group', 'task')}"
-        tables += _best_first(study, rows, Table(title, pd.DataFrame(columns), 3, note, "population"))
+        tables += _best_first(study, rows, TextTable(title, pd.DataFrame(columns), 3, note, "population"))
     return tables
 
 
-def _best_first(study: Study, rows: pd.DataFrame, table: Table) -> list[Table]:
+def _best_first(study: Study, rows: pd.DataFrame, table: TextTable) -> list[TextTable]:
     """The lines of the model that ranks first, with the whole table folded below them."""
     best = study.of_best(rows)
     if not best or len(best[0]) == len(rows):
@@ -50,7 +50,7 @@ def _best_first(study: Study, rows: pd.DataFrame, table: Table) -> list[Table]:
     ]
 
 
-def effects(study: Study) -> list[Table]:
+def effects(study: Study) -> list[TextTable]:
     note = (
         "Posterior means with 95% intervals. A level is a group's distance from the grand mean, and on the "
         "parameter's own scale its median. A slope is per SD of its covariate. The Bayes factor is for the "
@@ -69,11 +69,11 @@ def effects(study: Study) -> list[Table]:
             "Bayes factor": cells(factor, rows, "bayes_factor"),
         }
         title = f"Effects: {place(rows, 'group', 'task')}"
-        tables += _best_first(study, rows, Table(title, pd.DataFrame(columns), 4, note, "effects"))
+        tables += _best_first(study, rows, TextTable(title, pd.DataFrame(columns), 4, note, "effects"))
     return tables
 
 
-def agreement(study: Study) -> list[Table]:
+def agreement(study: Study) -> list[TextTable]:
     note = (
         "Correlations of the participants' estimates on two tasks. Estimation error pulls them towards zero."
     )
@@ -85,11 +85,11 @@ def agreement(study: Study) -> list[Table]:
             "Spearman": fixed(rows["spearman"], 2),
         }
         title = f"Agreement across tasks: {place(rows, 'group', 'first', 'second', 'method')}"
-        tables.append(Table(title, pd.DataFrame(columns), 2, note, "agreement", folded=True))
+        tables.append(TextTable(title, pd.DataFrame(columns), 2, note, "agreement", folded=True))
     return tables
 
 
-def paper(study: Study) -> list[Table]:
+def paper(study: Study) -> list[TextTable]:
     """Tables 3 to 6, for each method."""
     names = ("participants", "parameters", "generalization_summary", "simulation")
     given = {name: study[name] for name in names}
@@ -110,10 +110,11 @@ def paper(study: Study) -> list[Table]:
     return tables
 
 
-def _estimates(estimates: pd.DataFrame, where: str) -> list[Table]:
+def _estimates(estimates: pd.DataFrame, where: str) -> list[TextTable]:
     note = (
         "Mean (SD) over participants. A positive BIC against baseline favours the model over the Bernoulli "
-        "baseline. One name can mean different things in different rules."
+        "baseline. One name can mean different things in different rules. Estimates that the data do not "
+        "determine are left out."
     )
     tables = []
     for task in estimates.index.unique("task"):
@@ -125,11 +126,11 @@ def _estimates(estimates: pd.DataFrame, where: str) -> list[Table]:
             for name in rows.columns.unique(0)
         }
         title = f"Fit and estimates, as in Tables 3 and 4: {task}, {where}"
-        tables.append(Table(title, pd.DataFrame(columns), 1, note, "paper_estimates", folded=True))
+        tables.append(TextTable(title, pd.DataFrame(columns), 1, note, "paper_estimates", folded=True))
     return tables
 
 
-def _short_term(summary: pd.DataFrame, where: str) -> Table:
+def _short_term(summary: pd.DataFrame, where: str) -> TextTable:
     rows = summary.reset_index()
     headings = {"p10": "10th percentile", "mean": "Mean", "median": "Median", "p90": "90th percentile"}
     columns = labels(rows, "source", "target", "model")
@@ -139,10 +140,10 @@ def _short_term(summary: pd.DataFrame, where: str) -> Table:
         f"Short-term predictions, as in Table 5: {where}",
         "G² against random choice; higher is better.",
     )
-    return Table(title, pd.DataFrame(columns), 3, note, "paper_short_term", folded=True)
+    return TextTable(title, pd.DataFrame(columns), 3, note, "paper_short_term", folded=True)
 
 
-def _long_term(msd: pd.DataFrame, where: str) -> Table:
+def _long_term(msd: pd.DataFrame, where: str) -> TextTable:
     columns = {"Model": msd.index.to_series()} | {
         " → ".join(pair): fixed(msd[pair], 1) for pair in msd.columns
     }
@@ -150,4 +151,4 @@ def _long_term(msd: pd.DataFrame, where: str) -> Table:
         f"Long-term predictions, as in Table 6: {where}",
         "MSD in squared percentage points; lower is better.",
     )
-    return Table(title, pd.DataFrame(columns), 1, note, "paper_long_term", folded=True)
+    return TextTable(title, pd.DataFrame(columns), 1, note, "paper_long_term", folded=True)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from bayes_dl.data.text import printable
 from bayes_dl.plots.wording import MINUS
-from bayes_dl.report.blocks import Table
+from bayes_dl.report.blocks import TextTable
 
 _LATEX = str.maketrans(
     {
@@ -31,13 +31,13 @@ def _as_markdown(text: object) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", printable(text)).translate(_ENTITIES)
 
 
-def _lines(table: Table, escape: Callable[[object], str], separator: str) -> list[str]:
+def _lines(table: TextTable, escape: Callable[[object], str], separator: str) -> list[str]:
     """The heading, then each row."""
     rows: list[Iterable[object]] = [table.cells.columns, *table.cells.to_numpy()]
     return [separator.join(map(escape, row)) for row in rows]
 
 
-def latex(tables: Sequence[Table]) -> str:
+def latex(tables: Sequence[TextTable]) -> str:
     lines = [r"% Needs \usepackage{booktabs,adjustbox}"]
     for table in tables:
         heading, *rows = (rf"{line} \\" for line in _lines(table, _as_latex, " & "))
@@ -58,7 +58,7 @@ def latex(tables: Sequence[Table]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def markdown(tables: Sequence[Table]) -> str:
+def markdown(tables: Sequence[TextTable]) -> str:
     paragraphs = []
     for table in tables:
         heading, *rows = _lines(table, _as_markdown, " | ")

@@ -3,34 +3,38 @@
 import pandas as pd
 from scipy import special
 
-from bayes_dl.evaluation.families import DECIDED, verdict
+from bayes_dl.evaluation.families import DECIDED, named_in, verdict
 from bayes_dl.plots.canvas import split
 from bayes_dl.plots.weights import WORTH_MENTION
 from bayes_dl.plots.wording import criterion_name, number, probability
 from bayes_dl.report.blocks import Paragraph
-from bayes_dl.report.phrases import METHOD_NAMES, factor, in_group, joined
+from bayes_dl.report.phrases import METHOD_NAMES, factor, in_group, joined, task_name
 from bayes_dl.report.study import Study, failed, like, ranked, warned
 
 GRADES = {100: "decisive", 10: "strong", WORTH_MENTION: "moderate"}
 # Criteria that pay for complexity, and so can choose a model. `bic_vs_baseline` ranks as `bic` does.
 FROM_POSTERIORS = ("log_evidence", "elpd_new_participant", "elpd_loo", "elpd_waic", "elpd_future")
 PENALISED_MAXIMA = ("bic", "aic", "mdl")
+# A model misses the behaviour if so many shares would fall outside their intervals this rarely by chance:
+# from 5 of 20. Shares are not independent, so this is a rough guide, and set strictly.
+MISFIT_LEVEL = 0.01
 
 
-def fit_sentences(study: Study, contest: pd.DataFrame) -> Paragraph:
-    order = ranked(contest)
+def fit_sentences(study: Study, comparison: pd.DataFrame) -> Paragraph:
+    order = ranked(comparison)
     best = order.iloc[0]
-    where = f"{best['task']}{in_group(best)}"
+    where = f"{task_name(best['task'])}{in_group(best)}"
     if len(order) == 1:
         lead, sentences = f"On {where}, only {best['model']} has a result, so no models are compared.", []
     else:
         close = _close_rivals(order)
         claim = "ranks first, but not clearly" if close else "fits best"
         lead = f"On {where}, {best['model']} {claim}."
-        sentences = [_certainty(order, close), _beyond_the_sample(contest, best, close)]
+        sentences = [_certainty(order, close), _beyond_the_sample(comparison, best, close)]
     sentences += [
-        _against_baseline(contest, best),
-        _left_out(contest, order),
+        _misfit(like(study.valued("predictive", "observed"), best, "task", "method", "model"), len(order)),
+        _against_baseline(comparison, best),
+        _left_out(comparison, order),
         _most_common(like(study["selection"], best, "task")) if best["n_participants"] > 1 else "",
     ]
     return Paragraph(" ".join(filter(None, sentences)), lead)
@@ -38,14 +42,18 @@ def fit_sentences(study: Study, contest: pd.DataFrame) -> Paragraph:
 
 def rule_sentence(families: pd.DataFrame) -> str:
     """For one group and task. The two methods ask different questions, so each answer names its own."""
+    first = families.iloc[0]
+    where = f"On {task_name(first['task'])}{in_group(first)}"
+    if named_in(families, "best_left_out"):
+        return f"{where}, the evidence on rules gives {verdict(families)}."
     questions = {"hierarchical": "if everyone follows the same rules", "individual": "if people differ"}
     verdicts = {rows["method"].iloc[0]: verdict(rows) for rows in split(families, "method")}
-    first, asked = families.iloc[0], [method for method in questions if method in verdicts]
+    asked = [method for method in questions if method in verdicts]
     if len(set(verdicts.values())) == 1:
         answers = [f"{joined(questions[method] for method in asked)}: {verdicts[asked[0]]}."]
     else:
         answers = [f"{questions[method]}: {verdicts[method]}." for method in asked]
-    return f"On {first['task']}{in_group(first)}, {' But '.join(answers)}"
+    return f"{where}, {' But '.join(answers)}"
 
 
 def _within_error(rows: pd.DataFrame) -> pd.Series:
@@ -72,7 +80,7 @@ def _certainty(order: pd.DataFrame, close: list[str]) -> str:
         error = "Monte Carlo error" if _is_whole(second) else "paired standard error"
         details.append(f"{error} {number(second['delta_se'])}")
     if pd.notna(second["bayes_factor"]):
-        approximate = "approximate " * (second["criterion"] != "log_evidence")
+        approximate = "" if second["criterion"] == "log_evidence" else "approximate "
         details.append(f"{approximate}Bayes factor {factor(second['bayes_factor'])}")
     sentences = [
         f"By {criterion_name(second['criterion'])} ({METHOD_NAMES[second['method']]} fit) it leads "
@@ -89,9 +97,9 @@ def _certainty(order: pd.DataFrame, close: list[str]) -> str:
     return " ".join(sentences)
 
 
-def _beyond_the_sample(contest: pd.DataFrame, best: pd.Series, close: list[str]) -> str:
+def _beyond_the_sample(comparison: pd.DataFrame, best: pd.Series, close: list[str]) -> str:
     """A hierarchical Bayes factor says nothing on another sample. The paired errors of this criterion do."""
-    order = ranked(contest, "elpd_new_participant")
+    order = ranked(comparison, "elpd_new_participant")
     if len(order) < 2 or close:
         return ""
     first, rivals = order.iloc[0], order.iloc[1:]
@@ -120,16 +128,31 @@ def _most_common(selection: pd.DataFrame) -> str:
     )
 
 
-def _against_baseline(contest: pd.DataFrame, best: pd.Series) -> str:
-    rows = like(ranked(contest, "bic_vs_baseline"), best, "model")
+def _misfit(predictive: pd.DataFrame, models: int) -> str:
+    """A ranking is only relative, so say when the winner, playing freely, does not choose as people did."""
+    if predictive.empty:
+        return ""
+    rows = predictive[predictive["mode"] == "simulated"]
+    missed = int((~rows["observed"].between(rows["lower"], rows["upper"])).sum())
+    if not missed or special.bdtrc(missed - 1, len(rows), 0.05) >= MISFIT_LEVEL:
+        return ""
+    subject = "even the best of the models compared" if models > 1 else "it"
+    return (
+        f"But {subject} does not reproduce the behaviour: {missed} of {len(rows)} observed choice shares "
+        f"lie outside the 95% intervals of {rows['model'].iloc[0]}'s simulations."
+    )
+
+
+def _against_baseline(comparison: pd.DataFrame, best: pd.Series) -> str:
+    rows = like(ranked(comparison, "bic_vs_baseline"), best, "model")
     if rows.empty or rows["value"].iloc[0] > 0:
         return ""
     return f"By BIC, {best['model']} does no better than a baseline that learns nothing."
 
 
-def _left_out(contest: pd.DataFrame, order: pd.DataFrame) -> str:
-    broken = list(contest["model"][failed(contest)].unique())
-    unscored = [model for model in contest["model"].unique() if model not in [*broken, *order["model"]]]
+def _left_out(comparison: pd.DataFrame, order: pd.DataFrame) -> str:
+    broken = list(comparison["model"][failed(comparison)].unique())
+    unscored = [model for model in comparison["model"].unique() if model not in [*broken, *order["model"]]]
     name = criterion_name(order["criterion"].iloc[0])
     reasons = [f"{joined(broken)} (failed)"] * bool(broken)
     reasons += [f"{joined(unscored)} (no {name})"] * bool(unscored)
@@ -159,7 +182,7 @@ def disagreement(comparison: pd.DataFrame) -> str:
         top = part.loc[part["delta"].idxmin()]
         method = f"{METHOD_NAMES[top['method']]} " * (top["criterion"] not in PENALISED_MAXIMA)
         backers.setdefault(top["model"], []).append(method + criterion_name(top["criterion"]))
-    where = f"{top['task']}{in_group(top)}"
+    where = f"{task_name(top['task'])}{in_group(top)}"
     if len(backers) == 1:
         return f"On {where}, all {len(rankings)} criteria that pay for complexity put {top['model']} first."
     camps = (f"{model} is first by {joined(names)}" for model, names in backers.items())

@@ -44,9 +44,9 @@ def fit_against_generalization(study: Study, rows: pd.DataFrame) -> str:
         return ""
     source = first.rename({"source": "task"})
     winners = {
-        f"in fit to {first['source']}": ranked(contest)["model"].iloc[0]
-        for contest in study.contests
-        if len(like(contest, source, "task"))
+        f"in fit to {first['source']}": ranked(comparison)["model"].iloc[0]
+        for comparison in study.comparisons
+        if len(like(comparison, source, "task"))
     }
     winners[f"in predicting {first['target']} in the short term"] = medians.idxmax()
     if len(simulated := like(study.valued("simulation", "msd"), first, "source", "target", "method")):

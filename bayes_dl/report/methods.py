@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from bayes_dl.data.design import EFFECT_SD
+from bayes_dl.data.design import EFFECT_SD, level_labels
 from bayes_dl.errors import count
 from bayes_dl.evaluation.generalization import REPEATS, SMOOTHING
 from bayes_dl.inference.diagnosis import PERSON_ESS, PERSON_RHAT, POPULATION_ESS, POPULATION_RHAT
 from bayes_dl.inference.draws import CHAINS
 from bayes_dl.report.blocks import Paragraph
 from bayes_dl.report.generalization_answer import LEVEL, transfers
-from bayes_dl.report.phrases import joined
+from bayes_dl.report.phrases import joined, on_tasks
 from bayes_dl.report.study import Study
 
 GENERALIZATION_PAPER = (
@@ -57,7 +57,8 @@ def _data_and_models(study: Study) -> Iterator[str]:
     people = count(
         len(trials.participants), "simulated participant" if study.run["simulated"] else "participant"
     )
-    yield f"We analysed {count(len(trials), 'trial')} of {people} on {joined(trials.tasks)}."
+    yield f"We analysed {count(len(trials), 'trial')} of {people}{on_tasks(trials.tasks)}."
+    yield from _sizes(study)
     yield f"Payoffs were divided by {trials.scale:g}." if trials.scale != 1 else "Payoffs were not rescaled."
     yield "The first trial of each run was not scored, and missed trials were skipped."
     by_source: dict[str, list[str]] = {}
@@ -67,6 +68,24 @@ def _data_and_models(study: Study) -> Iterator[str]:
     yield f"We fitted {count(len(study.models), 'model')}: {'; '.join(cited)}."
     if study.run["by"]:
         yield f"Each group of {study.run['by']} was fitted and compared on its own."
+
+
+def _sizes(study: Study) -> Iterator[str]:
+    """Of the tasks, if not everyone did each, and of the groups."""
+    trials, covariates = study.trials, study.trials.covariates
+    by_task = trials.to_frame().groupby("task", sort=False)["participant"].nunique()
+    if by_task.min() < len(trials.participants):
+        yield f"Of these, {joined(f'{size} did {task}' for task, size in by_task.items())}."
+    for name in covariates:
+        if name == study.run["by"] or name in study.factors or name.lower() == "group":
+            sizes = level_labels(covariates[name].dropna()).value_counts(sort=False)
+            yield f"By {name}, the sizes were {joined(f'{size} ({level})' for level, size in sizes.items())}."
+
+
+def _draws(study: Study, method: str) -> str:
+    """'500', or '500 to 2,000' where fits differ."""
+    draws = study.draws[method]
+    return " to ".join(f"{size:,}" for size in sorted({min(draws), max(draws)}))
 
 
 def _estimation(study: Study) -> Iterator[str]:
@@ -81,6 +100,9 @@ def _estimation(study: Study) -> Iterator[str]:
     if "individual" in settings:
         sampler = SAMPLERS["individual", settings["individual"]["sampler"]]
         yield f"In the individual fits, each participant's posterior was sampled by {sampler}."
+        if study.draws.get("individual"):
+            chains = f"{CHAINS} chains of " if settings["individual"]["sampler"] == "nuts" else ""
+            yield f"We kept {chains}{_draws(study, 'individual')} draws per participant."
     if "hierarchical" in settings:
         yield from _hierarchical(study, settings["hierarchical"])
 
@@ -109,21 +131,32 @@ def _hierarchical(study: Study, settings: Mapping[str, Any]) -> Iterator[str]:
         "mean, with a standard deviation sigma for each parameter."
     )
     if formula := study.run["formula"]:
-        terms = formula if isinstance(formula, str) else "; ".join(f"{n} {f}" for n, f in formula.items())
         yield (
-            f"The means depended on covariates ({terms}), with Normal(0, {EFFECT_SD:g}) priors on the "
-            "coefficients; continuous covariates were standardised, and factors had orthonormal sum-to-zero "
-            "contrasts. Bayes factors for effects are Savage-Dickey ratios."
+            f"The means depended on covariates ({_terms(formula)}), with Normal(0, {EFFECT_SD:g}) priors "
+            "on the coefficients; continuous covariates were standardised, and factors had orthonormal "
+            "sum-to-zero contrasts. Bayes factors for effects are Savage-Dickey ratios."
         )
     if joint := study.run["joint"]:
         yield f"The two tasks were also fitted together, {JOINTS[joint]}."
     yield f"We ran {CHAINS} chains of {SAMPLERS['hierarchical', settings['sampler']]}."
+    if study.draws.get("hierarchical"):
+        yield f"After warm-up, we kept {_draws(study, 'hierarchical')} draws per chain."
     yield (
         "Chains were extended, within a budget, until R-hat (Vehtari et al. 2021) was at most "
         f"{POPULATION_RHAT} and the effective sample size at least {POPULATION_ESS} for the population, and "
         f"{PERSON_RHAT} and {PERSON_ESS} for each participant; a fit that fell short carries a warning. The "
         "marginal likelihood was estimated by importance sampling over participants and population (Tran et "
         "al. 2021)."
+    )
+
+
+def _terms(formula: str | Mapping[str, str]) -> str:
+    """'A, c ~ group; lambda ~ group + age'."""
+    if isinstance(formula, str):
+        return formula
+    return "; ".join(
+        f"{', '.join(name for name in formula if formula[name] == terms)} {terms}"
+        for terms in dict.fromkeys(formula.values())
     )
 
 

@@ -8,7 +8,7 @@ from bayes_dl.evaluation.scores import CRITERIA
 from bayes_dl.plots.canvas import place, split
 from bayes_dl.plots.weights import basis, model_weights
 from bayes_dl.plots.wording import criterion_name, number, probability
-from bayes_dl.report.blocks import Table
+from bayes_dl.report.blocks import TextTable
 from bayes_dl.report.fit_answer import criteria_rows
 from bayes_dl.report.phrases import DAGGER_NOTE, cells, daggers, fixed, labels, with_error
 from bayes_dl.report.study import PAIR, Study, failed, leading, ranked
@@ -23,11 +23,11 @@ DISTANCES = (
 NO_HOLD_OUT = "ELPD-LOO and ELPD-WAIC are no true hold-out: a left-out trial still drives later states."
 
 
-def comparison(study: Study) -> list[Table]:
+def comparison(study: Study) -> list[TextTable]:
     tables = []
     for task in split(study["comparison"], "group", "task"):
-        contests = leading(task, "value")
-        order = [model for contest in contests for model in ranked(contest)["model"]]
+        comparisons = leading(task, "value")
+        order = [model for comparison in comparisons for model in ranked(comparison)["model"]]
         models, rows = list(dict.fromkeys([*order, *task["model"]])), criteria_rows(task)
         for unpenalised, title in enumerate(["Criteria", "Fit without a penalty for complexity"]):
             criteria = [name for name in CRITERIA if (name in UNPENALISED) == unpenalised]
@@ -41,7 +41,7 @@ def comparison(study: Study) -> list[Table]:
                 frame = pd.DataFrame(lines, columns=["Method", "Criterion", "Better", "Best value", *models])
                 by_trial = not unpenalised and "elpd_loo" in set(rows["criterion"])
                 note, where = DISTANCES + f" {NO_HOLD_OUT}" * by_trial, place(task, "group", "task")
-                tables.append(Table(f"{title}: {where}", frame, 3, note, "comparison", bool(unpenalised)))
+                tables.append(TextTable(f"{title}: {where}", frame, 3, note, "comparison", bool(unpenalised)))
     return tables
 
 
@@ -56,7 +56,7 @@ def _criterion_line(rows: pd.DataFrame, models: Sequence[str], broken: set[str])
     return start + [shown.get(model, "failed" if model in broken else "none") for model in models]
 
 
-def sensitivity(study: Study) -> list[Table]:
+def sensitivity(study: Study) -> list[TextTable]:
     note = (
         "Log Bayes factors against the model that is best under the stated priors (width 1), with Monte "
         f"Carlo errors. A positive value means that the priors decide the ranking. {DAGGER_NOTE}"
@@ -67,11 +67,11 @@ def sensitivity(study: Study) -> list[Table]:
         wide = rows.assign(text=text).pivot(index="model", columns="prior_width", values="text")
         wide = wide.rename(columns="Prior width {:g}".format).rename_axis(index="Model").reset_index()
         title = f"Prior sensitivity: {place(rows, 'group', 'task', 'method')}"
-        tables.append(Table(title, wide.fillna(""), 1, note, "sensitivity", folded=True))
+        tables.append(TextTable(title, wide.fillna(""), 1, note, "sensitivity", folded=True))
     return tables
 
 
-def selection(study: Study) -> list[Table]:
+def selection(study: Study) -> list[TextTable]:
     tables = []
     for rows in split(study["selection"], "group", "task"):
         rows = rows.sort_values("frequency", ascending=False, kind="stable")
@@ -86,11 +86,11 @@ def selection(study: Study) -> list[Table]:
             f"The chance that all are equally frequent is {probability(rows['omnibus_risk'].iloc[0], 3)}."
         )
         title = f"Random-effects selection: {place(rows, 'group', 'task')}"
-        tables.append(Table(title, pd.DataFrame(columns), 1, note, "selection"))
+        tables.append(TextTable(title, pd.DataFrame(columns), 1, note, "selection"))
     return tables
 
 
-def assignments(parts: Sequence[pd.DataFrame]) -> list[Table]:
+def assignments(parts: Sequence[pd.DataFrame]) -> list[TextTable]:
     tables = []
     for rows in parts:
         weights = model_weights(rows)
@@ -101,11 +101,11 @@ def assignments(parts: Sequence[pd.DataFrame]) -> list[Table]:
         }
         note = f"By {criterion_name(basis(rows))}, with all models equally likely beforehand."
         title = f"Each participant's best model: {place(rows, 'group', 'task', 'method')}"
-        tables.append(Table(title, pd.DataFrame(columns), 2, note, folded=True, printed=False))
+        tables.append(TextTable(title, pd.DataFrame(columns), 2, note, folded=True, printed=False))
     return tables
 
 
-def generalization(study: Study) -> list[Table]:
+def generalization(study: Study) -> list[TextTable]:
     summary = study["generalization_summary"]
     if summary.empty:
         return []
@@ -134,5 +134,5 @@ def generalization(study: Study) -> list[Table]:
             columns["Median joint G²"] = fixed(rows["joint"], 1)
         title = f"Generalization: {place(rows, 'group', 'method')}"
         lesser = rows["method"].iloc[0] != study.run["methods"][-1]
-        tables.append(Table(title, pd.DataFrame(columns), 3, note, "generalization", folded=lesser))
+        tables.append(TextTable(title, pd.DataFrame(columns), 3, note, "generalization", folded=lesser))
     return tables

@@ -8,11 +8,16 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from bayes_dl.data.text import printable
-from bayes_dl.report.blocks import Chart, Table
+from bayes_dl.report.blocks import Chart, TextTable
 from bayes_dl.report.export import latex, markdown
 from bayes_dl.report.figures import pdf, svg_panels
-from bayes_dl.report.sections import headline, sections
+from bayes_dl.report.sections import headline, sections, short_answer
 from bayes_dl.report.study import Study
+
+
+def answer_in_words(tables: Mapping[str, pd.DataFrame], context: Mapping[str, Any]) -> list[str]:
+    """What the terminal ends with, in the report's own sentences."""
+    return short_answer(Study(tables, context))
 
 
 def render(tables: Mapping[str, pd.DataFrame], context: Mapping[str, Any]) -> dict[str, bytes]:
@@ -33,7 +38,7 @@ def render(tables: Mapping[str, pd.DataFrame], context: Mapping[str, Any]) -> di
     )
     files = {"report.html": page.encode()}
     files |= {f"figures/{block.name}.pdf": pdf(block) for block in blocks if isinstance(block, Chart)}
-    exported = [block for block in blocks if isinstance(block, Table) and block.file]
+    exported = [block for block in blocks if isinstance(block, TextTable) and block.file]
     for name in dict.fromkeys(table.file for table in exported):
         own = [table for table in exported if table.file == name]
         files |= {f"tables/{name}.tex": latex(own).encode(), f"tables/{name}.md": markdown(own).encode()}

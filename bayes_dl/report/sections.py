@@ -16,7 +16,7 @@ from bayes_dl.report.generalization_answer import (
     transfers,
 )
 from bayes_dl.report.methods import GENERALIZATION_PAPER, methods
-from bayes_dl.report.phrases import METHOD_NAMES, interval, joined
+from bayes_dl.report.phrases import METHOD_NAMES, interval, joined, on_tasks
 from bayes_dl.report.study import Study, leading
 
 WARNINGS_ON_TOP = 6
@@ -25,7 +25,7 @@ WARNINGS_ON_TOP = 6
 def headline(study: Study) -> str:
     people, models = count(len(study.trials.participants), "participant"), count(len(study.models), "model")
     ways = joined(METHOD_NAMES[method] for method in study.run["methods"])
-    return f"{people} on {joined(study.trials.tasks)} · {models} · {ways} fits"
+    return f"{people}{on_tasks(study.trials.tasks)} · {models} · {ways} fits"
 
 
 def sections(study: Study) -> list[Section]:
@@ -76,8 +76,19 @@ def sections(study: Study) -> list[Section]:
     return [Section(anchor, title, blocks) for (anchor, title), blocks in outline.items() if blocks]
 
 
+def short_answer(study: Study) -> list[str]:
+    """The first sentences of the answer, as plain text."""
+    fits = [fit_sentences(study, comparison) for comparison in study.comparisons]
+    predictions = [generalization_sentences(study, rows)[0] for rows in transfers(study)]
+    return [
+        *([f"{p.lead} {p.text}" for p in fits] or ["No fit gave a result."]),
+        *map(rule_sentence, split(study["families"], "group", "task")),
+        *(f"{p.lead} {p.text}" for p in predictions),
+    ]
+
+
 def _answer(study: Study) -> list[Block]:
-    fits = [fit_sentences(study, contest) for contest in study.contests]
+    fits = [fit_sentences(study, comparison) for comparison in study.comparisons]
     pairs = transfers(study)
     agreements = [
         *map(disagreement, split(study["comparison"], "group", "task")),
@@ -115,16 +126,11 @@ def _cautions(study: Study) -> Block:
     lead = "What should not be trusted"
     if not study.warnings:
         return Bullets(lead, ["No check raised a warning."])
-    of_fits = [f": {model}: " for model in study.models]
-    lesser = [f", {method}: " for method in study.run["methods"][:-1]]
-    # First the fits that failed or did not converge; last the methods that the answer does not rest on.
-    ordered = sorted(
-        study.warnings,
-        key=lambda text: (not any(tag in text for tag in of_fits), any(tag in text for tag in lesser)),
-    )
-    rest = len(ordered) - WARNINGS_ON_TOP
-    more = [f"Diagnostics lists {count(rest, 'more warning')}."] * (rest > 0)
-    return Bullets(lead, [*ordered[:WARNINGS_ON_TOP], *more], alert=True)
+    others = [text for text in study.warnings if text not in study.serious]
+    shown = [*study.serious, *others][: max(WARNINGS_ON_TOP, len(study.serious))]
+    if rest := len(study.warnings) - len(shown):
+        shown.append(f"Diagnostics lists {count(rest, 'more warning')}.")
+    return Bullets(lead, shown, alert=True)
 
 
 def _misses(study: Study) -> list[str]:

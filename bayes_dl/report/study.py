@@ -24,6 +24,11 @@ class Study:
         self.settings: Mapping[str, Mapping[str, Any]] = context["settings"]
         self.run: Mapping[str, Any] = context["run"]
         self.warnings: list[str] = [*context["warnings"], *context["suspicions"]]
+        # Those of the warnings that could change the answer.
+        self.serious: list[str] = context.get("serious", [])
+        # By method, each fit's draws per chain.
+        self.draws: Mapping[str, list[int]] = context.get("draws", {})
+        self.factors: set[str] = context.get("factors", set())
         self.notes: Mapping[tuple[str | None, str, str, str], tuple[str, ...]] = context["notes"]
 
     def __getitem__(self, name: str) -> pd.DataFrame:
@@ -36,13 +41,13 @@ class Study:
         return table.dropna(subset=column) if len(table) else table
 
     @cached_property
-    def contests(self) -> list[pd.DataFrame]:
+    def comparisons(self) -> list[pd.DataFrame]:
         """For each group and task, the comparison by the most complete method that gave a result."""
         return leading(self["comparison"], "value", "group", "task")
 
     def of_best(self, table: pd.DataFrame) -> list[pd.DataFrame]:
-        """A table's rows for the best-fitting model of each contest."""
-        found = (like(table, ranked(rows).iloc[0], "task", "method", "model") for rows in self.contests)
+        """A table's rows for the best-fitting model of each comparison."""
+        found = (like(table, ranked(rows).iloc[0], "task", "method", "model") for rows in self.comparisons)
         return [rows for rows in found if len(rows)]
 
 
@@ -63,9 +68,9 @@ def leading(table: pd.DataFrame, column: str, *keys: str) -> list[pd.DataFrame]:
     return parts
 
 
-def ranked(contest: pd.DataFrame, criterion: str | None = None) -> pd.DataFrame:
+def ranked(comparison: pd.DataFrame, criterion: str | None = None) -> pd.DataFrame:
     """The models that have a criterion, by default the leading one, from the best down."""
-    rows = contest[contest["criterion"] == (criterion or leading_criterion(contest))]
+    rows = comparison[comparison["criterion"] == (criterion or leading_criterion(comparison))]
     return rows.dropna(subset="delta").sort_values("delta", kind="stable")
 
 

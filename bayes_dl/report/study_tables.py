@@ -4,12 +4,12 @@ import pandas as pd
 
 from bayes_dl.plots.canvas import split
 from bayes_dl.plots.wording import number, probability
-from bayes_dl.report.blocks import Table
+from bayes_dl.report.blocks import TextTable
 from bayes_dl.report.phrases import cells, fixed, labels
 from bayes_dl.report.study import Study, failed, like, warned
 
 
-def data(study: Study) -> list[Table]:
+def data(study: Study) -> list[TextTable]:
     frame, lines = study.trials.to_frame(), []
     for task, rows in frame.assign(net=frame["gain"] - frame["loss"]).groupby("task", sort=False):
         lengths, payoffs = rows.groupby("participant").size(), rows.groupby("deck")["net"].mean()
@@ -23,10 +23,10 @@ def data(study: Study) -> list[Table]:
             }
         )
     note = "Net is the mean payoff of the cards that were drawn from a deck, in the file's units."
-    return [Table("The data", pd.DataFrame(lines).fillna(""), 1, note)]
+    return [TextTable("The data", pd.DataFrame(lines).fillna(""), 1, note)]
 
 
-def behaviour(study: Study) -> list[Table]:
+def behaviour(study: Study) -> list[TextTable]:
     tables = []
     if len(rows := study.valued("behaviour_tests", "statistic")):
         columns = labels(rows, "task", "test") | {
@@ -41,7 +41,7 @@ def behaviour(study: Study) -> list[Table]:
         )
         if rows["test"].str.startswith("deck x ").any():
             note += " Deck x group: the interaction in a mixed ANOVA of the shares."
-        tables.append(Table("Tests of behaviour", pd.DataFrame(columns), 2, note, "behaviour"))
+        tables.append(TextTable("Tests of behaviour", pd.DataFrame(columns), 2, note, "behaviour"))
     if len(rows := study.valued("behaviour_blocks", "t")):
         columns = labels(rows, "task", "block") | {
             "Good decks": fixed(rows["good_share"], 3),
@@ -51,7 +51,7 @@ def behaviour(study: Study) -> list[Table]:
         }
         note = "Two-sided t tests, not corrected for the number of blocks."
         title = "Good decks against chance, by block"
-        tables.append(Table(title, pd.DataFrame(columns), 2, note, "behaviour", folded=True))
+        tables.append(TextTable(title, pd.DataFrame(columns), 2, note, "behaviour", folded=True))
     return tables
 
 
@@ -60,7 +60,7 @@ def _statistic(value: float, *freedom: float) -> str:
     return f"{'F' if len(known) == 2 else 't'}({', '.join(known)}) = {number(value, 2)}"
 
 
-def diagnostics(study: Study) -> list[Table]:
+def diagnostics(study: Study) -> list[TextTable]:
     """A line per fit that was sampled, or that has something to report."""
     table, lines = study["participants"], []
     for people in split(table, "group", "task", "method", "model"):
@@ -83,7 +83,9 @@ def diagnostics(study: Study) -> list[Table]:
     note = (
         "R-hat and ESS are the worst over the population and all participants. Errors are Monte Carlo errors."
     )
-    return [Table("Convergence", pd.DataFrame(lines), len(lines[0]) - 3, note, folded=True)] if lines else []
+    return (
+        [TextTable("Convergence", pd.DataFrame(lines), len(lines[0]) - 3, note, folded=True)] if lines else []
+    )
 
 
 def _population_of(study: Study, fit: pd.Series) -> pd.DataFrame | None:
@@ -96,17 +98,17 @@ def _population_of(study: Study, fit: pd.Series) -> pd.DataFrame | None:
     return like(rows, fit, "task") if fit["task"] in tasks else rows[~rows["task"].isin(tasks)]
 
 
-def notes(study: Study) -> list[Table]:
+def notes(study: Study) -> list[TextTable]:
     lines = [
         [", ".join(filter(None, fit)), " ".join(sentences)]
         for fit, sentences in study.notes.items()
         if sentences
     ]
     frame = pd.DataFrame(lines, columns=["Fit", "Note"])
-    return [Table("Estimates to interpret with care", frame, 2, folded=True)] if lines else []
+    return [TextTable("Estimates to interpret with care", frame, 2, folded=True)] if lines else []
 
 
-def priors(study: Study) -> list[Table]:
+def priors(study: Study) -> list[TextTable]:
     """A line per parameter, with the models in which it is the same."""
     users: dict[tuple[str, ...], list[str]] = {}
     for model, definition in study.models.items():
@@ -128,4 +130,4 @@ def priors(study: Study) -> list[Table]:
     unused = ["Prior on sigma"] * ("hierarchical" not in study.settings)
     unused += ["Latent prior"] * (list(study.settings) == ["mle"])
     frame = frame.drop(columns=unused)
-    return [Table("Ranges and priors", frame, frame.shape[1], file="priors")]
+    return [TextTable("Ranges and priors", frame, frame.shape[1], file="priors")]

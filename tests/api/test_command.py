@@ -8,6 +8,8 @@ import pytest
 
 import bayes_dl as bdl
 from bayes_dl.cli import main
+from bayes_dl.cli.studying import _formula
+from bayes_dl.data.text import shell_word
 
 
 @pytest.fixture
@@ -17,6 +19,7 @@ def run(tmp_path, monkeypatch, capsys, cohort):
     monkeypatch.setattr("warnings.formatwarning", warnings.formatwarning)
     frame = cohort.to_frame().drop(columns="group")
     frame.to_csv("study.csv", index=False)
+    frame.assign(age=frame["age"].mask(frame["participant"] == "sim003")).to_csv("gap.csv", index=False)
     frame.drop(columns="deck").to_csv("no_deck.csv", index=False)
     frame.replace({"deck": {"D": "Q"}}).to_csv("odd_deck.csv", index=False)
     frame.assign(participant=frame["task"] + frame["participant"]).to_csv("strangers.csv", index=False)
@@ -41,6 +44,9 @@ def run(tmp_path, monkeypatch, capsys, cohort):
         ("analyze study.csv --formula ~iq", ["'iq'", "age"]),
         ("analyze study.csv --sampler gibbs", ["'gibbs'", "nuts"]),
         ("analyze strangers.csv --method mle", ["shares no participant"]),
+        ("analyze study.csv --exclude sim01", ["'sim01'", "sim001"]),
+        ("analyze gap.csv --formula ~age", ["sim003", "--exclude"]),
+        ("recover wsls ev --population stay=0:1,shift=0:1", ["--population wsls:"]),
         ("simulate wsls --parameters stay=2,shift=0.5", ["stay must be from"]),
         ("recover wsls --task poker", ["Unknown task", "igt"]),
     ],
@@ -76,6 +82,47 @@ def test_recover_writes_its_tables(run):
     assert (pd.read_csv("out/recovery_parameters.csv")["correlation"] > 0.7).all()
 
 
+def test_recover_takes_a_population_for_each_model(run):
+    populations = "--population wsls:stay=0:0,shift=0:1 --population ev:W=0:0,A=0:1,c=0:1"
+    assert run(f"recover wsls ev {populations} --method mle --participants 3 --jobs 1 --out out")[0] == 0
+    true = pd.read_csv("out/recovery_estimates.csv").query("parameter in ['stay', 'W']")["true"]
+    assert true.tolist() == [0.5] * 6
+
+
+def test_exclude_leaves_people_out_and_says_so(run):
+    output = run("check gap.csv --exclude sim003,sim004 --exclude sim008")[1]
+    assert output.startswith("5 participants") and "Excluded 3 participants" in output
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        (["~ group", "~ age"], "~ group + age"),
+        (["stay ~ group", "stay + shift ~ age"], {"stay": "~ group + age", "shift": "~ age"}),
+        (["~ group", "stay ~ age"], {"stay": "~ group + age", "shift": "~ group"}),
+    ],
+)
+def test_the_terms_of_several_formulas_add_up(texts, expected):
+    assert _formula(texts, ["wsls"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("platform", "text", "quoted"),
+    [
+        ("linux", "deck=my choice", "'deck=my choice'"),
+        ("win32", "deck=my choice", '"deck=my choice"'),
+        ("win32", "gain=a,net=b", '"gain=a,net=b"'),
+        ("win32", r"heroin=C:\data\a.txt", r"heroin=C:\data\a.txt"),
+        ("win32", "C:\\R&D\\", '"C:\\R&D\\\\"'),
+    ],
+)
+def test_suggested_commands_are_quoted_for_the_system(monkeypatch, platform, text, quoted):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", platform)
+        found = shell_word(text)
+    assert found == quoted
+
+
 def test_models_lists_the_cards_and_prints_one_to_copy(run, tmp_path):
     assert all(name in run("models")[1] for name in (*bdl.AHN_2008, "vpp", "orl", "vse", "wsls"))
     (tmp_path / "mine.toml").write_text(run("models pvl_decay")[1].replace("[0, 10]", "[0, 5]"))
@@ -90,7 +137,7 @@ def test_help_and_import_load_nothing_heavy():
 def test_formulas_add_up_and_real_data_are_not_called_simulated(run, igt):
     frame = igt.to_frame().assign(true_positives=lambda rows: rows["age"] % 5)
     frame.assign(participant=frame["participant"].str[3:]).to_csv("real.csv", index=False)
-    formulas = "--formula stay~group --formula stay+shift~age"
+    formulas = "--formula stay~group --formula ~age"
     status, output, errors = run(
         f"analyze real.csv --out r --model wsls --method hierarchical --seed 1 --jobs 1 {formulas}"
     )

@@ -29,7 +29,7 @@ def ranking(distances, criterion="log_evidence", method="individual", people=40,
 
 def answer(*rankings, **tables):
     results = study(comparison=pd.concat(rankings, ignore_index=True), **tables)
-    paragraph = fit_sentences(results, results.contests[0])
+    paragraph = fit_sentences(results, results.comparisons[0])
     return f"{paragraph.lead} {paragraph.text}"
 
 
@@ -128,6 +128,36 @@ def test_rules_are_judged_by_each_method_and_confounding_is_flagged():
         "But if people differ: tic; the u rule is undecided."
     )
     assert "do not cross all rules" in rule_sentence(families.assign(crossed=False))
+
+
+def test_no_method_gives_a_verdict_on_rules_if_the_best_model_is_in_no_family():
+    rules = {
+        "role": "learning",
+        "title": ["delta", "decay"],
+        "support": [0, 1],
+        "task": "igt",
+        "crossed": True,
+    }
+    families = pd.concat(
+        pd.DataFrame(rules | {"method": method, "left_out": "orl", "best_left_out": best})
+        for method, best in {"individual": "", "hierarchical": "orl"}.items()
+    )
+    assert "best model, orl" in rule_sentence(families) and "decay" not in rule_sentence(families)
+
+
+@pytest.mark.parametrize(("missed", "told"), [(0, False), (2, False), (10, True)])
+def test_it_says_when_the_winner_does_not_reproduce_the_behaviour(missed, told):
+    def shares(model, mode, outside):
+        observed = np.where(np.arange(20) < outside, 0.5, 0.25)
+        return pd.DataFrame({"model": model, "mode": mode, "observed": observed, "lower": 0.2, "upper": 0.3})
+
+    parts = [
+        shares("A", "simulated", missed),
+        shares("A", "one step ahead", 20),
+        shares("B", "simulated", 20),
+    ]
+    text = answer(ranking({"A": (0, 0), "B": (9, 1)}), predictive=pd.concat(parts))
+    assert (f"does not reproduce the behaviour: {missed} of 20" in text) == told
 
 
 def predictions(g2, msd):

@@ -11,7 +11,7 @@ from bs4 import BeautifulSoup
 from bayes_dl.evaluation.effects import COLUMNS as EFFECT_COLUMNS
 from bayes_dl.evaluation.summaries import POPULATION_COLUMNS
 from bayes_dl.report import charts, estimate_tables, model_tables, render
-from bayes_dl.report.blocks import Chart, Table
+from bayes_dl.report.blocks import Chart, TextTable
 from bayes_dl.report.export import latex, markdown
 from bayes_dl.report.methods import methods
 from bayes_dl.report.sections import sections
@@ -124,7 +124,9 @@ def test_a_failed_model_is_shown_as_failed_and_its_warning_comes_first(analysed)
         )
     warnings = [*(f"Lesser {i}." for i in range(9)), "igt, mle: X: failed: boom"]
     models = context["models"] | {"X": context["models"]["50%|&"]}
-    found = outline(tables | broken, context | {"warnings": warnings, "models": models})
+    found = outline(
+        tables | broken, context | {"warnings": warnings, "serious": warnings[-1:], "models": models}
+    )
     assert "leaves out X (failed)" in found["answer"][0].items[0].text
     assert found["answer"][-1].items[0] == warnings[-1]
     assert set(warnings) <= set(found["diagnostics"][0].items)
@@ -165,7 +167,7 @@ def test_population_and_effects_tables_keep_a_joint_fit_apart(analysed):
 
 
 def test_exports_escape_users_text():
-    table = Table("a_b", pd.DataFrame({"<b>": ["50%|&", "$a_b$", "\\input{x}\n"], "n": "1"}))
+    table = TextTable("a_b", pd.DataFrame({"<b>": ["50%|&", "$a_b$", "\\input{x}\n"], "n": "1"}))
     tex, text = latex([table]), markdown([table])
     for line in (r"\caption{a\_b}", r"50\%\textbar{}\& & 1 \\", r"\$a\_b\$ & 1 \\", r"\begin{tabular}{lr}"):
         assert line in tex.splitlines()
@@ -179,6 +181,6 @@ def test_exports_escape_users_text():
 
 
 def test_a_long_latex_table_is_cut_to_fit_pages():
-    tex = latex([Table("Long", pd.DataFrame({"n": [f"row{i}" for i in range(90)]}))])
+    tex = latex([TextTable("Long", pd.DataFrame({"n": [f"row{i}" for i in range(90)]}))])
     assert tex.count(r"\begin{table}") == 3
     assert re.findall(r"row(\d+)", tex) == [str(i) for i in range(90)]

@@ -18,8 +18,16 @@ from bayes_dl.evaluation import generalization
 from bayes_dl.evaluation.comparison import COLUMNS as COMPARISON_COLUMNS
 from bayes_dl.evaluation.effects import COLUMNS as EFFECT_COLUMNS
 from bayes_dl.evaluation.paper import agreement_table
-from bayes_dl.evaluation.pipeline import Job, Outcome, run_job
-from bayes_dl.evaluation.study import Tables, behaviour_tables, compared, gather, generalization_warnings
+from bayes_dl.evaluation.pipeline import Job, JobResult, Place, run_job
+from bayes_dl.evaluation.scores import Scores
+from bayes_dl.evaluation.study import (
+    Tables,
+    behaviour_tables,
+    compared,
+    gather,
+    generalization_warnings,
+    serious_warnings,
+)
 from bayes_dl.evaluation.summaries import POPULATION_COLUMNS
 from bayes_dl.evaluation.thorough import without_extras
 from bayes_dl.inference.draws import Report
@@ -89,37 +97,41 @@ TABLES = (
 )
 
 
-class Conductor:
+class JobRunner:
+    """With `any_version`, fits that another version of bayes_dl saved are used too."""
+
     def __init__(
         self, folder: Folder, trials: Trials, jobs: Sequence[Job], talk: bool, any_version: bool = False
     ) -> None:
         self.folder, self.trials, self.jobs = folder, trials, jobs
         self.talk, self.any_version = talk, any_version
-        self.outcomes: dict[int, Outcome] = {}
-        self.contests: dict[Any, tuple[Tables, list[str]]] = {}
-        self.behaviour, self.cautions = behaviour_tables(trials, by=folder.run["by"])
+        self.results: dict[int, JobResult] = {}
+        self.comparisons: dict[Place, tuple[Tables, list[str]]] = {}
+        self.behaviour, self.behaviour_warnings = behaviour_tables(trials, by=folder.run["by"])
+        # On fits that are missing from the folder.
+        self.gaps: list[str] = []
 
     def run(self, workers: Workers, report: Report) -> None:
         # Maximum likelihood goes first: it is quick, and the other methods' BIC reuses its maxima.
         first = [i for i, job in enumerate(self.jobs) if job.problem.settings.method == "mle"]
         for phase in filter(None, (first, [i for i in range(len(self.jobs)) if i not in first])):
             prepared = map(self._prepared, phase)
-            report("fitting", len(self.outcomes) / len(self.jobs))
+            report("fitting", len(self.results) / len(self.jobs))
             if len(phase) == 1:
                 self._finish(phase[0], run_job(next(prepared), workers, report))
                 continue
-            with closing(workers.as_finished(run_job, prepared, len(phase))) as results:
-                for position, outcome in results:
-                    self._finish(phase[position], outcome)
-                    done = len(self.outcomes)
+            with closing(workers.as_finished(run_job, prepared, len(phase))) as finished:
+                for position, result in finished:
+                    self._finish(phase[position], result)
+                    done = len(self.results)
                     report(f"{done} of {count(len(self.jobs), 'fit')}", done / len(self.jobs))
 
     def _prepared(self, index: int) -> Job:
         job = self.jobs[index]
         twins = (
             o
-            for i, o in list(self.outcomes.items())
-            if (self.jobs[i].label, *self.jobs[i].contest) == (job.label, *job.contest[:2], "mle")
+            for i, o in list(self.results.items())
+            if (self.jobs[i].label, *self.jobs[i].place) == (job.label, *job.place[:2], "mle")
         )
         return replace(job, saved=self._saved(job), maxima=next((o.maxima for o in twins), None))
 
@@ -140,49 +152,55 @@ class Conductor:
         run = self.folder.run
         # A kill in the middle leaves the file unclaimed, and never under the wrong fingerprint.
         run["saved"].pop(name, None)
+        made_from = next(entry["fingerprint"] for entry in run["fits"] if entry["file"] == name)
+        confirm = partial(run["saved"].update, {name: made_from})
         try:
-            if record is None or self.folder.write(name, partial(save_record, record)):
-                run["saved"][name] = next(
-                    entry["fingerprint"] for entry in run["fits"] if entry["file"] == name
-                )
+            if record is None:
+                confirm()
+            else:
+                self.folder.write(name, partial(save_record, record), then=confirm)
         except InputError as error:
-            self.cautions.append(str(error))
+            self.gaps.append(f"{name} was not saved, though the tables hold its results. {error}")
         self.folder.record()
 
-    def _finish(self, index: int, outcome: Outcome) -> None:
+    def _finish(self, index: int, result: JobResult) -> None:
         job = self.jobs[index]
-        if outcome.record is not None or not outcome.failure:
-            self._keep(fit_file(job), outcome.record)
-        self.outcomes[index] = replace(outcome, record=None)
-        rivals = [i for i, other in enumerate(self.jobs) if other.contest == job.contest]
-        state = outcome.failure or (
-            "done, with warnings" if outcome.scores and outcome.scores.warning else "done"
+        if result.record is not None or not result.failure:
+            self._keep(fit_file(job), result.record)
+        self.results[index] = replace(result, record=None)
+        rivals = [i for i, other in enumerate(self.jobs) if other.place == job.place]
+        state = result.failure or (
+            "done, with warnings" if result.scores and result.scores.warning else "done"
         )
         if self.talk:
-            kept = " (saved fit kept)" * (outcome.record is None and not outcome.failure)
-            say(f"[{len(self.outcomes)}/{len(self.jobs)}] {_place(job.contest)}, {job.label}: {state}{kept}")
-        if all(i in self.outcomes for i in rivals):
-            scores = {self.jobs[i].label: s for i in rivals if (s := self.outcomes[i].scores)}
+            kept = " (saved fit kept)" if result.record is None and not result.failure else ""
+            say(f"[{len(self.results)}/{len(self.jobs)}] {_named(job.place)}, {job.label}: {state}{kept}")
+        if all(i in self.results for i in rivals):
+            scores, failures = self._scores_and_failures(job.place)
             tables, warnings = compared(scores) if scores else ({}, [])
-            failures = [f"{self.jobs[i].label}: {text}" for i in rivals if (text := self.outcomes[i].failure)]
             # These tables share out probabilities, or pick a best model, among the models that are left.
             for name in ("selection", "families", "sensitivity"):
                 if failures and len(tables.get(name, ())):
                     tables[name]["warning"] = (
                         tables[name]["warning"] + " Without " + " ".join(failures)
                     ).str.strip()
-            self.contests[job.contest] = tables, warnings + failures
+            self.comparisons[job.place] = tables, warnings + failures
             for name, table in self.tables().items():
                 self.folder.write_table(name, table)
 
+    def _scores_and_failures(self, place: Place) -> tuple[dict[str, Scores], list[str]]:
+        results = {job.label: self.results[i] for i, job in enumerate(self.jobs) if job.place == place}
+        scores = {label: result.scores for label, result in results.items() if result.scores}
+        return scores, [f"{label}: {result.failure}" for label, result in results.items() if result.failure]
+
     def tables(self) -> Tables:
-        """Those of every finished contest, in the order of the plan."""
+        """Those of every finished place, in the order of the plan."""
         parts: list[Tables] = []
-        for contest in dict.fromkeys(job.contest for job in self.jobs):
-            if contest in self.contests:
-                own = [self.contests[contest][0]]
-                own += [self.outcomes[i].tables for i, job in enumerate(self.jobs) if job.contest == contest]
-                labels = {} if contest[0] is None else {"group": contest[0]}
+        for place in dict.fromkeys(job.place for job in self.jobs):
+            if place in self.comparisons:
+                own = [self.comparisons[place][0]]
+                own += [self.results[i].tables for i, job in enumerate(self.jobs) if job.place == place]
+                labels = {} if place[0] is None else {"group": place[0]}
                 parts += [{name: table.assign(**labels) for name, table in tables.items()} for tables in own]
         tables = gather(parts)
         for name, columns in CONTRACT.items():
@@ -194,13 +212,27 @@ class Conductor:
         tables["agreement"] = agreement_table(tables["parameters"][apart])
         return {name: t for name, t in (tables | self.behaviour).items() if len(t) or name in CONTRACT}
 
+    def _places(self) -> list[Place]:
+        """The most complete method comes first, as it does in the ranking."""
+        return sorted(self.comparisons, key=lambda place: (-METHODS.index(place[2]), str(place)))
+
+    def serious_warnings(self) -> list[str]:
+        """Those that could change the answer, or that say that the folder does not hold it."""
+        found = [*self.folder.warnings, *self.gaps]
+        for place in self._places():
+            scores, failures = self._scores_and_failures(place)
+            found += [f"{_named(place)}: {text}" for text in (*failures, *serious_warnings(scores))]
+        return found
+
     def warnings(self, tables: Tables) -> list[str]:
-        # The most complete method comes first, as it does in the ranking.
-        order = sorted(self.contests, key=lambda contest: (-METHODS.index(contest[2]), str(contest)))
-        found = [f"{_place(contest)}: {text}" for contest in order for text in self.contests[contest][1]]
+        """All of them, the serious ones first."""
+        found = self.serious_warnings()
+        found += [
+            f"{_named(place)}: {text}" for place in self._places() for text in self.comparisons[place][1]
+        ]
         if len(tables["generalization"]):
             found += generalization_warnings(tables, known=found)
-        return list(dict.fromkeys([*found, *self.cautions]))
+        return list(dict.fromkeys([*found, *self.behaviour_warnings]))
 
     def context(self, tables: Tables) -> dict[str, Any]:
         """What a report needs to know besides the tables."""
@@ -209,12 +241,20 @@ class Conductor:
             "trials": self.trials,
             "suspicions": description.suspicions,
             "models": {job.label: job.problem.definition for job in self.jobs},
-            "settings": {job.contest[2]: asdict(job.problem.settings) for job in reversed(self.jobs)},
+            "settings": {job.place[2]: asdict(job.problem.settings) for job in reversed(self.jobs)},
+            "factors": {name for job in self.jobs for name in job.problem.settings.design.levels},
             "run": self.folder.run,
             "warnings": self.warnings(tables),
-            "notes": {(*job.contest, job.label): self.outcomes[i].notes for i, job in enumerate(self.jobs)},
+            "serious": self.serious_warnings(),
+            "draws": {
+                method: [
+                    r.draws for i, r in self.results.items() if self.jobs[i].place[2] == method and r.draws
+                ]
+                for method in METHODS
+            },
+            "notes": {(*job.place, job.label): self.results[i].notes for i, job in enumerate(self.jobs)},
         }
 
 
-def _place(contest: tuple[str | None, str, str]) -> str:
-    return ", ".join(part for part in contest if part is not None)
+def _named(place: Place) -> str:
+    return ", ".join(part for part in place if part is not None)
