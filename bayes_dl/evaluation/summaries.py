@@ -75,7 +75,7 @@ def _undetermined(record: FitRecord) -> Array:
     """(parameter, participant), for an `mle` fit."""
     (_, runs, theta), parameters = next(record.by_task()), list(record.definition.parameters.values())
     flat = np.zeros(theta[:, 0].shape, dtype=bool)
-    for i in np.flatnonzero(record.fitted):
+    for i in np.flatnonzero(record.fitted).tolist():
         flat[:, i] = undetermined(record.problem.scorer(runs.take([i])), parameters, theta[:, 0, i])
     return flat
 
