@@ -25,6 +25,7 @@ from bayes_dl.data.sources import Source, Table, gather, single_table
 from bayes_dl.data.text import printable
 from bayes_dl.data.trials import INPUT_ROW, INPUT_TRIAL, MAX_DECKS, Trials, deck_names
 from bayes_dl.errors import InputError, ResultWarning, listing, unknown
+from bayes_dl.paradigms import find_paradigm
 
 
 def read(
@@ -140,7 +141,7 @@ def _read(
     trials = Trials(
         pd.concat([frame, pd.DataFrame(constant, index=frame.index)], axis=1) if constant else frame,
         scale,
-        settings.decks,
+        find_paradigm(None)._with_options(settings.decks),
         notes=tuple(map(printable, notes + cautions)),
         _net_only=frozenset(task for part in parts if part.net_only for task in set(part.columns["task"])),
         _varying={c.name: tuple(c.varying) for c in covariates.values() if c.varying},

@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayes_dl.data.runs import NO_CHOICE, Runs
 from bayes_dl.errors import InputError, count, listing, unknown
+from bayes_dl.modelling.paradigm import PLACE_COLUMNS, Paradigm
 
 CORE_COLUMNS = ("participant", "task", "trial", "deck", "gain", "loss")
 # Kept only where the input's order or numbering differs from ours. No header starts with a space.
@@ -29,19 +30,25 @@ class Trials:
 
     Attributes:
         scale: What amounts are divided by before a model sees them: 100 for points, 1 for dollars.
-        decks: The number of decks.
+        paradigm: Which columns a trial has.
         notes: What the reader decided or noticed, in plain sentences.
     """
 
-    # CORE_COLUMNS, then `block` if known, then covariates. Each run's rows are adjacent and in order.
+    # participant, task, trial, the paradigm's columns, `block` and `afresh` if known, then covariates.
+    # Labels are text. Each run's rows are adjacent and in order.
     _frame: pd.DataFrame
     scale: float
-    decks: int
+    paradigm: Paradigm
     notes: tuple[str, ...] = ()
     # Tasks whose files gave only a net payoff, so that gain and loss are its two signs.
     _net_only: frozenset[str] = frozenset()
     # Columns that are not covariates, with the participants within whom they vary.
     _varying: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+    @property
+    def decks(self) -> int:
+        """The number of options in a trial's first choice."""
+        return self.paradigm.columns[self.paradigm._choices[0]].options
 
     @property
     def participants(self) -> tuple[str, ...]:
@@ -54,7 +61,8 @@ class Trials:
     @property
     def covariates(self) -> pd.DataFrame:
         """One row per participant, one column per covariate."""
-        names = [name for name in self._frame if name not in (*CORE_COLUMNS, "block", INPUT_ROW, INPUT_TRIAL)]
+        own = (*PLACE_COLUMNS, *self.paradigm.columns, INPUT_ROW, INPUT_TRIAL)
+        names = [name for name in self._frame if name not in own]
         return self._frame.groupby("participant", sort=False)[names].first()
 
     def to_frame(self) -> pd.DataFrame:

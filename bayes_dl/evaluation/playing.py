@@ -13,6 +13,7 @@ from bayes_dl.data.trials import Trials, deck_names
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.interface import Table, engine_for
 from bayes_dl.errors import InputError
+from bayes_dl.paradigms import find_paradigm
 
 # Trials played per call, which bounds memory and keeps the output in the processor's cache.
 CELLS = 100_000
@@ -113,4 +114,4 @@ def simulated_trials(
         frames.append(pd.DataFrame(columns | {"gain": gain, "loss": loss}))
     frame = pd.concat(frames, ignore_index=True).join(people, on="participant")
     notes = tuple(f"Simulated from {definition.name} on {task!r}." for task in tasks)
-    return Trials(frame, tasks[0].scale, tasks[0].decks, notes)
+    return Trials(frame, tasks[0].scale, find_paradigm(None)._with_options(tasks[0].decks), notes)

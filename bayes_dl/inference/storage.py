@@ -18,6 +18,7 @@ from bayes_dl.errors import InputError, listing
 from bayes_dl.inference.netcdf import read_tree, write_tree
 from bayes_dl.inference.record import FitRecord, Problem, Settings
 from bayes_dl.inference.tree import DRAW, to_tree
+from bayes_dl.paradigms import find_paradigm
 
 
 def _pack(frame: pd.DataFrame) -> tuple[xr.Dataset, list[Any]]:
@@ -52,7 +53,12 @@ def _unpack_trials(tree: xr.DataTree, header: Mapping[str, Any]) -> Trials:
     varying = {name: tuple(people) for name, people in about["varying"].items()}
     frame = _unpack(tree["stored/trials"], about["columns"])
     return Trials(
-        frame, about["scale"], about["decks"], tuple(about["notes"]), frozenset(about["net_only"]), varying
+        frame,
+        about["scale"],
+        find_paradigm(None)._with_options(about["decks"]),
+        tuple(about["notes"]),
+        frozenset(about["net_only"]),
+        varying,
     )
 
 

@@ -1,0 +1,1 @@
+"""Bandits: pick one of several arms, and see only what it pays."""

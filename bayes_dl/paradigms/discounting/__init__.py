@@ -1,0 +1,1 @@
+"""Delay discounting: a smaller amount sooner, or a larger one later."""

@@ -1,0 +1,1 @@
+"""Probabilistic reversal: one of two options usually wins, and they swap without warning."""

@@ -1,0 +1,1 @@
+"""Probabilistic selection: learn the better symbol in each of three pairs."""
