@@ -22,6 +22,7 @@ validation:
   anchors: warn
 nav:
   - index.md
+  - install.md
   - data.md
   - models.md
   - fitting.md

@@ -128,7 +128,8 @@ def main(folder: str) -> None:
     parts.append("\nIn the tables below, each cell is our `mle` figure, then the *paper's*.")
     for number, task in ((3, "igt"), (4, "sgt")):
         parts.append(
-            f"\n## Table {number}: estimates on the {task.upper()}\n\nMean (SD) over participants.\n"
+            f"\n## Table {number}: estimates on the {task.upper()}\n\nMean (SD) over participants. "
+            "Ours leave out the estimates that the data do not determine.\n"
         )
         parts.append(
             markdown(_estimates(estimates.loc[task].sort_index(), paper_estimates.loc[task].sort_index()))
