@@ -18,9 +18,9 @@ from benchmarks.measuring import CONTROLS, MODEL, QUIET, Row, alone, real, timed
 
 UNTIL_SAMPLING = f"""
 import os
-from bayes_dl.inference.local_moves import Chains
+from bayes_dl.inference.hierarchical import marginal
 from benchmarks.measuring import bdl, real
-Chains.move_centred = lambda self: os._exit(0)
+marginal.draw_coefficients = lambda chains: os._exit(0)
 bdl.fit(real({CONTROLS!r}), {MODEL!r})
 raise SystemExit("sampling never started")
 """

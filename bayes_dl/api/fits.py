@@ -140,13 +140,15 @@ class Fit(Printable):
             f"{record.problem.settings.priors} priors, seed {self.seed})"
         )
         if record.phi is None:
-            estimates = self._parameters.groupby(["parameter", "meaning"], sort=False)["estimate"]
-            yield estimates.agg(["mean", "std", "min", "median", "max"]).reset_index()
+            estimates = summaries.determined(self._parameters).groupby(["parameter", "meaning"], sort=False)[
+                "estimate"
+            ]
+            yield estimates.agg(["count", "mean", "std", "min", "median", "max"]).reset_index()
         else:
             columns = ["parameter", "median", "median_lower", "median_upper", "mu", "sigma", "rhat", "ess"]
-            yield self.population[["task"] * (record.problem.population.copies - 1) + columns].round(
-                {"ess": 0}
-            )
+            if record.problem.population.copies > 1:
+                columns = ["task", *columns]
+            yield self.population[columns].round({"ess": 0})
             yield effect_rows(self.effects)
         if self.method == "individual":
             yield "Log evidence {:.2f}, with a Monte Carlo error of {:.2f}.".format(*evidence_of(record))

@@ -20,9 +20,10 @@ from bayes_dl.engine.probe import explain_nan
 from bayes_dl.errors import InputError, listing
 from bayes_dl.evaluation.cohorts import given_values
 from bayes_dl.evaluation.prediction import BLOCK, predictive_check
+from bayes_dl.inference.exchange.graph import graph_of
 from bayes_dl.inference.fitting import pose
 from bayes_dl.modelling.card import built_in_cards, find_card, names_in_set
-from bayes_dl.modelling.parameter import Parameter, Priors
+from bayes_dl.modelling.parameter import Parameter, Priors, prior_of
 
 type ModelSource = str | PathLike[str] | Mapping[str, Any] | Model
 type ModelSources = ModelSource | Iterable[ModelSource] | Mapping[str, ModelSource]
@@ -75,8 +76,6 @@ class Model(Printable):
         With engine="scan" the likelihood is a `pytensor.scan` over trials; with "fused" it is the same
         function as one compiled operation. Predictive draws are one step ahead of the observed history.
         """
-        from bayes_dl.engine.pymc_model import build_model
-
         problem = pose(
             self._definition,
             trials,
@@ -86,8 +85,7 @@ class Model(Printable):
             formula=formula,
             joint=joint,
         )
-        population = problem.population if problem.settings.method == "hierarchical" else None
-        return build_model(problem.definition, problem.runs, population, problem.settings.engine)
+        return graph_of(problem, problem.settings.engine)
 
     def predict(
         self, target: TaskSource, *, runs: int = 400, block: int = BLOCK, seed: int | None = None
@@ -106,8 +104,9 @@ class Model(Printable):
                 else f"{p.range[0]:g} to {p.range[1]:g}"
                 if p.range
                 else f"any, scale {p.scale:g}",
-                "mu": f"N({p.mu[0]:g}, {p.mu[1]:g})",
-                "sigma": f"{p.sigma_family}({p.sigma:g})",
+                "mu": str(prior_of(p, "mu")),
+                "sigma": str(prior_of(p, "sigma")),
+                "effect": str(prior_of(p, "effect")),
             }
             for name, p in definition.declared.items()
         ]

@@ -15,6 +15,8 @@ from typing import Any, cast
 def make_pytensor_importable() -> None:
     """PyTensor refuses to be imported if it cannot write to its folder, so it then gets a temporary one."""
     folder, flags = Path.home() / ".pytensor", os.environ.get("PYTENSOR_FLAGS", "")
+    if sys.platform == "win32" and "LOCALAPPDATA" in os.environ:
+        folder = Path(os.environ["LOCALAPPDATA"]) / "PyTensor"
     places = [folder, *folder.glob("*/")] if folder.exists() else [folder.parent]
     if "pytensor" in sys.modules or "compiledir" in flags or all(os.access(p, os.W_OK) for p in places):
         return

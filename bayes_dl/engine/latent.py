@@ -10,8 +10,8 @@ from bayes_dl.arrays import Array
 from bayes_dl.data.runs import Runs
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.interface import Scorer, bind
-from bayes_dl.modelling.parameter import Parameter
-from bayes_dl.stats.mixture import Mixture
+from bayes_dl.engine.priors import IndependentPriors
+from bayes_dl.modelling.parameter import Parameter, inverse_link, prior_of
 
 
 def natural(parameters: Sequence[Parameter], eta: Array) -> Array:
@@ -22,9 +22,22 @@ def natural(parameters: Sequence[Parameter], eta: Array) -> Array:
     return theta
 
 
-def individual_prior(definition: Definition) -> Mixture:
-    means, sds = np.array([parameter.mu for parameter in definition.parameters.values()]).T
-    return Mixture.independent(means, sds)
+def latent_of(parameters: Sequence[Parameter], theta: Array) -> Array:
+    """The inverse of `natural`. Where a link has rounded to its bound, this is where the rounding begins."""
+    return np.stack(
+        [inverse_link(parameters[row % len(parameters)], values) for row, values in enumerate(theta)]
+    )
+
+
+def individual_prior(definition: Definition) -> IndependentPriors:
+    return IndependentPriors([prior_of(parameter, "mu") for parameter in definition.parameters.values()])
+
+
+def free_name(name: str, definition: Definition) -> str:
+    """The name for a variable of ours in graphs and trees: with underscores added, if a parameter has it."""
+    while name in definition.parameters:
+        name += "_"
+    return name
 
 
 class LatentLikelihood:
@@ -63,12 +76,13 @@ class LatentLikelihood:
 
     def gradient(self, eta: Array) -> tuple[Array, Array]:
         """The links are differenced, not differentiated: this gradient only steers proposals."""
-        step = 1e-6
-        theta = natural(self.parameters, eta)
+        step, both = 1e-6, np.empty((len(eta), 2, *eta.shape[1:]))
+        both[:, 0], both[:, 1] = eta, eta + step
+        theta, ahead = natural(self.parameters, both).swapaxes(0, 1).copy()
         total, slopes = np.zeros(eta.shape[1:]), np.zeros(eta.shape)
         for task, scorer in enumerate(self._scorers):
             value, slope = scorer.gradient(theta[self._rows(task, eta)])
             total += value
             slopes[self._rows(task, eta)] += slope
         slopes[~np.isfinite(slopes)] = 0
-        return total, slopes * (natural(self.parameters, eta + step) - theta) / step
+        return total, slopes * (ahead - theta) / step

@@ -1,11 +1,17 @@
-"""The population layer: eta_i ~ N(mu + x_i b, sigma), each parameter correlated across two tasks.
+"""The population, written once for the PyMC graph and for the samplers that work on arrays.
 
-Samplers see its parameters as one unconstrained vector `phi`: the coefficients (mu, then effects), ln sigma,
-then atanh of each correlation. `phi` is (entry, draw) and `eta` is (latent, draw, participant).
+    eta_i = X_i b + sigma * (L z_i),    z_i ~ N(0, I)
+
+eta_i holds person i's latent values, a row for each parameter and task. b is mu and then the effects, and
+L L' is the rows' correlation matrix. `blocks` lists the unknowns with their priors, and `eta_given` is the
+equation. The graph, the sampler's vector, the labels and the ArviZ tree all follow from those two.
+
+Samplers see the unknowns as one vector `phi`: b, ln sigma, then atanh of each correlation. `phi` is
+(entry, draw), and `eta` and `z` are (latent, draw, participant).
 """
 
-import math
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,11 +20,39 @@ import pandas as pd
 
 from bayes_dl.arrays import Array
 from bayes_dl.data.design import Design, orthonormal_contrasts
-from bayes_dl.modelling.parameter import Parameter
+from bayes_dl.engine.priors import LOG_ROOT_TAU, IndependentPriors
+from bayes_dl.modelling.parameter import LARGEST_LOG_SIGMA, Parameter, prior_of
+from bayes_dl.modelling.prior import Prior
 from bayes_dl.stats.mixture import Mixture
 
 TASK_TERM = ("task",)
-LOG_ROOT_TAU = math.log(math.tau) / 2
+
+
+class Transform(NamedTuple):
+    """From entries of phi to values and back, and ln |d value / d phi| given the value.
+
+    `slope` takes a value and the slope of its log density, to the slope of the log density of phi.
+    """
+
+    to_value: Callable[[Array], Array]
+    to_phi: Callable[[Array], Array]
+    log_jacobian: Callable[[Array], Array]
+    slope: Callable[[Array, Array], Array]
+
+
+LOG = Transform(np.exp, np.log, np.log, lambda x, slope: slope * x + 1)
+FISHER_Z = Transform(
+    np.tanh, np.arctanh, lambda x: np.log1p(-x * x), lambda x, slope: slope * (1 - x * x) - 2 * x
+)
+
+
+class Block(NamedTuple):
+    """One variable of the PyMC model, with a prior for each of its entries in row-major order."""
+
+    name: str
+    dims: tuple[str, ...]
+    priors: list[Prior]
+    transform: Transform | None = None
 
 
 class Effect(NamedTuple):
@@ -27,159 +61,261 @@ class Effect(NamedTuple):
     entries: slice
 
 
-def colour(z: Any, sigma: Any, correlation: Any, concatenate: Any = np.concatenate) -> Any:
-    """Deviations from the mean for standard normal z, on arrays or PyTensor variables alike."""
-    if correlation is not None:
-        half = correlation.shape[0]
-        z = concatenate([z[:half], correlation * z[:half] + (1 - correlation**2) ** 0.5 * z[half:]])
-    return sigma * z
+def _by_draw(matrices: Any, columns: Any) -> Any:
+    """(draw, latent, latent) times (latent, draw, participant)."""
+    return (matrices @ columns.swapaxes(0, 1)).swapaxes(0, 1)
 
 
 class Population:
+    """With `copies` of 2, each task has its own rows, and a parameter's two rows are correlated."""
+
     def __init__(
         self, parameters: Mapping[str, Parameter], design: Design, covariates: pd.DataFrame, copies: int = 1
     ) -> None:
         self.names, self.copies, self.size = list(parameters), copies, len(covariates)
         k = len(parameters)
         self.dim = k * copies
-        task_of_row, parameter_of_row = np.divmod(np.arange(self.dim), k)
+        self.patterns, self.effects = self._design_matrix(design, covariates)
+        # The rows with a free partial correlation. All others are independent.
+        self.pairs = [(a, b) for a, b in itertools.combinations(range(self.dim), 2) if a % k == b % k]
 
-        # One (latent, participant) pattern per coefficient.
+        self._identity = np.eye(self.dim)
+        self._half_of_earlier = np.triu(np.full((self.dim, self.dim), 0.5), 1)
+        self._places = np.array(
+            [np.outer(self._identity[b], self._identity[a]).ravel() for a, b in self.pairs]
+        )
+
+        self.row_dims = ("task", "parameter") if copies > 1 else ("parameter",)
+        shifted = [parameters[name] for name, _, at in self.effects for _ in range(at.start, at.stop)]
+        blocks = [
+            Block("mu", ("parameter",), [prior_of(p, "mu") for p in parameters.values()]),
+            Block("effect", ("coefficient",), [prior_of(p, "effect") for p in shifted]),
+            Block("sigma", self.row_dims, [prior_of(p, "sigma") for p in parameters.values()] * copies, LOG),
+            Block(
+                "correlation",
+                ("parameter",),
+                [Prior.of("Uniform", lower=-1, upper=1)] * len(self.pairs),
+                FISHER_Z,
+            ),
+        ]
+        self.blocks = [block for block in blocks if block.priors]
+        edges = [0, *itertools.accumulate(len(block.priors) for block in self.blocks)]
+        self.entries_of = {block.name: slice(*edges[i : i + 2]) for i, block in enumerate(self.blocks)}
+        self.entries = edges[-1]
+        self.coefficients = slice(0, self.patterns.shape[1])
+        self.scales = slice(self.patterns.shape[1], self.entries)
+        self.prior = IndependentPriors([prior for block in self.blocks for prior in block.priors])
+        self.coefficient_prior = IndependentPriors(self.prior.priors[self.coefficients])
+
+    def _design_matrix(self, design: Design, covariates: pd.DataFrame) -> tuple[Array, list[Effect]]:
+        """X as (latent, coefficient, participant), and which of its coefficients belong to which term."""
+        task_of_row, parameter_of_row = np.divmod(np.arange(self.dim), len(self.names))
         everyone = np.ones(self.size)
-        patterns = [np.outer(parameter_of_row == j, everyone) for j in range(k)]
-        self.effects: list[Effect] = []
-        for j, name in enumerate(parameters):
+        patterns = [np.outer(parameter_of_row == j, everyone) for j in range(len(self.names))]
+        effects = []
+        for j, name in enumerate(self.names):
             own = parameter_of_row == j
             by_term = {
                 tuple(term): [np.outer(own, column) for column in design.columns(term, covariates).T]
                 for term in design.terms.get(name, ())
             }
-            if copies == 2:
-                by_term[TASK_TERM] = [np.outer(own * orthonormal_contrasts(2)[task_of_row, 0], everyone)]
+            if self.copies > 1:
+                shifts = orthonormal_contrasts(self.copies)[task_of_row].T
+                by_term[TASK_TERM] = [np.outer(own * shift, everyone) for shift in shifts]
             for term, added in by_term.items():
-                self.effects.append(Effect(name, term, slice(len(patterns), len(patterns) + len(added))))
+                effects.append(Effect(name, term, slice(len(patterns), len(patterns) + len(added))))
                 patterns += added
-        self.patterns = np.stack(patterns, axis=1)  # (latent, coefficient, participant)
+        return np.stack(patterns, axis=1), effects
 
-        self.coefficients = slice(0, len(patterns))
-        self.scales = slice(len(patterns), len(patterns) + self.dim + k * (copies - 1))
-        self.entries = self.scales.stop
-        priors = [parameter.mu for parameter in parameters.values()] + [(0, design.effect_sd)] * (
-            len(patterns) - k
-        )
-        self.prior_mean, self.prior_sd = np.array(priors, dtype=float).T[:, :, None]
-        each = list(parameters.values()) * copies
-        self.sigma_scale = np.array([[parameter.sigma] for parameter in each], dtype=float)
-        self.sigma_cauchy = np.array([[parameter.sigma_family == "halfcauchy"] for parameter in each])
+    # The equation. `values` has each block as (entry, draw), and `xp` is NumPy or `pytensor.tensor`.
 
-    @property
-    def effect_labels(self) -> list[str]:
-        labels = []
-        for parameter, term, entries in self.effects:
-            width = entries.stop - entries.start
-            labels += [
-                f"{parameter}~{':'.join(term)}" + (f".{i + 1}" if width > 1 else "") for i in range(width)
-            ]
-        return labels
+    def eta_given(self, values: Mapping[str, Any], z: Any, xp: Any = np, people: Any = slice(None)) -> Any:
+        if self.pairs:
+            z = _by_draw(self._root(values, xp), z)
+        return self._mean(values, xp, people) + self._sd(values, people) * z
 
-    def labels(self, tasks: Sequence[str]) -> list[str]:
-        """A name for each entry of phi."""
-        suffixes = [f", {task}" for task in tasks] if self.copies == 2 else [""]
-        return [
-            *(f"mu[{name}]" for name in self.names),
-            *(f"effect[{label}]" for label in self.effect_labels),
-            *(f"sigma[{name}{suffix}]" for suffix in suffixes for name in self.names),
-            *(f"correlation[{name}]" for name in self.names * (self.copies - 1)),
-        ]
+    def _mean(self, values: Mapping[str, Any], xp: Any, people: Any) -> Any:
+        """(latent, draw, participant), the last of length 1 where everyone has the same."""
+        if not self.effects:
+            return values["mu"][:, :, None]
+        return xp.concatenate([values["mu"], values["effect"]]).T @ self.patterns[:, :, people]
+
+    def _sd(self, values: Mapping[str, Any], people: Any) -> Any:
+        """(latent, draw, 1): everyone has the same."""
+        return values["sigma"][:, :, None]
+
+    def _root(self, values: Mapping[str, Any], xp: Any = np) -> Any:
+        """L (draw, latent, latent), from partial correlations (Lewandowski, Kurowicka & Joe 2009)."""
+        partial, remaining = self._partial(values, xp)
+        return (partial + self._identity) * remaining
+
+    def _partial(self, values: Mapping[str, Any], xp: Any) -> tuple[Any, Any]:
+        """The partial correlations in L's places, and the length that a row of L has left before each."""
+        partial = (values["correlation"].T @ self._places).reshape((-1, self.dim, self.dim))
+        return partial, xp.exp(xp.log1p(-partial * partial) @ self._half_of_earlier)
+
+    # The same for phi.
+
+    def values(self, phi: Array) -> dict[str, Array]:
+        parts = ((block, phi[self.entries_of[block.name]]) for block in self.blocks)
+        return {b.name: b.transform.to_value(part) if b.transform else part for b, part in parts}
+
+    def phi_of(self, values: Mapping[str, Array]) -> Array:
+        parts = ((block.transform, values[block.name]) for block in self.blocks)
+        return np.concatenate([transform.to_phi(part) if transform else part for transform, part in parts])
 
     def spread(self, phi: Array) -> tuple[Array, Array | None]:
-        """sigma (latent, ...), and the correlations (parameter, ...) if there are two tasks."""
-        scales = phi[self.scales]
-        return np.exp(scales[: self.dim]), np.tanh(scales[self.dim :]) if self.copies == 2 else None
+        """sigma (latent, ...), and the correlations (pair, ...) if there are any."""
+        values = self.values(phi)
+        return values["sigma"], values.get("correlation")
 
     def mean(self, phi: Array, people: Any = slice(None)) -> Array:
-        return np.asarray(phi[self.coefficients].T @ self.patterns[:, :, people])
+        return np.asarray(self._mean(self.values(phi), np, people))
 
     def grand_mean(self, phi: Array, row: int) -> Array:
         """One latent row's mean with every covariate at its centre: mu, and its task's share of the shift."""
-        j = row % len(self.names)
-        shifts = [
-            e.entries.start for e in self.effects if (e.parameter, e.term) == (self.names[j], TASK_TERM)
-        ]
-        return np.asarray(phi[j] + sum(phi[entry] * self.patterns[row, entry, 0] for entry in shifts))
+        shifts = (effect.entries for effect in self.effects if effect.term == TASK_TERM)
+        shift = sum(np.tensordot(self.patterns[row, at, 0], phi[at], 1) for at in shifts)
+        return np.asarray(phi[row % len(self.names)] + shift)
 
     def latent(self, phi: Array, z: Array, people: Any = slice(None)) -> Array:
-        return np.asarray(self.mean(phi, people) + colour(z, *self.spread(phi[..., None])))
+        return np.asarray(self.eta_given(self.values(phi), z, np, people))
 
-    def whiten(self, phi: Array, deviations: Array) -> Array:
-        """The inverse of `colour`, for deviations (latent, draw, ...)."""
-        sigma, correlation = self.spread(phi[..., None])
-        z = deviations / sigma
-        if correlation is not None:
-            half = len(correlation)
-            z[half:] = (z[half:] - correlation * z[:half]) / np.sqrt(1 - correlation**2)
-        return np.asarray(z)
+    def standardised(self, phi: Array, eta: Array, people: Any = slice(None)) -> Array:
+        """z, the inverse of `latent`."""
+        values = self.values(phi)
+        z = (eta - self._mean(values, np, people)) / self._sd(values, people)
+        return np.asarray(_by_draw(self._inverse_root(values), z) if self.pairs else z)
 
-    def precision(self, phi: Array) -> Array:
+    def _inverse_root(self, values: Mapping[str, Array]) -> Array:
         """(draw, latent, latent)."""
-        root = self.whiten(phi, np.eye(self.dim)[:, None, :]).transpose(1, 0, 2)
+        return np.linalg.inv(self._root(values)) if self.pairs else self._identity[None]
+
+    def pullback(self, values: Mapping[str, Array], z: Array, by_eta: Array) -> tuple[Array, Array]:
+        """The chain rule through `eta_given`: from a gradient by eta to those by phi and by z."""
+        by_z = by_eta * self._sd(values, slice(None))
+        by_coefficients = (by_eta @ self.patterns.transpose(0, 2, 1)).sum(axis=0).T
+        if not self.pairs:
+            return np.concatenate([by_coefficients, (by_z * z).sum(axis=2)]), by_z
+        partial, remaining = self._partial(values, np)
+        root, by_root = (partial + self._identity) * remaining, by_z.swapaxes(0, 1) @ z.transpose(1, 2, 0)
+        # A partial correlation sets its own entry of L, and shrinks the later ones in its row.
+        by_log_root = by_root * root
+        by_partial = by_root * remaining * (1 - partial**2) - partial * (
+            2 * by_log_root @ self._half_of_earlier.T
+        )
+        by_pairs = self._places @ by_partial.reshape(len(root), -1).T
+        by_phi = np.concatenate([by_coefficients, by_log_root.sum(axis=2).T, by_pairs])
+        return by_phi, _by_draw(root.swapaxes(1, 2), by_z)
+
+    # A person's normal distribution given phi.
+
+    def kind(self, person: int) -> bytes:
+        """Equal for people with the same distribution."""
+        return self.patterns[:, :, person].tobytes()
+
+    def precision(self, phi: Array, person: int = 0) -> Array:
+        """(draw, latent, latent)."""
+        values = self.values(phi)
+        root = self._inverse_root(values) / self._sd(values, [person]).transpose(1, 2, 0)
         return np.asarray(root.transpose(0, 2, 1) @ root)
 
-    def log_normaliser(self, phi: Array) -> Array:
-        """(parameter, draw): ln of the density of a parameter's latent values at their mean."""
-        sigma, correlation = self.spread(phi)
-        terms = -(np.log(sigma) + LOG_ROOT_TAU).reshape(self.copies, -1, phi.shape[1]).sum(axis=0)
-        return np.asarray(terms if correlation is None else terms - np.log1p(-(correlation**2)) / 2)
+    def log_normaliser(self, phi: Array, people: Any = slice(None)) -> Array:
+        """(latent, draw, participant or 1): less z^2 / 2, these add up to the log density of eta."""
+        values = self.values(phi)
+        sd = self._sd(values, people)
+        if self.pairs:
+            sd = sd * np.diagonal(self._root(values), axis1=1, axis2=2).T[:, :, None]
+        return np.asarray(-np.log(sd) - LOG_ROOT_TAU)
 
-    def log_prior_of_scales(self, phi: Array) -> Array:
-        """(parameter, draw), with the Jacobians of ln and atanh. Correlations are uniform."""
-        sigma, correlation = self.spread(phi)
-        ratio = sigma / self.sigma_scale
-        half = np.where(
-            self.sigma_cauchy, -np.log1p(ratio**2) - math.log(math.pi), -(ratio**2) / 2 - LOG_ROOT_TAU
-        )
-        terms = (half + np.log(2 * ratio)).reshape(self.copies, -1, phi.shape[1]).sum(axis=0)
-        return np.asarray(terms if correlation is None else terms + np.log((1 - correlation**2) / 2))
-
-    def log_prior(self, phi: Array) -> Array:
-        standard = (phi[self.coefficients] - self.prior_mean) / self.prior_sd
-        normal = -(standard**2) / 2 - np.log(self.prior_sd) - LOG_ROOT_TAU
-        return np.asarray(normal.sum(axis=0) + self.log_prior_of_scales(phi).sum(axis=0))
-
-    def prior_slope(self, phi: Array) -> Array:
-        """The gradient of `log_prior`."""
-        sigma, correlation = self.spread(phi)
-        square = (sigma / self.sigma_scale) ** 2
-        parts = [
-            (self.prior_mean - phi[self.coefficients]) / self.prior_sd**2,
-            1 - np.where(self.sigma_cauchy, 2 * square / (1 + square), square),
-        ]
-        return np.concatenate(parts if correlation is None else [*parts, -2 * correlation])
+    def predictive(self, phi: Array, person: int) -> Mixture:
+        """The distribution of this person's latent values before their data, over these draws."""
+        means = self.mean(phi, [person])[:, :, 0].T
+        return Mixture(np.full(len(means), 1 / len(means)), means, np.linalg.inv(self.precision(phi, person)))
 
     @cached_property
     def _gram(self) -> Array:
         return np.asarray(np.einsum("dpn,eqn->depq", self.patterns, self.patterns).reshape(self.dim**2, -1))
 
-    def coefficients_given(self, phi: Array, eta: Array) -> tuple[Array, Array]:
-        """Given eta and the scales, the coefficients are normal: its precision, and precision times mean."""
-        within, prior = self.precision(phi), self.prior_sd[:, 0] ** -2
-        precision = (within.reshape(len(within), -1) @ self._gram).reshape(-1, len(prior), len(prior))
-        weighted = (within @ eta.transpose(1, 0, 2)).transpose(1, 0, 2)
-        shift = (weighted @ self.patterns.transpose(0, 2, 1)).sum(axis=0)
-        return precision + np.diag(prior), shift + prior * self.prior_mean[:, 0]
+    def regression(self, phi: Array, eta: Array) -> tuple[Array, Array]:
+        """Given eta and the scales, b has a normal likelihood: its precision, and precision times mean."""
+        within, width = self.precision(phi), self.patterns.shape[1]
+        precision = (within.reshape(len(within), -1) @ self._gram).reshape(-1, width, width)
+        weighted = _by_draw(within, eta)
+        return precision, (weighted @ self.patterns.transpose(0, 2, 1)).sum(axis=0)
+
+    @cached_property
+    def independent_sets(self) -> tuple[Array, Array]:
+        """Rows that no correlation joins are independent: the set of each row, and of each scale in phi."""
+        first = np.arange(self.dim)
+        for a, b in self.pairs:
+            first[first == first[b]] = first[a]
+        of_row = np.unique(first, return_inverse=True)[1]
+        return of_row, np.concatenate([of_row, of_row[[a for a, _ in self.pairs]]])
+
+    @cached_property
+    def dependent_rows(self) -> tuple[Array, Array]:
+        """Where the precision's upper triangle is not zero."""
+        of_row = self.independent_sets[0]
+        a, b = np.nonzero(np.triu(of_row[:, None] == of_row))
+        return a, b
+
+    # The prior of phi.
+
+    def log_prior_terms(self, phi: Array) -> Array:
+        """(entry, draw), with the transforms' Jacobians."""
+        values = self.values(phi)
+        terms = self.prior.terms(np.concatenate(list(values.values())))
+        for block in self.blocks:
+            if block.transform:
+                terms[self.entries_of[block.name]] += block.transform.log_jacobian(values[block.name])
+        return terms
+
+    def log_prior(self, phi: Array) -> Array:
+        return np.asarray(self.log_prior_terms(phi).sum(axis=0))
+
+    def prior_slope(self, values: Mapping[str, Array]) -> Array:
+        """The gradient of `log_prior` by phi."""
+        slope = self.prior.slope(np.concatenate(list(values.values())))
+        for block in self.blocks:
+            if block.transform:
+                at = self.entries_of[block.name]
+                slope[at] = block.transform.slope(values[block.name], slope[at])
+        return slope
 
     def sample_prior(self, size: int, rng: np.random.Generator) -> Array:
-        shape = (self.dim, size)
-        ratio = np.abs(np.where(self.sigma_cauchy, rng.standard_cauchy(shape), rng.standard_normal(shape)))
-        return np.vstack(
-            [
-                rng.normal(self.prior_mean, self.prior_sd, (len(self.prior_mean), size)),
-                np.log(ratio * self.sigma_scale),
-                np.arctanh(rng.uniform(-1, 1, (self.dim - len(self.names), size))),
-            ]
-        )
+        values = self.prior.sample(size, rng)
+        return self.phi_of({name: values[at] for name, at in self.entries_of.items()})
 
-    def predictive(self, phi: Array, person: int) -> Mixture:
-        """The distribution of this person's latent values before their data, over these draws."""
-        means = self.mean(phi, [person])[:, :, 0].T
-        return Mixture(np.full(len(means), 1 / len(means)), means, np.linalg.inv(self.precision(phi)))
+    def within_reach(self, phi: Array) -> Array:
+        """Beyond this a sigma is 3e-7 or a correlation 1 to 13 places: no mass, and no precision left."""
+        return np.asarray(np.abs(phi[self.scales]).max(axis=0) < LARGEST_LOG_SIGMA)
+
+    def clipped(self, phi: Array) -> Array:
+        """A copy that is safe to compute with."""
+        scales = phi[self.scales].clip(-LARGEST_LOG_SIGMA, LARGEST_LOG_SIGMA)
+        return np.concatenate([phi[self.coefficients], scales])
+
+    # Names.
+
+    @property
+    def effect_labels(self) -> list[str]:
+        labels = []
+        for parameter, term, entries in self.effects:
+            label, width = f"{parameter}~{':'.join(term)}", entries.stop - entries.start
+            labels += [f"{label}.{i + 1}" for i in range(width)] if width > 1 else [label]
+        return labels
+
+    def coords(self, tasks: Sequence[str]) -> dict[str, list[str]]:
+        """The labels along each dimension that a block has."""
+        known = {"parameter": self.names, "coefficient": self.effect_labels, "task": list(tasks)}
+        return {dim: known[dim] for block in self.blocks for dim in block.dims}
+
+    def labels(self, tasks: Sequence[str]) -> list[str]:
+        """A name for each entry of phi."""
+        coords = self.coords(tasks)
+        return [
+            f"{block.name}[{', '.join(reversed(place))}]"
+            for block in self.blocks
+            for place in itertools.product(*(coords[dim] for dim in block.dims))
+        ]

@@ -1,6 +1,6 @@
 """The ordinary `pm.Model` of a definition and its data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,10 @@ import pytensor.tensor as pt
 
 from bayes_dl.data.runs import Runs
 from bayes_dl.engine.definition import Definition
-from bayes_dl.engine.population import Population, colour
+from bayes_dl.engine.latent import free_name, individual_prior
+from bayes_dl.engine.population import Population
 from bayes_dl.engine.pymc_choices import observe
+from bayes_dl.modelling.prior import Prior
 
 
 def build_model(
@@ -24,11 +26,12 @@ def build_model(
         if len(tasks) > 1:
             model.add_coord("task", list(tasks))
         if population is None:
-            mean, sd = np.array([parameter.mu for parameter in definition.parameters.values()]).T[:, :, None]
-            eta = pm.Normal("eta", mean, sd, dims=("parameter", "participant"))
+            priors = individual_prior(definition).priors
+            eta = _variable(model, free_name("eta", definition), priors, ("parameter",), "participant")
         else:
-            eta = _population_layer(model, population)
-        own_values = population is not None and population.copies == 2
+            model.add_coords(population.coords(list(tasks)))
+            eta = _population_layer(model, population, free_name("z", definition))
+        own_values = population is not None and population.copies > 1
         rows = []
         for j, (name, parameter) in enumerate(definition.parameters.items()):
             value = parameter.natural(eta[j::k] if own_values else eta[j], _phi, pt.sigmoid)
@@ -44,29 +47,45 @@ def _phi(eta: Any) -> Any:
     return pt.erfc(eta * -(0.5**0.5)) / 2
 
 
-def _population_layer(model: pm.Model, population: Population) -> Any:
-    """Non-centred latent values (latent, participant)."""
-    k = len(population.names)
-    dims = ("task", "parameter")[2 - population.copies :]
-    coefficients = pm.Normal("mu", population.prior_mean[:k, 0], population.prior_sd[:k, 0], dims="parameter")
-    if population.effects:
-        model.add_coord("coefficient", population.effect_labels)
-        coefficients = pt.concatenate(
-            [coefficients, pm.Normal("effect", 0, population.prior_sd[k:, 0], dims="coefficient")]
-        )
+def _population_layer(model: pm.Model, population: Population, z_name: str) -> Any:
+    """Non-centred latent values (latent, participant). To the population, the graph is a single draw."""
+    values = {
+        block.name: _variable(model, block.name, block.priors, block.dims).ravel()[:, None]
+        for block in population.blocks
+    }
+    z = pm.Normal(z_name, dims=(*population.row_dims, "participant"))
+    return population.eta_given(values, z.reshape((population.dim, -1))[:, None], pt)[:, 0]
 
-    scale, cauchy = population.sigma_scale[:k, 0], population.sigma_cauchy[:k, 0]
-    if cauchy.any():
-        shares = np.column_stack([~cauchy, cauchy]).astype(float)
-        families = [pm.HalfNormal.dist(scale), pm.HalfCauchy.dist(scale)]
-        sigma = pm.Mixture("sigma", shares, families, dims=dims)
-    else:
-        sigma = pm.HalfNormal("sigma", scale, dims=dims)
-    correlation = pm.Uniform("correlation", -1, 1, dims="parameter")[:, None] if len(dims) == 2 else None
-    z = pm.Normal("z", dims=(*dims, "participant")).reshape((population.dim, -1))
-    mean = (
-        (population.patterns * coefficients[:, None]).sum(axis=1)
-        if population.effects
-        else coefficients[:, None]
-    )
-    return mean + colour(z, sigma.ravel()[:, None], correlation, pt.concatenate)
+
+def _variable(
+    model: pm.Model, name: str, priors: Sequence[Prior], dims: tuple[str, ...], repeated: str | None = None
+) -> Any:
+    """One variable with a prior for each entry along `dims`, and the same all along `repeated`."""
+    shape = tuple(len(model.coords[dim]) for dim in dims)
+    if repeated:
+        shape, dims = (*shape, 1), (*dims, repeated)
+    family = priors[0].family
+    if all(prior.family == family and prior.is_plain for prior in priors):
+        arguments = {
+            argument: np.reshape([prior.arguments[argument] for prior in priors], shape)
+            for argument in priors[0].arguments
+        }
+        # An argument that all entries share is one number, as one would write it.
+        shared = {n: values.flat[0] for n, values in arguments.items() if (values == values.flat[0]).all()}
+        return getattr(pm, family)(name, **arguments | shared, dims=dims)
+
+    def stacked(size: Any) -> Any:
+        each = len(model.coords[repeated]) if repeated else 1
+        joined = pt.concatenate([prior.distribution(each) for prior in priors])
+        return joined.reshape([len(model.coords[dim]) for dim in dims]) if len(dims) > 1 else joined
+
+    low, high = np.array([prior.support for prior in priors]).T.reshape(2, *shape)
+    return pm.CustomDist(name, dist=stacked, dims=dims, default_transform=_transform(low, high))
+
+
+def _transform(low: Any, high: Any) -> Any:
+    if np.isinf(high).all() and np.isinf(low).all():
+        return None
+    if np.isinf(high).all() and not low.any():
+        return pm.distributions.transforms.log
+    return pm.distributions.transforms.Interval(bounds_fn=lambda *_: (pt.constant(low), pt.constant(high)))

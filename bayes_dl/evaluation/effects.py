@@ -1,16 +1,19 @@
 """Group differences, slopes, shifts and retest correlations, as named contrasts."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
+from bayes_dl.data.design import Design
 from bayes_dl.engine.latent import natural
-from bayes_dl.engine.population import LOG_ROOT_TAU, TASK_TERM
+from bayes_dl.engine.population import TASK_TERM
 from bayes_dl.evaluation.summaries import INTERVAL, fit_warning
-from bayes_dl.inference.record import FitRecord
+from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.stats.convergence import mean_error
 
 COLUMNS = [
@@ -33,6 +36,16 @@ COLUMNS = [
     "warning",
 ]
 IMPRECISE_FACTOR = 0.3
+IMPRECISE = "The Bayes factor is imprecise, because zero is far in the tail: read it only as large."
+
+
+class EffectDraws(NamedTuple):
+    position: int  # of its term among the population's effects
+    parameter: str
+    term: str
+    kind: str
+    latent: Array  # (chain, draw)
+    natural: Array
 
 
 def _summary(draws: Array, on_natural_scale: Array) -> dict[str, Any]:
@@ -49,60 +62,89 @@ def _summary(draws: Array, on_natural_scale: Array) -> dict[str, Any]:
     }
 
 
-def _bayes_factor(log_density_at_zero: Array, width: int, prior_sd: float) -> tuple[float, float]:
-    """For an effect: prior over posterior density at zero (Savage-Dickey), and its log's error."""
-    peak = log_density_at_zero.max()
-    density = np.exp(log_density_at_zero - peak)
-    log_factor = -width * (LOG_ROOT_TAU + np.log(prior_sd)) - peak - np.log(density.mean())
-    return float(np.exp(min(log_factor, 700))), float(mean_error(density) / density.mean())
+def _bayes_factor(record: FitRecord, position: int) -> tuple[float, float, str]:
+    """For one term: prior over posterior density at zero (Savage-Dickey), its log's error, and any doubt."""
+    if "effect_log_density_at_zero" not in record.extras:
+        return np.nan, np.nan, "No Bayes factor is given for a model that was extended by hand."
+    population = record.problem.population
+    at = population.effects[position].entries
+    prior = population.log_prior_terms(np.zeros((population.entries, 1)))[at].sum()
+    if not np.isfinite(prior):
+        return np.nan, np.nan, "No Bayes factor is given, because the prior has no finite density at zero."
+    log_density = record.extras["effect_log_density_at_zero"][position]
+    density = np.exp(log_density - log_density.max())
+    log_factor = prior - log_density.max() - np.log(density.mean())
+    error = float(mean_error(density) / density.mean())
+    return float(np.exp(min(log_factor, 700))), error, IMPRECISE if error > IMPRECISE_FACTOR else ""
 
 
 def effects_table(record: FitRecord, label: str) -> pd.DataFrame:
-    """A `level` is a group's distance from the grand mean, and on the natural scale its median.
-
-    A `contrast` is a difference between levels, or a slope per SD. Other covariates are at their centre. The
-    Bayes factor is for the whole term, so a factor's rows share it.
-    """
+    """The summary of each of `effect_draws`. The Bayes factor is for a whole term, so its rows share it."""
     if record.phi is None or not record.problem.population.effects:
         return pd.DataFrame(columns=COLUMNS)
-    problem, phi, rows = record.problem, record.phi, []
-    population, design = problem.population, problem.settings.design
-    design = replace(design, levels={**design.levels, TASK_TERM[0]: problem.trials.tasks})
-    for (name, term, entries), density in zip(
-        population.effects, record.extras["effect_log_density_at_zero"], strict=True
-    ):
-        parameter, mu = record.definition.parameters[name], phi[population.names.index(name)]
-        factor, error = _bayes_factor(density, entries.stop - entries.start, design.effect_sd)
-        doubt = "The Bayes factor is imprecise, because zero is far in the tail: read it only as large. "
-        shared = {"parameter": name, "bayes_factor": factor, "log_bayes_factor_se": error}
-        shared["warning"] = (doubt * (error > IMPRECISE_FACTOR) + fit_warning(record)).strip()
-        if len(term) == 1 and term[0] in design.levels:
-            for level, row in design.level_rows(term[0]).items():
-                offset = np.tensordot(row, phi[entries], 1)
-                summary = _summary(offset, natural([parameter], (mu + offset)[None]))
-                rows.append({"term": f"{term[0]}[{level}]", "kind": "level", **summary, **shared})
-        for contrast, pair in design.contrasts(term).items():
-            offsets = np.tensordot(np.array(pair), phi[entries], 1)
-            # On the natural scale, the size and even the sign of an interaction depend on the main effects.
-            first, second = natural([parameter], mu + offsets) * (1 if len(term) == 1 else np.nan)
-            rows.append(
-                {
-                    "term": contrast,
-                    "kind": "contrast",
-                    **_summary(offsets[0] - offsets[1], first - second),
-                    **shared,
-                }
-            )
-    if (correlations := population.spread(phi)[1]) is not None:
+    problem, rows = record.problem, []
+    factors = [_bayes_factor(record, position) for position in range(len(problem.population.effects))]
+    for found in effect_draws(problem, record.phi):
+        factor, error, doubt = factors[found.position]
+        rows.append(
+            {
+                **{"parameter": found.parameter, "term": found.term, "kind": found.kind},
+                **_summary(found.latent, found.natural),
+                **{"bayes_factor": factor, "log_bayes_factor_se": error},
+                "warning": f"{doubt} {fit_warning(record)}".strip(),
+            }
+        )
+    if (correlations := problem.population.spread(record.phi)[1]) is not None:
         pair_of_tasks = f"correlation[{', '.join(problem.trials.tasks)}]"
-        for name, draws in zip(population.names, correlations, strict=True):
+        for name, draws in zip(problem.population.names, correlations, strict=True):
             rows.append(
                 {
-                    "parameter": name,
-                    "term": pair_of_tasks,
-                    "kind": "correlation",
+                    **{"parameter": name, "term": pair_of_tasks, "kind": "correlation"},
                     **_summary(draws, draws),
                     "warning": fit_warning(record),
                 }
             )
     return pd.DataFrame(rows).assign(task=problem.task, model=label).reindex(columns=COLUMNS)
+
+
+def _with_tasks(problem: Problem) -> Design:
+    design = problem.settings.design
+    return replace(design, levels={**design.levels, TASK_TERM[0]: problem.trials.tasks})
+
+
+def effect_draws(problem: Problem, phi: Array) -> Iterator[EffectDraws]:
+    """A `level` is a group's distance from the grand mean, and on the natural scale its median.
+
+    A `contrast` is a difference between levels, or a slope per SD. Other covariates are at their centre.
+    """
+    population, design = problem.population, _with_tasks(problem)
+    for position, (name, term, entries) in enumerate(population.effects):
+        parameter, mu = problem.definition.parameters[name], phi[population.names.index(name)]
+        if len(term) == 1 and term[0] in design.levels:
+            for level, row in design.level_rows(term[0]).items():
+                offset = np.tensordot(row, phi[entries], 1)
+                median = natural([parameter], (mu + offset)[None])[0]
+                yield EffectDraws(position, name, f"{term[0]}[{level}]", "level", offset, median)
+        for contrast, pair in design.contrasts(term).items():
+            offsets = np.tensordot(np.array(pair), phi[entries], 1)
+            first, second = natural([parameter], mu + offsets)
+            # On the natural scale, the size and even the sign of an interaction depend on the main effects.
+            difference = first - second if len(term) == 1 else np.full_like(first, np.nan)
+            yield EffectDraws(position, name, contrast, "contrast", offsets[0] - offsets[1], difference)
+
+
+def coefficient_labels(problem: Problem) -> list[str]:
+    """What each Helmert coefficient sets against what, as in "A: group[heroin vs amphetamine, control]"."""
+    levels = _with_tasks(problem).levels
+
+    def columns(name: str) -> list[str]:
+        if name not in levels:
+            return [name]
+        own = levels[name]
+        return [f"{name}[{own[i]} vs {', '.join(own[:i])}]" for i in range(1, len(own))]
+
+    return [
+        f"{parameter}: {':'.join(parts)}"
+        for parameter, term, _ in problem.population.effects
+        for parts in itertools.product(*map(columns, term))
+    ]

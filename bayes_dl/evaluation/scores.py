@@ -109,6 +109,11 @@ def _alarms(record: FitRecord, people: pd.DataFrame) -> dict[str, str]:
             )
     if totals.get("elpd_future_doubtful"):
         alarms["elpd_future"] = f"The fit to the first halves {DOUBTFUL_REFIT}"
+    if also := record.problem.settings.also_observed:
+        withheld = f"Not given: it would also be of {listing(also)}, which this model explains too."
+        alarms["log_evidence"] = withheld
+        if record.method == "hierarchical":
+            alarms["elpd_new_participant"] = withheld
     if record.problem.settings.joint:
         alarms |= dict.fromkeys(
             FROM_MAXIMA[:-1], "Not given: a joint model has no agreed number of parameters."

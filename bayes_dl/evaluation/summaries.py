@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import natural
+from bayes_dl.engine.priors import centre_and_sd, quantile
 from bayes_dl.errors import count, listing
 from bayes_dl.evaluation.baselines import bernoulli_loglik, random_loglik
 from bayes_dl.inference.mle import undetermined
 from bayes_dl.inference.record import FitRecord
-from bayes_dl.modelling.parameter import Parameter
+from bayes_dl.modelling.parameter import Parameter, prior_of
 from bayes_dl.stats import criteria
 from bayes_dl.stats.convergence import mean_error, rhat_and_ess
 
@@ -67,7 +67,7 @@ def participants_table(record: FitRecord, label: str) -> pd.DataFrame:
 
 
 def _prior_sd(parameter: Parameter) -> float:
-    eta = parameter.mu[0] + parameter.mu[1] * special.ndtri((np.arange(2000) + 0.5) / 2000)
+    eta = quantile(prior_of(parameter, "mu"), (np.arange(2000) + 0.5) / 2000)
     return float(natural([parameter], eta[None]).std())
 
 
@@ -164,7 +164,7 @@ def population_table(record: FitRecord, label: str) -> pd.DataFrame:
                 *(label, name, mu.mean(), mu.std(ddof=1), sigma.mean(), sigma.std(ddof=1)),
                 *np.quantile(median, (0.5, *INTERVAL)),
                 *(rhat.max(), ess.min(), *mean_error(np.stack([mu, sigma]))),
-                UNINFORMED if mu.std() >= AS_WIDE * parameter.mu[1] else "",
+                UNINFORMED if mu.std() >= AS_WIDE * centre_and_sd(prior_of(parameter, "mu"))[1] else "",
                 fit_warning(record),
             ]
         )

@@ -8,12 +8,15 @@ import pandas as pd
 
 from bayes_dl.arrays import Array
 from bayes_dl.data.tasks import get_task
+from bayes_dl.engine.priors import centre_and_sd
 from bayes_dl.errors import InputError
 from bayes_dl.evaluation.volume import volume
 from bayes_dl.inference.evidence import is_doubtful, is_useless
 from bayes_dl.inference.fitting import solve
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.inference.seeds import stream
+from bayes_dl.modelling.parameter import Parameter, prior_of
+from bayes_dl.modelling.prior import Prior
 from bayes_dl.stats import criteria
 
 EXTRAS = ("mdl", "elpd_future", "sensitivity")
@@ -25,6 +28,9 @@ USELESS_VOLUME_ERROR = 0.5
 def add_extras(record: FitRecord, extras: Collection[str]) -> FitRecord:
     """The record with those extras that it lacks and that its method has."""
     steps = {"mdl": _mdl, "elpd_future": _future, "sensitivity": _sensitivity}
+    if record.problem.settings.also_observed:
+        # A refit would lack what was added by hand.
+        extras = set(extras) & {"mdl"}
     for name in EXTRAS:
         if name in extras and f"has_{name}" not in record.totals:
             people, totals = steps[name](record)
@@ -105,19 +111,23 @@ def _sensitivity(record: FitRecord) -> Added:
     totals = {}
     for width in PRIOR_WIDTHS if record.method != "mle" else ():
         changes = {
-            n: {"mu": (p.mu[0], p.mu[1] * width), "sigma": p.sigma * width}
-            for n, p in record.definition.parameters.items()
+            name: _widened(parameter, width) for name, parameter in record.definition.parameters.items()
         }
-        settings = record.problem.settings
-        settings = replace(
-            settings, design=replace(settings.design, effect_sd=settings.design.effect_sd * width)
-        )
-        refit = _refit(Problem(record.definition.with_priors(changes), record.problem.trials, settings))
+        refit = _refit(replace(record.problem, definition=record.definition.with_priors(changes)))
         for name, value in zip(
             ("log_evidence", "log_evidence_se", "doubtful"), checked_evidence(refit), strict=True
         ):
             totals[f"{name}@{width}"] = float(value)
     return {}, totals
+
+
+def _widened(parameter: Parameter, width: float) -> dict[str, Prior]:
+    """The priors of mu and the effects are stretched around their medians, and that of sigma from 0."""
+    priors = {name: prior_of(parameter, name) for name in ("mu", "sigma", "effect")}
+    return {
+        name: prior.widened(width, around=0 if name == "sigma" else centre_and_sd(prior)[0])
+        for name, prior in priors.items()
+    }
 
 
 def _mdl(record: FitRecord) -> Added:

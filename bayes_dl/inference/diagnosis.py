@@ -8,11 +8,14 @@ import numpy as np
 from bayes_dl.arrays import Array
 from bayes_dl.errors import count, listing
 from bayes_dl.inference.draws import Draws
+from bayes_dl.inference.record import BY_HAND, Problem, Settings
 from bayes_dl.stats.convergence import rhat_and_ess
 
 POPULATION_RHAT, POPULATION_ESS = 1.01, 400
 PERSON_RHAT, PERSON_ESS = 1.05, 100
 DIVERGENT_SHARE = 0.005
+# Above this the chains are in different places, and not merely short.
+APART_RHAT = 1.1
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,10 @@ class Diagnosis:
         return not (self.slow_entries.size or self.slow_people.size or self.divergent > DIVERGENT_SHARE)
 
     @property
+    def chains_met(self) -> bool:
+        return self.highest_rhat <= APART_RHAT
+
+    @property
     def lowest_ess(self) -> float:
         """On the population's scale, on which a participant's 100 counts as 400."""
         return float(min(self.ess.min(), self.person_ess.min() * POPULATION_ESS / PERSON_ESS))
@@ -55,10 +62,9 @@ def diagnose(draws: Draws) -> Diagnosis:
     return Diagnosis(*rhat_and_ess(draws.phi), people[:, 0].max(axis=1), people[:, 1].min(axis=1), divergent)
 
 
-def explain(
-    diagnosis: Diagnosis, draws: Draws, labels: Sequence[str], participants: Sequence[str], extended: bool
-) -> str:
+def explain(diagnosis: Diagnosis, draws: Draws, problem: Problem) -> str:
     """One warning for a fit that has not converged."""
+    labels, participants = problem.population.labels(problem.trials.tasks), problem.trials.participants
     slow, people, parts = diagnosis.slow_entries, diagnosis.slow_people, []
     if slow.size:
         parts.append(
@@ -73,12 +79,14 @@ def explain(
         )
     if diagnosis.divergent > DIVERGENT_SHARE:
         parts.append(f"{diagnosis.divergent:.1%} of transitions diverged")
-    return f"Not converged: {'; '.join(parts)}. {_advice(diagnosis, draws, labels, extended)}"
+    return f"Not converged: {'; '.join(parts)}. {_advice(diagnosis, draws, labels, problem.settings)}"
 
 
-def _advice(diagnosis: Diagnosis, draws: Draws, labels: Sequence[str], extended: bool) -> str:
+def _advice(diagnosis: Diagnosis, draws: Draws, labels: Sequence[str], settings: Settings) -> str:
     slow = diagnosis.slow_entries
-    if not extended:
+    if settings.sampler == BY_HAND:
+        return "Run pm.sample again with more draws, or with a higher target_accept if it diverged."
+    if settings.draws is not None:
         return "The run is probably too short. Leave out draws= and tune=, and the fit extends itself."
     if slow.size:
         worst = slow[diagnosis.ess[slow].argmin()]

@@ -10,6 +10,8 @@ from bayes_dl.engine.latent import LatentLikelihood
 from bayes_dl.engine.population import Population
 
 CHAINS = 4
+# Each extension doubles the run, so a fit's budget is 16 times its first run.
+EXTENSIONS = 4
 
 # (stage, share of it done)
 type Report = Callable[[str, float], None]
@@ -30,6 +32,10 @@ class Draws:
     phi: Array  # (entry, chain, draw)
     eta: Array  # (latent, chain, draw, participant)
     statistics: Mapping[str, Array] = field(default_factory=dict)  # each (chain, draw)
+
+    def merged(self) -> tuple[Array, Array]:
+        """phi and eta, with the chains end to end."""
+        return self.phi.reshape(len(self.phi), -1), self.eta.reshape(len(self.eta), -1, self.eta.shape[-1])
 
     def some(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Up to this many draws in random order, with the chains merged."""

@@ -12,7 +12,6 @@ import numpy as np
 
 from bayes_dl.arrays import Array
 from bayes_dl.inference.draws import Draws, SamplingTask
-from bayes_dl.inference.local_moves import LARGEST_PHI
 from bayes_dl.inference.pool import PROBES, Exponents, Pool, across_people, fit_proposal, score
 from bayes_dl.stats.criteria import loo
 from bayes_dl.stats.importance import (
@@ -84,7 +83,7 @@ def hierarchical_evidence(task: SamplingTask, draws: Draws) -> Evidence:
     probes = Exponents(population, phi[:, :PROBES])
 
     def estimate(proposal: Mixture, points: int, candidates: int) -> Evidence:
-        sampled = proposal.sample(candidates, rng).clip(-LARGEST_PHI, LARGEST_PHI)
+        sampled = population.clipped(proposal.sample(candidates, rng))
         exponents = Exponents(population, sampled)
 
         def integrate(i: int) -> tuple[Array, float, Array]:
@@ -97,6 +96,7 @@ def hierarchical_evidence(task: SamplingTask, draws: Draws) -> Evidence:
             np.array, zip(*across_people(integrate, len(people), task.threads), strict=True)
         )
         log_weights = marginals.sum(axis=0) + population.log_prior(sampled) - proposal.log_density(sampled)
+        log_weights[~population.within_reach(sampled)] = -np.inf
         elpd, elpd_k = loo(marginals, log_weights)
         influence = (normalised(log_weights) - normalised(log_weights - marginals)).sum(axis=0)
         return Evidence(
@@ -143,7 +143,7 @@ def _towards(found: Evidence, strained: Array, rng: np.random.Generator) -> Mixt
     parts = []
     for log_weights in (found.log_weights, *(found.log_weights - found.log_marginals[worst])):
         # Flatten weights that rest on too few candidates to fit anything to.
-        while effective_size(log_weights) < min(12 * len(found.phi), len(log_weights) / 4):
+        while effective_size(log_weights) < min(12 * len(found.phi), np.isfinite(log_weights).sum() / 4):
             log_weights = 0.8 * log_weights
         parts.append((1.0, fit_mixture(found.phi[:, resample(log_weights, 1000, rng)], 2, rng).widened(1.2)))
     return Mixture.blend(*parts)

@@ -90,11 +90,11 @@ def pose(
 
     label = "default" if priors is None else priors.lower() if isinstance(priors, str) else "custom"
     design = build_design(formula, trials, list(definition.parameters))
-    lengths = (None if value is None else int(value) for value in (draws, tune))
+    draws, tune = (None if value is None else int(value) for value in (draws, tune))
     problem = Problem(
         definition,
         trials,
-        Settings(method, settle_seed(seed), engine, sampler, label, design, joint, *lengths),
+        Settings(method, settle_seed(seed), engine, sampler, label, design, joint, draws, tune),
     )
     scored = np.array([runs.lengths >= 2 for runs in problem.runs.values()])
     if not scored.all(axis=0).any():
@@ -120,8 +120,15 @@ def solve(
     else:
         estimator = maximum if method == "mle" else posterior
         record = FitRecord(problem, *each_person(estimator, problem, runs, workers, report, method))
-    people = record.people
-    if method != "mle" and problem.settings.joint is None:
+    return completed(record, workers, report, maxima)
+
+
+def completed(
+    record: FitRecord, workers: Workers, report: Report, maxima: pd.Series | None = None
+) -> FitRecord:
+    """With what every fit has beside its draws: the maxima, general warnings, and the versions."""
+    problem, people, runs = record.problem, record.people, next(iter(record.problem.runs.values()))
+    if record.method != "mle" and problem.settings.joint is None:
         if maxima is None:
             # The maximum is the same on either engine, so the quick one finds it.
             quick = replace(problem, settings=replace(problem.settings, engine="fused", sampler=None))

@@ -1,27 +1,29 @@
-"""NUTS on the PyMC graph, by nutpie."""
+"""NUTS on a PyMC graph, by nutpie."""
 
 from collections.abc import Callable
+from contextlib import closing
 from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 import nutpie
+import xarray as xr
 
 from bayes_dl.arrays import Array
 from bayes_dl.data.runs import Runs
 from bayes_dl.engine.cache import despite_damaged_cache
 from bayes_dl.engine.definition import Definition
+from bayes_dl.engine.latent import free_name
 from bayes_dl.engine.pymc_choices import model_data
 from bayes_dl.engine.pymc_model import build_model
-from bayes_dl.inference.diagnosis import DIVERGENT_SHARE, Diagnosis
-from bayes_dl.inference.draws import CHAINS, Draws, Report, SamplingTask
-from bayes_dl.inference.pool import across_people, fit_proposal, score
-from bayes_dl.stats.importance import normalised
+from bayes_dl.inference.draws import CHAINS, Report
+from bayes_dl.inference.progress import silent
+from bayes_dl.inference.tree import rows_by_person
 
-REDRAW_CANDIDATES = 16
+POLL_MILLISECONDS = 20
 
 
-def _compile(build: Callable[[], Any], **options: Any) -> Any:
+def compile_model(build: Callable[[], Any], **options: Any) -> Any:
     def compiled() -> Any:
         model = build()
         return nutpie.compile_pymc_model(model, var_names=[v.name for v in model.free_RVs], **options)
@@ -29,90 +31,70 @@ def _compile(build: Callable[[], Any], **options: Any) -> Any:
     return despite_damaged_cache(compiled)
 
 
-def _sample(compiled: Any, rng: np.random.Generator, report: Report | None = None, **options: Any) -> Any:
-    def callback(chains: list[Any]) -> None:
-        if report:
-            report("NUTS", sum(c.finished_draws for c in chains) / sum(c.total_draws for c in chains))
+class NutsChains:
+    """Chains that pause when they have enough draws, and can run on with their position and tuning.
 
-    options |= {"chains": CHAINS, "seed": int(rng.integers(2**32)), "progress_callback": callback}
-    # A blocking call would swallow Ctrl-C and return the draws so far.
-    running = nutpie.sample(compiled, blocking=False, progress_bar=False, save_warmup=False, **options)
-    try:
-        return running.wait()
-    except KeyboardInterrupt:
-        running.cancel()
-        raise
+    Each is a nutpie sampler of its own in the background, which also lets Ctrl-C through: nutpie's blocking
+    call swallows it. A chain's draws depend only on its seed, and not on when it was paused.
+    """
 
+    def __init__(
+        self, compiled: Any, rng: np.random.Generator, tune: int, most_draws: int, target_accept: float
+    ) -> None:
+        options = {"tune": tune, "draws": most_draws, "target_accept": target_accept, "chains": 1, "cores": 1}
+        options |= {"blocking": False, "progress_bar": False, "save_warmup": False}
+        self._start = partial(nutpie.sample, compiled, progress_rate=POLL_MILLISECONDS, **options)
+        self._seeds, self._tune = rng.integers(2**32, size=CHAINS).tolist(), tune
+        self._samplers: dict[int, Any] = {}
+        self._finished: dict[int, xr.DataTree] = {}
+        self._done = [0] * CHAINS
 
-class NutsSampler:
-    """`sample` tunes and draws; `extend` starts over with twice the run, and smaller steps if it diverged."""
+    def run_to(self, draws: int, threads: int = 1, report: Report = silent) -> tuple[xr.Dataset, xr.Dataset]:
+        """The posterior and the statistics of every chain's first so many draws."""
+        wanted, trees = self._tune + draws, dict(self._finished)
+        waiting, running = [chain for chain in range(CHAINS) if chain not in trees], list[int]()
+        while waiting or running:
+            while waiting and len(running) < threads:
+                running.append(self._resume(waiting.pop(0)))
+            for chain in running:
+                sampler = self._samplers[chain]
+                try:
+                    # This returns at the end of the budget, and raises the error of a chain that failed.
+                    trees[chain] = sampler.wait(timeout=POLL_MILLISECONDS / 1000)
+                except TimeoutError:
+                    if self._done[chain] > wanted:
+                        sampler.pause()
+                        trees[chain] = sampler.inspect()
+                else:
+                    del self._samplers[chain]
+                    self._finished[chain] = trees[chain]
+            running = [chain for chain in running if chain not in trees]
+            report("NUTS", sum(min(done, wanted) for done in self._done) / (CHAINS * wanted))
 
-    tune = 600
+        def joined(group: str) -> xr.Dataset:
+            parts = [trees[chain][group].to_dataset().isel(draw=slice(draws)) for chain in range(CHAINS)]
+            return xr.concat(parts, "chain", join="exact").assign_coords(chain=range(CHAINS))
 
-    def __init__(self, task: SamplingTask) -> None:
-        self.task, self.thin, self.target_accept = task, 1, 0.85
-        task.report("compiling", 0)
-        likelihood = task.likelihood
-        tasks = dict(zip(task.tasks, likelihood.tasks, strict=True))
-        build = partial(build_model, likelihood.definition, tasks, task.population, likelihood.engine)
-        # Frozen data are packed for the kernel once, not on every gradient.
-        self.compiled = _compile(build, freeze_model=True)
+        return joined("posterior"), joined("sample_stats")
 
-    def sample(self, draws: int, tune: int) -> Draws:
-        task, population, self.tune = self.task, self.task.population, tune
-        options = {"draws": draws * self.thin, "tune": tune, "target_accept": self.target_accept}
-        tree = _sample(self.compiled, task.rng, task.report, cores=task.threads, **options)
-        posterior = tree["posterior"].to_dataset().isel(draw=slice(None, None, self.thin))
-        scales: dict[str, Any] = {
-            "mu": np.asarray,
-            "effect": np.asarray,
-            "sigma": np.log,
-            "correlation": np.arctanh,
-        }
-        parts = [
-            scale(posterior[n].to_numpy()).reshape(CHAINS * draws, -1)
-            for n, scale in scales.items()
-            if n in posterior
-        ]
-        phi = np.hstack(parts).T
-        z = posterior["z"].to_numpy().reshape(CHAINS * draws, population.dim, -1).transpose(1, 0, 2)
-        eta = self._redraw(phi, population.latent(phi, z))
-        statistics = {
-            str(n): v.to_numpy()[:, :: self.thin]
-            for n, v in tree["sample_stats"].items()
-            if v.ndim == 2 and v.dtype.kind in "biuf"
-        }
-        return Draws(phi.reshape(-1, CHAINS, draws), eta.reshape(len(eta), CHAINS, draws, -1), statistics)
+    def _resume(self, chain: int) -> int:
+        def note(progress: list[Any]) -> None:
+            self._done[chain] = progress[0].finished_draws
 
-    def extend(self, draws: Draws, diagnosis: Diagnosis) -> Draws:
-        self.thin *= 2
-        if diagnosis.divergent > DIVERGENT_SHARE:
-            self.target_accept = min(0.99, 1 - (1 - self.target_accept) / 3)
-        return self.sample(draws.phi.shape[2], min(2 * self.tune, 2000))
+        if chain in self._samplers:
+            self._samplers[chain].resume()
+        else:
+            self._samplers[chain] = self._start(seed=self._seeds[chain], progress_callback=note)
+        return chain
 
-    def _redraw(self, phi: Array, eta: Array) -> Array:
-        """One exact importance step per participant and draw, which crosses between modes as NUTS cannot."""
-        task, population = self.task, self.task.population
-        order, streams = task.rng.permutation(phi.shape[1])[:2000], task.rng.spawn(population.size)
-        some = phi[:, order], eta[:, order]
-
-        def redraw(i: int) -> Array:
-            person, rng = task.likelihood.person(i), streams[i]
-            proposal = fit_proposal(person, population, i, *some, 6, True, rng)
-            points = proposal.sample(phi.shape[1] * REDRAW_CANDIDATES, rng)
-            points[:, ::REDRAW_CANDIDATES] = eta[:, :, i]
-            ratios = score(person, proposal, points)[1].reshape(-1, REDRAW_CANDIDATES)
-            points = points.reshape(len(points), *ratios.shape)
-            z = population.whiten(phi, points - population.mean(phi, [i]))
-            picked = rng.multinomial(1, normalised(ratios - (z**2).sum(axis=0) / 2)).argmax(axis=1)
-            return points[:, np.arange(len(picked)), picked]
-
-        return np.stack(across_people(redraw, population.size, task.threads), axis=-1)
+    def close(self) -> None:
+        while self._samplers:
+            self._samplers.popitem()[1].cancel()
 
 
 @lru_cache(maxsize=4)
 def _one_person_model(key: "_Key") -> Any:
-    return _compile(partial(build_model, key.definition, {"": key.run}, None, key.engine))
+    return compile_model(partial(build_model, key.definition, {"": key.run}, None, key.engine))
 
 
 class _Key:
@@ -137,6 +119,7 @@ def sample_person(
     # A scan graph holds only the data that its rules use.
     used = {variable.name for variable in compiled.shared_var_keys}
     data = {name: values for name, values in model_data([run]).items() if name in used}
-    tree = _sample(compiled.with_data(**data), rng, draws=draws, tune=tune, cores=1, target_accept=0.9)
-    eta = tree["posterior"]["eta"].to_numpy()[..., 0].transpose(2, 0, 1)
-    return eta, float(tree["sample_stats"]["diverging"].mean())
+    with closing(NutsChains(compiled.with_data(**data), rng, tune, draws, target_accept=0.9)) as chains:
+        posterior, statistics = chains.run_to(draws)
+    eta = rows_by_person(posterior[free_name("eta", definition)])[..., 0]
+    return eta, float(statistics["diverging"].mean())

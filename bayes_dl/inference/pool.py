@@ -35,26 +35,20 @@ class Exponents:
     def __init__(self, population: Population, phi: Array) -> None:
         self.population, self.phi = population, phi
         self.precision = population.precision(phi)
-        self.log_normaliser = population.log_normaliser(phi).sum(axis=0)
-        a, b = _pairs(population)
+        self.log_normaliser = population.log_normaliser(phi).sum(axis=0)[:, 0]
+        a, b = population.dependent_rows
         self.quadratic = -self.precision[:, a, b] * np.where(a == b, 0.5, 1)
         self._last: tuple[bytes, Array] = (b"", phi)
 
     def of(self, person: int) -> Array:
         """(draw, row). People with the same covariates, which is often everyone, have the same ones."""
-        key, last = self.population.patterns[:, :, person].tobytes(), self._last
-        if last[0] != key:
+        kind, last = self.population.kind(person), self._last
+        if last[0] != kind:
             mean = self.population.mean(self.phi, [person])[:, :, 0].T
             linear = (self.precision @ mean[:, :, None])[:, :, 0]
             constant = -(linear * mean).sum(axis=1) / 2
-            self._last = last = key, np.column_stack([np.ones(len(mean)), constant, linear, self.quadratic])
+            self._last = last = kind, np.column_stack([np.ones(len(mean)), constant, linear, self.quadratic])
         return last[1]
-
-
-def _pairs(population: Population) -> tuple[Array, Array]:
-    """The precision matrix's non-zero entries: the diagonal, and one parameter's two tasks."""
-    rows, k = np.arange(population.dim), len(population.names)
-    return np.concatenate([rows, rows[:-k]]), np.concatenate([rows, rows[k:]])
 
 
 class Pool:
@@ -62,7 +56,7 @@ class Pool:
 
     def __init__(self, population: Population, person: int, points: Array, log_ratio: Array) -> None:
         self.person, self.size, self.peak = person, len(log_ratio), log_ratio.max()
-        a, b = _pairs(population)
+        a, b = population.dependent_rows
         # With the peak taken out, no exponent is positive.
         relative = np.maximum(log_ratio - self.peak, -1e6)
         self.rows = np.vstack([relative, np.ones(self.size), points, points[a] * points[b]])

@@ -1,8 +1,10 @@
 """A fit as plain data, for the stages that evaluate, plot and store it."""
 
-from collections.abc import Iterator, Mapping
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,15 +15,25 @@ from bayes_dl.data.runs import Runs
 from bayes_dl.data.trials import Trials, runs_of
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.interface import Scorer, bind
-from bayes_dl.engine.latent import LatentLikelihood
+from bayes_dl.engine.latent import LatentLikelihood, latent_of
 from bayes_dl.engine.population import Population
 
 METHODS = ("mle", "individual", "hierarchical")
 JOINTS = ("correlated", "shared")
+# The sampler of a fit that came back from PyMC.
+BY_HAND = "pymc"
+NEAR_BOUND = 1e-11
 
 
 @dataclass(frozen=True)
 class Settings:
+    """The last two describe a graph that was extended by hand.
+
+    Attributes:
+        added: The coordinates, by dimension, of each added variable that has draws.
+        also_observed: Added observed variables and potentials, which change the posterior.
+    """
+
     method: str
     seed: int
     engine: str = "fused"
@@ -31,6 +43,8 @@ class Settings:
     joint: str | None = None
     draws: int | None = None
     tune: int | None = None
+    added: Mapping[str, Mapping[str, Sequence[Any]]] = field(default_factory=dict)
+    also_observed: Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +77,17 @@ class Problem:
         return bind(self.definition.program, runs, self.settings.engine)
 
 
+def rounded_off(problem: Problem, theta: Array) -> Array:
+    """(latent, participant): whose draws come so near a bound that eta cannot be recovered from them."""
+    near = np.zeros((len(theta), theta.shape[-1]), dtype=bool)
+    for row, parameter in zip(range(len(theta)), itertools.cycle(problem.definition.parameters.values())):
+        if parameter.range:
+            low, high = parameter.range
+            distance = np.minimum(theta[row].min(axis=(0, 1)) - low, high - theta[row].max(axis=(0, 1)))
+            near[row] = distance < NEAR_BOUND * (high - low)
+    return near
+
+
 @dataclass(frozen=True, eq=False)
 class FitRecord:
     """The result of fitting a problem.
@@ -73,7 +98,8 @@ class FitRecord:
         people: By participant: `max_loglik`, `warning`, and what else the method measures.
         phi: (entry, chain, draw): the population's draws, as `Population` lays them out.
         totals: Whole-fit figures, such as the hierarchical `log_evidence` and its `log_evidence_se`.
-        extras: Further arrays by name: effects' log densities at zero, and the sampler's statistics.
+        extras: Further arrays by name: the sampler's statistics (chain, draw), and as (entry, chain, draw)
+            the effects' log densities at zero, `rounded_off_eta`, and `added_draws`.
         warnings: Reasons not to trust the fit as it stands.
     """
 
@@ -98,6 +124,14 @@ class FitRecord:
     def fitted(self) -> Array:
         """Which participants have results."""
         return np.asarray(~np.isnan(self.theta[0, 0, 0]))
+
+    @property
+    def eta(self) -> Array:
+        """The latent values, in the shape of theta. Only those that theta has rounded off are kept."""
+        eta = latent_of(list(self.definition.parameters.values()), self.theta)
+        if "rounded_off_eta" in self.extras:
+            np.moveaxis(eta, -1, 1)[rounded_off(self.problem, self.theta)] = self.extras["rounded_off_eta"]
+        return eta
 
     def by_task(self) -> Iterator[tuple[str, Runs, Array]]:
         """Each task with its runs and its parameters (parameter, draw, participant), the chains merged."""

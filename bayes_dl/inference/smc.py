@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayes_dl.arrays import Array
+from bayes_dl.engine.priors import IndependentPriors
 from bayes_dl.stats.importance import effective_size, log_mean_error, log_mean_exp, resample
 from bayes_dl.stats.mixture import Mixture, fit_mixture
 
@@ -29,20 +30,20 @@ class Integral:
 
 def _move(
     loglik: Loglik,
-    prior: Mixture,
+    prior: Mixture | IndependentPriors,
     points: Array,
     values: Array,
     power: float,
     steps: int,
     rng: np.random.Generator,
 ) -> tuple[Array, Array]:
-    """Metropolis steps along differences of other particles, which follow the posterior's shape and scale."""
+    """Differential evolution (ter Braak 2006): differences of particles have the posterior's shape."""
     dim, size = points.shape
-    guides, log_prior = points, prior.log_density(points)
+    archive, log_prior = points, prior.log_density(points)
     for _ in range(steps):
         first, second = rng.integers(size, size=(2, size))
         lengths = np.exp(rng.uniform(math.log(0.15), math.log(2), size)) / math.sqrt(dim)
-        proposed = points + lengths * (guides.take(first, axis=1) - guides.take(second, axis=1))
+        proposed = points + lengths * (archive.take(first, axis=1) - archive.take(second, axis=1))
         new_values, new_prior = loglik(proposed), prior.log_density(proposed)
         accept = power * (new_values - values) + new_prior - log_prior > -rng.standard_exponential(size)
         points, values = np.where(accept, proposed, points), np.where(accept, new_values, values)
@@ -50,7 +51,9 @@ def _move(
     return points, values
 
 
-def temper(loglik: Loglik, prior: Mixture, size: int, rng: np.random.Generator) -> tuple[Array, float]:
+def temper(
+    loglik: Loglik, prior: Mixture | IndependentPriors, size: int, rng: np.random.Generator
+) -> tuple[Array, float]:
     """Particles from the posterior, and a rough log evidence (Del Moral, Doucet & Jasra 2006)."""
     # A wide first look is cheap, and narrow modes that it misses are hard to find later.
     points = prior.sample(6 * size, rng)
@@ -70,7 +73,7 @@ def temper(loglik: Loglik, prior: Mixture, size: int, rng: np.random.Generator) 
     return points, log_evidence
 
 
-def integrate(loglik: Loglik, prior: Mixture, draws: int, rng: np.random.Generator) -> Integral:
+def integrate(loglik: Loglik, prior: IndependentPriors, draws: int, rng: np.random.Generator) -> Integral:
     """Draws and the log evidence. A run that disagrees with itself, or is imprecise, is redone larger."""
     for effort in EFFORTS:
         result = _integrate(loglik, prior, draws, effort, rng)
@@ -79,8 +82,10 @@ def integrate(loglik: Loglik, prior: Mixture, draws: int, rng: np.random.Generat
     return result
 
 
-def _integrate(loglik: Loglik, prior: Mixture, draws: int, effort: int, rng: np.random.Generator) -> Integral:
-    size = PARTICLES_PER_PARAMETER * max(prior.means.shape[1], 3) * effort
+def _integrate(
+    loglik: Loglik, prior: IndependentPriors, draws: int, effort: int, rng: np.random.Generator
+) -> Integral:
+    size = PARTICLES_PER_PARAMETER * max(len(prior), 3) * effort
     particles, rough = temper(loglik, prior, size, rng)
     components = 8 if effort == 1 else 16
 
@@ -90,9 +95,11 @@ def _integrate(loglik: Loglik, prior: Mixture, draws: int, effort: int, rng: np.
         return points, values, values + prior.log_density(points) - proposal.log_density(points)
 
     # One round of adaptation picks up tails that the particles under-represent.
-    points, _, log_weights = weigh(fit_mixture(particles, components, rng).defended(prior), 4 * size)
+    points, _, log_weights = weigh(
+        fit_mixture(particles, components, rng).defended(prior.as_normal), 4 * size
+    )
     both = np.hstack([particles, points[:, resample(log_weights, size, rng)]])
-    proposal = fit_mixture(both, components, rng).defended(prior)
+    proposal = fit_mixture(both, components, rng).defended(prior.as_normal)
     points, values, log_weights = weigh(proposal, max(12 * size, 4 * draws))
 
     kept = resample(log_weights, draws, rng)

@@ -1,4 +1,4 @@
-"""A fit's draws as an ArviZ tree."""
+"""Draws as the labelled arrays of PyMC and ArviZ, and back."""
 
 from typing import Any
 
@@ -6,45 +6,87 @@ import numpy as np
 import xarray as xr
 
 from bayes_dl.arrays import Array
+from bayes_dl.engine.population import Population
+from bayes_dl.inference.draws import Draws
 from bayes_dl.inference.observed import scored_coordinates
-from bayes_dl.inference.record import FitRecord
+from bayes_dl.inference.record import FitRecord, Problem
 
 DRAW = ("chain", "draw")
 
 
-def to_tree(record: FitRecord) -> xr.DataTree:
-    """The draws as ArviZ expects them. Maximum-likelihood fits have `estimates` in place of a posterior."""
-    problem, names = record.problem, list(record.definition.parameters)
-    theta = record.theta.reshape(-1, len(names), *record.theta.shape[1:])
-    tasks = ("task",) * (len(theta) > 1)
-    variables: dict[str, Any] = {
-        name: ((*DRAW, *tasks, "participant"), np.moveaxis(theta[:, j], 0, 2) if tasks else theta[0, j])
-        for j, name in enumerate(names)
+def labelled(values: Array, coords: dict[str, Any]) -> xr.DataArray:
+    """From (entry, chain, draw), with the entries in row-major order over these coordinates."""
+    chains, draws = values.shape[1:]
+    coords = {"chain": np.arange(chains), "draw": np.arange(draws)} | coords
+    shape = [len(labels) for labels in coords.values()]
+    return xr.DataArray(np.moveaxis(values, 0, -1).reshape(shape), coords, list(coords))
+
+
+def unlabelled(variable: xr.DataArray) -> Array:
+    """The inverse of `labelled`."""
+    values = variable.transpose(*DRAW, ...).to_numpy()
+    return np.moveaxis(values.reshape(*values.shape[:2], -1), -1, 0)
+
+
+def labelled_blocks(problem: Problem, values: dict[str, Array]) -> dict[str, xr.DataArray]:
+    """A variable for each block of the population, from its (entry, chain, draw)."""
+    coords = problem.population.coords(problem.trials.tasks)
+    return {
+        block.name: labelled(
+            values[block.name], {dim: np.array(coords[dim], dtype=object) for dim in block.dims}
+        )
+        for block in problem.population.blocks
     }
-    coords: dict[str, Any] = {"chain": range(theta.shape[2]), "draw": range(theta.shape[3])}
-    statistics = xr.Dataset(
-        {name: (DRAW, value) for name, value in record.extras.items() if value.ndim == 2}, coords
-    )
-    coords |= {"participant": np.array(problem.trials.participants, dtype=object)}
-    if tasks:
-        coords["task"] = np.array(problem.trials.tasks, dtype=object)
-    if record.phi is not None:
-        population, k = problem.population, len(names)
-        sigma, correlation = population.spread(record.phi)
 
-        def last(values: Array, *dims: str) -> tuple[tuple[str, ...], Array]:
-            shape = (*values.shape[1:], *(len(coords[dim]) for dim in dims))
-            return (*DRAW, *dims), np.moveaxis(values, 0, -1).reshape(shape)
 
-        coords["parameter"] = names
-        variables |= {"mu": last(record.phi[:k], "parameter"), "sigma": last(sigma, *tasks, "parameter")}
-        if population.effects:
-            coords["coefficient"] = population.effect_labels
-            variables["effect"] = last(record.phi[population.coefficients][k:], "coefficient")
-        if correlation is not None:
-            variables["correlation"] = last(correlation, "parameter")
-    draws = xr.Dataset(variables, coords)
+def by_person(problem: Problem, values: Array) -> xr.DataArray:
+    """From (latent, chain, draw, participant) to (chain, draw, [task], parameter, participant)."""
+    names = list(problem.definition.parameters)
+    labels = {"parameter": names, "participant": problem.trials.participants}
+    if len(values) > len(names):
+        labels = {"task": problem.trials.tasks} | labels
+    coords = {"chain": np.arange(values.shape[1]), "draw": np.arange(values.shape[2])}
+    coords |= {dim: np.array(given, dtype=object) for dim, given in labels.items()}
+    shape = [len(given) for given in coords.values()]
+    return xr.DataArray(np.moveaxis(values, 0, 2).reshape(shape), coords, list(coords))
+
+
+def parameter_draws(problem: Problem, theta: Array, phi: Array | None) -> xr.Dataset:
+    """Each participant's parameters, and the population's."""
+    people = by_person(problem, theta)
+    variables = {name: people.sel(parameter=name, drop=True) for name in problem.definition.parameters}
+    if phi is not None:
+        variables |= labelled_blocks(problem, problem.population.values(phi))
+    return xr.Dataset(variables)
+
+
+def to_tree(record: FitRecord) -> xr.DataTree:
+    """The draws as they are saved. Maximum-likelihood fits have `estimates` in place of a posterior."""
+    draws = parameter_draws(record.problem, record.theta, record.phi)
     groups = {"estimates": draws.squeeze(DRAW, drop=True)} if record.method == "mle" else {"posterior": draws}
-    if statistics.data_vars:
-        groups["sample_stats"] = statistics
-    return xr.DataTree.from_dict(groups | {"observed_data": scored_coordinates(problem)})
+    if statistics := {name: (DRAW, value) for name, value in record.extras.items() if value.ndim == 2}:
+        groups["sample_stats"] = xr.Dataset(statistics, {dim: draws[dim] for dim in DRAW})
+    return xr.DataTree.from_dict(groups | {"observed_data": scored_coordinates(record.problem)})
+
+
+def rows_by_person(variable: xr.DataArray) -> Array:
+    """The inverse of `by_person`."""
+    values = variable.transpose(..., "parameter", *DRAW, "participant").to_numpy()
+    return values.reshape(-1, *values.shape[-3:])
+
+
+def population_draws(population: Population, posterior: xr.Dataset, z_name: str) -> Draws:
+    """phi and eta, from draws of the hierarchical graph's free variables."""
+    phi = population.phi_of({block.name: unlabelled(posterior[block.name]) for block in population.blocks})
+    z = rows_by_person(posterior[z_name])
+    eta = population.latent(phi.reshape(len(phi), -1), z.reshape(len(z), -1, population.size))
+    return Draws(phi, eta.reshape(z.shape))
+
+
+def sampler_statistics(statistics: xr.Dataset) -> dict[str, Array]:
+    """Those that are one number for each draw."""
+    return {
+        str(name): values.to_numpy()
+        for name, values in statistics.items()
+        if values.dims == DRAW and values.dtype.kind in "biuf"
+    }

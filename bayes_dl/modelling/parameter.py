@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from bayes_dl.arrays import Array
 from bayes_dl.errors import InputError, unknown
+from bayes_dl.modelling.prior import Prior, read_prior, reference_draws
 
 type Priors = str | Mapping[str, float | Mapping[str, Any]] | None
 
@@ -18,19 +20,27 @@ LINKS = ("probit", "approximate_probit", "log")
 # logistic(a eta^3 + b eta) is Stan's Phi_approx.
 CUBIC, LINEAR = 0.07056, 1.5976
 LARGEST_LOG = 50.0
+# The samplers keep ln sigma above minus this: a sigma of 3e-7 is zero to any data.
+LARGEST_LOG_SIGMA = 15
 
 
 @dataclass(frozen=True)
 class Parameter:
     """A parameter: low + (high - low) Phi(eta) if it has a range, else scale * eta or scale * exp(eta).
 
+    A distribution is any scalar one of PyMC's with constant arguments: `pm.HalfStudentT.dist(3)`, or as
+    text, "HalfStudentT(3)".
+
     Args:
         meaning: A few words for tables and plots.
         range: (low, high), or None for any real number.
         scale: The prior scale of a parameter without a range.
-        mu: Mean and SD of the normal prior on eta (`individual`) or its population mean (`hierarchical`).
-        sigma: Scale of the prior on the population SD of eta.
+        mu: The prior on eta (`individual`) or on its population mean (`hierarchical`): the mean and SD of
+            a normal, or a distribution.
+        sigma: The prior on the population SD of eta: the scale of `sigma_family`, or a distribution.
         sigma_family: "halfnormal" or "halfcauchy".
+        effect: The prior on each coefficient of a formula, and on the shift between two tasks: the SD of
+            a normal around 0, or a distribution.
         link: "log" for a positive number without a range. With a range: "probit", or "approximate_probit"
             for the logistic approximation of Phi that Stan has.
         fixed: A value to hold the parameter at, so that it is not estimated.
@@ -41,9 +51,10 @@ class Parameter:
     range: tuple[float, float] | None = None
     _: KW_ONLY
     scale: float = 1.0
-    mu: tuple[float, float] = (0.0, 1.0)
-    sigma: float = 1.0
+    mu: Any = (0.0, 1.0)
+    sigma: Any = 1.0
     sigma_family: str = "halfnormal"
+    effect: Any = 0.5
     link: str = "probit"
     fixed: float | None = None
     hbayesdm: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
@@ -53,10 +64,9 @@ class Parameter:
             object.__setattr__(self, "range", _pair("range", self.range, "[low, high]"))
             if self.range[0] >= self.range[1]:
                 raise InputError(f"range must have low < high, not {list(self.range)}.")
-        object.__setattr__(self, "mu", _pair("mu", self.mu, "[mean, sd]"))
-        for name, value in {"scale": self.scale, "sigma": self.sigma, "the SD in mu": self.mu[1]}.items():
-            if not _is_number(value) or value <= 0:
-                raise InputError(f"{name} must be a positive number, not {value!r}.")
+        _positive("scale", self.scale)
+        for name in ("mu", "sigma", "effect"):
+            object.__setattr__(self, name, _prior_setting(name, getattr(self, name)))
         if self.sigma_family not in SIGMA_FAMILIES:
             raise unknown("sigma_family", self.sigma_family, SIGMA_FAMILIES)
         if self.link not in LINKS:
@@ -84,6 +94,23 @@ class Parameter:
         return self.range[0] + (self.range[1] - self.range[0]) * share
 
 
+def inverse_link(parameter: Parameter, value: Array) -> Array:
+    """The eta for which `natural` gives this value."""
+    from scipy import special
+
+    if parameter.range is None:
+        return np.log(value / parameter.scale) if parameter.link == "log" else value / parameter.scale
+    low, high = parameter.range
+    share = ((value - low) / (high - low)).clip(
+        max(abs(np.spacing(low)) / (high - low) / 2, 1e-300), 1 - 2**-53
+    )
+    if parameter.link == "probit":
+        return np.asarray(special.ndtri(share))
+    # The one real root of the cubic.
+    width = 2 * math.sqrt(LINEAR / (3 * CUBIC))
+    return np.asarray(width * np.sinh(np.arcsinh(3 * special.logit(share) / (LINEAR * width)) / 3))
+
+
 def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
@@ -92,6 +119,52 @@ def _pair(name: str, value: Any, form: str) -> tuple[float, float]:
     if not (isinstance(value, list | tuple) and len(value) == 2 and all(map(_is_number, value))):
         raise InputError(f"{name} must be two finite numbers, {form}, not {value!r}.")
     return float(value[0]), float(value[1])
+
+
+def _positive(name: str, value: Any) -> Any:
+    if not _is_number(value) or value <= 0:
+        raise InputError(f"{name} must be a positive number, not {value!r}.")
+    return value
+
+
+def _prior_setting(name: str, value: Any) -> Any:
+    """Checked numbers as they were given, or a distribution as a `Prior`."""
+    if isinstance(value, Prior):
+        return value
+    if isinstance(value, Mapping) and set(value) == {setting.name for setting in fields(Prior)}:
+        return Prior(**value)  # from a saved fit
+    if isinstance(value, str) or hasattr(value, "owner"):
+        try:
+            return _checked_for_sigma(read_prior(value)) if name == "sigma" else read_prior(value)
+        except InputError as error:
+            raise InputError(f"the prior of {name}: {error}") from None
+    if name != "mu":
+        return _positive(name, value)
+    mean, sd = _pair(name, value, "[mean, sd]")
+    return mean, _positive("the SD in mu", sd)
+
+
+def _checked_for_sigma(prior: Prior) -> Prior:
+    if prior.support[0] < 0:
+        raise InputError(f"{prior} allows a negative SD. Use a half or truncated distribution.")
+    if (share := np.mean(reference_draws(prior) < math.exp(-LARGEST_LOG_SIGMA))) > 0.01:
+        raise InputError(
+            f"{prior} puts {share:.0%} of its mass on SDs that cannot be told from zero. "
+            "Choose one with less there, such as HalfStudentT(3)."
+        )
+    return prior
+
+
+def prior_of(parameter: Parameter, name: str) -> Prior:
+    """The prior of "mu", "sigma" or "effect", however it was given."""
+    given = getattr(parameter, name)
+    if isinstance(given, Prior):
+        return given
+    if name == "sigma":
+        cauchy = parameter.sigma_family == "halfcauchy"
+        return Prior.of("HalfCauchy", beta=given) if cauchy else Prior.of("HalfNormal", sigma=given)
+    mean, sd = given if name == "mu" else (0, given)
+    return Prior.of("Normal", mu=mean, sigma=sd)
 
 
 def with_priors(parameters: Mapping[str, Parameter], priors: Priors) -> dict[str, Parameter]:
@@ -108,6 +181,10 @@ def with_priors(parameters: Mapping[str, Parameter], priors: Priors) -> dict[str
     for name, change in priors.items():
         if name not in parameters:
             raise unknown("parameter", name, parameters)
+        if hasattr(change, "owner") or (isinstance(change, str) and "(" in change):
+            raise InputError(
+                f"Parameter {name!r}: say whose prior this is, as in {{'mu': ...}} or {{'sigma': ...}}."
+            )
         if isinstance(change, list | tuple):
             raise InputError(f"Parameter {name!r}: say what {change!r} sets, as in {{'range': {change!r}}}.")
         entries: Mapping[str, Any] = change if isinstance(change, Mapping) else {"fixed": change}
@@ -124,6 +201,8 @@ def with_priors(parameters: Mapping[str, Parameter], priors: Priors) -> dict[str
 def _changed(parameter: Parameter, entries: Mapping[str, Any]) -> Parameter:
     """A setting that is changed here is also taken out of the preset, which would otherwise undo it."""
     new = replace(parameter, **entries)
+    if "sigma_family" in entries and isinstance(new.sigma, Prior):
+        raise InputError(f"sigma_family goes with a number for sigma, but sigma is {new.sigma}.")
     kept = {key: value for key, value in new.hbayesdm.items() if getattr(new, key) == getattr(parameter, key)}
     return replace(new, hbayesdm=kept)
 

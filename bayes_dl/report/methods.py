@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from bayes_dl.data.design import EFFECT_SD, level_labels
+from bayes_dl.data.design import level_labels
 from bayes_dl.errors import count
 from bayes_dl.evaluation.generalization import REPEATS, SMOOTHING
 from bayes_dl.inference.diagnosis import PERSON_ESS, PERSON_RHAT, POPULATION_ESS, POPULATION_RHAT
 from bayes_dl.inference.draws import CHAINS
+from bayes_dl.modelling.parameter import prior_of
 from bayes_dl.report.blocks import Paragraph
 from bayes_dl.report.generalization_answer import LEVEL, transfers
 from bayes_dl.report.phrases import joined, on_tasks
@@ -112,10 +113,10 @@ def _priors(study: Study, settings: Mapping[str, Any]) -> Iterator[str]:
     approximate = any(p.link == "approximate_probit" for p in free)
     yield (
         "A bounded parameter was a latent variable mapped to its range by the normal distribution function"
-        f"{' or its logistic approximation' * approximate}."
+        f"{' or its logistic approximation' if approximate else ''}."
     )
-    preset = " (those of hBayesDM)" * (settings["priors"] == "hbayesdm")
-    latent = {"Normal({:g}, {:g})".format(*p.mu) for p in free}
+    preset = " (those of hBayesDM)" if settings["priors"] == "hbayesdm" else ""
+    latent = {str(prior_of(p, "mu")) for p in free}
     prior = f"was {latent.pop()}" if len(latent) == 1 else "is given in the table of priors"
     roles = {"individual": "each latent variable", "hierarchical": "each latent population mean"}
     targets = joined(
@@ -131,8 +132,12 @@ def _hierarchical(study: Study, settings: Mapping[str, Any]) -> Iterator[str]:
         "mean, with a standard deviation sigma for each parameter."
     )
     if formula := study.run["formula"]:
+        priors = {
+            str(prior_of(p, "effect")) for model in study.models.values() for p in model.parameters.values()
+        }
+        named = f"{priors.pop()} priors" if len(priors) == 1 else "the tabled priors"
         yield (
-            f"The means depended on covariates ({_terms(formula)}), with Normal(0, {EFFECT_SD:g}) priors "
+            f"The means depended on covariates ({_terms(formula)}), with {named} "
             "on the coefficients; continuous covariates were standardised, and factors had orthonormal "
             "sum-to-zero contrasts. Bayes factors for effects are Savage-Dickey ratios."
         )

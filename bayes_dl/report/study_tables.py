@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from bayes_dl.modelling.parameter import prior_of
 from bayes_dl.plots.canvas import split
 from bayes_dl.plots.wording import number, probability
 from bayes_dl.report.blocks import TextTable
@@ -113,21 +114,33 @@ def priors(study: Study) -> list[TextTable]:
     users: dict[tuple[str, ...], list[str]] = {}
     for model, definition in study.models.items():
         for name, p in definition.declared.items():
-            extent = (
-                f"real, {p.scale:g} times the latent value"
-                if p.range is None
-                else "{:g} to {:g}".format(*p.range)
-            )
-            family = {"halfnormal": "HalfNormal", "halfcauchy": "HalfCauchy"}[p.sigma_family]
-            prior = (extent, "Normal({:g}, {:g})".format(*p.mu), f"{family}({p.sigma:g})")
+            if p.range:
+                extent = "{:g} to {:g}".format(*p.range)
+            elif p.link == "log":
+                extent = f"positive, {p.scale:g} times e to the latent value"
+            else:
+                extent = f"real, {p.scale:g} times the latent value"
+            prior = (extent, *(str(prior_of(p, role)) for role in ("mu", "sigma", "effect")))
             if p.fixed is not None:
-                prior = (f"fixed at {p.fixed:g}", "", "")
+                prior = (f"fixed at {p.fixed:g}", "", "", "")
             users.setdefault((name, p.meaning, *prior), []).append(model)
     frame = pd.DataFrame(
         [[*line, ", ".join(models)] for line, models in users.items()],
-        columns=["Parameter", "Meaning", "Range", "Latent prior", "Prior on sigma", "Models"],
+        columns=[
+            "Parameter",
+            "Meaning",
+            "Range",
+            "Latent prior",
+            "Prior on sigma",
+            "Prior on effects",
+            "Models",
+        ],
     )
-    unused = ["Prior on sigma"] * ("hierarchical" not in study.settings)
-    unused += ["Latent prior"] * (list(study.settings) == ["mle"])
+    used = {
+        "Latent prior": list(study.settings) != ["mle"],
+        "Prior on sigma": "hierarchical" in study.settings,
+        "Prior on effects": bool(study.run["formula"]) or study.run["joint"] == "correlated",
+    }
+    unused = [column for column, is_used in used.items() if not is_used]
     frame = frame.drop(columns=unused)
     return [TextTable("Ranges and priors", frame, frame.shape[1], file="priors")]

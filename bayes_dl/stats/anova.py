@@ -8,7 +8,7 @@ from scipy import special
 from bayes_dl.arrays import Array
 
 
-class Outcome(NamedTuple):
+class Significance(NamedTuple):
     """Degrees of freedom are uncorrected; where there is an epsilon, p uses them multiplied by it."""
 
     statistic: float = np.nan
@@ -18,36 +18,37 @@ class Outcome(NamedTuple):
     p: float = np.nan
 
 
-def t_test(differences: Array) -> Outcome:
+def t_test(differences: Array) -> Significance:
     """Two-sided, against zero."""
-    n = len(differences)
-    if n < 2 or np.ptp(differences) < 1e-12:
-        return Outcome()
-    t = differences.mean() / differences.std(ddof=1) * np.sqrt(n)
-    return Outcome(t, n - 1, p=2 * special.stdtr(n - 1, -abs(t)))
+    from scipy import stats  # slow to import, and no fit needs it
+
+    if len(differences) < 2 or np.ptp(differences) < 1e-12:
+        return Significance()
+    found = stats.ttest_1samp(differences, 0)
+    return Significance(found.statistic, found.df, p=found.pvalue)
 
 
-def _f_test(effect: Array, df_effect: int, residuals: Array, df_residual: int) -> Outcome:
+def _f_test(effect: Array, df_effect: int, residuals: Array, df_residual: int) -> Significance:
     """With the Greenhouse-Geisser correction, from the covariance of the residuals."""
     within, scatter = residuals.shape[1] - 1, residuals.T @ residuals
     if min(within, df_effect, df_residual) < 1 or np.trace(scatter) < 1e-20:
-        return Outcome()
+        return Significance()
     df1, df2 = df_effect * within, df_residual * within
     f = np.square(effect).sum() / df1 / (np.trace(scatter) / df2)
     epsilon = np.trace(scatter) ** 2 / (within * np.square(scatter).sum())
-    return Outcome(f, df1, df2, epsilon, special.fdtrc(df1 * epsilon, df2 * epsilon, f))
+    return Significance(f, df1, df2, epsilon, special.fdtrc(df1 * epsilon, df2 * epsilon, f))
 
 
-def repeated_measures(values: Array) -> Outcome:
+def repeated_measures(values: Array) -> Significance:
     """The effect of the columns."""
     if len(values) < 2:
-        return Outcome()
+        return Significance()
     centred = values - values.mean(axis=1, keepdims=True)
     effect = np.broadcast_to(centred.mean(axis=0), values.shape)
     return _f_test(effect, 1, centred - effect, len(values) - 1)
 
 
-def mixed_interaction(values: Array, groups: Array) -> Outcome:
+def mixed_interaction(values: Array, groups: Array) -> Significance:
     """The interaction of the columns with a grouping of the rows."""
     levels, group = np.unique(groups, return_inverse=True)
     centred = values - values.mean(axis=1, keepdims=True)

@@ -1,0 +1,1 @@
+"""Out to PyMC, and back."""

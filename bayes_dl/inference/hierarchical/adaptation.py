@@ -1,0 +1,90 @@
+"""What the default sampler learns from its own draws. It affects speed only, and is fixed while sampling."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from bayes_dl.arrays import Array
+from bayes_dl.inference.draws import Draws
+from bayes_dl.inference.hierarchical.chains import Chains
+from bayes_dl.inference.hierarchical.moves.hamiltonian import Metric, gradients
+from bayes_dl.inference.hierarchical.moves.particle_gibbs import Person
+from bayes_dl.inference.pool import across_people, fit_proposal
+from bayes_dl.stats.mixture import Mixture, fit_mixture
+
+TARGET_ACCEPTANCE = 0.7
+# Trajectory lengths, in posterior SDs: beside particle Gibbs, while warming up, and without particle Gibbs.
+SHORT, MEDIUM, LONG = 2.5, 5.0, 11.0
+# Where one stiff participant forces smaller steps than this, trajectories get shorter, not dearer.
+SMALLEST_COUNTED_STEP = 0.17
+# Particles per participant and chain. With fewer candidates for phi accepted than USEFUL_ACCEPTANCE, particle
+# Gibbs only redraws the participants, from FEW_PARTICLES.
+PARTICLES, FEW_PARTICLES, USEFUL_ACCEPTANCE = 384, 48, 0.08
+ARCHIVE, PROPOSAL_DRAWS, COMPONENTS = 256, 2000, 5
+
+
+class Tuning:
+    """Every setting of the moves."""
+
+    def __init__(self, chains: Chains) -> None:
+        population = chains.population
+        self.step_size, self.trajectory = 0.1, MEDIUM
+        self.metric = Metric(
+            np.eye(population.entries) * 0.3 / math.sqrt(population.size), np.full((1, 1, 1), 0.5)
+        )
+        self.archive: Array | None = None
+        self.particles = PARTICLES
+        self.proposals: list[Mixture] = []
+        self.population_proposal: Mixture | None = None
+
+    @property
+    def leapfrog_steps(self) -> int:
+        return math.ceil(self.trajectory / max(self.step_size, SMALLEST_COUNTED_STEP))
+
+    def adapt_step_size(self, accepted: float, rate: float) -> None:
+        """Stochastic approximation on the log scale (Andrieu & Thoms 2008)."""
+        self.step_size *= math.exp(rate * (accepted - TARGET_ACCEPTANCE))
+
+    def lengthen_trajectories(self) -> None:
+        self.trajectory = min(2 * self.trajectory, 2 * LONG)
+
+    def learn_geometry(self, chains: Chains, draws: Draws) -> None:
+        """The archive for differential evolution, and the Hamiltonian metric."""
+        phi, eta = draws.some(ARCHIVE, chains.rng)
+        self.archive = np.ascontiguousarray(chains.population.standardised(phi, eta))
+        self.metric = _metric(chains, phi, self.archive)
+
+    def learn_proposals(self, chains: Chains, people: Sequence[Person], draws: Draws, threads: int) -> None:
+        """Mixtures for particle Gibbs. The first time, each person's other modes are searched for too."""
+        first = not self.proposals
+        phi, eta = draws.some(PROPOSAL_DRAWS, chains.rng)
+        if self.particles == PARTICLES:
+            fitted = fit_mixture(phi, 1 if first else min(3, phi.shape[1] // (25 * len(phi))), chains.rng)
+            self.population_proposal = Mixture.blend(
+                (0.8, fitted), (0.2, fitted.widened(1 + len(phi) ** -0.5))
+            )
+
+        def learn(i: int) -> Mixture:
+            likelihood, rng = people[i]
+            return fit_proposal(likelihood, chains.population, i, phi, eta, COMPONENTS, first, rng)
+
+        self.proposals = across_people(learn, len(people), threads)
+
+    def judge_particle_gibbs(self, acceptance: Sequence[float]) -> None:
+        """It cannot move a sigma near zero, or very many parameters. Longer trajectories then take over."""
+        if self.population_proposal and np.mean(acceptance) < USEFUL_ACCEPTANCE:
+            self.population_proposal, self.particles = None, FEW_PARTICLES
+            self.trajectory = max(self.trajectory, LONG)
+
+
+def _metric(chains: Chains, phi: Array, z: Array) -> Metric:
+    """Scale each direction by the geometric mean of its posterior SD and its inverse gradient SD."""
+    *_, by_phi, by_z = gradients(chains, phi, z)
+    diagonal = ((z.var(axis=1, keepdims=True) + 0.01) / (by_z.var(axis=1, keepdims=True) + 0.01)) ** 0.25
+    spread, stiffness = (
+        np.cov(x) + np.diag(x.var(axis=1) * len(x) / x.shape[1] / 10 + 1e-8) for x in (phi, by_phi)
+    )
+    root = np.linalg.cholesky(stiffness)
+    values, vectors = np.linalg.eigh(root.T @ spread @ root)
+    return Metric(np.linalg.solve(root.T, vectors * values**0.25), diagonal)

@@ -1,0 +1,76 @@
+"""The current point of every chain, and where they start."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayes_dl.arrays import Array
+from bayes_dl.engine.latent import LatentLikelihood
+from bayes_dl.engine.population import Population
+
+STARTING_DRAWS = 500
+
+
+@dataclass
+class Chains:
+    """Moves update all chains and participants at once."""
+
+    likelihood: LatentLikelihood
+    population: Population
+    rng: np.random.Generator
+    phi: Array  # (entry, chain)
+    eta: Array  # (latent, chain, participant)
+    loglik: Array  # (chain, participant)
+
+    @property
+    def z(self) -> Array:
+        return self.population.standardised(self.phi, self.eta)
+
+    def accepts(self, log_ratio: Array) -> Array:
+        """The Metropolis-Hastings test. NaN is refused."""
+        return np.asarray(log_ratio > -self.rng.standard_exponential(log_ratio.shape))
+
+    def try_people(self, z: Array, proposed: Array, log_ratio: Array | float) -> Array:
+        """Accept or refuse each person's new z, given the rest of its log ratio. Returns the z now held."""
+        eta = self.population.latent(self.phi, proposed)
+        loglik = self.likelihood.loglik(eta)
+        with np.errstate(invalid="ignore"):
+            accept = self.accepts(loglik - self.loglik + log_ratio)
+        self.eta, self.loglik = np.where(accept, eta, self.eta), np.where(accept, loglik, self.loglik)
+        return np.where(accept, proposed, z)
+
+
+def start(
+    likelihood: LatentLikelihood, population: Population, chains: int, rng: np.random.Generator
+) -> Chains:
+    """Each participant starts at the likeliest of many draws from their chain's population.
+
+    A typical draw fits far worse than chance. From there the chains would slide to where the model chooses
+    at random, a plateau that takes long to leave.
+    """
+    phi = _dispersed(population, chains, rng)
+    shape = (population.dim, chains, population.size)
+    best, best_loglik = np.zeros(shape), np.full(shape[1:], -np.inf)
+    for _ in range(STARTING_DRAWS):
+        eta = population.latent(phi, rng.standard_normal(shape))
+        loglik = likelihood.loglik(eta)
+        best, best_loglik = np.where(loglik >= best_loglik, eta, best), np.maximum(loglik, best_loglik)
+    return Chains(likelihood, population, rng, phi, best, best_loglik)
+
+
+def _dispersed(population: Population, chains: int, rng: np.random.Generator) -> Array:
+    """Chains start apart, so that R-hat can tell if they have not met.
+
+    They start within about one latent unit, however vague the priors: far out, a link saturates and the
+    likelihood is flat. Only a prior that rules out such a sigma moves it.
+    """
+    centres, sds = population.prior.centres_and_sds
+    coefficients, sigmas = population.coefficients, population.entries_of["sigma"]
+    phi = np.zeros((population.entries, chains))
+    offsets = np.minimum(sds[coefficients], 1) * rng.uniform(-1, 1, phi[coefficients].shape)
+    phi[coefficients] = centres[coefficients] + offsets
+    sigma = np.clip(1, centres[sigmas] / 5, 7.5 * centres[sigmas])
+    phi[sigmas] = np.log(sigma * rng.uniform(0.5, 1.5, phi[sigmas].shape))
+    if not (possible := np.isfinite(population.log_prior_terms(phi))).all():
+        phi = np.where(possible, phi, population.sample_prior(chains, rng))
+    return phi

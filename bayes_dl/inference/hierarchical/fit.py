@@ -1,0 +1,109 @@
+"""`hierarchical`: sample until converged or out of budget, then measure the evidence."""
+
+from contextlib import closing
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from bayes_dl.engine.latent import natural
+from bayes_dl.inference.diagnosis import DIVERGENT_SHARE, Diagnosis, diagnose, explain, is_slow
+from bayes_dl.inference.draws import EXTENSIONS, Draws, Report, SamplingTask
+from bayes_dl.inference.evidence import hierarchical_evidence
+from bayes_dl.inference.hierarchical.marginal import MarginalSampler
+from bayes_dl.inference.hierarchical.savage_dickey import log_densities_at_zero
+from bayes_dl.inference.record import FitRecord, Problem, Settings, rounded_off
+from bayes_dl.inference.seeds import stream
+
+DRAWS = 500
+# An extension that multiplies the lowest ESS by less than this has not helped. Two such end the fit.
+HELPFUL = 1.2
+
+
+class Sampler(Protocol):
+    tune: int
+
+    def sample(self, draws: int, tune: int) -> Draws: ...
+
+    def extend(self, draws: Draws, diagnosis: Diagnosis) -> Draws: ...
+
+    def close(self) -> None: ...
+
+
+def sampling_task(problem: Problem, threads: int, report: Report) -> SamplingTask:
+    rng = stream(problem.settings.seed, "hierarchical", problem.definition.name)
+    return SamplingTask(problem.likelihood, problem.population, problem.trials.tasks, rng, threads, report)
+
+
+def fit_hierarchical(problem: Problem, threads: int, report: Report, evidence: bool) -> FitRecord:
+    task = sampling_task(problem, threads, report)
+    with closing(_sampler(problem.settings, task)) as sampler:
+        draws, diagnosis, extensions = _converge(sampler, problem.settings)
+    record = record_of(problem, draws, diagnosis, extensions)
+    record = with_evidence(record, task, draws) if evidence else record
+    return with_bayes_factors(record, task, draws)
+
+
+def _sampler(settings: Settings, task: SamplingTask) -> Sampler:
+    if settings.sampler != "nuts":
+        return MarginalSampler(task)
+    from bayes_dl.inference.hierarchical.nuts import NutsSampler  # imports PyMC
+
+    return NutsSampler(task)
+
+
+def _converge(sampler: Sampler, settings: Settings) -> tuple[Draws, Diagnosis, int]:
+    draws = sampler.sample(settings.draws or DRAWS, settings.tune or sampler.tune)
+    diagnosis, extensions, unhelpful = diagnose(draws), 0, 0
+    while settings.draws is None and not diagnosis.converged and extensions < EXTENSIONS and unhelpful < 2:
+        before, draws = diagnosis, sampler.extend(draws, diagnosis)
+        diagnosis, extensions = diagnose(draws), extensions + 1
+        helped = (
+            diagnosis.lowest_ess > HELPFUL * before.lowest_ess
+            or (diagnosis.highest_rhat - 1) * HELPFUL < before.highest_rhat - 1
+            or (before.divergent > DIVERGENT_SHARE and diagnosis.divergent * HELPFUL < before.divergent)
+        )
+        unhelpful = 0 if helped else unhelpful + 1
+    return draws, diagnosis, extensions
+
+
+def record_of(problem: Problem, draws: Draws, diagnosis: Diagnosis, extensions: int = 0) -> FitRecord:
+    """The draws of any sampler as a fit, with a warning if they have not converged."""
+    participants, slow = problem.trials.participants, is_slow(diagnosis.person_rhat, diagnosis.person_ess)
+    people = pd.DataFrame(
+        {
+            "rhat": diagnosis.person_rhat,
+            "ess": diagnosis.person_ess,
+            "warning": np.where(slow, "not converged", ""),
+        },
+        index=pd.Index(participants, name="participant"),
+    )
+    totals = {"extensions": float(extensions), "converged": float(diagnosis.converged)}
+    warnings = () if diagnosis.converged else (explain(diagnosis, draws, problem),)
+    theta, extras = natural(problem.likelihood.parameters, draws.eta), dict(draws.statistics)
+    if (lost := rounded_off(problem, theta)).any():
+        extras["rounded_off_eta"] = np.moveaxis(draws.eta, -1, 1)[lost]
+    return FitRecord(problem, theta, people, draws.phi, totals, extras, warnings)
+
+
+def with_evidence(record: FitRecord, task: SamplingTask, draws: Draws) -> FitRecord:
+    found = hierarchical_evidence(task, draws)
+    people = record.people.assign(
+        elpd_new_participant=found.elpd, new_participant_pareto_k=found.elpd_pareto_k
+    )
+    totals = {
+        "log_evidence": found.log_evidence,
+        "log_evidence_se": found.error,
+        "evidence_pareto_k": found.pareto_k,
+        "evidence_uncovered": found.uncovered,
+        "elpd_new_participant_mcse": found.elpd_variance**0.5,
+    }
+    return replace(record, people=people, totals={**record.totals, **totals})
+
+
+def with_bayes_factors(record: FitRecord, task: SamplingTask, draws: Draws) -> FitRecord:
+    if not task.population.effects:
+        return record
+    densities = log_densities_at_zero(task.population, draws, task.rng)
+    return replace(record, extras={**record.extras, "effect_log_density_at_zero": densities})

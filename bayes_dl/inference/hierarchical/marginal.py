@@ -1,0 +1,110 @@
+"""The default hierarchical sampler: the order of its moves, and when it may tune them."""
+
+import numpy as np
+
+from bayes_dl.arrays import Array
+from bayes_dl.inference.diagnosis import POPULATION_ESS, Diagnosis
+from bayes_dl.inference.draws import CHAINS, Draws, SamplingTask
+from bayes_dl.inference.hierarchical.adaptation import SHORT, Tuning
+from bayes_dl.inference.hierarchical.chains import start
+from bayes_dl.inference.hierarchical.moves.centred_gibbs import draw_coefficients, walk_scales
+from bayes_dl.inference.hierarchical.moves.crank_nicolson import crank_nicolson
+from bayes_dl.inference.hierarchical.moves.differential_evolution import differential_evolution
+from bayes_dl.inference.hierarchical.moves.hamiltonian import hamiltonian
+from bayes_dl.inference.hierarchical.moves.particle_gibbs import Person, particle_gibbs
+
+SWEEPS_PER_CYCLE, RETUNING_SWEEPS = 4, 12
+# How fast the step size adapts, in the first warm-up and later.
+FAST, SLOW = 0.3, 0.15
+
+
+class MarginalSampler:
+    """`sample` warms up and draws; `extend` re-tunes and doubles the run."""
+
+    tune = 150
+
+    def __init__(self, task: SamplingTask) -> None:
+        self.task, self.thin = task, 1
+        streams = task.rng.spawn(task.population.size)
+        self.people = [Person(task.likelihood.person(i), rng) for i, rng in enumerate(streams)]
+        self.chains = start(task.likelihood, task.population, CHAINS, task.rng)
+        self.tuning = Tuning(self.chains)
+        self.acceptance: list[float] = []
+
+    def sample(self, draws: int, tune: int) -> Draws:
+        for share in (0.25, 0.25, 0.5):
+            window = [self._sweep(FAST) for _ in range(max(6, int(share * tune)))]
+            early = _stacked(window[len(window) // 3 :])
+            self.tuning.learn_geometry(self.chains, early)
+            self.task.report("warming up", share / 2)
+        self.tuning.learn_proposals(self.chains, self.people, early, self.task.threads)
+        self.tuning.trajectory = SHORT
+        self._retune(self._run(tune, "tuning", SLOW))
+        return self._run(draws, "sampling")
+
+    def extend(self, draws: Draws, diagnosis: Diagnosis) -> Draws:
+        """As many draws again, thinned so that the number kept stays the same."""
+        size = draws.phi.shape[2]
+        if diagnosis.lowest_ess < POPULATION_ESS / 2:
+            self.tuning.lengthen_trajectories()
+        self._retune(draws)
+        if not diagnosis.chains_met:
+            # What they drew so far was still warm-up.
+            return self._run(size, "sampling again")
+        self.thin *= 2
+        more = self._run(size // 2, "extending")
+        pairs = ((draws.phi, more.phi), (draws.eta, more.eta))
+        phi, eta = (np.concatenate([old[:, :, ::2], new], axis=2) for old, new in pairs)
+        return Draws(phi, eta)
+
+    def close(self) -> None:
+        """Nothing runs in the background."""
+
+    def _sweep(self, adaptation_rate: float) -> tuple[Array, Array]:
+        """The cheap moves: participants given the population, the population given them, then both."""
+        chains, tuning, z = self.chains, self.tuning, self.chains.z
+        if tuning.archive is None:
+            for _ in range(3):
+                z = crank_nicolson(chains, z, power=2)
+        else:
+            # Differential evolution takes the small steps, so these can be bold.
+            z = crank_nicolson(chains, z, power=0.5)
+            for _ in range(2):
+                z = differential_evolution(chains, z, tuning.archive)
+        draw_coefficients(chains)
+        walk_scales(chains)
+        accepted = hamiltonian(chains, tuning.metric, tuning.step_size, tuning.leapfrog_steps)
+        tuning.adapt_step_size(accepted, adaptation_rate)
+        return chains.phi.copy(), chains.eta.copy()
+
+    def _cycle(self, adaptation_rate: float) -> list[tuple[Array, Array]]:
+        draws, tuning = [self._sweep(adaptation_rate) for _ in range(SWEEPS_PER_CYCLE)], self.tuning
+        settings = tuning.proposals, tuning.particles, tuning.population_proposal
+        phi, eta, acceptance = particle_gibbs(self.chains, self.people, *settings, self.task.threads)
+        self.acceptance += acceptance
+        if tuning.population_proposal:
+            draws += [(phi[:, :, j], eta[:, :, j]) for j in range(phi.shape[2])]
+        return draws
+
+    def _run(self, size: int, stage: str, adaptation_rate: float = 0.0) -> Draws:
+        kept: list[tuple[Array, Array]] = []
+        seen = 0
+        while len(kept) < size:
+            cycle = self._cycle(adaptation_rate)
+            kept += [(phi.copy(), eta.copy()) for phi, eta in cycle[-seen % self.thin :: self.thin]]
+            seen += len(cycle)
+            self.task.report(stage, min(1, len(kept) / size))
+        return _stacked(kept[:size])
+
+    def _retune(self, draws: Draws) -> None:
+        self.tuning.learn_geometry(self.chains, draws)
+        self.tuning.learn_proposals(self.chains, self.people, draws, self.task.threads)
+        self.tuning.judge_particle_gibbs(self.acceptance)
+        self.acceptance = []
+        for _ in range(RETUNING_SWEEPS):
+            self._sweep(SLOW)
+
+
+def _stacked(draws: list[tuple[Array, Array]]) -> Draws:
+    phi, eta = zip(*draws, strict=True)
+    return Draws(np.stack(phi, axis=2), np.stack(eta, axis=2))

@@ -1,0 +1,57 @@
+"""Hamiltonian Monte Carlo (Neal 2011) on phi and z together, which can follow a curved ridge."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_dl.arrays import Array
+from bayes_dl.inference.hierarchical.chains import Chains
+
+# Each trajectory's step size is jittered over this range, so that no period of the posterior is matched.
+JITTER = (0.5, 1.3)
+# An occasional short step frees a chain from a corner that is too stiff for the usual one.
+SHORT_SHARE, SHORT_FACTOR = 0.15, 0.25
+
+
+class Metric(NamedTuple):
+    """Square roots of the inverse mass matrix: dense for phi, and diagonal (latent, 1, participant) for z."""
+
+    phi: Array
+    z: Array
+
+
+def gradients(chains: Chains, phi: Array, z: Array) -> tuple[Array, Array, Array, Array]:
+    """eta, the log-likelihoods, and the gradients of the non-centred log posterior by phi and by z."""
+    population = chains.population
+    values = population.values(phi)
+    eta = population.eta_given(values, z)
+    loglik, by_eta = chains.likelihood.gradient(eta)
+    by_phi, by_z = population.pullback(values, z, by_eta)
+    return eta, loglik, by_phi + population.prior_slope(values), by_z - z
+
+
+def hamiltonian(chains: Chains, metric: Metric, step_size: float, steps: int) -> float:
+    """One trajectory of so many leapfrog steps for each chain. Returns the share accepted."""
+    rng, population, phi, z = chains.rng, chains.population, chains.phi, chains.z
+    momentum, z_momentum = rng.standard_normal(phi.shape), rng.standard_normal(z.shape)
+
+    def energy(loglik: Array) -> Array:
+        squares = (z**2 + z_momentum**2).sum(axis=(0, 2)) + (momentum**2).sum(axis=0)
+        return np.asarray(squares / 2 - loglik.sum(axis=1) - population.log_prior(phi))
+
+    start, size = energy(chains.loglik), step_size * rng.uniform(JITTER[0], JITTER[1], phi.shape[1])
+    size *= np.where(rng.random(len(size)) < SHORT_SHARE, SHORT_FACTOR, 1)
+    z_size = metric.z * size[:, None]
+    # A trajectory that diverges overflows on its way to being refused.
+    with np.errstate(all="ignore"):
+        for step in range(steps + 1):
+            eta, loglik, by_phi, by_z = gradients(chains, phi, z)
+            share = 0.5 if step in (0, steps) else 1
+            momentum += share * size * (metric.phi.T @ by_phi)
+            z_momentum += share * z_size * by_z
+            if step < steps:
+                phi, z = phi + size * (metric.phi @ momentum), z + z_size * z_momentum
+        accept = chains.accepts(start - energy(loglik)) & population.within_reach(phi)
+    chains.phi, chains.eta = np.where(accept, phi, chains.phi), np.where(accept[:, None], eta, chains.eta)
+    chains.loglik = np.where(accept[:, None], loglik, chains.loglik)
+    return float(accept.mean())
