@@ -54,6 +54,8 @@ def test_estimates_on_a_flat_likelihood_are_flagged_and_left_out_of_summaries(tm
     assert agreement_table(found.tables["parameters"])["n_participants"].max() == 5
     fit = found.fits(task="igt", method="mle")["PU-DRI-TIC"]
     assert any(UNDETERMINED in note and "lambda for 2 participants" in note for note in fit.notes)
+    printed = next(s for s in fit._sections() if isinstance(s, pd.DataFrame)).set_index("parameter")
+    assert printed.loc["lambda", "mean"] == pytest.approx(others.mean())
 
 
 def test_a_population_of_one_carries_a_warning(igt, fits):

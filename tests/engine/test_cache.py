@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+from bayes_dl.engine.cache import make_pytensor_importable
+
 SCORE = """
 import bayes_dl as bdl
 values = {"stay": 0.7, "shift": 0.6}
@@ -18,6 +20,18 @@ def score(engine, **environment):
     done = subprocess.run(command, env=inherited | environment, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     return float(done.stdout)
+
+
+@pytest.mark.parametrize("writable", [True, False])
+def test_on_windows_the_cache_is_looked_for_in_the_local_profile(tmp_path, monkeypatch, writable):
+    (folder := tmp_path / "PyTensor").mkdir()
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", "win32")
+        patch.setattr(os, "environ", {"LOCALAPPDATA": str(tmp_path)})
+        patch.setattr(os, "access", lambda path, mode: (path == folder) == writable)
+        patch.delitem(sys.modules, "pytensor", raising=False)
+        make_pytensor_importable()
+        assert ("PYTENSOR_FLAGS" in os.environ) != writable
 
 
 @pytest.mark.exhaustive
