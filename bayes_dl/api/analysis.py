@@ -14,12 +14,12 @@ from bayes_dl.api.fits import Fit
 from bayes_dl.api.folder import Folder
 from bayes_dl.api.model import AHN_2008, ModelSources, definitions
 from bayes_dl.api.planning import advice, fit_file, groups_of, plan, targets_of
+from bayes_dl.api.reading import describe
 from bayes_dl.api.results import RANKING, effect_rows, ranking
 from bayes_dl.api.runner import TABLES, JobRunner
 from bayes_dl.api.simulation import looks_simulated
-from bayes_dl.data.check import describe
 from bayes_dl.data.design import Formula
-from bayes_dl.data.sources import Source
+from bayes_dl.data.reading.step1_tables.sources import Source
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError, count, listing, unknown
 from bayes_dl.evaluation.comparison import difference

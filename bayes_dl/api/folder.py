@@ -13,7 +13,7 @@ from typing import Any, Self
 import filelock
 import pandas as pd
 
-from bayes_dl.data.sources import MANIFEST
+from bayes_dl.data.reading.step1_tables.sources import MANIFEST
 from bayes_dl.data.text import atomic_path, despite_brief_locks, write_csv
 from bayes_dl.errors import InputError, listing
 

@@ -11,7 +11,7 @@ import pandas as pd
 from bayes_dl._version import __version__
 from bayes_dl.api.folder import Folder
 from bayes_dl.api.planning import fit_file
-from bayes_dl.data.check import describe
+from bayes_dl.api.reading import describe
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError, count
 from bayes_dl.evaluation import generalization

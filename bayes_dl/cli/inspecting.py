@@ -10,18 +10,34 @@ from bayes_dl.cli import options as o
 
 def check(
     files: o.Files,
+    paradigm: o.Paradigm = None,
     label: o.Label = "task",
     columns: o.Columns = None,
     scale: o.Scale = None,
-    decks: o.Decks = 4,
+    decks: o.Decks = None,
+    options: o.Options = None,
     missing: o.Missing = None,
     covariates: o.Covariates = None,
+    shown: o.Shown = None,
+    cards: o.Cards = None,
     exclude: o.Exclude = None,
 ) -> None:
     """Show how files are read, and anything suspicious."""
-    from bayes_dl.data.check import describe
+    from bayes_dl.api.reading import describe
 
-    reading = o.reading(label, columns, scale, decks, missing, covariates, exclude)
+    reading = o.reading(
+        columns,
+        options,
+        shown,
+        paradigm=paradigm,
+        label=label,
+        scale=scale,
+        decks=decks,
+        missing=missing,
+        covariates=covariates,
+        cards=cards,
+        exclude=exclude,
+    )
     print(describe(o.source_of(files), **reading).full())
 
 

@@ -24,11 +24,24 @@ Label = Annotated[
     str, Option(metavar="NAME", help="What labels are: task, session or a covariate such as group.")
 ]
 Columns = Annotated[list[str] | None, Option(metavar="ROLE=NAME,...", help="Which column has which role.")]
-Scale = Annotated[
-    float | None, Option(metavar="X", help="The amount that stands for 1 dollar. Default: 1 or 100.")
+Paradigm = Annotated[
+    str | None, Option(metavar="NAME", help="The kind of task, such as bandit. Default: gambling.")
 ]
-Decks = Annotated[int, Option(metavar="N", help="The number of decks.")]
-Missing = Annotated[list[str] | None, Option(metavar="CODE", help="The deck code of a missed trial.")]
+Scale = Annotated[
+    float | None, Option(metavar="X", help="What amounts are divided by. Default: 1, or 100 for points.")
+]
+Decks = Annotated[int | None, Option(metavar="N", help="The number of decks or arms. Default: 4 decks.")]
+Options = Annotated[
+    list[str] | None,
+    Option(
+        metavar="[COLUMN=]LABEL,...", help="The file's labels for the options, in order, or their number."
+    ),
+]
+Shown = Annotated[
+    list[str] | None, Option(metavar="NAME[=LABEL,...]", help="A further column for models to read; repeat.")
+]
+Cards = Annotated[Path | None, Option(metavar="FILE", help="Card sorting: an answer sheet.")]
+Missing = Annotated[list[str] | None, Option(metavar="CODE", help="The code of a missed choice.")]
 Covariates = Annotated[Path | None, Option(metavar="FILE", help="A table with a row per participant.")]
 Exclude = Annotated[
     list[str] | None, Option(metavar="ID,...", help="Participants to leave out; repeat, or use commas.")
@@ -59,21 +72,29 @@ def source_of(files: list[str]) -> Any:
 
 
 def reading(
-    label: str,
-    columns: list[str] | None,
-    scale: float | None,
-    decks: int,
-    missing: list[str] | None,
-    covariates: Path | None,
-    exclude: list[str] | None,
+    columns: list[str] | None, options: list[str] | None, shown: list[str] | None, **others: Any
 ) -> dict[str, Any]:
-    roles = pairs("--columns", columns, "ROLE=NAME") or None
-    return {
-        "label": label,
-        "columns": roles,
-        "scale": scale,
-        "decks": decks,
-        "missing": missing or None,
-        "covariates": covariates,
-        "exclude": exclude or None,
+    """The keywords of `read`, from the flags of the same names."""
+    further: dict[str, list[str] | None] = {}
+    for text in shown or ():
+        further |= (
+            _lists("--shown", [text]) if "=" in text else dict.fromkeys(map(str.strip, text.split(",")))
+        )
+    labels: Any = None
+    if options and len(options) == 1 and "=" not in options[0]:
+        labels = int(options[0]) if options[0].isdecimal() else options[0].split(",")
+    elif options:
+        labels = _lists("--options", options)
+    parsed = {
+        "columns": pairs("--columns", columns, "ROLE=NAME") or None,
+        "options": labels,
+        "shown": further or None,
     }
+    return parsed | {name: None if value == [] else value for name, value in others.items()}
+
+
+def _lists(flag: str, texts: list[str]) -> dict[str, Any]:
+    """'a=x,y', once or repeated, as a dict of lists."""
+    if bare := [text for text in texts if "=" not in text]:
+        raise InputError(f"When repeated, {flag} takes COLUMN=LABEL,LABEL,..., not {bare[0]!r}.")
+    return {name.strip(): labels.split(",") for name, _, labels in (text.partition("=") for text in texts)}

@@ -46,12 +46,16 @@ def analyze(
     thorough: Annotated[
         bool, Option("--thorough", help="Add mdl, elpd_future, g2_joint and prior sensitivity.")
     ] = False,
+    paradigm: o.Paradigm = None,
     label: o.Label = "task",
     columns: o.Columns = None,
     scale: o.Scale = None,
-    decks: o.Decks = 4,
+    decks: o.Decks = None,
+    options: o.Options = None,
     missing: o.Missing = None,
     covariates: o.Covariates = None,
+    shown: o.Shown = None,
+    cards: o.Cards = None,
     exclude: o.Exclude = None,
     priors: o.Priors = None,
     formula: Annotated[
@@ -84,7 +88,19 @@ def analyze(
         "engine": engine,
         "sampler": sampler,
     }
-    chosen |= o.reading(label, columns, scale, decks, missing, covariates, exclude)
+    chosen |= o.reading(
+        columns,
+        options,
+        shown,
+        paradigm=paradigm,
+        label=label,
+        scale=scale,
+        decks=decks,
+        missing=missing,
+        covariates=covariates,
+        cards=cards,
+        exclude=exclude,
+    )
     print(
         bdl.analyze(
             o.source_of(files),

@@ -7,8 +7,6 @@ from pathlib import Path
 
 import platformdirs
 
-from bayes_dl.data.reader import read
-from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError, listing, unknown
 
 
@@ -64,21 +62,6 @@ DATA_SETS = {
 }
 
 
-def fetch(name: str, *, folder: str | PathLike[str] | None = None) -> Trials:
-    """The trials of a public data set, downloaded unless they are already there. Prints the citation.
-
-    Args:
-        name: "ahn2014" (covariate `group`) or "steingroever2015" (covariate `study`).
-        folder: The files are kept in `folder/name`. By default, in the user's cache.
-    """
-    place = download(name, folder=folder)
-    data_set = DATA_SETS[place.name]
-    print(credit(place.name))
-    if data_set.groups:
-        return read({group: place / file for group, file in data_set.groups.items()}, label="group")
-    return read([place / file for file in sorted(data_set.files, key=lambda file: (len(file), file))])
-
-
 def credit(name: str) -> str:
     data_set = DATA_SETS[_known(name)]
     return f"Please cite: {data_set.citation} {data_set.terms} The copy is from a third party's repository."
@@ -129,3 +112,10 @@ def _cause(error: Exception) -> str:
     if (response := getattr(error, "response", None)) is not None:
         return f"the server answered {response.status_code}"
     return getattr(error, "strerror", None) or "there is no connection to the server"
+
+
+def fetch(name: str, *, folder: str | PathLike[str] | None = None) -> object:
+    """`fetch` lives in `api.reading`."""
+    from importlib import import_module
+
+    return import_module("bayes_dl.api.reading").fetch(name, folder=folder)

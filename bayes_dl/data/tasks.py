@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.amounts import UNITS, fits
 from bayes_dl.data.trials import MAX_DECKS, MAX_TRIALS, Trials, deck_names, runs_of
+from bayes_dl.data.units import UNITS, fits
 from bayes_dl.errors import InputError, unknown
 
 type TaskSource = str | PathLike[str] | Mapping[str, Any] | Trials | Task

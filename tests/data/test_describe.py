@@ -2,8 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bayes_dl.data.check import describe
-from bayes_dl.data.reader import read
+from bayes_dl.api.reading import describe, read
 from bayes_dl.errors import InputError
 
 
@@ -40,7 +39,7 @@ def test_the_report_shows_the_reading_and_each_decks_payoff():
 @pytest.mark.parametrize(
     ("extra", "words"),
     [
-        (run("a").assign(subjID="twin"), "identical, choice for choice and card for card: a = twin."),
+        (run("a").assign(subjID="twin"), "identical, trial for trial: a = twin."),
         (run("c", choice=3), "One deck was chosen throughout: c."),
         (run("c", length=8), "half the usual number): c."),
         (run("c").drop(index=5), "nothing happened: c."),

@@ -9,8 +9,9 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
+from bayes_dl.api.reading import fetch
 from bayes_dl.data import fetch as module
-from bayes_dl.data.fetch import DATA_SETS, fetch
+from bayes_dl.data.fetch import DATA_SETS
 from bayes_dl.errors import InputError
 
 

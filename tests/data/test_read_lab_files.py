@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bayes_dl.data.check import describe
-from bayes_dl.data.reader import read
+from bayes_dl.api.reading import describe, read
 from bayes_dl.data.trials import CORE_COLUMNS, runs_of
 from bayes_dl.errors import InputError
 

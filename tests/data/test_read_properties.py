@@ -9,8 +9,7 @@ import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bayes_dl.data.check import describe
-from bayes_dl.data.reader import read
+from bayes_dl.api.reading import describe, read
 from bayes_dl.data.text import write_csv
 from bayes_dl.data.trials import CORE_COLUMNS
 from bayes_dl.errors import InputError

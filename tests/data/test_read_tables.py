@@ -8,8 +8,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from bayes_dl.data import formats
-from bayes_dl.data.reader import read
+from bayes_dl.api.reading import read
+from bayes_dl.data.reading.step1_tables import formats
 from bayes_dl.data.trials import MAX_TRIALS
 from bayes_dl.errors import InputError, ResultWarning
 
@@ -83,7 +83,7 @@ def test_ways_to_write_the_same_trials(save, text):
         (BASIC.replace("loss", "outcome"), "could be the loss, the net payoff or neither"),
         (BASIC + "Total,6,,250,1250\n", "line 5.*totals"),
         ("006,1,A,100,0\n" + BASIC, "line 1 looks like data"),
-        ("id,deck,choice,gain,loss\n1,A,2,100,0\n", "'deck', 'choice' could each be the deck.*deck=deck"),
+        ("id,deck,choice,gain,loss\n1,A,2,100,0\n", "'deck', 'choice' could each be the deck.*deck=NAME"),
         ("id,deck,gain,gain,loss\n1,A,100,50,0\n", "Rename"),
         ("id,deck,played,gain,loss\n1,A,0,100,0\n", "play-or-pass"),
         ("id,deck,gain,loss\n1,,100,0\n1,,100,0\n", "no trial has a deck"),

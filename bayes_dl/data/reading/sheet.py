@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.roles import Naming, matrices
+from bayes_dl.data.reading.naming import Naming
 from bayes_dl.data.trials import MAX_TRIALS
 from bayes_dl.errors import InputError, listing
 
@@ -38,6 +38,12 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
     # Notes that `read` also raises as warnings.
     cautions: list[str] = field(default_factory=list)
+    # What is valid but unlikely, by kind.
+    doubts: dict[str, str] = field(default_factory=dict)
+    # The user's label for the file.
+    label: str = ""
+    # Whether the file has no column names, so that `header` holds positions.
+    headless: bool = False
     # For a table that was rearranged: where a cell was before.
     origin: Callable[[int, int], str] | None = None
 
@@ -52,7 +58,14 @@ class Sheet:
         return repr(text if len(text) <= 60 else text[:60] + "...") if text else "an empty cell"
 
     def found(self) -> str:
+        if self.headless:
+            first = listing((f"{i} = {text[:20]!r}" for i, text in enumerate(self.cells[0], 1)), 20)
+            return f"It has no header, so give each column by its position. The first row is: {first}."
         return f"Columns found: {listing((name[:60] for name in self.header if name), 40) or 'none'}."
+
+    def varies(self, column: int, within: int | None) -> bool:
+        groups = [""] * len(self.cells) if within is None else self.cells[:, within]
+        return len(set(zip(groups, self.cells[:, column], strict=True))) > len(set(groups))
 
     def keep(self, rows: Array) -> None:
         if not rows.all():
@@ -75,7 +88,7 @@ class Sheet:
             raise InputError(f"{self.name} has {width:,} columns. The limit is {MAX_COLUMNS:,}.")
         found = naming.candidates(self.header)
         run = [i for role in ("participant", "task", "session") for i in found.get(role, [])]
-        deck = found["deck"][0] if "deck" in found else None
+        choice = found[naming.choice][0] if naming.choice in found else None
         lengths: Counter[tuple[str, ...]] = Counter()
         flat: list[str] = []
         lines, padding = [], 0
@@ -89,7 +102,7 @@ class Sheet:
                 if padding > _MAX_PADDING:
                     raise InputError(f"{self.name} has {width:,} columns, mostly empty. Remove those.")
                 cells = cells[:width] + [""] * (width - len(cells))
-            if deck is not None and cells[deck]:
+            if choice is not None and cells[choice]:
                 owner = tuple([cells[i] for i in run])
                 lengths[owner] += 1
                 if lengths[owner] > MAX_TRIALS:
@@ -114,7 +127,7 @@ def find_header(rows: Sequence[Row], naming: Naming) -> tuple[int, int]:
     return max(scores), int(np.argmax(scores if max(scores) else filled))
 
 
-def start_at(sheet: Sheet, head: Sequence[Row], position: int) -> None:
+def start_at(sheet: Sheet, head: Sequence[Row], position: int, naming: Naming) -> None:
     """Make one of the first rows the header. What is above it may be a title, but not data."""
     line, sheet.header = head[position]
     for above, cells in head[:position]:
@@ -126,16 +139,16 @@ def start_at(sheet: Sheet, head: Sequence[Row], position: int) -> None:
             )
     if position:
         sheet.notes.append("Text above the column names was skipped.")
-    if any(len(columns) > MAX_TRIALS for columns in matrices(sheet.header).values()):
+    if any(len(columns) > MAX_TRIALS for columns in naming.matrices(sheet.header).values()):
         raise too_long(sheet.name)
 
 
-def frame_sheet(frame: pd.DataFrame, name: str) -> Sheet:
+def frame_sheet(frame: pd.DataFrame, name: str, naming: Naming) -> Sheet:
     sheet = Sheet(name, unit="row", lines=frame.index.to_flat_index().to_numpy())
     levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
     columns = [(level, frame.index.get_level_values(level)) for level in levels] + list(frame.items())
     names = [str(column).strip() for column, _ in columns]
-    if matrices(names) and not levels and not isinstance(frame.index, pd.RangeIndex):
+    if naming.matrices(names) and not levels and not isinstance(frame.index, pd.RangeIndex):
         columns, names = [("", frame.index), *columns], ["", *names]  # A matrix's row names are its ids.
     sheet.header = names
     sheet.cells = np.empty((len(frame), len(names)), dtype=object)

@@ -7,41 +7,51 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.cells import each, is_blank
-from bayes_dl.data.covariates import id_column
-from bayes_dl.data.roles import AMOUNTS, Naming, matrices
-from bayes_dl.data.sheet import Sheet
+from bayes_dl.data.reading.cells import each, is_blank
+from bayes_dl.data.reading.naming import Naming
+from bayes_dl.data.reading.sheet import Sheet
+from bayes_dl.data.reading.step2_roles import id_column
 from bayes_dl.errors import InputError, listing
-
-_KIND = re.compile(r"(?<![a-z])(choices?|decks?|wi|wins?|gains?|rewards?|lo|loss|losses|net|index)(?![a-z])")
 
 
 def lengthen(sheets: Sequence[Sheet], naming: Naming) -> list[Sheet]:
     """Replace each set of matrices (`choice_100`, `wi_100`, `lo_100`, `index_100`) by one long table."""
     sets: dict[tuple[object, ...], list[Sheet]] = {}
     for i, sheet in enumerate(sheets):
-        found = matrices(sheet.header)
-        if found and not naming.candidates(sheet.header).keys() & {"deck", "trial", "gain", "loss"}:
-            complete = "deck" in found and len(found) > 1
-            sets.setdefault((*_set_of(sheet), i) if complete else _set_of(sheet), []).append(sheet)
+        found = naming.matrices(sheet.header)
+        if found and not naming.candidates(sheet.header).keys() & {naming.choice, "trial", *found}:
+            complete = naming.choice in found and len(found) > 1
+            sets.setdefault((*_set_of(sheet, naming), i) if complete else _set_of(sheet, naming), []).append(
+                sheet
+            )
     wide = {sheet for members in sets.values() for sheet in members}
     indexes = {
-        _set_of(sheet): sheet
+        _set_of(sheet, naming): sheet
         for sheet in sheets
-        if sheet not in wide and "index" in (sheet.stem or "").lower() and _set_of(sheet) in sets
+        if sheet not in wide and "index" in (sheet.stem or "").lower() and _set_of(sheet, naming) in sets
     }
-    result = [sheet for sheet in sheets if sheet not in wide and indexes.get(_set_of(sheet)) is not sheet]
+    result = [
+        sheet for sheet in sheets if sheet not in wide and indexes.get(_set_of(sheet, naming)) is not sheet
+    ]
     in_folder = Counter(group[0] for group in sets)
     for group, members in sets.items():
         # Sets named by their number of trials, as in Steingroever et al. (2015), each restart their ids.
-        length = len(next(iter(matrices(members[0].header).values())))
+        length = len(next(iter(naming.matrices(members[0].header).values())))
         prefix = f"{length}_" if in_folder[group[0]] > 1 and group[1] == str(length) else ""
         result.append(_long(members, indexes.get(group), prefix, naming))
     return result
 
 
-def _set_of(sheet: Sheet) -> tuple[object, ...]:
-    return sheet.path and sheet.path.parent, _KIND.sub("", (sheet.stem or "").lower()).strip("_-. ")
+def _set_of(sheet: Sheet, naming: Naming) -> tuple[object, ...]:
+    """The file's folder, and its name without the words that say what it holds."""
+
+    def unless_a_kind(word: re.Match[str]) -> str:
+        roles = {naming.known.get(word[0]), naming.known.get(word[0].removesuffix("s"))}
+        return "" if word[0] in ("wi", "lo", "index") or roles & set(naming.events) else word[0]
+
+    return sheet.path and sheet.path.parent, re.sub(
+        "[a-z]+", unless_a_kind, (sheet.stem or "").lower()
+    ).strip("_-. ")
 
 
 def _ids(sheet: Sheet, naming: Naming) -> tuple[int, list[str]]:
@@ -53,20 +63,20 @@ def _ids(sheet: Sheet, naming: Naming) -> tuple[int, list[str]]:
 def _long(members: list[Sheet], index: Sheet | None, prefix: str, naming: Naming) -> Sheet:
     sources: dict[str, tuple[Sheet, list[tuple[int, int]]]] = {}
     for sheet in members:
-        for role, columns in matrices(sheet.header).items():
+        for role, columns in naming.matrices(sheet.header).items():
             if role in sources:
                 raise InputError(f"{sources[role][0].name} and {sheet.name} both hold the {role}. Give one.")
             sources[role] = sheet, columns
-    if "deck" not in sources or not sources.keys() & {"gain", "net"}:
+    if naming.choice not in sources or len(sources) < 2:
         raise InputError(
-            f"{listing(sheet.name for sheet in members)}: a column per trial needs matrices of choices, wins "
-            f"and losses, but only {' and '.join(sources)} was found. Give their folder, with the files "
+            f"{listing(sheet.name for sheet in members)}: a column per trial needs matrices of choices and "
+            f"outcomes, but only {' and '.join(sources)} was found. Give their folder, with the files "
             "named alike, such as choice_100.csv, wi_100.csv and lo_100.csv."
         )
-    choices, deck_columns = sources["deck"]
+    choices, choice_columns = sources[naming.choice]
     id_position, ids = _ids(choices, naming)
-    trials = [trial for trial, _ in deck_columns]
-    roles = [role for role in ("deck", *AMOUNTS) if role in sources]
+    trials = [trial for trial, _ in choice_columns]
+    roles = [role for role in naming.events if role in sources]
     rows = {role: _rows_like(sources[role][0], choices, ids, naming) for role in roles}
     blocks = []
     for role in roles:
@@ -78,7 +88,7 @@ def _long(members: list[Sheet], index: Sheet | None, prefix: str, naming: Naming
             )
         blocks.append(sheet.cells[np.ix_(rows[role], [i for _, i in columns])].ravel())
 
-    numbered = {i for columns in matrices(choices.header).values() for _, i in columns}
+    numbered = {i for columns in naming.matrices(choices.header).values() for _, i in columns}
     spare = [
         (name, choices.cells[:, i])
         for i, name in enumerate(choices.header)
@@ -101,7 +111,10 @@ def _long(members: list[Sheet], index: Sheet | None, prefix: str, naming: Naming
         [
             choices.header[id_position] or "participant",
             "trial",
-            *map(_known, stems, roles),
+            *(
+                stem if naming.role_of(stem) == role else role
+                for stem, role in zip(stems, roles, strict=True)
+            ),
             *(n for n, _ in spare),
         ],
         np.column_stack([*body, *blocks, *(np.repeat(cells, len(trials)) for _, cells in spare)]),
@@ -121,11 +134,6 @@ def _long(members: list[Sheet], index: Sheet | None, prefix: str, naming: Naming
     filled[:, 0] = True
     long.keep(np.logical_or.accumulate(filled[:, ::-1], axis=1)[:, ::-1].ravel())
     return long
-
-
-def _known(stem: str, role: str) -> str:
-    """The matrix's own name (`Wins`), if it still shows its role without the number."""
-    return stem if role in Naming().candidates([stem]) else role
 
 
 def _rows_like(sheet: Sheet, choices: Sheet, ids: list[str], naming: Naming) -> list[int]:

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.assign import ambiguous
-from bayes_dl.data.cells import ABSENT, readings
-from bayes_dl.data.roles import ROLES, Naming, key
-from bayes_dl.data.sheet import Sheet
+from bayes_dl.data.reading.cells import ABSENT, readings
+from bayes_dl.data.reading.naming import Naming
+from bayes_dl.data.reading.sheet import Sheet
+from bayes_dl.data.reading.step2_roles import id_column
 from bayes_dl.errors import InputError, count, listing
 
 # Leading zeros mark a code, and a float would round a number of 16 digits or more.
@@ -60,6 +60,9 @@ class Covariate:
 class Covariates(dict[str, Covariate]):
     """Columns by their name in lower case, gathered over all the tables."""
 
+    def __init__(self, naming: Naming) -> None:
+        self.naming = naming
+
     def add(self, sheet: Sheet, name: str, participants: Array, cells: Array) -> None:
         # A few texts are enough to show that a column varies; reaction times would be slow to parse.
         texts: dict[str, set[str]] = {}
@@ -76,12 +79,12 @@ class Covariates(dict[str, Covariate]):
     def add_columns(self, sheet: Sheet, participants: Array, used: Iterable[int]) -> None:
         """Every other column that has a name, and not that of a role."""
         for i in sorted(set(range(len(sheet.header))) - set(used)):
-            if sheet.header[i] and sheet.header[i] not in ROLES:
+            if sheet.header[i] not in ("", *self.naming.roles) and not sheet.headless:
                 self.add(sheet, sheet.header[i], participants, sheet.cells[:, i])
 
-    def join(self, sheet: Sheet, naming: Naming, participants: Sequence[str]) -> list[str]:
+    def join(self, sheet: Sheet, participants: Sequence[str]) -> list[str]:
         """Add a table with a row for each participant. Returns notes on who and what was not matched."""
-        column = id_column(sheet, naming)
+        column = id_column(sheet, self.naming)
         ids = sheet.cells[:, column]
         known, notes = set(participants), []
         if renamed := _without_zeros(known - set(ids), set(ids) - known):
@@ -102,10 +105,12 @@ class Covariates(dict[str, Covariate]):
             )
         if spare := [name for name in ids[~matched] if name]:
             notes.append(f"The table of covariates lists people who have no trials: {listing(spare)}.")
-        if reserved := [name for i, name in enumerate(sheet.header) if name in ROLES and i != column]:
+        if reserved := [
+            name for i, name in enumerate(sheet.header) if name in self.naming.roles and i != column
+        ]:
             notes.append(f"Rename these columns to use them as covariates: {listing(reserved)}.")
         sheet.keep(matched)
-        table = Covariates()
+        table = Covariates(self.naming)
         table.add_columns(sheet, ids[matched], [column])
         for name, new in table.items():
             old = self.setdefault(name, Covariate(new.name))
@@ -117,22 +122,6 @@ class Covariates(dict[str, Covariate]):
                 )
             old.varying = new.varying
         return notes
-
-
-def id_column(sheet: Sheet, naming: Naming) -> int:
-    """The ids of a table that has one row per participant: a named column, or else the row names."""
-    named = Naming({role: name for role, name in naming.given.items() if role == "participant" and name})
-    found = named.candidates(sheet.header).get("participant", [])
-    found = [i for i in found if sheet.header[i] == "participant" and not named.given] or found
-    if len(found) > 1:
-        raise ambiguous(sheet, "participant", found)
-    if found or (sheet.header and not key(sheet.header[0]) and not _row_numbers(sheet.cells[:, 0])):
-        return found[0] if found else 0
-    raise InputError(f"{sheet.name} has no column of ids. {sheet.found()} Call that column 'participant'.")
-
-
-def _row_numbers(cells: Array) -> bool:
-    return any(list(cells) == [str(start + i) for i in range(len(cells))] for start in (0, 1))
 
 
 def _without_zeros(ours: set[str], theirs: set[str]) -> dict[str, str]:

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from bayes_dl.data.formats import TEXT, UNREADABLE, WORKBOOKS, load
-from bayes_dl.data.roles import Naming
-from bayes_dl.data.sheet import Sheet, frame_sheet
-from bayes_dl.data.wide import lengthen
+from bayes_dl.data.reading.naming import Naming
+from bayes_dl.data.reading.sheet import Sheet, frame_sheet
+from bayes_dl.data.reading.step1_tables.formats import TEXT, UNREADABLE, WORKBOOKS, load
+from bayes_dl.data.reading.step1_tables.wide import lengthen
 from bayes_dl.errors import InputError, listing
 
 type Table = str | PathLike[str] | pd.DataFrame
@@ -22,11 +22,9 @@ MANIFEST = "bayes-dl.json"
 _PROSE = re.compile(r"read_?me|licen[cs]e|citation|codebook|notes?$", re.IGNORECASE)
 
 
-def gather(
-    source: Source, naming: Naming, covariates: Table | None
-) -> tuple[list[tuple[str | None, Sheet]], list[str]]:
+def gather(source: Source, naming: Naming, covariates: Table | None) -> tuple[list[Sheet], list[str]]:
     """Each table of trials with its label, if it has one, and notes on the files that were left out."""
-    labelled: list[tuple[str | None, Sheet]] = []
+    labelled: list[Sheet] = []
     skipped: list[str] = []
     second_table = _path(covariates) if isinstance(covariates, str | PathLike) else None
     for name, tables in source.items() if isinstance(source, Mapping) else [(None, source)]:
@@ -39,25 +37,27 @@ def gather(
         for i, item in enumerate(items, 1):
             if isinstance(item, pd.DataFrame):
                 title = f"DataFrame {i}" if len(items) > 1 else "The DataFrame"
-                sheets.append(frame_sheet(item, title if label is None else f"{title} of {label!r}"))
+                sheets.append(frame_sheet(item, title if label is None else f"{title} of {label!r}", naming))
             else:
                 for path in _files(_path(item), second_table, skipped):
                     sheets += load(path, naming)
         if not sheets:
             raise InputError(f"No files were given{f' for {label!r}' if label else ''}. Give at least one.")
-        labelled += [(label, sheet) for sheet in lengthen(sheets, naming)]
+        for sheet in lengthen(sheets, naming):
+            sheet.label = label or ""
+            labelled.append(sheet)
     if not labelled:
         raise InputError("No files were given. Give at least one.")
     return labelled, [f"Not read from the folder: {listing(skipped, 5)}."] if skipped else []
 
 
-def single_table(table: Table, naming: Naming) -> Sheet:
-    """The second table, of covariates."""
+def single_table(table: Table, naming: Naming, what: str) -> Sheet:
+    """A second table, such as that of the covariates."""
     if isinstance(table, pd.DataFrame):
-        return frame_sheet(table, "The DataFrame of covariates")
+        return frame_sheet(table, f"The DataFrame of {what}", naming)
     sheets = [] if _path(table).is_dir() else load(_path(table), naming)
     if len(sheets) != 1:
-        raise InputError(f"The covariates must be one table, and {table} is not. Save them as one CSV file.")
+        raise InputError(f"The {what} must be one table, and {table} is not. Save them as one CSV file.")
     return sheets[0]
 
 

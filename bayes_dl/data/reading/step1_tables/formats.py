@@ -12,8 +12,8 @@ from typing import Any
 
 from bs4 import UnicodeDammit
 
-from bayes_dl.data.roles import Naming
-from bayes_dl.data.sheet import Row, Sheet, find_header, start_at
+from bayes_dl.data.reading.naming import Naming
+from bayes_dl.data.reading.sheet import Row, Sheet, find_header, start_at
 from bayes_dl.data.text import unescaped
 from bayes_dl.errors import InputError, listing
 
@@ -64,7 +64,7 @@ def _text(path: Path, naming: Naming) -> Sheet:
                 raise _not_a_table(path)
             lines[:1] = [line.lstrip("\ufeff") for line in lines[:1]]
             sheet.separator, head, position = _layout(sheet, lines, naming)
-            start_at(sheet, head, position)
+            start_at(sheet, head, position, naming)
             skipped = head[position][0] - 1
             rows = _rows(sheet, chain(lines[skipped:], file), sheet.separator, skipped, strict=True)
             next(rows)
@@ -175,7 +175,7 @@ def _worksheets(path: Path, worksheets: list[Any], naming: Naming) -> list[Sheet
         if score < min(best, 3):
             skipped.append(repr(sheet.stem))
             continue
-        start_at(sheet, head, position)
+        start_at(sheet, head, position, naming)
         sheet.fill(chain(head[position + 1 :], rows), naming)
         sheets.append(sheet)
     if len(sheets) == 1:

@@ -6,11 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from bayes_dl.data.reader import read_quietly
-from bayes_dl.data.sources import Source
-from bayes_dl.data.suspicions import suspicions
+from bayes_dl.data.reading.conventions import Conventions
+from bayes_dl.data.reading.step4_doubts import DOUBT
 from bayes_dl.data.text import printable
-from bayes_dl.data.trials import Trials, deck_names
+from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError, count, listing, unknown
 
 
@@ -20,18 +19,19 @@ class Description:
 
     trials: Trials
     suspicions: tuple[str, ...]
+    _conventions: Conventions
 
     def short(self) -> str:
         """The counts, how the files were read, and the suspicions."""
-        return _text([self._headline(), *_bullets(self.trials.notes), *self._doubts()])
+        return _text([self._headline(), *self._notes(), *self._doubts()])
 
     def full(self) -> str:
-        """The short form, with the runs and decks of each task and the covariates."""
+        """The short form, with the runs and choices of each task and the covariates."""
         lines = [self._headline()]
         if self.trials.notes:
-            lines += ["", "How it was read", *_bullets(self.trials.notes)]
+            lines += ["", "How it was read", *self._notes()]
         for task, rows in self.trials.to_frame().groupby("task", sort=False):
-            lines += ["", *_task(str(task), rows, self.trials.decks)]
+            lines += ["", *_task(str(task), rows, self._conventions)]
         if covariates := [f"{name}: {_summary(column)}" for name, column in self.trials.covariates.items()]:
             lines += ["", "Covariates", *_bullets(covariates)]
         if self.trials._varying:
@@ -40,12 +40,19 @@ class Description:
 
     def _headline(self) -> str:
         trials = self.trials
-        missed = int(trials._frame["deck"].isna().sum())
+        choice = self._conventions.naming.choice
+        options = trials.paradigm.columns[choice].options
+        kind = count(options, trials.paradigm.option_word)
+        if self._conventions.count_option is None:
+            kind = trials.paradigm.name
         return (
-            f"{count(len(trials.participants), 'participant')}, {count(len(trials), 'trial')} ({missed:,} "
-            f"missed), {count(len(trials.tasks), 'task')} ({listing(trials.tasks)}), {trials.decks} decks, "
-            f"scale {trials.scale:g}"
+            f"{count(len(trials.participants), 'participant')}, {count(len(trials), 'trial')} "
+            f"({trials._frame[choice].isna().sum():,} missed), {count(len(trials.tasks), 'task')} "
+            f"({listing(trials.tasks)}), {kind}, scale {trials.scale:g}"
         )
+
+    def _notes(self) -> list[str]:
+        return _bullets(note for note in self.trials.notes if not note.startswith(DOUBT))
 
     def _doubts(self) -> list[str]:
         return ["Worth a look", *_bullets(self.suspicions)] if self.suspicions else []
@@ -54,18 +61,7 @@ class Description:
         return self.short()
 
 
-def describe(source: Source | Trials, *, exclude: Any = None, **options: Any) -> Description:
-    """Describe trials, or anything that `read` accepts, with `read`'s options, less the ids in `exclude`."""
-    if not isinstance(source, Trials):
-        # What `read` would warn of is among the notes.
-        source, _ = read_quietly(source, **options)
-    elif given := [name for name, value in options.items() if value is not None]:
-        raise InputError(f"The trials are already read, so {listing(given)} cannot apply. Give it to read.")
-    trials = source if exclude is None else _without(source, exclude)
-    return Description(trials, suspicions(trials))
-
-
-def _without(trials: Trials, exclude: Any) -> Trials:
+def without(trials: Trials, exclude: Any) -> Trials:
     """`exclude` is one id or several. Text that is nobody's id may list several, with commas."""
     known, ids = trials.participants, list[str]()
     for text in map(str, exclude if pd.api.types.is_list_like(exclude) else [exclude]):
@@ -80,22 +76,25 @@ def _without(trials: Trials, exclude: Any) -> Trials:
     return replace(trials.select(participant=kept), notes=(*trials.notes, printable(note)))
 
 
-def _task(name: str, rows: pd.DataFrame, decks: int) -> list[str]:
+def _task(name: str, rows: pd.DataFrame, conventions: Conventions) -> list[str]:
     lengths = rows.groupby("participant").size()
     span = f"{lengths.min()}" if lengths.min() == lengths.max() else f"{lengths.min()} to {lengths.max()}"
-    by_deck = rows.assign(net=rows["gain"] - rows["loss"]).groupby("deck")
-    choices, means = by_deck.size(), by_deck[["gain", "loss", "net"]].mean()
-    table = [["deck", "choices", "share", "mean gain", "mean loss", "mean net"]]
-    for deck in deck_names(decks):
-        if deck in choices:
-            amounts = [f"{value:,.2f}" for value in means.loc[deck]]
-            table.append([deck, f"{choices[deck]:,}", f"{choices[deck] / choices.sum():.0%}", *amounts])
-        else:
-            table.append([deck, "0", "0%", "-", "-", "-"])
+    choice, columns = conventions.naming.choice, conventions.paradigm.columns
     title = (
         f"Task {name}: {count(len(lengths), 'participant')}, {span} trials each, "
-        f"{rows['deck'].isna().sum():,} missed; amounts as in the file"
+        f"{rows[choice].isna().sum():,} missed; amounts as in the file"
     )
+    if not (labels := columns[choice].labels):
+        return [title, f"  {choice}: {_summary(rows[choice])}, {rows[choice].mean():,.1f} on average"]
+    amounts = rows[[column for column in columns if not columns[column].labels]]
+    if (net := conventions.payoff(rows)) is not None and net.name not in amounts:
+        amounts = amounts.assign(net=net)
+    choices, means = rows[choice].value_counts(), amounts.groupby(rows[choice]).mean()
+    table = [[choice, "choices", "share", *(f"mean {column}" for column in amounts)]]
+    for label in labels:
+        n = choices.get(label, 0)
+        shown = [f"{value:,.2f}" for value in means.loc[label]] if n else ["-"] * amounts.shape[1]
+        table.append([label, f"{n:,}", f"{n / max(1, choices.sum()):.0%}", *shown])
     return [title, *_aligned(table)]
 
 

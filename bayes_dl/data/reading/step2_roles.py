@@ -1,0 +1,112 @@
+"""Step 2: settle the roles of a sheet's columns, or say which question the user has to answer."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from bayes_dl.data.reading.cells import each, is_blank
+from bayes_dl.data.reading.conventions import NO, YES, Conventions, Part
+from bayes_dl.data.reading.naming import Naming, column_option, key, option
+from bayes_dl.data.reading.sheet import Sheet
+from bayes_dl.errors import InputError, listing
+
+_FLAGS = {"", *NO.split(), *YES.split()}
+
+
+def assign_roles(sheet: Sheet, conventions: Conventions) -> Part:
+    """The roles of a table with one row per trial, and only the rows that are trials."""
+    naming = conventions.naming
+    candidates = naming.candidates(sheet.header)
+    named = {role for role in candidates if naming.named(role, sheet.header)}
+    if not len(sheet.cells) and naming.choice in candidates:
+        raise _no_trials(sheet)
+    own_layout = ["participant", "task", "trial", *conventions.paradigm.columns]
+    if sheet.header[: len(own_layout)] == own_layout:
+        # As `Trials.to_frame()` writes it, with covariates that may have any name.
+        for role in candidates.keys() - named:
+            candidates[role] = [i for i in candidates[role] if sheet.header[i] == role or sheet.varies(i, 0)]
+    if len(ids := candidates.get("participant", [])) > 1:
+        flags = [i for i in ids if {text.casefold() for text in set(sheet.cells[:, i])} <= _FLAGS]
+        candidates["participant"] = [i for i in ids if i not in flags or key(sheet.header[i]) != "patient"]
+    conventions.narrow(sheet, candidates, named)
+
+    part = Part(sheet, {})
+    for role in naming.roles:
+        found = candidates.get(role, [])
+        filled = [i for i in found if any(sheet.cells[:, i])]
+        if len(filled) > 1:
+            raise _ambiguous(sheet, role, filled)
+        # An empty column of the paradigm keeps its role, so that it is reported and not worked around.
+        if filled or (found and (role in named or role in conventions.paradigm.columns)):
+            part.roles[role] = (filled or found)[0]
+    if naming.choice not in part.roles:
+        raise conventions.no_column(sheet, naming.choice)
+    conventions.check_roles(part, named)
+    sheet.notes.append(f"Columns: {', '.join(f'{role} = {part.name(role)!r}' for role in part.roles)}.")
+    _drop_other_rows(part, naming)
+    return part
+
+
+def notice_other_paradigms(sheet: Sheet, own: Conventions, others: Mapping[str, type[Conventions]]) -> None:
+    """A file read as the wrong paradigm can give numbers that look right, so its columns have to tell."""
+    for i, name in enumerate(sheet.header):
+        values = {key(text) for text in set(sheet.cells[:1000, i]) if not is_blank(text)}
+        if len(values) < 2:
+            continue
+        for paradigm, other in others.items():
+            by_name = re.fullmatch(other.telltale_names, key(name)) and not own.naming.role_of(name)
+            if by_name or (values in other.telltale_values and key(name) not in own.paradigm.columns):
+                sheet.doubts.setdefault(
+                    paradigm,
+                    f"The column {name!r} of {sheet.name} is like those of the {paradigm.replace('_', ' ')} "
+                    f"task, which is not {own.paradigm.name}. If that was the task, give "
+                    f"{option('paradigm', paradigm)}.",
+                )
+
+
+def _drop_other_rows(part: Part, naming: Naming) -> None:
+    """Rows with no trial number and nothing that happens in a trial record instructions and pauses."""
+    sheet, roles = part.sheet, part.roles
+    columns = [roles[role] for role in ("trial", *naming.events) if role in roles]
+    is_trial = ~np.all([each(is_blank, sheet.cells[:, i], bool) for i in columns], axis=0)
+    if not is_trial.any():
+        raise _no_trials(sheet)
+    if not is_trial.all():
+        sheet.notes.append(f"Rows with no {naming.choice}, trial number or amount were skipped.")
+        if "participant" in roles:
+            ids = sheet.cells[:, roles["participant"]]
+            if lost := sorted(set(ids[~is_trial]) - set(ids[is_trial]) - {""}):
+                sheet.cautions.append(
+                    f"These ids have rows but no trials, and are left out: {listing(lost)}."
+                )
+    sheet.keep(is_trial)
+
+
+def id_column(sheet: Sheet, naming: Naming) -> int:
+    """The ids of a table that has one row per participant: a named column, or else the row names."""
+    given = {role: name for role, name in naming.given.items() if role == "participant" and name}
+    found = replace(naming, given=given).candidates(sheet.header).get("participant", [])
+    found = [i for i in found if sheet.header[i] == "participant" and not given] or found
+    if len(found) > 1:
+        raise _ambiguous(sheet, "participant", found)
+    if found:
+        return found[0]
+    if sheet.header and not key(sheet.header[0]):
+        names = list(sheet.cells[:, 0])
+        if all(names != [str(start + i) for i in range(len(names))] for start in (0, 1)):
+            return 0
+    raise InputError(f"{sheet.name} has no column of ids. {sheet.found()} Call that column 'participant'.")
+
+
+def _ambiguous(sheet: Sheet, role: str, columns: list[int]) -> InputError:
+    names = [sheet.header[i] for i in columns]
+    fix = f"Pick one with {column_option(role)}" if len(set(names)) > 1 else "Rename all but one"
+    return InputError(
+        f"{sheet.name}: the columns {listing(map(repr, names))} could each be the {role} column. {fix}."
+    )
+
+
+def _no_trials(sheet: Sheet) -> InputError:
+    return InputError(f"{sheet.name} has column names but no trials. Export it again, or leave it out.")

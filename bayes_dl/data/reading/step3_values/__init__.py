@@ -1,0 +1,1 @@
+"""Step 3: the text of the cells becomes trials."""

@@ -1,0 +1,217 @@
+"""What was shown, what was chosen and what followed."""
+
+import math
+import re
+from collections.abc import Sequence
+from string import ascii_uppercase
+
+import numpy as np
+
+from bayes_dl.arrays import Array
+from bayes_dl.data.reading.cells import code_of, each, is_blank, numbers
+from bayes_dl.data.reading.conventions import Conventions, Part
+from bayes_dl.data.reading.naming import column_option, option
+from bayes_dl.data.text import shell_word
+from bayes_dl.errors import InputError, listing
+from bayes_dl.modelling.paradigm import MAX_OPTIONS, numbered
+
+
+def read_events(parts: Sequence[Part], conventions: Conventions) -> None:
+    """Give each part its missed trials, and the values of the paradigm's columns."""
+    columns, choice = conventions.paradigm.columns, conventions.naming.choice
+    kinds = {role: columns[role].kind if role in columns else "outcome" for role in conventions.naming.events}
+    coders = {role: Coder(role, conventions.labels(role, parts), kinds[role], conventions) for role in kinds}
+    for part in parts:
+        _find_missed(part, coders)
+    if not any(part.played.any() for part in parts):
+        raise InputError(
+            f"{parts[0].sheet.name}: no trial has a {choice} in {parts[0].name(choice)!r}, with all that "
+            f"follows it. Name the column of choices with {column_option(choice)}."
+        )
+    for role, coder in coders.items():
+        if coder.labels:
+            coder.decode([part for part in parts if role in part.roles])
+    for part in parts:
+        roles = [role for role, coder in coders.items() if role in part.roles and not coder.labels]
+        needed = np.array([coders[role].rows(part) for role in roles], dtype=bool)
+        advice = "Correct it; where nothing was won or lost, write 0."
+        values = numbers(part.sheet, [part.roles[role] for role in roles], needed, advice, _INCOMPLETE)
+        part.values |= dict(zip(roles, values, strict=True))
+        for role in set(conventions.zero_if_none) - part.roles.keys():
+            part.values[role] = np.zeros(len(part.played))
+    conventions.complete(parts)
+
+
+_INCOMPLETE = f" To count such trials as missed, give {option('missing', 'NA')}."
+
+
+def _find_missed(part: Part, coders: dict[str, "Coder"]) -> None:
+    part.played = np.ones(len(part.sheet.cells), dtype=bool)
+    marks: set[str] = set()
+    for role in coders.keys() & part.roles.keys():
+        cells = part.sheet.cells[:, part.roles[role]]
+        found = set(filter(coders[role].marks_missed, set(cells)))
+        if timeout := coders[role].conventions.timeouts.get(role):
+            part.sheet.notes += [f"A trial with no answer counts as {timeout!r}."] if found else []
+            continue
+        missed = each(found.__contains__, cells, bool)
+        if coders[role].kind == "outcome" and coders[role].conventions.timeouts:
+            continue  # Where an answer may be withheld, an outcome may rightly be absent.
+        part.played &= ~missed
+        marks |= found
+    if marks:
+        written = sorted(repr(text) if text else "an empty cell" for text in marks)
+        part.sheet.notes.append(
+            f"A missed trial is marked by {' or '.join(written[:8])}; its amounts are ignored."
+        )
+        if sum(coder.kind == "choice" for coder in coders.values()) > 1:
+            part.sheet.notes.append("A trial in which any choice was missed counts as missed altogether.")
+
+
+class Coder:
+    """How one column's text stands for its labels."""
+
+    def __init__(
+        self, role: str, labels: tuple[str, ...] | None, kind: str, conventions: Conventions
+    ) -> None:
+        self.role, self.labels, self.kind, self.conventions = role, labels or (), kind, conventions
+        self.word, self.given = conventions.word(role), conventions.options.get(role)
+        if self.given:
+            spellings = [[text] for text in self.given]
+        else:
+            others = conventions.codes.get(role, [""] * len(self.labels))
+            spellings = [[label, *more.split()] for label, more in zip(self.labels, others, strict=True)]
+        self.table = {code_of(text): i for i, texts in enumerate(spellings) for text in texts}
+        # Labels that only count, 1 to N or A onwards, may be written as letters or numbers.
+        self.lettered = self.labels == tuple(ascii_uppercase[: len(self.labels)])
+        self.counts = (
+            bool(labels) and not self.given and (self.lettered or labels == numbered(len(self.labels)))
+        )
+        self.pattern = re.compile(
+            rf"(?:(?:{conventions.prefixes})[\s_.-]*)?(?:([a-z])['\u2032]?|(\d{{1,6}})(?:[.,]0*)?)"
+        )
+
+    def marks_missed(self, text: str) -> bool:
+        code, missing = code_of(text), self.conventions.missing
+        if self.kind == "choice":
+            usual = code == "" or (isinstance(code, float) and code < 0)
+            return code in missing or (usual and code not in self.table)
+        # A code such as 0 may well be a real amount or label, so elsewhere only those that cannot be count.
+        impossible = code == "" or (self.counts and self.kind == "outcome")
+        return code in missing and impossible and code not in self.table
+
+    def rows(self, part: Part) -> Array:
+        """Where the column is read. A missed trial keeps what was shown, if the file has it."""
+        if self.kind == "shown":
+            cells = part.sheet.cells[:, part.roles[self.role]]
+            absent = each(lambda text: code_of(text) in {"", *self._no_labels()}, cells, bool)
+            return np.asarray(part.played | ~absent)
+        return self.conventions.with_outcome(part) if self.kind == "outcome" else part.played
+
+    def _no_labels(self) -> frozenset[object]:
+        return self.conventions.missing - self.table.keys() if self.labels else frozenset()
+
+    def decode(self, parts: Sequence[Part]) -> None:
+        """The tables decide together where numbers start: one person may never pick option 0."""
+        numeric = [part for part in parts if self._as_written(part)]
+        top = len(self.labels)
+
+        def first(code: int) -> str | None:
+            for part in numeric:
+                if (rows := part.values[self.role] == code).any():
+                    return part.sheet.place(int(rows.argmax()), part.roles[self.role])
+            return None
+
+        start = 0 if first(0) else 2 if first(top + 1) else 1
+        low, high = (0, top + bool(first(top + 1))) if start == 0 else (1, top + 1)
+        if first(low) and first(high):
+            word, more = self.word, self._more(top + 1)
+            raise InputError(
+                f"Both {word} {low} ({first(low)}) and {word} {high} ({first(high)}) occur, but there are "
+                f"{top} {word}s. If {low} marks a missed trial, give {option('missing', low)}.{more} If "
+                f"files number their {word}s differently, recode them."
+            )
+        for part in parts if self.counts else ():
+            part.values[self.role] -= start if part in numeric else 1
+            self._note(part, start if part in numeric else None)
+
+    def _note(self, part: Part, start: int | None) -> None:
+        words, first, last = f"{self.word.capitalize()}s", self.labels[0], self.labels[-1]
+        if start is None:
+            note = f"{words} are the letters A to {ascii_uppercase[len(self.labels) - 1]}."
+        elif self.lettered:
+            end = start + len(self.labels) - 1
+            note = f"{words} count from {start}: {start} is {first} and {end} is {last}."
+        else:
+            note = f"{words} count from {start} in the file, and from 1 here."
+        if start == 0:
+            part.sheet.cautions.append(f"{note} If 0 marks a missed trial, give {option('missing', 0)}.")
+        elif self.lettered or start != 1:
+            part.sheet.notes.append(note)
+
+    def _as_written(self, part: Part) -> bool:
+        """Store each row's position, or its count with A as 1. Returns whether the counts are numbers."""
+        cells, rows = part.sheet.cells[:, part.roles[self.role]], self.rows(part)
+        texts = list(dict.fromkeys(cells[rows]))
+        codes = {text: self._value(text) for text in texts}
+        top = len(self.labels) + (self.role in self.conventions.from_two)
+        if strange := [t for t in texts if codes[t] > (len(self.labels) if self._is_letter(t) else top)]:
+            raise self._unknown(part, int((rows & (cells == strange[0])).argmax()), codes, strange)
+        kinds = {self._is_letter(text): text for text in reversed(texts)} if self.counts else {}
+        if len(kinds) > 1:
+            row = max(int((cells == text).argmax()) for text in kinds.values())
+            raise InputError(
+                f"{part.sheet.place(row, part.roles[self.role])}: {self.word}s are both letters "
+                f"({kinds[True]!r}) and numbers ({kinds[False]!r}). Use one kind, or give "
+                f"{option('missing', 'CODE')} if one marks a missed trial."
+            )
+        part.values[self.role] = np.where(
+            rows, each(lambda text: codes.get(text, np.nan), cells, float), np.nan
+        )
+        pairs = sorted((codes[t], t) for t in texts if not self.counts and self.labels[int(codes[t])] != t)
+        if pairs:
+            meanings = listing((f"{text!r} is {self.labels[int(i)]}" for i, text in pairs), 24)
+            part.sheet.notes.append(f"In {part.name(self.role)!r}, {meanings}.")
+        return self.counts and True not in kinds
+
+    def _match(self, text: str) -> re.Match[str] | None:
+        code = code_of(text)
+        return self.pattern.fullmatch(f"{code:g}" if isinstance(code, float) else code)
+
+    def _is_letter(self, text: str) -> bool:
+        return bool((match := self._match(text)) and match[1])
+
+    def _value(self, text: str) -> float:
+        if (timeout := self.conventions.timeouts.get(self.role)) and self.marks_missed(text):
+            return self.labels.index(timeout)
+        if not self.counts:
+            return self.table.get(code_of(text), math.inf)
+        match = self._match(text)
+        return math.inf if not match else ord(match[1]) - ord("a") + 1 if match[1] else int(match[2])
+
+    def _more(self, count: float) -> str:
+        name = self.conventions.count_option
+        if not name or self.role != self.conventions.naming.choice or count > MAX_OPTIONS:
+            return ""
+        return f" If there are more {self.word}s, give {option(name, int(count))}."
+
+    def _unknown(self, part: Part, row: int, codes: dict[str, float], strange: list[str]) -> InputError:
+        """Each piece of advice is given only where the column's other values bear it out."""
+        cell, top = (row, part.roles[self.role]), len(self.labels)
+        valid = f"They are {listing(self.given or self.labels, MAX_OPTIONS)}"
+        if self.counts:
+            valid = f"They are A to {ascii_uppercase[top - 1]}, 1 to {top} or 0 to {top - 1}"
+        advice = ""
+        if is_blank(strange[0]):
+            advice = _INCOMPLETE
+        elif len(strange) == 1 and self.kind == "choice" and len(codes) > 1:
+            advice = f" If it marks a missed trial, give {option('missing', shell_word(strange[0]))}."
+        if self.counts and min(codes.values()) <= 1:
+            advice += self._more(max(codes.values()))
+        flag = "" if self.role == self.conventions.naming.choice else f"{self.role}="
+        return InputError(
+            f"{part.sheet.place(*cell)}: unknown {self.word} {part.sheet.shown(*cell)}. {valid}, and the "
+            f"column holds {listing(sorted(text[:20] for text in codes), MAX_OPTIONS)}.{advice} If the file "
+            f"has other labels, list those for {listing(self.labels, 4)} in that order, with "
+            f"options={{{self.role!r}: [...]}} (--options {flag}LABEL,LABEL,...)."
+        )

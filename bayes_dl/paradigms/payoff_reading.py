@@ -1,0 +1,220 @@
+"""Reading that paradigms share: gains and losses from whichever amounts a file has, and their unit."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from bayes_dl.arrays import Array
+from bayes_dl.data.reading.cells import each, is_blank, number
+from bayes_dl.data.reading.conventions import Conventions, Part
+from bayes_dl.data.reading.naming import column_option, key
+from bayes_dl.data.reading.sheet import Sheet
+from bayes_dl.data.reading.step3_values.ordering import run_numbers
+from bayes_dl.data.text import shell_word
+from bayes_dl.data.trials import Trials
+from bayes_dl.data.units import UNITS, fits, infer_scale, median_sizes, runs_in_other_units
+from bayes_dl.errors import InputError, listing
+
+# Running totals are left out on purpose.
+AMOUNT_NAMES = {
+    "gain": """gains win wins won winnings reward rewards gainamount winamount rewardamount amountwon moneywon
+        pointswon""",
+    "loss": """losses lose lost penalty penalties punishment fee lossamount penaltyamount amountlost moneylost
+        pointslost""",
+    "net": """netreward netgain netwin netoutcome netpayoff netamount netresult outcome outcomes payoff
+        payoffs payout""",
+}
+OUTCOME_NAMES = f"reward rewards feedback net {AMOUNT_NAMES['net']}"
+
+
+def surely_net(name: str) -> bool:
+    """Whether a name says "net". An `outcome` or `payoff` may as well be the gain, or a win flag."""
+    return key(name).startswith("net")
+
+
+class InDollars(Conventions):
+    """For models that expect a typical payoff of about 1, and files that may count in points."""
+
+    def scale(self, frame: pd.DataFrame, source: str, notes: list[str]) -> float:
+        scale = infer_scale(frame, self.payoff(frame), source)
+        notes.append(f"The amounts look like {UNITS[scale]}, so the scale is {scale:g}.")
+        return scale
+
+    def doubts(self, trials: Trials) -> Iterator[str]:
+        frame, net = trials._frame, self.payoff(trials._frame)
+        sizes = median_sizes(net, frame["task"])
+        if len(unfit := sizes[~fits(sizes, trials.scale)]):
+            yield (
+                f"At scale {trials.scale:g} a typical card pays {unfit.iloc[0] / trials.scale:.3g}, where "
+                "the models' ranges and priors expect about 1."
+            )
+        elif odd := runs_in_other_units(frame, net, trials.scale):
+            yield f"The median net payoff of some runs suggests another unit: {listing(odd)}."
+
+
+class GainsAndLosses(Conventions):
+    """For a choice that pays a gain and a loss. Any two of gain, loss and net will do, or the net alone."""
+
+    optional = ("gain", "loss")
+
+    def narrow(self, sheet: Sheet, candidates: dict[str, list[int]], named: set[str]) -> None:
+        parts = [role for role in ("gain", "loss") if candidates.get(role)]
+        nets = candidates.get("net", [])
+        if "net" in named:
+            # A column given as the net stands alone, unless it can be checked against both of its parts.
+            if len(parts) == 1 and parts[0] not in named:
+                del candidates[parts[0]]
+        elif sure := [i for i in nets if surely_net(sheet.header[i])]:
+            candidates["net"] = sure
+        elif parts:
+            # Beside other amounts, an `outcome` may be a word for the trial, or the result of a treatment.
+            participant = next(iter(candidates.get("participant", [])), None)
+            candidates["net"] = [
+                i for i in nets if sheet.varies(i, participant) and _numbers(sheet, i) is not None
+            ]
+
+    def check_roles(self, part: Part, named: set[str]) -> None:
+        super().check_roles(part, named)
+        present = [role for role in AMOUNT_NAMES if role in part.roles]
+        if present in ([], ["loss"]):
+            raise self.no_amount(part.sheet, "gain")
+        if len(present) == 2 and "net" in present and "net" not in named and not surely_net(part.name("net")):
+            other, net = map(part.name, present)
+            absent = "loss" if "gain" in present else "gain"
+            raise InputError(
+                f"{part.sheet.name}: beside {other!r}, the column {net!r} could be the {absent}, the net "
+                f"payoff or neither. Give {column_option(absent, net)}, or name the {present[0]} and the "
+                f"net, as in --columns {shell_word(f'{present[0]}={other},net={net}')}, or give "
+                f"{column_option('net', None)}."
+            )
+
+    def no_amount(self, sheet: Sheet, role: str) -> InputError:
+        return self.no_column(sheet, role, otherwise=f", or one signed amount with {column_option('net')}")
+
+    def complete(self, parts: Sequence[Part]) -> None:
+        for part in parts:
+            part.values["gain"], part.values["loss"] = _gains_and_losses(part)
+            self._compare_with_spare_columns(part)
+
+    def payoff(self, frame: pd.DataFrame) -> pd.Series:
+        return frame["gain"] - frame["loss"]
+
+    def _compare_with_spare_columns(self, part: Part) -> None:
+        """A second amount, or a running total, shows whether the right columns were taken."""
+        sheet, gain, loss = part.sheet, part.values["gain"], part.values["loss"]
+        run = run_numbers(part.values["participant"], part.values["task"])
+        order = np.lexsort((part.values["trial"], run))
+        order = order[part.played[order]]
+        gain, loss, net = gain[order], loss[order], (gain - loss)[order]
+        taken = " and ".join(repr(part.name(role)) for role in AMOUNT_NAMES if role in part.roles)
+        for role, own, other in (("gain", gain, loss), ("loss", loss, gain)):
+            if role in part.roles and not part.net_only and set(own) == {0, 1} and other.max() >= 10:
+                sheet.doubts["flag"] = (
+                    f"{part.name(role)!r} in {sheet.name} is only 0 or 1, beside amounts up to "
+                    f"{other.max():g}. It may say whether there was a {role}, and not its size. Name that "
+                    f"with {column_option(role)}."
+                )
+        for i in part.spare() if len(order) >= 10 else ():
+            if (values := _numbers(sheet, i)) is None or np.isnan(values := values[order]).any():
+                continue
+            by_run = pd.Series(values).groupby(run[order])
+            # A total may be written after the trial or before it.
+            steps = by_run.diff().to_numpy(), -by_run.diff(-1).to_numpy()
+            if any(_agreement(seen, own) > 0.95 for seen in (values, *steps) for own in (net, gain, loss)):
+                continue
+            matches = [np.isclose(step, net) & (net != 0) for step in steps]
+            step, same = max(zip(steps, matches, strict=True), key=lambda pair: pair[1].sum())
+            if len(set(values)) >= 10 and len(set(net[same])) > 1 and same.sum() > 0.4 * (net != 0).sum():
+                row = order[(~np.isclose(step, net) & ~np.isnan(step)).argmax()]
+                sheet.doubts["total"] = (
+                    f"{sheet.place(row, i)} looks like a running total, but does not move by the payoff in "
+                    f"{taken}. Check that those are the right columns."
+                )
+            elif self.naming.role_of(sheet.header[i]) in AMOUNT_NAMES and len(set(values)) > 2:
+                sheet.doubts["rival"] = (
+                    f"The column {sheet.header[i]!r} of {sheet.name} disagrees with {taken}: it is not their "
+                    "gain, loss, net or total. Check which columns hold what people saw."
+                )
+
+
+def _agreement(seen: Array, own: Array) -> float:
+    """The share of the non-zero amounts that another column repeats, with either sign and in any unit."""
+    rows = ~np.isnan(seen) & ((own != 0) | (seen != 0))
+    both = rows & (own != 0) & (seen != 0)
+    if not both.any():
+        return 0.0
+    return float(np.isclose(seen[rows], own[rows] * np.median(seen[both] / own[both])).mean())
+
+
+def _numbers(sheet: Sheet, column: int) -> Array | None:
+    """A column that holds nothing but numbers and blanks."""
+    for point in ".,":
+        values: dict[str, float | None] = {}
+        for text in set(sheet.cells[:, column]):
+            values[text] = np.nan if is_blank(text) else number(text, point)
+            if values[text] is None:
+                break
+        else:
+            return each(values.__getitem__, sheet.cells[:, column], float)
+    return None
+
+
+def _gains_and_losses(part: Part) -> tuple[Array, Array]:
+    sheet, values = part.sheet, part.values
+    present = [role for role in AMOUNT_NAMES if role in part.roles]
+    name = {role: repr(part.name(role)) for role in present}
+    if present == ["gain", "net"] and np.array_equal(values["gain"], values["net"], equal_nan=True):
+        present = ["net"]
+    if len(present) == 1:
+        sheet.notes.append(f"{name[present[0]]} is the net payoff; gain and loss are its two signs.")
+        part.net_only = True
+        return np.maximum(values[present[0]], 0) + 0.0, np.maximum(-values[present[0]], 0) + 0.0
+
+    if "gain" in present:
+        advice = (
+            f"Correct it, or if the column is the net payoff, give {column_option('net', part.name('gain'))}."
+        )
+        part.refuse(values["gain"] < 0, "gain", f"is negative, which a gain cannot be. {advice}")
+    if "loss" in present:
+        values["loss"] = loss_magnitudes(part)
+    if "net" not in present:
+        return values["gain"] + 0.0, values["loss"]
+
+    net = values["net"]
+    # Rounded, so that 0.3 - 0.1 is the 0.2 that the file would have held.
+    gain = values["gain"] if "gain" in present else np.round(net + values["loss"], 10)
+    loss = values["loss"] if "loss" in present else np.round(gain - net, 10)
+    wrong = (gain < 0) | (loss < 0) | (np.abs(gain - loss - net) > 1e-6 * (1 + gain + loss))
+    if wrong.any():
+        row = int(wrong.argmax())
+        seen = ", ".join(f"{name[role]} is {sheet.shown(row, part.roles[role])}" for role in present)
+        raise InputError(
+            f"{sheet.place(row, part.roles['net'])}: gain - loss is not the net payoff ({seen}), so one of "
+            "these columns means something else. Name the right ones with columns= (--columns role=name), "
+            "and the wrong one as none."
+        )
+    for role in {"gain", "loss"} - set(present):
+        sheet.notes.append(f"The {role} is worked out from {' and '.join(name.values())}.")
+    return gain + 0.0, loss + 0.0
+
+
+def loss_magnitudes(part: Part) -> Array:
+    sheet, column, loss = part.sheet, part.roles["loss"], part.values["loss"]
+    positive, negative = loss > 0, loss < 0
+    if positive.any() and negative.any():
+        rare, usual = (int(rows.argmax()) for rows in sorted((positive, negative), key=np.sum))
+        raise InputError(
+            f"{sheet.place(rare, column)}: losses are positive in some rows and negative in others "
+            f"({loss[rare]:g} here, {loss[usual]:g} at {sheet.place(usual, column)}). Give them all one sign."
+        )
+    if positive.any() or negative.any():
+        sheet.notes.append(f"Losses are written as {'positive' if positive.any() else 'negative'} numbers.")
+    return np.abs(loss)
+
+
+def falls_with(chose: pd.Series, worth: pd.Series) -> bool:
+    """Whether an option is chosen clearly less often the more it is worth, as if its code were swapped."""
+    if chose.nunique() < 2 or worth.nunique() < 2:
+        return False
+    return bool(chose.astype(float).corr(worth.rank()) < -3 / np.sqrt(len(chose)))
