@@ -31,6 +31,7 @@ nav:
   - simulation.md
   - groups.md
   - own-models.md
+  - pymc.md
   - command-line.md
   - results.md
   - report.md
@@ -38,6 +39,7 @@ nav:
   - hbayesdm.md
   - teaching.md
   - api.md
+  - samplers.md
   - validation.md
   - replication.md
   - performance.md

@@ -18,7 +18,7 @@ from bayes_dl._version import __version__
 if TYPE_CHECKING:
     from bayes_dl.api.analysis import analyze
     from bayes_dl.api.evaluate import behaviour, compare, generalize
-    from bayes_dl.api.fits import fit, fit_models, load
+    from bayes_dl.api.fits import fit, fit_models, from_pymc, load
     from bayes_dl.api.model import AHN_2008, get_model
     from bayes_dl.api.simulation import recover, simulate
     from bayes_dl.data.fetch import fetch
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "api.analysis": ["analyze"],
     "api.evaluate": ["behaviour", "compare", "generalize"],
-    "api.fits": ["fit", "fit_models", "load"],
+    "api.fits": ["fit", "fit_models", "from_pymc", "load"],
     "api.model": ["AHN_2008", "get_model"],
     "api.simulation": ["recover", "simulate"],
     "data.fetch": ["fetch"],
@@ -58,6 +58,7 @@ __all__ = [
     "fetch",
     "fit",
     "fit_models",
+    "from_pymc",
     "generalize",
     "get_model",
     "get_task",

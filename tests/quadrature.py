@@ -38,13 +38,15 @@ def individual_evidence(likelihoods):
 
 
 class Hierarchy:
-    """eta_i ~ N(mu + x_i b, sigma) on a grid of (mu, b, sigma). Without x, b is 0."""
+    """eta_i ~ N(mu + x_i b, sigma) on a grid of (mu, b, sigma), with this prior. Without x, b is 0."""
 
-    def __init__(self, likelihoods, x=None, width=1.0):
+    def __init__(self, likelihoods, x=None, width=1.0, density=None):
         mu, b = np.arange(-4, 4.01, 0.1) * width, [0.0] if x is None else np.arange(-2, 2.01, 0.1)
         self.mu, self.b, self.sigma = np.meshgrid(mu, b, np.arange(0.025, 4.5, 0.05) * width, indexing="ij")
         prior = stats.norm.pdf(self.mu / width) * stats.norm.pdf(self.b, 0, 0.5)
         prior = prior * stats.norm.pdf(self.sigma / width)
+        if density:
+            prior = density(self.mu, self.b, self.sigma)
         self.prior, self.x = prior / prior.sum(), np.zeros(len(likelihoods)) if x is None else x
         self.marginals = np.array([self.marginal(row, i) for i, row in enumerate(likelihoods)])
         joint = self.prior * self.marginals.prod(axis=0)

@@ -14,18 +14,19 @@ from bayes_dl.api.results import Prediction, effect_rows
 from bayes_dl.data.design import Formula
 from bayes_dl.data.tasks import TaskSource
 from bayes_dl.data.trials import Trials
-from bayes_dl.errors import count, listing
-from bayes_dl.evaluation import pointwise, summaries
+from bayes_dl.engine.interface import resolve_engine
+from bayes_dl.errors import InputError, count, listing
+from bayes_dl.evaluation import pointwise, posterior, summaries
 from bayes_dl.evaluation.effects import effects_table
 from bayes_dl.evaluation.prediction import BLOCK, predictive_check
 from bayes_dl.evaluation.scores import Scores
 from bayes_dl.evaluation.thorough import evidence_of
 from bayes_dl.inference import storage
+from bayes_dl.inference.exchange.graph import graph_of, origin_of
 from bayes_dl.inference.fitting import attempt, pose, solve
 from bayes_dl.inference.progress import progress_bar
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.inference.seeds import settle_seed
-from bayes_dl.inference.tree import to_tree
 from bayes_dl.inference.workers import Workers
 from bayes_dl.modelling.parameter import Priors
 
@@ -33,8 +34,9 @@ from bayes_dl.modelling.parameter import Priors
 class Fit(Printable):
     """One model fitted to trials by one method."""
 
-    def __init__(self, record: FitRecord, label: str | None = None) -> None:
+    def __init__(self, record: FitRecord, label: str | None = None, graph: Any = None) -> None:
         self._record, self._label = record, label or record.definition.name
+        self._graph = graph  # the user's own, for a fit that came from PyMC
         # What `compare` has worked out, by the costly extras that it was asked for.
         self._scores: dict[frozenset[str], Scores] = {}
 
@@ -92,8 +94,45 @@ class Fit(Printable):
 
     @property
     def tree(self) -> xr.DataTree:
-        """A copy of the draws, ready for ArviZ."""
-        return to_tree(self._record).copy(deep=True)
+        """A copy of the draws, under the names that they have in `to_pymc`."""
+        return posterior.graph_tree(self._record)
+
+    def to_pymc(self, *, engine: str = "scan") -> Any:
+        """The `pm.Model` whose posterior this fit holds. PyMC's functions take it with `tree`.
+
+        Args:
+            engine: "scan" for a `pytensor.scan` over trials, or "fused" for the same function as one
+                operation, which samples about ten times as fast.
+        """
+        problem = self._record.problem
+        if self._graph is not None:
+            return self._graph
+        if also := problem.settings.also_observed:
+            raise InputError(
+                f"This fit's graph was extended by hand with {listing(also)}, and a saved fit holds no code. "
+                "Build it again from fit.model.to_pymc(fit.trials, ...)."
+            )
+        return graph_of(problem, resolve_engine(problem.definition.program, engine))
+
+    def to_arviz(self, *, draws: int | None = None) -> xr.DataTree:
+        """The tree with all that ArviZ needs: log_likelihood, posterior_predictive, prior and log_prior.
+
+        With a formula, it also has draws of the groups' medians and of the contrasts.
+
+        Args:
+            draws: The most to keep, over all chains. By default, as many as fit in about 400 MB.
+        """
+        warn(self.warnings)
+        return posterior.arviz_tree(self._record, draws)
+
+    def to_frame(self, *, draws: int | None = None) -> pd.DataFrame:
+        """The draws as a tidy table, with one row for each draw of each quantity.
+
+        Args:
+            draws: The most to keep, over all chains. By default, as many as fit in a million rows.
+        """
+        warn(self.warnings)
+        return posterior.tidy_draws(self._record, draws)
 
     def log_likelihood(self) -> xr.DataArray:
         """(chain, draw, scored): each scored trial's log-likelihood. It is large, so it is never stored."""
@@ -150,7 +189,10 @@ class Fit(Printable):
                 columns = ["task", *columns]
             yield self.population[columns].round({"ess": 0})
             yield effect_rows(self.effects)
-        if self.method == "individual":
+        yield posterior.added_table(record)
+        if also := record.problem.settings.also_observed:
+            yield f"The model also explains {listing(also)}. Criteria are of the choices, with no evidence."
+        elif self.method == "individual":
             yield "Log evidence {:.2f}, with a Monte Carlo error of {:.2f}.".format(*evidence_of(record))
         yield from (*self.notes, *flagged(self.warnings))
 
@@ -247,6 +289,28 @@ def fit_models(
     if not fits:
         raise RuntimeError(f"Every fit failed: {listing(outcomes, 3)}")
     return fits
+
+
+def from_pymc(
+    model: Any, tree: xr.DataTree, *, seed: int | None = None, jobs: int | None = None, progress: bool = True
+) -> Fit:
+    """Make a fit of a model from `to_pymc`, which you may have added to, and of its draws from `pm.sample`.
+
+    If you added observed variables or potentials, the fit has no evidence and no Bayes factors: they would
+    be of other data than those of the fits that it is compared with.
+
+    Args:
+        seed: For the evidence, and whatever else is later simulated from the fit.
+    """
+    name = origin_of(model).problem.definition.name
+    from bayes_dl.inference.exchange.returning import record_from  # imports PyTensor
+
+    with progress_bar(name, progress) as report:
+        record = record_from(model, tree, settle_seed(seed), Workers(jobs), report)
+    warn(f"{name}: {message}" for message in record.warnings)
+    # Without additions, `to_pymc` can build the graph by either engine.
+    extended = record.problem.settings.added or record.problem.settings.also_observed
+    return Fit(record, graph=model if extended else None)
 
 
 def load(path: str | PathLike[str]) -> Fit:

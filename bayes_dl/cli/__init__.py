@@ -7,7 +7,7 @@ from typing import Any
 import typer
 
 from bayes_dl._version import __version__
-from bayes_dl.cli import inspecting, simulating, studying
+from bayes_dl.cli import exporting, inspecting, simulating, studying
 from bayes_dl.errors import InputError, ResultWarning
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ for command in (
     simulating.simulate,
     simulating.recover,
     studying.report,
+    exporting.draws,
     inspecting.fetch,
 ):
     app.command()(command)

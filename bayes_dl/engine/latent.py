@@ -1,6 +1,6 @@
 """The likelihood as a function of latent values, for one task or for two at once."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -33,9 +33,9 @@ def individual_prior(definition: Definition) -> IndependentPriors:
     return IndependentPriors([prior_of(parameter, "mu") for parameter in definition.parameters.values()])
 
 
-def free_name(name: str, definition: Definition) -> str:
+def free_name(name: str, taken: Container[str]) -> str:
     """The name for a variable of ours in graphs and trees: with underscores added, if a parameter has it."""
-    while name in definition.parameters:
+    while name in taken:
         name += "_"
     return name
 

@@ -27,10 +27,12 @@ def build_model(
             model.add_coord("task", list(tasks))
         if population is None:
             priors = individual_prior(definition).priors
-            eta = _variable(model, free_name("eta", definition), priors, ("parameter",), "participant")
+            eta = _variable(
+                model, free_name("eta", definition.parameters), priors, ("parameter",), "participant"
+            )
         else:
             model.add_coords(population.coords(list(tasks)))
-            eta = _population_layer(model, population, free_name("z", definition))
+            eta = _population_layer(model, population, free_name("z", definition.parameters))
         own_values = population is not None and population.copies > 1
         rows = []
         for j, (name, parameter) in enumerate(definition.parameters.items()):
@@ -74,13 +76,19 @@ def _variable(
         shared = {n: values.flat[0] for n, values in arguments.items() if (values == values.flat[0]).all()}
         return getattr(pm, family)(name, **arguments | shared, dims=dims)
 
-    def stacked(size: Any) -> Any:
-        each = len(model.coords[repeated]) if repeated else 1
-        joined = pt.concatenate([prior.distribution(each) for prior in priors])
-        return joined.reshape([len(model.coords[dim]) for dim in dims]) if len(dims) > 1 else joined
+    whole = [len(model.coords[dim]) for dim in dims]
+
+    def dist(size: Any) -> Any:
+        return pt.stack([prior.distribution(whole[-1] if repeated else 1) for prior in priors]).reshape(whole)
+
+    def logp(value: Any) -> Any:
+        rows = value.reshape((len(priors), -1))
+        return pt.stack([pm.logp(prior.distribution(), rows[i]) for i, prior in enumerate(priors)]).reshape(
+            whole
+        )
 
     low, high = np.array([prior.support for prior in priors]).T.reshape(2, *shape)
-    return pm.CustomDist(name, dist=stacked, dims=dims, default_transform=_transform(low, high))
+    return pm.CustomDist(name, dist=dist, logp=logp, dims=dims, default_transform=_transform(low, high))
 
 
 def _transform(low: Any, high: Any) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import optimize, special
 
 from bayes_dl.arrays import Array
+from bayes_dl.engine.cache import without_c_compiler
 from bayes_dl.errors import InputError, listing
 from bayes_dl.inference.seeds import settle_seed, stream
 from bayes_dl.stats.convergence import mean_error, rhat_and_ess
@@ -37,8 +38,26 @@ def bridge_sample(model: Any, tree: Any, *, seed: int | None = None) -> BridgeEs
     models, with hundreds of parameters, the evidence in `compare` is far more precise. A `pm.Potential`
     counts as part of the likelihood.
     """
-    draws, log_density = _unconstrained(model, tree)
+    with without_c_compiler():
+        draws, log_density = _unconstrained(model, tree)
     return bridge(draws, log_density, stream(settle_seed(seed), "bridge"))
+
+
+def to_sampler_scale(model: Any) -> Callable[[Any], list[Array]]:
+    """From one draw, by name, to the free variables' values on the sampler's unconstrained scale."""
+    import pytensor
+
+    variables = model.free_RVs
+    values = [v.type(v.name) for v in variables]
+    transforms = [model.rvs_to_transforms[v] for v in variables]
+    moved = [
+        t.forward(x, *v.owner.inputs) if t else x
+        for v, x, t in zip(variables, values, transforms, strict=True)
+    ]
+    # A transform may depend on other parameters, as a uniform's bounds can.
+    moved = pytensor.graph.graph_replace(moved, dict(zip(variables, values, strict=True)), strict=False)
+    forward = pytensor.function(values, moved, on_unused_input="ignore")
+    return lambda draw: forward(*(np.asarray(draw[v.name], dtype=v.dtype) for v in variables))
 
 
 def _unconstrained(model: Any, tree: Any) -> tuple[Array, Callable[[Array], Array]]:
@@ -59,27 +78,20 @@ def _unconstrained(model: Any, tree: Any) -> tuple[Array, Callable[[Array], Arra
             f"The tree has no posterior draws of {listing(absent)}. Pass what pm.sample gave for this model."
         )
 
-    values = [v.type(v.name) for v in variables]
-    transforms = [model.rvs_to_transforms[v] for v in variables]
-    moved = [
-        t.forward(x, *v.owner.inputs) if t else x
-        for v, x, t in zip(variables, values, transforms, strict=True)
-    ]
-    # A transform may depend on other parameters, as a uniform's bounds can.
-    moved = pytensor.graph.graph_replace(moved, dict(zip(variables, values, strict=True)), strict=False)
-    forward = pytensor.function(
-        values, pytensor.tensor.concatenate([x.ravel() for x in moved]), on_unused_input="ignore"
+    forward, draws = to_sampler_scale(model), tree["posterior"].to_dataset()[[v.name for v in variables]]
+    arrays, shape = (
+        {name: values.to_numpy() for name, values in draws.items()},
+        (draws.sizes["chain"], draws.sizes["draw"]),
     )
-    arrays = [posterior[v.name].to_numpy() for v in variables]
-    shape = arrays[0].shape[:2]
-    draws = np.array(
-        [forward(*(np.asarray(array[index]) for array in arrays)) for index in np.ndindex(shape)]
+    points = (
+        forward({name: values[index] for name, values in arrays.items()}) for index in np.ndindex(shape)
     )
+    moved = np.array([np.concatenate([part.ravel() for part in point]) for point in points])
 
     inputs = [model.rvs_to_values[v] for v in variables]
     [logp], joined = join_nonshared_inputs(model.initial_point(0), [model.logp(jacobian=True)], inputs)
     density = pytensor.function([joined], logp)
-    return draws.T.reshape(-1, *shape), lambda points: np.array([density(point) for point in points.T.copy()])
+    return moved.T.reshape(-1, *shape), lambda points: np.array([density(point) for point in points.T.copy()])
 
 
 def bridge(draws: Array, log_density: Callable[[Array], Array], rng: np.random.Generator) -> BridgeEstimate:

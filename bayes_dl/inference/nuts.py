@@ -121,5 +121,5 @@ def sample_person(
     data = {name: values for name, values in model_data([run]).items() if name in used}
     with closing(NutsChains(compiled.with_data(**data), rng, tune, draws, target_accept=0.9)) as chains:
         posterior, statistics = chains.run_to(draws)
-    eta = rows_by_person(posterior[free_name("eta", definition)])[..., 0]
+    eta = rows_by_person(posterior[free_name("eta", definition.parameters)])[..., 0]
     return eta, float(statistics["diverging"].mean())

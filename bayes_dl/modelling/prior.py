@@ -111,7 +111,7 @@ def read_prior(source: Any) -> Prior:
         if variable.ndim:
             raise InputError("it must be one distribution, with single numbers as its arguments.")
         prior = _described(variable)
-        points = np.quantile(reference_draws(prior), [0.25, 0.5, 0.75])
+        points = np.quantile(reference_draws(prior), [0.6, 0.75, 0.9])
         given, kept = (_evaluated(pm.logp(v, points)) for v in (variable, prior.distribution()))
     except InputError:
         raise
@@ -222,8 +222,5 @@ def _constant(argument: Any) -> Array:
     from pytensor.graph.traversal import graph_inputs
 
     if not all(isinstance(source, Constant) for source in graph_inputs([argument])):
-        raise InputError(
-            "its arguments must be constants. For a prior that depends on other variables, extend the "
-            "PyMC model by hand."
-        )
+        raise InputError("its arguments must be constants, and not other variables.")
     return np.squeeze(_evaluated(argument))

@@ -61,7 +61,9 @@ class NutsSampler:
             group.isel(draw=slice(None, None, self.thin))
             for group in self.chains.run_to(size * self.thin, task.threads, task.report)
         )
-        found = population_draws(task.population, posterior, free_name("z", task.likelihood.definition))
+        found = population_draws(
+            task.population, posterior, free_name("z", task.likelihood.definition.parameters)
+        )
         eta = self._redraw(*found.merged())
         return Draws(found.phi, eta.reshape(found.eta.shape), sampler_statistics(statistics))
 

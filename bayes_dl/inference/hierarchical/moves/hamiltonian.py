@@ -39,7 +39,8 @@ def hamiltonian(chains: Chains, metric: Metric, step_size: float, steps: int) ->
         squares = (z**2 + z_momentum**2).sum(axis=(0, 2)) + (momentum**2).sum(axis=0)
         return np.asarray(squares / 2 - loglik.sum(axis=1) - population.log_prior(phi))
 
-    start, size = energy(chains.loglik), step_size * rng.uniform(JITTER[0], JITTER[1], phi.shape[1])
+    start, size = energy(chains.loglik), np.full(phi.shape[1], step_size)
+    size *= rng.uniform(*JITTER, len(size))
     size *= np.where(rng.random(len(size)) < SHORT_SHARE, SHORT_FACTOR, 1)
     z_size = metric.z * size[:, None]
     # A trajectory that diverges overflows on its way to being refused.
