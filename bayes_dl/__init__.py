@@ -20,9 +20,8 @@ if TYPE_CHECKING:
     from bayes_dl.api.evaluate import behaviour, compare, generalize
     from bayes_dl.api.fits import fit, fit_models, from_pymc, load
     from bayes_dl.api.model import AHN_2008, get_model
+    from bayes_dl.api.reading import fetch, read
     from bayes_dl.api.simulation import recover, simulate
-    from bayes_dl.data.fetch import fetch
-    from bayes_dl.data.reader import read
     from bayes_dl.data.tasks import get_task
     from bayes_dl.errors import InputError, ResultWarning
     from bayes_dl.inference.bridge import bridge_sample
@@ -36,8 +35,7 @@ _HOMES = {
     "api.fits": ["fit", "fit_models", "from_pymc", "load"],
     "api.model": ["AHN_2008", "get_model"],
     "api.simulation": ["recover", "simulate"],
-    "data.fetch": ["fetch"],
-    "data.reader": ["read"],
+    "api.reading": ["fetch", "read"],
     "data.tasks": ["get_task"],
     "errors": ["InputError", "ResultWarning"],
     "inference.bridge": ["bridge_sample"],

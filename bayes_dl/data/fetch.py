@@ -112,10 +112,3 @@ def _cause(error: Exception) -> str:
     if (response := getattr(error, "response", None)) is not None:
         return f"the server answered {response.status_code}"
     return getattr(error, "strerror", None) or "there is no connection to the server"
-
-
-def fetch(name: str, *, folder: str | PathLike[str] | None = None) -> object:
-    """`fetch` lives in `api.reading`."""
-    from importlib import import_module
-
-    return import_module("bayes_dl.api.reading").fetch(name, folder=folder)

@@ -10,7 +10,6 @@ from bayes_dl.data.reading.cells import each, is_blank, number
 from bayes_dl.data.reading.conventions import Conventions, Part
 from bayes_dl.data.reading.naming import column_option, key
 from bayes_dl.data.reading.sheet import Sheet
-from bayes_dl.data.reading.step3_values.ordering import run_numbers
 from bayes_dl.data.text import shell_word
 from bayes_dl.data.trials import Trials
 from bayes_dl.data.units import UNITS, fits, infer_scale, median_sizes, runs_in_other_units
@@ -103,9 +102,7 @@ class GainsAndLosses(Conventions):
     def _compare_with_spare_columns(self, part: Part) -> None:
         """A second amount, or a running total, shows whether the right columns were taken."""
         sheet, gain, loss = part.sheet, part.values["gain"], part.values["loss"]
-        run = run_numbers(part.values["participant"], part.values["task"])
-        order = np.lexsort((part.values["trial"], run))
-        order = order[part.played[order]]
+        order, run = part.in_order()
         gain, loss, net = gain[order], loss[order], (gain - loss)[order]
         taken = " and ".join(repr(part.name(role)) for role in AMOUNT_NAMES if role in part.roles)
         for role, own, other in (("gain", gain, loss), ("loss", loss, gain)):
@@ -118,10 +115,14 @@ class GainsAndLosses(Conventions):
         for i in part.spare() if len(order) >= 10 else ():
             if (values := _numbers(sheet, i)) is None or np.isnan(values := values[order]).any():
                 continue
-            by_run = pd.Series(values).groupby(run[order])
+            by_run = pd.Series(values).groupby(run)
             # A total may be written after the trial or before it.
             steps = by_run.diff().to_numpy(), -by_run.diff(-1).to_numpy()
             if any(_agreement(seen, own) > 0.95 for seen in (values, *steps) for own in (net, gain, loss)):
+                continue
+            # A net hides what a card both won and lost, so its real parts may be larger than its signs.
+            hidden = {"gain": gain, "loss": loss}.get(self.naming.role_of(sheet.header[i]) or "")
+            if part.net_only and hidden is not None and (np.abs(values) >= hidden).all():
                 continue
             matches = [np.isclose(step, net) & (net != 0) for step in steps]
             step, same = max(zip(steps, matches, strict=True), key=lambda pair: pair[1].sum())

@@ -9,18 +9,17 @@ All that is particular to a paradigm comes from its `Conventions`.
 """
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from bayes_dl.data.reading.conventions import Conventions, Part
+from bayes_dl.data.reading.conventions import Conventions, Part, run_numbers
 from bayes_dl.data.reading.sheet import Sheet
 from bayes_dl.data.reading.step1_tables.sources import Source, Table, gather, single_table
 from bayes_dl.data.reading.step2_roles import assign_roles, notice_other_paradigms
 from bayes_dl.data.reading.step3_values.covariates import typed
 from bayes_dl.data.reading.step3_values.events import read_events
-from bayes_dl.data.reading.step3_values.ordering import number_trials, run_numbers
+from bayes_dl.data.reading.step3_values.ordering import number_trials
 from bayes_dl.data.reading.step3_values.people import identify
 from bayes_dl.data.reading.step4_doubts import DOUBT, doubt_amounts
 from bayes_dl.data.text import printable
@@ -105,9 +104,8 @@ def _merged(sheets: Sequence[Sheet], notes: Sequence[list[str]]) -> list[str]:
     """Each note once, with the tables that it is about unless that is all of them."""
     about: dict[str, list[str]] = {}
     for sheet, own in zip(sheets, notes, strict=True):
-        name = sheet.name.replace(str(sheet.path), Path(sheet.path).name, 1) if sheet.path else sheet.name
         for note in dict.fromkeys(own):
-            about.setdefault(note, []).append(name)
+            about.setdefault(note, []).append(_short(sheet.name, sheet))
     return [
         note if len(names) == len(sheets) else f"{listing(names, 3)}: {note}" for note, names in about.items()
     ]
@@ -118,6 +116,11 @@ def _doubts(sheets: Sequence[Sheet]) -> list[str]:
     found = []
     for kind in dict.fromkeys(kind for sheet in sheets for kind in sheet.doubts):
         first, *rest = (sheet for sheet in sheets if kind in sheet.doubts)
-        also = f" The same goes for {listing((sheet.name for sheet in rest), 2)}." if rest else ""
-        found.append(first.doubts[kind] + also)
+        also = f" The same goes for {listing((_short(s.name, s) for s in rest), 2)}." if rest else ""
+        found.append(_short(first.doubts[kind], first) + also)
     return found
+
+
+def _short(text: str, sheet: Sheet) -> str:
+    """Notes go into reports, which should not depend on where the files lie."""
+    return text.replace(str(sheet.path), sheet.path.name) if sheet.path else text

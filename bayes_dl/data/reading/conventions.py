@@ -18,6 +18,12 @@ NO, YES = "0 false no n", "1 true yes y"
 CHOICE_NAMES = "choice choices chosen selection pick response resp keyresponse"
 
 
+def run_numbers(participant: Array, task: Array) -> Array:
+    """Number the runs in order of first appearance."""
+    tasks, distinct = pd.factorize(task)
+    return pd.factorize(pd.factorize(participant)[0] * len(distinct) + tasks)[0]
+
+
 @dataclass(eq=False)
 class Part:
     """One sheet on its way to being trials."""
@@ -26,6 +32,8 @@ class Part:
     roles: dict[str, int]
     # By role: ids as text, numbers, and the positions of labels. NaN where there is nothing.
     values: dict[str, Array] = field(default_factory=dict)
+    # The columns of numbers as the file has them.
+    amounts: dict[str, Array] = field(default_factory=dict)
     played: Array = field(default_factory=lambda: np.empty(0, dtype=bool))
     # Whether gain and loss are only the two signs of one amount.
     net_only: bool = False
@@ -36,6 +44,12 @@ class Part:
     def spare(self) -> list[int]:
         """The columns that have a name and no role."""
         return [i for i, name in enumerate(self.sheet.header) if name and i not in self.roles.values()]
+
+    def in_order(self) -> tuple[Array, Array]:
+        """The played rows in the order of their trials, and the run of each."""
+        run = run_numbers(self.values["participant"], self.values["task"])
+        order = np.lexsort((self.values["trial"], run))
+        return order[self.played[order]], run[order[self.played[order]]]
 
     def refuse(self, rows: Array, role: str, problem: str) -> None:
         """Stop at the first of these rows, if there is one. `problem` follows the cell's text."""
@@ -100,7 +114,7 @@ class Conventions:
             )
         return InputError(
             f"{sheet.name}: no column holds the {what}. {sheet.found()} "
-            f"Name it with {column_option(role)}{otherwise}."
+            f"Name it with {column_option(role, 'POSITION' if sheet.headless else 'NAME')}{otherwise}."
         )
 
     def word(self, role: str) -> str:

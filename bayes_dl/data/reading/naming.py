@@ -80,9 +80,15 @@ class Naming:
         near = exact or [i for i, column in enumerate(header) if key(column) == key(name) != ""]
         if not near and name.isdecimal() and 1 <= int(name) <= len(header):
             return [int(name) - 1]
-        if not near and role == "afresh" and name != role and name in self.roles:
-            return self.named(name, header) or [i for i, c in enumerate(header) if self.role_of(c) == name]
+        if not near and role == "afresh":
+            # The name may be a role's, and `Trials.to_frame()` has the column under its own.
+            return [i for i, column in enumerate(header) if column == role] or (
+                self.candidates_of(name, header) if name != role else []
+            )
         return near
+
+    def candidates_of(self, role: str, header: Sequence[str]) -> list[int]:
+        return self.named(role, header) or [i for i, name in enumerate(header) if self.role_of(name) == role]
 
     def role_of(self, name: str) -> str | None:
         return self.known.get(key(name))

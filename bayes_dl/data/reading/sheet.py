@@ -13,11 +13,16 @@ from bayes_dl.data.reading.naming import Naming
 from bayes_dl.data.trials import MAX_TRIALS
 from bayes_dl.errors import InputError, listing
 
+HEAD_ROWS = 100
 MAX_COLUMNS = 50_000
 # Rows that stop short of the header are padded, which a small file could turn into any amount of memory.
 _MAX_PADDING = 50_000_000
 
 type Row = tuple[int, list[str]]
+
+
+class NoTable(InputError):
+    """A file that holds something else than trials. In a folder, it may be left out."""
 
 
 @dataclass(eq=False)
@@ -44,6 +49,8 @@ class Sheet:
     label: str = ""
     # Whether the file has no column names, so that `header` holds positions.
     headless: bool = False
+    # Whether a row with nothing in it is known to be a missed trial, and not a pause.
+    only_trials: bool = False
     # For a table that was rearranged: where a cell was before.
     origin: Callable[[int, int], str] | None = None
 
@@ -60,7 +67,7 @@ class Sheet:
     def found(self) -> str:
         if self.headless:
             first = listing((f"{i} = {text[:20]!r}" for i, text in enumerate(self.cells[0], 1)), 20)
-            return f"It has no header, so give each column by its position. The first row is: {first}."
+            return f"It has no header, so give every column by its position. The first row is: {first}."
         return f"Columns found: {listing((name[:60] for name in self.header if name), 40) or 'none'}."
 
     def varies(self, column: int, within: int | None) -> bool:
@@ -81,6 +88,13 @@ class Sheet:
             self.exact.add(str(value))
         return str(value).strip()
 
+    def find_row_names(self, first: Sequence[Row]) -> bool:
+        """R writes row names without a heading for them."""
+        found = any(len(cells) == len(self.header) + 1 and cells[-1] for _, cells in first)
+        if found:
+            self.header = ["", *self.header]
+        return found
+
     def fill(self, rows: Iterable[Row], naming: Naming) -> None:
         """Take the rows below the header, stopping as soon as a run is past the limit."""
         width = len(self.header)
@@ -91,11 +105,11 @@ class Sheet:
         choice = found[naming.choice][0] if naming.choice in found else None
         lengths: Counter[tuple[str, ...]] = Counter()
         flat: list[str] = []
-        lines, padding = [], 0
+        lines, padding, heading = [], 0, None if self.headless else self.header[0]
         # Equal cells share one string, which keeps a large file near eight bytes a cell.
         shared: dict[str, str] = {}
         for line, cells in rows:
-            if cells[1:width] == self.header[1:] and cells[0].lstrip("\ufeff") == self.header[0]:
+            if cells[1:width] == self.header[1:] and cells[0].lstrip("\ufeff") == heading:
                 continue  # The header again, where files were joined end to end.
             if len(cells) != width:
                 padding += max(0, width - len(cells))
@@ -127,12 +141,24 @@ def find_header(rows: Sequence[Row], naming: Naming) -> tuple[int, int]:
     return max(scores), int(np.argmax(scores if max(scores) else filled))
 
 
-def start_at(sheet: Sheet, head: Sequence[Row], position: int, naming: Naming) -> None:
-    """Make one of the first rows the header. What is above it may be a title, but not data."""
+def start_at(sheet: Sheet, head: Sequence[Row], position: int, naming: Naming) -> int:
+    """Make one of the first rows the header, or find that there is none. Returns where the table starts."""
+
+    def numbers(cells: list[str]) -> int:
+        return sum(cell.lstrip("-").replace(".", "", 1).replace(",", "", 1).isdigit() for cell in cells)
+
+    data = [2 * numbers(cells) >= len(cells) > 1 for _, cells in head]
+    best = head[position][1]
+    if data[position] and naming.score(best) < 2 and "participant" not in map(naming.role_of, best):
+        position = data.index(True)
+        # Names that we do not know may stand just above the numbers.
+        sheet.headless = position == 0 or len(head[position - 1][1]) < max(2, len(best) - 1)
+        position -= 0 if sheet.headless else 1
     line, sheet.header = head[position]
+    if sheet.headless:
+        sheet.header = [str(i + 1) for i in range(max(len(cells) for _, cells in head))]
     for above, cells in head[:position]:
-        numbers = sum(cell.lstrip("-").replace(".", "", 1).isdigit() for cell in cells)
-        if numbers >= 3 and len(cells) >= sum(map(bool, sheet.header)):
+        if numbers(cells) >= 3 and len(cells) >= sum(map(bool, sheet.header)):
             raise InputError(
                 f"{sheet.name}, {sheet.unit} {above} looks like data, but the column names come later, on "
                 f"{sheet.unit} {line}. Put them above all the data, or delete what is above them."
@@ -141,6 +167,7 @@ def start_at(sheet: Sheet, head: Sequence[Row], position: int, naming: Naming) -
         sheet.notes.append("Text above the column names was skipped.")
     if any(len(columns) > MAX_TRIALS for columns in naming.matrices(sheet.header).values()):
         raise too_long(sheet.name)
+    return position
 
 
 def frame_sheet(frame: pd.DataFrame, name: str, naming: Naming) -> Sheet:

@@ -60,8 +60,8 @@ def notice_other_paradigms(sheet: Sheet, own: Conventions, others: Mapping[str, 
             if by_name or (values in other.telltale_values and key(name) not in own.paradigm.columns):
                 sheet.doubts.setdefault(
                     paradigm,
-                    f"The column {name!r} of {sheet.name} is like those of the {paradigm.replace('_', ' ')} "
-                    f"task, which is not {own.paradigm.name}. If that was the task, give "
+                    f"The column {name!r} of {sheet.name} is typical of the {paradigm.replace('_', ' ')} "
+                    f"task, but the file is read as {own.paradigm.name}. If it is of that task, give "
                     f"{option('paradigm', paradigm)}.",
                 )
 
@@ -71,6 +71,7 @@ def _drop_other_rows(part: Part, naming: Naming) -> None:
     sheet, roles = part.sheet, part.roles
     columns = [roles[role] for role in ("trial", *naming.events) if role in roles]
     is_trial = ~np.all([each(is_blank, sheet.cells[:, i], bool) for i in columns], axis=0)
+    is_trial |= sheet.only_trials
     if not is_trial.any():
         raise _no_trials(sheet)
     if not is_trial.all():

@@ -19,6 +19,7 @@ SHORT_RUN = 20
 MISSED_SHARE = 0.1
 # Below this, two people can make the same choices, or keep to one option, by chance.
 _TELLING_RUN = 10
+_CODES = [999, 9999, 99999]
 
 
 def doubts(trials: Trials, conventions: Conventions) -> tuple[str, ...]:
@@ -28,7 +29,6 @@ def doubts(trials: Trials, conventions: Conventions) -> tuple[str, ...]:
         *_runs(frame, conventions),
         *_ids(frame),
         *_options(frame, conventions),
-        *_totals(frame, conventions),
     )
     return tuple(
         map(printable, (*noted, *general, *conventions.doubts(trials), *_covariates(trials.covariates)))
@@ -36,24 +36,43 @@ def doubts(trials: Trials, conventions: Conventions) -> tuple[str, ...]:
 
 
 def doubt_amounts(parts: Sequence[Part], conventions: Conventions) -> None:
-    """A rare amount far above all the others is a slip or a code, and one is enough to move an estimate."""
-    for role in (name for name, column in conventions.paradigm.columns.items() if column.amount):
-        sizes = np.abs(np.concatenate([part.values[role] for part in parts]))
-        if np.isfinite(sizes).sum() < SHORT_RUN or len(sizes := np.sort(sizes[sizes > 0])) < 5:
-            continue
-        top = sizes[-max(3, len(sizes) // 50) :]
-        # A row of nines needs less of a gap to be taken for a code.
-        gaps = top[1:] / top[:-1] >= np.where(np.isin(top[1:], [99, 999, 9999, 99999]), 2, 8)
-        if not gaps.any():
-            continue
-        usual = top[gaps.argmax()]
-        for part in parts:
-            wild = np.flatnonzero(np.abs(part.values[role]) > usual)
-            if places := [f"{part.values[role][row]:g} ({part.sheet.place(row)})" for row in wild[:50]]:
-                part.sheet.doubts[f"wild {role}"] = (
-                    f"The {role} is at most {usual:g} in size, except for {listing(places, 3)}. If that is a "
-                    "slip or a code, correct it: one such amount can move a person's estimates."
-                )
+    for role in dict.fromkeys(role for part in parts for role in part.amounts):
+        having = [part for part in parts if role in part.amounts]
+        _doubt_wild(having, role)
+        column = conventions.paradigm.columns.get(role)
+        for part in having if column is None or column.kind == "outcome" else ():
+            _doubt_total(part, role)
+
+
+def _doubt_wild(parts: Sequence[Part], role: str) -> None:
+    """A rare amount far above all others, or a row of nines, is a slip or a code. One moves an estimate."""
+    sizes = np.abs(np.concatenate([part.amounts[role] for part in parts]))
+    if np.isfinite(sizes).sum() < SHORT_RUN or len(sizes := np.sort(sizes[sizes > 0])) < 5:
+        return
+    top = sizes[-max(3, len(sizes) // 50) :]
+    wild = top[1:][np.logical_or.accumulate(top[1:] >= 8 * top[:-1])].tolist()
+    if len(set(sizes)) < 100:
+        wild += _CODES
+    usual = sizes[~np.isin(sizes, wild)].max(initial=0)
+    for part in parts:
+        rows = np.flatnonzero(np.isin(np.abs(part.amounts[role]), wild))[:50]
+        if places := [f"{part.amounts[role][row]:g} ({part.sheet.place(row)})" for row in rows]:
+            part.sheet.doubts[f"wild {role}"] = (
+                f"In {part.name(role)!r}, whose other values are at most {usual:g} in size, these stand out: "
+                f"{listing(places, 3)}. Correct any slip or code, since one can move a person's estimates."
+            )
+
+
+def _doubt_total(part: Part, role: str) -> None:
+    """A running total takes many values in a few kinds of step. With payoffs it is the other way round."""
+    order, run = part.in_order()
+    values = pd.Series(part.amounts[role][order])
+    steps = values.groupby(run).diff().round(6).nunique()
+    if steps > 1 and values.nunique() >= max(_TELLING_RUN, 2 * steps):
+        part.sheet.doubts["running"] = (
+            f"{part.name(role)!r} in {part.sheet.name} looks like a running total: it moves in a few kinds "
+            "of step. If it is one, replace it by its change on each trial."
+        )
 
 
 def _runs(frame: pd.DataFrame, conventions: Conventions) -> Iterator[str]:
@@ -136,18 +155,6 @@ def _options(frame: pd.DataFrame, conventions: Conventions) -> Iterator[str]:
             yield (
                 f"Everyone has each {word} exactly equally often{where}. Check that the column holds what "
                 "they chose, and not what they were offered."
-            )
-
-
-def _totals(frame: pd.DataFrame, conventions: Conventions) -> Iterator[str]:
-    """A running total takes many values in a few kinds of step. With payoffs it is the other way round."""
-    if (paid := conventions.payoff(frame)) is not None:
-        paid = paid.dropna()
-        steps = paid.groupby([frame["participant"], frame["task"]]).diff().round(6)
-        if paid.nunique() >= max(_TELLING_RUN, 2 * steps.nunique()) and steps.nunique() > 1:
-            yield (
-                "The net payoff looks like a running total: it moves in a few kinds of step. If it is one, "
-                "replace it by its change on each trial."
             )
 
 

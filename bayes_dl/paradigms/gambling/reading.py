@@ -40,25 +40,21 @@ class Reading(InDollars, GainsAndLosses):
     def _doubt_passes(self, part: Part) -> None:
         """A column of two values, one of which goes with every card that paid nothing, says play or pass."""
         sheet = part.sheet
-        amounts = [sheet.cells[:, part.roles[role]] for role in AMOUNT_NAMES if role in part.roles]
+        chosen = each(code_of, sheet.cells[:, part.roles["deck"]], object)
+        dealt = each(lambda code: code not in {"", *self.missing} and str(code)[0] != "-", chosen, bool)
+        amounts = [sheet.cells[dealt, part.roles[role]] for role in AMOUNT_NAMES if role in part.roles]
         unpaid = np.all(
             [each(lambda text: code_of(text) in ("", 0), cells, bool) for cells in amounts], axis=0
         )
-        dealt = each(
-            lambda text: code_of(text) not in {"", *self.missing}, sheet.cells[:, part.roles["deck"]], bool
-        )
-        dealt &= ~each(lambda text: text.startswith("-"), sheet.cells[:, part.roles["deck"]], bool)
         for i in part.spare():
             cells = sheet.cells[dealt, i]
-            if (
-                len(values := set(cells)) in (2, 3)
-                and any(
-                    (rows := cells == value).sum() >= max(5, 0.7 * unpaid[dealt].sum())
-                    and unpaid[dealt][rows].all()
-                    for value in values
-                )
-                and self.naming.role_of(sheet.header[i]) not in AMOUNT_NAMES
-            ):
+            # Rows with a value that never pays.
+            passes = (
+                np.isin(cells, list(set(cells) - set(cells[~unpaid])))
+                if 1 < len(set(cells)) < 4
+                else cells[:0]
+            )
+            if passes.sum() >= max(5, 0.7 * unpaid.sum()) and not self.naming.role_of(sheet.header[i]):
                 sheet.doubts["play_or_pass"] = (
                     f"In {sheet.name}, one value of {sheet.header[i]!r} always goes with no payoff, like a "
                     "pass in the play or pass task. If decks were offered, give "

@@ -1,199 +1,210 @@
-"""Text files and Excel workbooks as sheets."""
+"""A file of any format as sheets, each format by its own library."""
 
-import csv
+import bz2
+import gzip
+import io
+import json
+import lzma
 import re
+import struct
 import warnings
 import zipfile
-from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from bs4 import UnicodeDammit
-
 from bayes_dl.data.reading.naming import Naming
-from bayes_dl.data.reading.sheet import Row, Sheet, find_header, start_at
-from bayes_dl.data.text import unescaped
+from bayes_dl.data.reading.sheet import HEAD_ROWS, NoTable, Row, Sheet, find_header, start_at
+from bayes_dl.data.reading.step1_tables.delimited import read_delimited
+from bayes_dl.data.reading.step1_tables.nested import sheets_in
 from bayes_dl.errors import InputError, listing
 
 MAX_BYTES = 500_000_000
 TEXT = (".csv", ".tsv", ".txt", ".dat", ".tab", ".iqdat")
-WORKBOOKS = (".xlsx", ".xlsm")
-UNREADABLE = (".xls", ".xlsb", ".ods", ".numbers", ".sav", ".dta", ".rds", ".rdata", ".mat", ".parquet")
-_HEAD_ROWS = 100
+EXCEL = (".xlsx", ".xlsm", ".xls")
+OTHERS = (".ods", ".xlsb", ".gz", ".json", ".rda", ".rdata", ".rds", ".sav", ".mat")
+_NOT_READ = {
+    r"\.(edat|emrg)\d?": "E-Prime's own file. Export it from E-DataAid as tab-separated text",
+    r"\.psydat": "PsychoPy's own file. Use the .csv that it saves beside it",
+    r"\.dta": "a Stata file. Export it with `export delimited`",
+    r"\.sas7bdat": "a SAS file. Export it with PROC EXPORT as CSV",
+    r"\.numbers": "an Apple Numbers file. Export it from Numbers as CSV",
+    r"\.(jasp|omv)": "a JASP or jamovi file. Export its data as CSV",
+    r"\.(parquet|feather|pkl|pickle|h5)": "for pandas to open. Give the DataFrame, or save it with to_csv",
+    r"\.(zip|7z|rar|tar|jrzip)": "an archive. Unpack it, and give the folder",
+}
+_PACKED: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+_JSON = re.compile(rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"')
 _EXCEL_ROWS = 1_048_576
 
 
 def load(path: Path, naming: Naming) -> list[Sheet]:
-    """The tables in a file: one, or for a workbook one for each worksheet that names enough roles."""
+    """The tables in a file: one, or each worksheet or variable that names enough roles."""
+    plain = path.with_suffix("") if path.suffix.lower() == ".gz" else path
+    suffix, whole = plain.suffix.lower(), Sheet(str(path), path=path, stem=plain.stem.strip())
     try:
         if not path.is_file():
             raise InputError(f"There is no file or folder {str(path)!r}. Check the name and the folder.")
-        _check_size(path, path.stat().st_size, "")
-        if path.suffix.lower() in UNREADABLE:
-            raise _not_a_table(path)
-        return _workbook(path, naming) if path.suffix.lower() in WORKBOOKS else [_text(path, naming)]
-    except OSError as error:
-        raise InputError(f"{path} cannot be opened: {error.strerror or error}.") from None
+        for pattern, advice in _NOT_READ.items():
+            if re.fullmatch(pattern, suffix):
+                raise NoTable(f"{path} is {advice}.")
+        content = _unpacked(path)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Of styles, classes and extensions that the libraries drop.
+            if suffix in (*EXCEL, ".ods", ".xlsb"):
+                return _workbook(whole, content, suffix, naming)
+            if suffix in OTHERS or _JSON.match(content):
+                found = sheets_in(_variables(path, content, suffix), whole, naming)
+                return _best(whole, [(naming.score(sheet.header), sheet) for sheet in found], "Variables")
+        return [read_delimited(whole, content, naming)]
+    except (InputError, MemoryError):
+        raise
+    except PermissionError as error:
+        raise InputError(f"{path} cannot be opened: {error.strerror}.") from None
+    except ImportError as error:
+        raise InputError(
+            f"{path} needs a package: pip install {error.name}. Or save it as CSV UTF-8."
+        ) from None
+    except Exception as error:  # A damaged file fails in each library in its own way.
+        if isinstance(error, UnicodeError) and suffix not in EXCEL + OTHERS:
+            raise NoTable(
+                f"{path} is not a text table, or a format that we know. Save it as CSV UTF-8."
+            ) from None
+        kind = "an Excel workbook" if suffix in EXCEL else f"what {path.suffix} stands for"
+        raise InputError(
+            f"{path} is empty, damaged, password-protected or not {kind} ({error}). Open it in its own "
+            "program and save it again, best as CSV UTF-8."
+        ) from None
 
 
-def _check_size(path: Path, size: int, when: str) -> None:
+def _check_size(path: object, size: int, when: str = " once unpacked") -> None:
     if size > MAX_BYTES:
         raise InputError(
-            f"{path} is {size / 1e6:,.0f} MB{when}, and the limit is {MAX_BYTES / 1e6:,.0f} MB a file. "
-            "Remove the columns that are not needed, or split it by participant."
+            f"{path} is at least {size / 1e6:,.0f} MB{when}, and the limit is {MAX_BYTES / 1e6:,.0f} MB a "
+            "file. Remove the columns that are not needed, or split it by participant."
         )
 
 
-def _not_a_table(path: Path) -> InputError:
-    return InputError(f"{path} is not a text table or an .xlsx workbook. Unpack it or save it as CSV UTF-8.")
+def _unpacked(path: Path) -> bytes:
+    _check_size(path, path.stat().st_size, "")
+    content = path.read_bytes()
+    while opener := next((opener for mark, opener in _PACKED.items() if content.startswith(mark)), None):
+        content = opener(io.BytesIO(content)).read(MAX_BYTES + 1)
+        _check_size(path, len(content))
+    if content.startswith(b"PK\3\4"):
+        _check_size(path, sum(item.file_size for item in zipfile.ZipFile(io.BytesIO(content)).infolist()))
+    return content
 
 
-def _text(path: Path, naming: Naming) -> Sheet:
-    sheet = Sheet(str(path), path=path, stem=path.stem.strip())
-    # A byte-order mark decides; without one, the first of these that fits.
-    encodings = ["utf-8", "windows-1252", "iso-8859-1"]
-    encoding = UnicodeDammit(path.read_bytes(), user_encodings=encodings).original_encoding
-    if encoding in encodings[1:]:
-        sheet.notes.append(f"The text is not UTF-8 and was read as {encoding}; check any accented names.")
-    try:
-        with path.open(encoding=encoding, newline="") as file:
-            lines = list(islice(file, _HEAD_ROWS))
-            if any("\0" in line for line in lines):
-                raise _not_a_table(path)
-            lines[:1] = [line.lstrip("\ufeff") for line in lines[:1]]
-            sheet.separator, head, position = _layout(sheet, lines, naming)
-            start_at(sheet, head, position, naming)
-            skipped = head[position][0] - 1
-            rows = _rows(sheet, chain(lines[skipped:], file), sheet.separator, skipped, strict=True)
-            next(rows)
-            first = list(islice(rows, 1))
-            # R writes row names without a heading for them.
-            row_names = any(len(cells) == len(sheet.header) + 1 and cells[-1] for _, cells in first)
-            sheet.header = [""] * row_names + sheet.header
-            sheet.fill(_aligned(sheet, chain(first, rows), row_names), naming)
-    except UnicodeError:
-        raise _not_a_table(path) from None
-    if row_names and len(set(sheet.cells[:, 0])) < len(sheet.cells):
-        raise InputError(f"{path}: the rows have one more field than the header has names. Add the name.")
-    return sheet
+def _variables(path: Path, content: bytes, suffix: str) -> object:
+    """What R, SPSS, MATLAB or JSON holds. Their libraries are slow to import, and most files are text."""
+    if suffix in (".rda", ".rdata", ".rds"):
+        import rdata
+
+        return rdata.read_rda(io.BytesIO(content), default_encoding="utf-8")
+    if suffix == ".sav":
+        import pyreadstat
+
+        about = pyreadstat.read_sav(io.BytesIO(content), metadataonly=True)[1]
+        _check_size(path, (about.number_rows or 0) * sum(about.variable_storage_width.values()))
+        return pyreadstat.read_sav(io.BytesIO(content))[0]
+    if suffix == ".mat":
+        from scipy.io import loadmat
+
+        if content.startswith(b"MATLAB 7.3"):
+            raise InputError(f"{path} is in MATLAB's format 7.3. Save it with '-v7', or use writetable.")
+        _check_matlab_size(path, content)
+        return {k: v for k, v in loadmat(io.BytesIO(content), simplify_cells=True).items() if k[:2] != "__"}
+    # JATOS puts one result after another.
+    text, documents, at = content.decode("utf-8-sig"), [], 0
+    while start := re.compile(r"\S").search(text, at):
+        document, at = json.JSONDecoder().raw_decode(text, start.start())
+        documents.append(document)
+    return documents[0] if len(documents) == 1 else documents
 
 
-def _layout(sheet: Sheet, lines: list[str], naming: Naming) -> tuple[str, list[Row], int]:
-    """The separator under which some early row is most like a header, those rows, and its position."""
-    layouts = []
-    for separator in ",;\t| ":
-        head: list[Row] = []
-        with suppress(InputError):  # The wrong separator can make nonsense of the quotes.
-            head.extend(_rows(sheet, (line[:1_000_000] for line in lines), separator, 0, strict=False))
-        if head:
-            score, position = find_header(head, naming)
-            width = len(head[position][1])
-            # Any title splits at its spaces, so spaces are the last resort.
-            merit = (min(score, 1.5), 1.5) if separator == " " else (score, width)
-            layouts.append((merit, separator, head, position))
-    if not layouts:
-        raise InputError(f"{sheet.name} is empty or holds no table. Export it again.")
-    return max(layouts, key=lambda layout: layout[0])[1:]
+def _check_matlab_size(path: Path, content: bytes) -> None:
+    """After 128 bytes, each variable has a type and a length. Type 15 is packed, and starts with its own."""
+    at, size, tag = 128, 0, struct.Struct("<II" if content[126:128] == b"IM" else ">II")
+    while content.startswith(b"MATLAB") and at + 8 < len(content):
+        kind, length = tag.unpack_from(content, at)
+        if kind == 15:
+            size += tag.unpack(zlib.decompressobj().decompress(content[at + 8 : at + 4096], 8))[1]
+        at += 8 + length
+    _check_size(path, size)
 
 
-def _rows(sheet: Sheet, lines: Iterable[str], separator: str, skipped: int, *, strict: bool) -> Iterator[Row]:
-    """The rows that are not blank, each with the line on which it starts."""
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-    line = skipped + 1
-    try:
-        for fields in reader:
-            cells = [unescaped(cell).strip() if "'" in cell else cell.strip() for cell in fields]
-            if any(cells) and cells != ["\x1a"]:  # Old programs end a file with Ctrl-Z.
-                yield line, cells
-            line = skipped + reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(
-            f"{sheet.name}, line {line} cannot be split into cells ({error}). Look for a stray quotation "
-            "mark."
-        ) from None
-
-
-def _aligned(sheet: Sheet, rows: Iterable[Row], row_names: bool) -> Iterator[Row]:
-    """Refuse rows whose cells may have slid under the wrong names."""
-    width, first, short = len(sheet.header), None, []
-    for line, cells in rows:
-        first = first or cells
-        if len(cells) != width:
-            # Empty fields past the header are harmless, unless an empty last column was pushed there.
-            pushed = len(cells) != len(first) and not any(first[width - 1 :])
-            if (any(cells[width:]) or pushed) if len(cells) > width else row_names or sheet.separator == " ":
-                raise InputError(
-                    f"{sheet.name}, line {line} has {len(cells)} fields where {width} are expected. Look for "
-                    f"a missing cell, or for {sheet.separator!r} inside a number or text that has no quotes."
-                )
-            if len(cells) < width and sheet.header[len(cells)]:
-                short.append(line)
-        yield line, cells
-    if short:
-        sheet.cautions.append(
-            f"Some lines have fewer fields than the header, and their last cells were taken as empty: "
-            f"{listing(short, 5)}."
-        )
-
-
-def _workbook(path: Path, naming: Naming) -> list[Sheet]:
-    import openpyxl  # Slow to import, and most files are text.
-
-    try:
-        with path.open("rb") as file, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="openpyxl")  # Styles and extensions that it drops.
-            with zipfile.ZipFile(file) as archive:
-                _check_size(path, sum(item.file_size for item in archive.infolist()), " once unpacked")
-            with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
-                return _worksheets(path, book.worksheets, naming)
-    except (InputError, PermissionError, MemoryError):
-        raise
-    except Exception as error:  # A damaged workbook fails in zlib, XML or openpyxl, each in its own way.
-        raise InputError(
-            f"{path} is empty, damaged, password-protected or not an Excel workbook ({error}). "
-            "Open it in Excel and save it again, as .xlsx or CSV UTF-8."
-        ) from None
-
-
-def _worksheets(path: Path, worksheets: list[Any], naming: Naming) -> list[Sheet]:
-    started = []
-    for worksheet in worksheets:
-        name = f"{path}, sheet {worksheet.title!r}" if len(worksheets) > 1 else str(path)
-        sheet = Sheet(name, unit="row", path=path, stem=worksheet.title.strip())
-        rows = _worksheet_rows(sheet, worksheet)
-        if head := list(islice(rows, _HEAD_ROWS)):
-            started.append((*find_header(head, naming), sheet, head, rows))
-    if not started:
-        raise InputError(f"{path} is empty. Export it again.")
-    best = max(score for score, *_ in started)
-    sheets, skipped = [], []
-    for score, position, sheet, head, rows in started:
-        if score < min(best, 3):
-            skipped.append(repr(sheet.stem))
-            continue
-        start_at(sheet, head, position, naming)
-        sheet.fill(chain(head[position + 1 :], rows), naming)
-        sheets.append(sheet)
+def _best(whole: Sheet, scored: list[tuple[int, Sheet]], kind: str) -> list[Sheet]:
+    if not scored:
+        raise InputError(f"{whole.name} is empty. Export it again.")
+    enough = min(3, max(score for score, _ in scored))
+    sheets = [sheet for score, sheet in scored if score >= enough]
+    if skipped := [repr(sheet.stem) for score, sheet in scored if score < enough]:
+        sheets[0].notes.append(f"{kind} without the needed columns were skipped: {listing(skipped)}.")
     if len(sheets) == 1:
-        sheets[0].stem = path.stem.strip()
-    if skipped:
-        sheets[0].notes.append(f"Worksheets without the needed columns were skipped: {listing(skipped)}.")
+        sheets[0].stem = whole.stem
     return sheets
 
 
-def _worksheet_rows(sheet: Sheet, worksheet: Any) -> Iterator[Row]:
-    worksheet.reset_dimensions()  # Some programs record a wrong size, which would cut the table short.
-    for line, row in enumerate(islice(worksheet.iter_rows(), _EXCEL_ROWS), 1):
-        cells = [sheet.text_of(cell.value) for cell in row]
-        for i, cell in enumerate(row):
-            # An id that Excel shows as 007 is often the number 7 with the format 000.
-            if cells[i].isdigit() and cell.data_type == "n" and re.fullmatch("00+", cell.number_format):
-                cells[i] = cells[i].zfill(len(cell.number_format))
+def _workbook(whole: Sheet, content: bytes, suffix: str, naming: Naming) -> list[Sheet]:
+    if suffix in (".xlsx", ".xlsm"):
+        import openpyxl  # Unlike calamine, it knows that a 7 is shown as 007.
+
+        book: Any = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+        grids = {worksheet.title: _excel_rows(worksheet) for worksheet in book.worksheets}
+    else:
+        from python_calamine import CalamineWorkbook
+
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        grids = {name: iter(book.get_sheet_by_name(name).to_python(False)) for name in book.sheet_names}
+    started = {}
+    with closing(book):
+        for title, grid in grids.items():
+            name = f"{whole.name}, sheet {title!r}" if len(grids) > 1 else whole.name
+            sheet = Sheet(name, unit="row", path=whole.path, stem=title.strip())
+            rows = _filled_rows(sheet, grid)
+            if head := list(islice(rows, HEAD_ROWS)):
+                started[sheet] = (*find_header(head, naming), head, rows)
+        sheets = _best(whole, [(score, sheet) for sheet, (score, *_) in started.items()], "Worksheets")
+        for sheet in sheets:
+            _, position, head, rows = started[sheet]
+            position = start_at(sheet, head, position, naming)
+            body = head[position if sheet.headless else position + 1 :]
+            if naming.matrices(sheet.header):
+                sheet.find_row_names(body[:1])
+            sheet.fill(chain(body, rows), naming)
+    return sheets
+
+
+def _filled_rows(sheet: Sheet, grid: Iterator[list[Any]]) -> Iterator[Row]:
+    for line, values in enumerate(grid, 1):
+        cells = list(map(sheet.text_of, values))
         while cells and not cells[-1]:
             cells.pop()
         if cells:
             yield line, cells
+
+
+def _excel_rows(worksheet: Any) -> Iterator[list[Any]]:
+    worksheet.reset_dimensions()  # Some programs record a wrong size, which would cut the table short.
+    # A cell with nothing but a format may lie thousands of columns past the table.
+    top = worksheet.iter_rows(max_row=2 * HEAD_ROWS, values_only=True)
+    width = max((i for row in top for i, value in enumerate(row, 1) if value is not None), default=None)
+    before = None
+    for row in islice(worksheet.iter_rows(max_col=width), _EXCEL_ROWS):
+        # All absent rows are one and the same object.
+        yield [] if row is before else list(map(_as_shown, row))
+        before = row
+
+
+def _as_shown(cell: Any) -> object:
+    """An id that Excel shows as 007 is often the number 7 with the format 000."""
+    whole = (
+        isinstance(cell.value, int | float) and cell.data_type == "n" and cell.value >= 0 == cell.value % 1
+    )
+    if whole and re.fullmatch("00+", cell.number_format):
+        return str(int(cell.value)).zfill(len(cell.number_format))
+    return cell.value

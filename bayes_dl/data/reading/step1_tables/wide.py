@@ -124,6 +124,11 @@ def _long(members: list[Sheet], index: Sheet | None, prefix: str, naming: Naming
         exact=set().union(*(sheet.exact for sheet in members)),
         notes=["The tables have a row per participant and a column per trial."],
         cautions=[caution for sheet in members for caution in sheet.cautions],
+        doubts={
+            kind: doubt
+            for sheet in [*members, *filter(None, [index])]
+            for kind, doubt in sheet.doubts.items()
+        },
         origin=origin,
     )
     long.notes += [note for sheet in members for note in sheet.notes]

@@ -22,7 +22,7 @@ def read_events(parts: Sequence[Part], conventions: Conventions) -> None:
     kinds = {role: columns[role].kind if role in columns else "outcome" for role in conventions.naming.events}
     coders = {role: Coder(role, conventions.labels(role, parts), kinds[role], conventions) for role in kinds}
     for part in parts:
-        _find_missed(part, coders)
+        _find_missed(part, {} if conventions.timeouts else coders)
     if not any(part.played.any() for part in parts):
         raise InputError(
             f"{parts[0].sheet.name}: no trial has a {choice} in {parts[0].name(choice)!r}, with all that "
@@ -35,14 +35,22 @@ def read_events(parts: Sequence[Part], conventions: Conventions) -> None:
         roles = [role for role, coder in coders.items() if role in part.roles and not coder.labels]
         needed = np.array([coders[role].rows(part) for role in roles], dtype=bool)
         advice = "Correct it; where nothing was won or lost, write 0."
-        values = numbers(part.sheet, [part.roles[role] for role in roles], needed, advice, _INCOMPLETE)
-        part.values |= dict(zip(roles, values, strict=True))
+        if any(kinds[role] == "shown" and role not in conventions.names for role in roles):
+            advice += " A column of words needs its labels: shown={NAME: [...]} (--shown NAME=LABEL,...)."
+        values = numbers(
+            part.sheet, [part.roles[role] for role in roles], needed, advice, _if_blank(part, conventions)
+        )
+        part.amounts = dict(zip(roles, values, strict=True))
+        part.values |= part.amounts
         for role in set(conventions.zero_if_none) - part.roles.keys():
             part.values[role] = np.zeros(len(part.played))
     conventions.complete(parts)
 
 
-_INCOMPLETE = f" To count such trials as missed, give {option('missing', 'NA')}."
+def _if_blank(part: Part, conventions: Conventions) -> str:
+    """Where the file is in doubt already, an empty cell may be the sign of another task."""
+    safe = not (conventions.timeouts or part.sheet.doubts)
+    return f" To count such trials as missed, give {option('missing', 'NA')}." if safe else ""
 
 
 def _find_missed(part: Part, coders: dict[str, "Coder"]) -> None:
@@ -51,13 +59,7 @@ def _find_missed(part: Part, coders: dict[str, "Coder"]) -> None:
     for role in coders.keys() & part.roles.keys():
         cells = part.sheet.cells[:, part.roles[role]]
         found = set(filter(coders[role].marks_missed, set(cells)))
-        if timeout := coders[role].conventions.timeouts.get(role):
-            part.sheet.notes += [f"A trial with no answer counts as {timeout!r}."] if found else []
-            continue
-        missed = each(found.__contains__, cells, bool)
-        if coders[role].kind == "outcome" and coders[role].conventions.timeouts:
-            continue  # Where an answer may be withheld, an outcome may rightly be absent.
-        part.played &= ~missed
+        part.played &= ~each(found.__contains__, cells, bool)
         marks |= found
     if marks:
         written = sorted(repr(text) if text else "an empty cell" for text in marks)
@@ -81,7 +83,9 @@ class Coder:
         else:
             others = conventions.codes.get(role, [""] * len(self.labels))
             spellings = [[label, *more.split()] for label, more in zip(self.labels, others, strict=True)]
-        self.table = {code_of(text): i for i, texts in enumerate(spellings) for text in texts}
+        # A paradigm's own label "none" is a word. The user's option of that name stands for any empty cell.
+        self.words = set() if self.given else {label.casefold() for label in self.labels if is_blank(label)}
+        self.table = {self._code(text): i for i, texts in enumerate(spellings) for text in texts}
         # Labels that only count, 1 to N or A onwards, may be written as letters or numbers.
         self.lettered = self.labels == tuple(ascii_uppercase[: len(self.labels)])
         self.counts = (
@@ -91,12 +95,15 @@ class Coder:
             rf"(?:(?:{conventions.prefixes})[\s_.-]*)?(?:([a-z])['\u2032]?|(\d{{1,6}})(?:[.,]0*)?)"
         )
 
+    def _code(self, text: str) -> str | float:
+        return text.casefold() if text.casefold() in self.words else code_of(text)
+
     def marks_missed(self, text: str) -> bool:
-        code, missing = code_of(text), self.conventions.missing
+        code, missing = self._code(text), self.conventions.missing
         if self.kind == "choice":
             usual = code == "" or (isinstance(code, float) and code < 0)
             return code in missing or (usual and code not in self.table)
-        # A code such as 0 may well be a real amount or label, so elsewhere only those that cannot be count.
+        # A code such as 0 may well be a real amount or label, so only what cannot be one marks a miss here.
         impossible = code == "" or (self.counts and self.kind == "outcome")
         return code in missing and impossible and code not in self.table
 
@@ -104,12 +111,10 @@ class Coder:
         """Where the column is read. A missed trial keeps what was shown, if the file has it."""
         if self.kind == "shown":
             cells = part.sheet.cells[:, part.roles[self.role]]
-            absent = each(lambda text: code_of(text) in {"", *self._no_labels()}, cells, bool)
+            nothing = {"", *(self.conventions.missing if self.labels else ())} - self.table.keys()
+            absent = each(lambda text: self._code(text) in nothing, cells, bool)
             return np.asarray(part.played | ~absent)
         return self.conventions.with_outcome(part) if self.kind == "outcome" else part.played
-
-    def _no_labels(self) -> frozenset[object]:
-        return self.conventions.missing - self.table.keys() if self.labels else frozenset()
 
     def decode(self, parts: Sequence[Part]) -> None:
         """The tables decide together where numbers start: one person may never pick option 0."""
@@ -185,7 +190,7 @@ class Coder:
         if (timeout := self.conventions.timeouts.get(self.role)) and self.marks_missed(text):
             return self.labels.index(timeout)
         if not self.counts:
-            return self.table.get(code_of(text), math.inf)
+            return self.table.get(self._code(text), math.inf)
         match = self._match(text)
         return math.inf if not match else ord(match[1]) - ord("a") + 1 if match[1] else int(match[2])
 
@@ -203,7 +208,7 @@ class Coder:
             valid = f"They are A to {ascii_uppercase[top - 1]}, 1 to {top} or 0 to {top - 1}"
         advice = ""
         if is_blank(strange[0]):
-            advice = _INCOMPLETE
+            advice = _if_blank(part, self.conventions)
         elif len(strange) == 1 and self.kind == "choice" and len(codes) > 1:
             advice = f" If it marks a missed trial, give {option('missing', shell_word(strange[0]))}."
         if self.counts and min(codes.values()) <= 1:

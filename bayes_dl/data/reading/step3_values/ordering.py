@@ -5,18 +5,12 @@ import pandas as pd
 
 from bayes_dl.arrays import Array
 from bayes_dl.data.reading.cells import each, is_blank, number, numbers
-from bayes_dl.data.reading.conventions import Conventions, Part
+from bayes_dl.data.reading.conventions import Conventions, Part, run_numbers
 from bayes_dl.data.reading.naming import column_option
 from bayes_dl.data.reading.sheet import Sheet, too_long
 from bayes_dl.data.reading.step3_values.covariates import values_of
 from bayes_dl.data.trials import INPUT_TRIAL, MAX_TRIALS
 from bayes_dl.errors import InputError
-
-
-def run_numbers(participant: Array, task: Array) -> Array:
-    """Number the runs in order of first appearance."""
-    tasks, distinct = pd.factorize(task)
-    return pd.factorize(pd.factorize(participant)[0] * len(distinct) + tasks)[0]
 
 
 def number_trials(part: Part, conventions: Conventions) -> None:
@@ -61,7 +55,7 @@ def _trial_numbers(part: Part, run: Array, conventions: Conventions) -> tuple[Ar
     if "trial" not in roles:
         sheet.notes.append("There is no trial column, so the order of the rows is the order of the trials.")
         if blocks is None:
-            _check_unbroken(sheet, run, position, participant)
+            _check_unbroken(part, run, position)
         return position, position
 
     column = roles["trial"]
@@ -88,16 +82,10 @@ def _trial_numbers(part: Part, run: Array, conventions: Conventions) -> tuple[Ar
     if (repeats := _repeats(run, trial)).any():
         row = int(repeats.argmax())
         earlier = int(((run == run[row]) & (trial == trial[row])).argmax())
-        if "participant" in roles:
-            joined = column_option("participant", f"GROUP+{part.name('participant')}")
-            people = f"If ids restart in each group, give {joined}."
-        else:
-            people = f"If there are several people, give {column_option('participant')}."
-        raise InputError(
+        raise _two_runs(
+            part,
             f"{sheet.place(row, column)}: trial {sheet.cells[row, column]} of participant "
-            f"{participant[row]!r} repeats {sheet.place(earlier)}. {people} If one person has two runs, a "
-            "task or session column would separate them: add one, or name it with "
-            f"{column_option('session')}. If learning carried on, a block column would. {sheet.found()}"
+            f"{participant[row]!r} repeats {sheet.place(earlier)}.",
         )
     return trial, values.astype(np.int64)
 
@@ -106,16 +94,30 @@ def _repeats(run: Array, trial: Array) -> Array:
     return np.asarray(pd.DataFrame({"run": run, "trial": trial}).duplicated())
 
 
-def _check_unbroken(sheet: Sheet, run: Array, position: Array, participant: Array) -> None:
+def _check_unbroken(part: Part, run: Array, position: Array) -> None:
     """Rows may be grouped by run or interleaved by trial. Otherwise, an id that returns may be a new run."""
     returns = np.r_[False, run[1:] != run[:-1]] & (position > 1)
     if returns.any() and (np.diff(position) < 0).any():
         row = int(returns.argmax())
-        raise InputError(
-            f"{sheet.place(row)}: participant {participant[row]!r} appears again after other rows, and there "
-            "are no trial numbers to tell whether this is the same run. Add a trial, task or session column. "
-            f"If ids restart in each group, give {column_option('participant', 'GROUP+ID')}."
+        raise _two_runs(
+            part,
+            f"{part.sheet.place(row)}: participant {part.values['participant'][row]!r} appears again after "
+            "other rows, and there are no trial numbers to tell whether this is the same run.",
         )
+
+
+def _two_runs(part: Part, problem: str) -> InputError:
+    if "traits" in part.sheet.doubts:
+        return InputError(problem)  # They are different people, whom a session column would merge.
+    people = f"If there are several people, give {column_option('participant')}."
+    if "participant" in part.roles:
+        joined = f"GROUP+{part.name('participant')}"
+        people = f"If ids restart in each group, give {column_option('participant', joined)}."
+    return InputError(
+        f"{problem} {people} If one person has two runs, a task or session column would separate them: add "
+        f"one, or name it with {column_option('session')}. If learning carried on, a block column would. "
+        f"{part.sheet.found()}"
+    )
 
 
 def _through_blocks(sheet: Sheet, column: int, run: Array, trial: Array) -> Array:
