@@ -105,6 +105,7 @@ class GainsAndLosses(Conventions):
         order, run = part.in_order()
         gain, loss, net = gain[order], loss[order], (gain - loss)[order]
         taken = " and ".join(repr(part.name(role)) for role in AMOUNT_NAMES if role in part.roles)
+        signs = {"gain": gain, "loss": loss}
         for role, own, other in (("gain", gain, loss), ("loss", loss, gain)):
             if role in part.roles and not part.net_only and set(own) == {0, 1} and other.max() >= 10:
                 sheet.doubts["flag"] = (
@@ -115,24 +116,26 @@ class GainsAndLosses(Conventions):
         for i in part.spare() if len(order) >= 10 else ():
             if (values := _numbers(sheet, i)) is None or np.isnan(values := values[order]).any():
                 continue
-            by_run = pd.Series(values).groupby(run)
+            kinds, role = len(set(values)), self.naming.role_of(sheet.header[i]) or ""
+            change = np.where(run[1:] == run[:-1], np.diff(values), np.nan)
             # A total may be written after the trial or before it.
-            steps = by_run.diff().to_numpy(), -by_run.diff(-1).to_numpy()
-            if any(_agreement(seen, own) > 0.95 for seen in (values, *steps) for own in (net, gain, loss)):
-                continue
-            # A net hides what a card both won and lost, so its real parts may be larger than its signs.
-            hidden = {"gain": gain, "loss": loss}.get(self.naming.role_of(sheet.header[i]) or "")
-            if part.net_only and hidden is not None and (np.abs(values) >= hidden).all():
-                continue
-            matches = [np.isclose(step, net) & (net != 0) for step in steps]
+            steps = np.append(np.nan, change), np.append(change, np.nan)
+            matches = [(np.abs(step - net) < 1e-6) & (net != 0) for step in steps]
             step, same = max(zip(steps, matches, strict=True), key=lambda pair: pair[1].sum())
-            if len(set(values)) >= 10 and len(set(net[same])) > 1 and same.sum() > 0.4 * (net != 0).sum():
+            total = kinds >= 10 and len(set(net[same])) > 1 and same.sum() > 0.4 * (net != 0).sum()
+            # A net hides what a card both won and lost, so its real parts may be larger than its signs.
+            hidden = part.net_only and role in signs and (np.abs(values) >= signs[role]).all()
+            rival = kinds > 2 and role in AMOUNT_NAMES and not hidden
+            agreements = (_agreement(seen, own) for seen in (values, *steps) for own in (net, gain, loss))
+            if not (total or rival) or max(agreements) > 0.95:
+                continue
+            if total:
                 row = order[(~np.isclose(step, net) & ~np.isnan(step)).argmax()]
                 sheet.doubts["total"] = (
                     f"{sheet.place(row, i)} looks like a running total, but does not move by the payoff in "
                     f"{taken}. Check that those are the right columns."
                 )
-            elif self.naming.role_of(sheet.header[i]) in AMOUNT_NAMES and len(set(values)) > 2:
+            else:
                 sheet.doubts["rival"] = (
                     f"The column {sheet.header[i]!r} of {sheet.name} disagrees with {taken}: it is not their "
                     "gain, loss, net or total. Check which columns hold what people saw."
@@ -150,15 +153,19 @@ def _agreement(seen: Array, own: Array) -> float:
 
 def _numbers(sheet: Sheet, column: int) -> Array | None:
     """A column that holds nothing but numbers and blanks."""
-    for point in ".,":
-        values: dict[str, float | None] = {}
-        for text in set(sheet.cells[:, column]):
-            values[text] = np.nan if is_blank(text) else number(text, point)
-            if values[text] is None:
-                break
-        else:
-            return each(values.__getitem__, sheet.cells[:, column], float)
-    return None
+    cells = sheet.cells[:, column]
+    # pandas is much the quicker for plain numbers, of which reaction times have many.
+    values = pd.to_numeric(cells, errors="coerce").astype(float)
+    others: dict[str, float | None] = {}
+    rest = ~np.isfinite(values)
+    for text in set(cells[rest]):
+        others[text] = (
+            np.nan if is_blank(text) else value if (value := number(text)) is not None else number(text, ",")
+        )
+        if others[text] is None:
+            return None
+    values[rest] = each(others.__getitem__, cells[rest], float)
+    return np.asarray(values)
 
 
 def _gains_and_losses(part: Part) -> tuple[Array, Array]:

@@ -202,6 +202,11 @@ def test_spare_columns_become_covariates(save):
     assert trials._varying == {"rt": ("a",)}
 
 
+def test_a_covariate_survives_a_slip_of_spelling():
+    source = pd.DataFrame({"id": "a", "deck": "A", "gain": 100, "loss": 0, "group": ["Old.", "old", "old"]})
+    assert read(source).covariates["group"].tolist() == ["old"]
+
+
 def test_a_second_table_is_matched_by_id(save):
     save(BASIC + "012,1,A,100,0\n013,1,A,100,0\n", "f/trials.csv")
     table = save("Subject,age,reward\n12,40,5\n7,30,6\n99,50,7\n", "f/people.csv")

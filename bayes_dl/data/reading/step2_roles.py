@@ -52,9 +52,9 @@ def assign_roles(sheet: Sheet, conventions: Conventions) -> Part:
 def notice_other_paradigms(sheet: Sheet, own: Conventions, others: Mapping[str, type[Conventions]]) -> None:
     """A file read as the wrong paradigm can give numbers that look right, so its columns have to tell."""
     for i, name in enumerate(sheet.header):
-        values = {key(text) for text in set(sheet.cells[:1000, i]) if not is_blank(text)}
-        if len(values) < 2:
+        if len(texts := set(sheet.cells[:1000, i]) - {""}) < 2:
             continue
+        values = {key(text) for text in texts if not is_blank(text)} if len(texts) < 9 else None
         for paradigm, other in others.items():
             by_name = re.fullmatch(other.telltale_names, key(name)) and not own.naming.role_of(name)
             if by_name or (values in other.telltale_values and key(name) not in own.paradigm.columns):

@@ -62,13 +62,13 @@ def load(path: Path, naming: Naming) -> list[Sheet]:
         return [read_delimited(whole, content, naming)]
     except (InputError, MemoryError):
         raise
-    except PermissionError as error:
-        raise InputError(f"{path} cannot be opened: {error.strerror}.") from None
     except ImportError as error:
         raise InputError(
             f"{path} needs a package: pip install {error.name}. Or save it as CSV UTF-8."
         ) from None
     except Exception as error:  # A damaged file fails in each library in its own way.
+        if isinstance(error, OSError) and error.strerror:
+            raise InputError(f"{path} cannot be opened: {error.strerror}.") from None
         if isinstance(error, UnicodeError) and suffix not in EXCEL + OTHERS:
             raise NoTable(
                 f"{path} is not a text table, or a format that we know. Save it as CSV UTF-8."

@@ -50,13 +50,9 @@ def _frames(
     if isinstance(value, pd.DataFrame):
         frame = value
     elif getattr(value, "ndim", 0) == 2 and value.dtype.kind in "iufU":
-        named = hasattr(value, "to_pandas")  # An R matrix with names.
-        frame = (
-            value.to_pandas()
-            if named
-            else pd.DataFrame(value, range(1, len(value) + 1), range(1, value.shape[1] + 1))
-        )
-        outer = {}
+        rows, columns = (range(1, size + 1) for size in value.shape)
+        # R's matrices have names, and MATLAB's have none.
+        yield name, value.to_pandas() if hasattr(value, "to_pandas") else pd.DataFrame(value, rows, columns)
     elif isinstance(value, Mapping):
         outer = outer | {k: v for k, v in value.items() if _single(v) or _lone(v)}
         lists = {k: v for k, v in value.items() if _is_list(v) and len(v) > 1 and all(map(_single, v))}

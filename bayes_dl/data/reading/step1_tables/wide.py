@@ -19,7 +19,9 @@ def lengthen(sheets: Sequence[Sheet], naming: Naming) -> list[Sheet]:
     sets: dict[tuple[object, ...], list[Sheet]] = {}
     for i, sheet in enumerate(sheets):
         found = naming.matrices(sheet.header)
-        if found and not naming.candidates(sheet.header).keys() & {naming.choice, "trial", *found}:
+        # A long table may have numbered columns too, such as each option's payoff.
+        singles = {naming.choice, "trial", *(() if naming.choice in found else naming.events)}
+        if found and not naming.candidates(sheet.header).keys() & singles:
             complete = naming.choice in found and len(found) > 1
             sets.setdefault((*_set_of(sheet, naming), i) if complete else _set_of(sheet, naming), []).append(
                 sheet

@@ -1,6 +1,7 @@
 """Covariates: whatever else is known about each participant, from spare columns or a second table."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from bayes_dl.data.reading.cells import ABSENT, readings
 from bayes_dl.data.reading.naming import Naming
 from bayes_dl.data.reading.sheet import Sheet
 from bayes_dl.data.reading.step2_roles import id_column
+from bayes_dl.data.text import folded
 from bayes_dl.errors import InputError, count, listing
 
 # Leading zeros mark a code, and a float would round a number of 16 digits or more.
@@ -69,6 +71,13 @@ class Covariates(dict[str, Covariate]):
         for participant, text in zip(participants, cells, strict=True):
             if text and len(seen := texts.setdefault(participant, set())) < 12:
                 seen.add(text)
+        if slips := [
+            seen for seen in texts.values() if 1 < len(seen) < 12 and len(set(map(folded, seen))) == 1
+        ]:
+            counts = Counter(cells)
+            sheet.notes.append(f"Where a person's {name!r} is spelled in two ways, the commoner is taken.")
+            for seen in slips:
+                seen &= {max(sorted(seen), key=counts.__getitem__)}
         values = values_of(sheet, set().union(*texts.values()))
         for participant, seen in texts.items():
             for text in sorted(seen & values.keys()):
