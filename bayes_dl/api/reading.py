@@ -7,6 +7,8 @@ from numbers import Integral, Real
 from os import PathLike
 from typing import Any
 
+import pandas as pd
+
 from bayes_dl.data import fetch as public
 from bayes_dl.data.reading import read_trials
 from bayes_dl.data.reading.cells import code_of
@@ -146,7 +148,7 @@ def _set_options(conventions: Conventions, decks: object, options: Any) -> bool:
     for name, labels in given.items():
         if name not in labelled:
             raise unknown("column of labels for options (--options),", name, labelled)
-        texts = [str(text) for text in labels] if isinstance(labels, list | tuple) else []
+        texts = [str(text) for text in labels] if pd.api.types.is_list_like(labels, allow_sets=False) else []
         if len(set(map(code_of, texts))) < max(2, len(texts)):
             raise InputError(f"options (--options) must list two or more different labels, not {labels!r}.")
         if len(texts) != columns[name].options and not (name == choice and conventions.count_option):

@@ -121,8 +121,8 @@ def test_what_is_not_read_says_how_to_export(tmp_path):
         (tmp_path / name).write_bytes(b"\0")
         with pytest.raises(InputError, match=words):
             read(tmp_path / name)
-    scipy.io.savemat(tmp_path / "a.mat", {"version": 3})
-    with pytest.raises(InputError, match=r"\(version\).*writetable"):
+    scipy.io.savemat(tmp_path / "a.mat", {"version": 3, "choice": np.ones((3, 5))})
+    with pytest.raises(InputError, match=r"\(version, choice\).*writetable"):
         read(tmp_path / "a.mat")
 
 

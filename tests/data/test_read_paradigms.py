@@ -248,7 +248,11 @@ def test_a_timeout_is_a_pass_and_pays_nothing():
         ("two_step", {"choice1": [1], "choice2": [2], "reward": [1]}, "no column holds the state"),
         ("two_step", {"choice1": [1], "state": ["A"], "choice2": [3], "reward": [1]}, "this row's state"),
         ("two_step", {"choice1": 1, "state": [1, 3], "choice2": 1, "reward": 1}, "Both state value 1"),
-        ("selection", {"type": 12, "choice": [1, 2], "reward": 1}, "first, second in that order"),
+        (
+            "selection",
+            {"type": 12, "choice": [1, 2], "reward": 1},
+            r"holds 1, 2\. If the file has other labels.*first, second",
+        ),
         (
             "discounting",
             {"amount_sooner": [1], "amount_later": 2, "delay": 3, "choice": 1},

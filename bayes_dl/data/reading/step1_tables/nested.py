@@ -27,8 +27,8 @@ def sheets_in(value: object, whole: Sheet, naming: Naming) -> list[Sheet]:
         held = listing(value, 20) if isinstance(value, Mapping) else type(value).__name__
         raise NoTable(
             f"{whole.name} holds no table that can be read ({held or 'nothing'}). It needs a data frame, a "
-            "matrix, a record for each trial, or named lists of one length. From a MATLAB table, use "
-            "writetable."
+            "record or a matrix row for each trial, or named lists of one length for each person. From "
+            "MATLAB, export any other layout with writetable."
         )
     return sheets
 
@@ -51,8 +51,12 @@ def _frames(
         frame = value
     elif getattr(value, "ndim", 0) == 2 and value.dtype.kind in "iufU":
         rows, columns = (range(1, size + 1) for size in value.shape)
-        # R's matrices have names, and MATLAB's have none.
-        yield name, value.to_pandas() if hasattr(value, "to_pandas") else pd.DataFrame(value, rows, columns)
+        if hasattr(value, "to_pandas"):  # R's matrices have names.
+            yield name, value.to_pandas()
+        elif not naming.role_of(
+            name.rpartition(".")[2]
+        ):  # In one called `choice`, the people could run either way.
+            yield name, pd.DataFrame(value, rows, columns)
     elif isinstance(value, Mapping):
         outer = outer | {k: v for k, v in value.items() if _single(v) or _lone(v)}
         lists = {k: v for k, v in value.items() if _is_list(v) and len(v) > 1 and all(map(_single, v))}

@@ -209,14 +209,15 @@ class Coder:
         advice = ""
         if is_blank(strange[0]):
             advice = _if_blank(part, self.conventions)
-        elif len(strange) == 1 and self.kind == "choice" and len(codes) > 1:
+        elif len(strange) == 1 and self.kind == "choice" and len(codes) > 2:
             advice = f" If it marks a missed trial, give {option('missing', shell_word(strange[0]))}."
         if self.counts and min(codes.values()) <= 1:
             advice += self._more(max(codes.values()))
+        empty = "" if part.played.all() else " Write none if one of them is an empty cell."
         flag = "" if self.role == self.conventions.naming.choice else f"{self.role}="
         return InputError(
             f"{part.sheet.place(*cell)}: unknown {self.word} {part.sheet.shown(*cell)}. {valid}, and the "
             f"column holds {listing(sorted(text[:20] for text in codes), MAX_OPTIONS)}.{advice} If the file "
             f"has other labels, list those for {listing(self.labels, 4)} in that order, with "
-            f"options={{{self.role!r}: [...]}} (--options {flag}LABEL,LABEL,...)."
+            f"options={{{self.role!r}: [...]}} (--options {flag}LABEL,LABEL,...).{empty}"
         )

@@ -73,7 +73,8 @@ def _trial_numbers(part: Part, run: Array, conventions: Conventions) -> tuple[Ar
         trial += 1
     if blocks is not None and _repeats(run, trial).any():
         trial = _through_blocks(sheet, blocks, run, trial)
-        if conventions.blocks_may_restart and "afresh" not in {*roles, *conventions.naming.given}:
+        unsaid = conventions.blocks_may_restart and "afresh" not in {*roles, *conventions.naming.given}
+        if unsaid and not _repeats(run, trial).any():
             sheet.doubts["afresh"] = (
                 "Trial numbers restart in each block, but learning is taken to carry on. If each block has "
                 f"new options, give {column_option('afresh', part.name('block'))}; if not, "
