@@ -169,7 +169,7 @@ EFFORT = {"force": Paradigm.shown(), "effort": Paradigm.choice(["none", "some"])
 @pytest.mark.parametrize("name", ["effort", "bandit"])
 def test_a_paradigm_of_ones_own(name):
     own = Paradigm(name, EFFORT, afresh="round")
-    source = table(Force=[1, 2, 3], answer=["None", "SOME", ""], pay=[0, 5, 5], round=["x", "x", "y"])
+    source = table(Force=[1, 2, 3], answer=["None", "SOME.", ""], pay=[0, 5, 5], round=["x", "x", "y"])
     trials = read(source, paradigm=own, columns={"effort": "answer"})
     assert [column(trials, role) for role in (*EFFORT, "afresh")] == [
         [1, 2, 3],

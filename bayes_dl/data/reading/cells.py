@@ -9,6 +9,7 @@ import numpy as np
 
 from bayes_dl.arrays import Array
 from bayes_dl.data.reading.sheet import Sheet
+from bayes_dl.data.text import folded
 from bayes_dl.errors import InputError
 
 # How R, pandas and spreadsheets write a missing value. "None" is not here: it can be a real category.
@@ -94,4 +95,4 @@ def code_of(text: str) -> str | float:
     # PsychoPy writes what was clicked as a list: ['left'].
     bare = re.sub(r"""^\[u?['"]?(.*?)['"]?\]$""", r"\1", text)
     value = number(bare, "," if "," in bare else ".")
-    return bare.casefold() if value is None else value
+    return (folded(bare) or bare) if value is None else value
