@@ -1,4 +1,4 @@
-"""Bayesian models of learning in gambling tasks.
+"""Bayesian models of how people learn and decide, trial by trial.
 
     import bayes_dl as bdl
 
@@ -22,11 +22,13 @@ if TYPE_CHECKING:
     from bayes_dl.api.model import AHN_2008, get_model
     from bayes_dl.api.reading import fetch, read
     from bayes_dl.api.simulation import recover, simulate
-    from bayes_dl.data.tasks import get_task
     from bayes_dl.errors import InputError, ResultWarning
     from bayes_dl.inference.bridge import bridge_sample
+    from bayes_dl.modelling.agent import Agent
+    from bayes_dl.modelling.paradigm import Paradigm
     from bayes_dl.modelling.parameter import Parameter
     from bayes_dl.modelling.rule import Rule
+    from bayes_dl.paradigms.tasks import get_task
 
 # Names are imported on first use, so that the command starts at once.
 _HOMES = {
@@ -36,15 +38,19 @@ _HOMES = {
     "api.model": ["AHN_2008", "get_model"],
     "api.simulation": ["recover", "simulate"],
     "api.reading": ["fetch", "read"],
-    "data.tasks": ["get_task"],
     "errors": ["InputError", "ResultWarning"],
     "inference.bridge": ["bridge_sample"],
+    "modelling.agent": ["Agent"],
+    "modelling.paradigm": ["Paradigm"],
     "modelling.rule": ["Rule"],
+    "paradigms.tasks": ["get_task"],
     "modelling.parameter": ["Parameter"],
 }
 __all__ = [
     "AHN_2008",
+    "Agent",
     "InputError",
+    "Paradigm",
     "Parameter",
     "ResultWarning",
     "Rule",

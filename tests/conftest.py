@@ -29,7 +29,6 @@ def interpreted():
     with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
         yield
     scan._compiled.cache_clear()
-    scan._compiled_player.cache_clear()
 
 
 @pytest.fixture(params=["interpreted", pytest.param("compiled", marks=pytest.mark.exhaustive)])

@@ -12,7 +12,7 @@ import pandas as pd
 from bayes_dl.api.display import Result, draw, flagged
 from bayes_dl.api.fits import Fit
 from bayes_dl.api.folder import Folder
-from bayes_dl.api.model import AHN_2008, ModelSources, definitions
+from bayes_dl.api.model import ModelSources, definitions, models_for, paradigm_of
 from bayes_dl.api.planning import advice, fit_file, groups_of, plan, targets_of
 from bayes_dl.api.reading import describe
 from bayes_dl.api.results import RANKING, effect_rows, ranking
@@ -93,7 +93,7 @@ class Analysis(Result):
         if table.empty:
             return {}
         rows = table[table["method"] == self._folder.run["methods"][-1]] if "method" in table else table
-        split = rows.groupby(["group"] * ("group" in rows) + list(keys), sort=False)
+        split = rows.groupby([key for key in ("group", *keys) if key in rows], sort=False)
         return {", ".join(labels): part for labels, part in split}
 
     def _sections(self) -> Iterable[str | pd.DataFrame]:
@@ -116,7 +116,7 @@ class Analysis(Result):
                 )
                 both = (
                     rows.query("score == 'g2'")
-                    .merge(long_term[place][["model", "msd"]])
+                    .merge(long_term[place].reindex(columns=["model", "msd"]))
                     .sort_values("median", ascending=False)
                 )
                 yield both[["model", "median", "percent_positive", "msd"]].set_axis(
@@ -134,7 +134,7 @@ def analyze(
     source: Source | Trials,
     *,
     out: str | PathLike[str],
-    models: ModelSources = AHN_2008,
+    models: ModelSources | None = None,
     methods: str | Sequence[str] = METHODS,
     seed: int | None = None,
     thorough: bool = False,
@@ -156,6 +156,8 @@ def analyze(
 
     Args:
         source: Trials, or anything that `read` accepts, with its options as further keywords.
+        models: By default the paradigm's usual ones. Without `paradigm`, files are read as the one that
+            these were written for.
         seed: By default that of the folder's earlier run, or a new one.
         thorough: Add `mdl`, `elpd_future`, `g2_joint` and prior sensitivity.
         by: A covariate: fit and rank the models within each of its groups.
@@ -169,7 +171,11 @@ def analyze(
     if not (ordered := [method for method in METHODS if method in wanted]):
         raise unknown("method", "", METHODS)
     with Folder(out) as folder:
-        chosen, description = definitions(models), describe(source, exclude=exclude, **reading)
+        chosen = {} if models is None else definitions(models)
+        if not isinstance(source, Trials) and reading.get("paradigm") is None:
+            reading["paradigm"] = paradigm_of(chosen.values())
+        description = describe(source, exclude=exclude, **reading)
+        chosen = chosen or definitions(models_for(description.trials.paradigm))
         trials, seed = description.trials, settle_seed(folder.run.get("seed") if seed is None else seed)
         options = {
             "priors": priors,

@@ -10,9 +10,9 @@ from bayes_dl.api.results import Behaviour, Comparison, Generalization
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.evaluation import generalization
+from bayes_dl.evaluation.behaviour import BLOCK
 from bayes_dl.evaluation.cohorts import whole_number
 from bayes_dl.evaluation.comparison import check_comparable
-from bayes_dl.evaluation.prediction import BLOCK
 from bayes_dl.evaluation.scores import Scores, score
 from bayes_dl.evaluation.study import Tables, behaviour_tables, compared, gather, generalization_warnings
 from bayes_dl.evaluation.thorough import EXTRAS, add_extras
@@ -140,11 +140,11 @@ def generalize(
 def behaviour(
     trials: Trials, *, block: int = BLOCK, by: str | None = None, good: Collection[str] | None = None
 ) -> Behaviour:
-    """Deck shares by block, with the tests of Ahn et al. (2008).
+    """The picture of behaviour that suits the paradigm; for gambling, with the tests of Ahn et al. (2008).
 
     Args:
         block: Trials per block.
-        by: A covariate, such as task order, to test against deck in a mixed ANOVA.
-        good: The good decks, such as ["C", "D"]. By default they follow from the payoffs.
+        by: A covariate, such as task order, to split by; for gambling, to test in a mixed ANOVA.
+        good: For gambling, the good decks, such as ["C", "D"]. By default they follow from the payoffs.
     """
     return Behaviour(*behaviour_tables(trials, whole_number("block", block), by, good))

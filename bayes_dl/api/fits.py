@@ -12,13 +12,14 @@ from bayes_dl.api.display import Printable, draw, flagged, warn
 from bayes_dl.api.model import Model, ModelSource, ModelSources, definitions, get_model
 from bayes_dl.api.results import Prediction, effect_rows
 from bayes_dl.data.design import Formula
-from bayes_dl.data.tasks import TaskSource
 from bayes_dl.data.trials import Trials
-from bayes_dl.engine.interface import resolve_engine
+from bayes_dl.engine.interface import settle_engine
 from bayes_dl.errors import InputError, count, listing
 from bayes_dl.evaluation import pointwise, posterior, summaries
+from bayes_dl.evaluation.behaviour import BLOCK
 from bayes_dl.evaluation.effects import effects_table
-from bayes_dl.evaluation.prediction import BLOCK, predictive_check
+from bayes_dl.evaluation.prediction import predictive_check
+from bayes_dl.evaluation.regressors import regressors
 from bayes_dl.evaluation.scores import Scores
 from bayes_dl.evaluation.thorough import evidence_of
 from bayes_dl.inference import storage
@@ -29,6 +30,7 @@ from bayes_dl.inference.record import FitRecord
 from bayes_dl.inference.seeds import settle_seed
 from bayes_dl.inference.workers import Workers
 from bayes_dl.modelling.parameter import Priors
+from bayes_dl.paradigms.tasks import TaskSource
 
 
 class Fit(Printable):
@@ -112,7 +114,7 @@ class Fit(Printable):
                 f"This fit's graph was extended by hand with {listing(also)}, and a saved fit holds no code. "
                 "Build it again from fit.model.to_pymc(fit.trials, ...)."
             )
-        return graph_of(problem, resolve_engine(problem.definition.program, engine))
+        return graph_of(problem, settle_engine(engine))
 
     def to_arviz(self, *, draws: int | None = None) -> xr.DataTree:
         """The tree with all that ArviZ needs: log_likelihood, posterior_predictive, prior and log_prior.
@@ -141,7 +143,7 @@ class Fit(Printable):
     def regressors(self) -> pd.DataFrame:
         """The trials in the input's order, with the posterior mean of the model's values on each."""
         warn(self.warnings)
-        return pointwise.regressors(self._record)
+        return regressors(self._record)
 
     def predict(
         self,
@@ -151,7 +153,7 @@ class Fit(Printable):
         block: int = BLOCK,
         seed: int | None = None,
     ) -> Prediction:
-        """Predict each deck's share by block, for the group and for each participant.
+        """Predict the paradigm's picture of behaviour, for the group and for each participant.
 
         Args:
             target: Observed trials of one task (by default the fitted ones), which are predicted both one

@@ -17,7 +17,7 @@ from bayes_dl.data.reading.step1_tables.sources import MANIFEST
 from bayes_dl.data.text import atomic_path, despite_brief_locks, write_csv
 from bayes_dl.errors import InputError, listing
 
-FORMAT = 1
+FORMAT = 2
 LOCK = ".bayes-dl.lock"
 # What is written beside `comparison.csv` is `comparison.new.csv`, or `comparison.new2.csv` if that is taken.
 _BESIDE = re.compile(r"\.new\d*(?=\.\w+$)")

@@ -1,4 +1,4 @@
-"""Models: by name, from a card, or from rules."""
+"""Models: by name, from a card, from an agent, or from rules."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -12,20 +12,24 @@ import pandas as pd
 from bayes_dl.api.display import Printable
 from bayes_dl.api.results import Prediction
 from bayes_dl.data.design import Formula
-from bayes_dl.data.tasks import TaskSource
 from bayes_dl.data.trials import Trials, runs_of
-from bayes_dl.engine.definition import Definition, define, from_card
-from bayes_dl.engine.interface import bind, resolve_engine
-from bayes_dl.engine.probe import explain_nan
+from bayes_dl.engine.definition import Definition, from_agent, from_card, from_rules
+from bayes_dl.engine.interface import bind
+from bayes_dl.engine.probe import check_sound
 from bayes_dl.errors import InputError, listing
+from bayes_dl.evaluation.behaviour import BLOCK
 from bayes_dl.evaluation.cohorts import given_values
-from bayes_dl.evaluation.prediction import BLOCK, predictive_check
+from bayes_dl.evaluation.prediction import predictive_check
 from bayes_dl.inference.exchange.graph import graph_of
 from bayes_dl.inference.fitting import pose
-from bayes_dl.modelling.card import built_in_cards, find_card, names_in_set
+from bayes_dl.modelling.agent import Agent
+from bayes_dl.modelling.card import built_in_cards, find_card, names_in_set, usual_models
+from bayes_dl.modelling.paradigm import Paradigm
 from bayes_dl.modelling.parameter import Parameter, Priors, prior_of
+from bayes_dl.paradigms import is_built_in
+from bayes_dl.paradigms.tasks import TaskSource
 
-type ModelSource = str | PathLike[str] | Mapping[str, Any] | Model
+type ModelSource = str | PathLike[str] | Mapping[str, Any] | Agent | type[Agent] | Model
 type ModelSources = ModelSource | Iterable[ModelSource] | Mapping[str, ModelSource]
 
 AHN_2008 = names_in_set("AHN_2008")
@@ -47,19 +51,15 @@ class Model(Printable):
         return self._definition.parameters
 
     def loglik(self, trials: Trials, params: Any, *, engine: str = "fused") -> pd.Series:
-        """Each participant's log-likelihood of trials 2..n.
+        """Each participant's log-likelihood. In gambling tasks it leaves out trial 1.
 
         `params` is a DataFrame indexed by participant with a column per parameter, a fit's `parameters`,
         or one dict for everyone. Values may lie outside the ranges, which are priors.
         """
         definition, runs = self._definition, runs_of(trials)
         table = given_values(definition, params, runs.participants)
-        theta, engine = table.to_numpy().T, resolve_engine(definition.program, engine)
-        values = pd.Series(bind(definition.program, runs, engine).loglik(theta), table.index, name="loglik")
-        if values.isna().any():
-            first = values.isna().argmax()
-            raise InputError(explain_nan(definition, runs.take([first]), theta[:, first], engine))
-        return values
+        check_sound(definition, runs, theta := table.to_numpy().T, definition.scorer(runs))
+        return pd.Series(bind(definition.program, runs, engine).loglik(theta), table.index, name="loglik")
 
     def to_pymc(
         self,
@@ -71,7 +71,7 @@ class Model(Printable):
         formula: Formula = None,
         joint: str | None = None,
     ) -> Any:
-        """A plain `pm.Model` whose observed variable, `choice`, has one value per scored trial.
+        """A plain `pm.Model` whose observed variable, `choice`, has one value per scored choice.
 
         With engine="scan" the likelihood is a `pytensor.scan` over trials; with "fused" it is the same
         function as one compiled operation. Predictive draws are one step ahead of the observed history.
@@ -103,7 +103,7 @@ class Model(Printable):
                 if p.fixed is not None
                 else f"{p.range[0]:g} to {p.range[1]:g}"
                 if p.range
-                else f"any, scale {p.scale:g}",
+                else f"{'positive' if p.link == 'log' else 'any'}, scale {p.scale:g}",
                 "mu": str(prior_of(p, "mu")),
                 "sigma": str(prior_of(p, "sigma")),
                 "effect": str(prior_of(p, "effect")),
@@ -126,22 +126,27 @@ def get_model(source: ModelSource, *, name: str | None = None, priors: Priors = 
     """A model to fit, simulate or inspect.
 
     Args:
-        source: A name or alias in any letter case; the path of a card; or rules by role, in running order,
-            each a built-in's name or a `Rule`: `{"utility": "PU", "learning": MyRule, "choice": "TIC"}`.
-        name: What tables call it. By default the card's name, or the rules' names joined.
+        source: A name or alias in any letter case; the path of a card; an `Agent`; or rules by role,
+            in running order, each a built-in's name or a `Rule`:
+            `{"utility": "PU", "learning": MyRule, "choice": "TIC"}`.
+        name: What tables call it. By default the card's name, the agent's, or the rules' joined.
         priors: "hbayesdm", or changes by parameter: `{"lambda": {"range": (0, 5)}, "alpha": 0.5}`, where a
-            number fixes the parameter and a dict sets fields of `Parameter`.
+            number fixes the parameter, another's name ties it to that, and a dict
+            sets fields of `Parameter`.
     """
     if isinstance(source, Model):
         definition = source._definition
     elif isinstance(source, Mapping):
-        definition = define("", source)
-        name = name or "-".join(definition.roles.values())
+        definition = from_rules(source)
+    elif isinstance(source, Agent) or (isinstance(source, type) and issubclass(source, Agent)):
+        definition = from_agent(source)
     elif isinstance(source, str | PathLike):
         card = find_card(source if isinstance(source, str) else Path(source))
         definition = _built_in(card.name) if card in built_in_cards() else from_card(card)
     else:
-        raise InputError(f"A model is a name, a card's path, or a dict of rules by role, not {source!r}.")
+        raise InputError(
+            f"A model is a name, a card's path, an Agent, or a dict of rules by role, not {source!r}."
+        )
     return Model(replace(definition, name=name or definition.name).with_priors(priors))
 
 
@@ -150,7 +155,7 @@ def definitions(models: ModelSources) -> dict[str, Definition]:
     if isinstance(models, Mapping):
         labelled = [(str(label), get_model(model)) for label, model in models.items()]
     else:
-        listed = [models] if isinstance(models, str | PathLike | Model) else models
+        listed = [models] if isinstance(models, str | PathLike | Model | Agent | type) else models
         labelled = [(model.name, model) for model in map(get_model, listed)]
     labels = [label for label, _ in labelled]
     if not labels:
@@ -160,3 +165,16 @@ def definitions(models: ModelSources) -> dict[str, Definition]:
             f"More than one model is called {listing(twice)}. Give each its own name, or list it once."
         )
     return {label: model._definition for label, model in labelled}
+
+
+def paradigm_of(models: Iterable[Definition]) -> str | None:
+    """The paradigm that these models were written for, if they agree on one."""
+    written_for = {model.paradigm for model in models} - {""}
+    return written_for.pop() if len(written_for) == 1 else None
+
+
+def models_for(paradigm: Paradigm) -> tuple[str, ...]:
+    """The models to fit when none are named."""
+    if not is_built_in(paradigm):
+        raise InputError(f"No model is built in for the paradigm {paradigm.name}. Give yours with models=.")
+    return usual_models(paradigm.name)

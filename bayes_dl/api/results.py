@@ -37,6 +37,16 @@ def effect_rows(effects: pd.DataFrame) -> pd.DataFrame:
     return effects.query("kind != 'level'")[columns]
 
 
+def _under_its_titles(rows: pd.DataFrame) -> list[str | pd.DataFrame]:
+    """A picture's table, with the titles that every row repeats said once."""
+    if "measure" not in rows:
+        return [rows]
+    return [
+        f"{rows['measure'].iloc[0]}. Levels: {rows['axis'].iloc[0].lower()}.",
+        rows.drop(columns=["measure", "axis"]),
+    ]
+
+
 class Comparison(Result):
     """Fits of the same trials, ranked."""
 
@@ -69,7 +79,7 @@ class Generalization(Result):
 
     summary = table("generalization_summary", "G2 over participants: percentiles, mean and share above 0.")
     simulation = table("simulation", "Long-term MSD with its error, and the schedule that was used.")
-    curves = table("curves", "Observed and simulated deck shares by trial, which the MSD compares.")
+    curves = table("curves", "Observed and simulated shares of the options by trial, which the MSD compares.")
     table = table("generalization", "G2 by participant: the rows of `generalization.csv`.")
 
     def plot(self, *, ax: Any = None) -> Any:
@@ -89,9 +99,9 @@ class Generalization(Result):
 
 
 class Prediction(Result):
-    """Each deck's share by block: predicted, with a 95% interval for a new run, and observed if it was."""
+    """Behaviour as predicted, with a 95% interval for a new run, and as observed if it was."""
 
-    participants = table("participants", "A row per mode, participant, block and deck.")
+    participants = table("participants", "A row per mode, participant and point of the picture.")
     table = table("group", "The same for the mean over participants.")
 
     @property
@@ -99,18 +109,18 @@ class Prediction(Result):
         """The task that was simulated."""
         return str(self._tables["group"].attrs["schedule"])
 
-    def plot(self, *, mode: str = "simulated", participant: str | None = None, ax: Any = None) -> Any:
+    def plot(self, *, mode: str | None = None, participant: str | None = None, ax: Any = None) -> Any:
         """The group or one participant, "simulated" or "one step ahead". Returns matplotlib axes."""
         people = self.participants
         if participant is not None and participant not in set(people["participant"]):
             raise unknown("participant", participant, people["participant"].unique())
         rows = self.table if participant is None else people[people["participant"] == participant]
-        return draw("prediction", rows, mode=mode, ax=ax)
+        return draw("prediction", rows, mode=mode or rows["mode"].iloc[0], ax=ax)
 
     def _sections(self) -> Iterable[str | pd.DataFrame]:
         return [
-            f"Predicted deck shares on {self.schedule}.",
-            self.table.dropna(axis=1, how="all"),
+            f"Predicted behaviour on {self.schedule}.",
+            *_under_its_titles(self.table.dropna(axis=1, how="all")),
             *flagged(self.warnings),
         ]
 
@@ -164,13 +174,17 @@ class Recovery(Result):
 class Behaviour(Result):
     """What people chose, before any model."""
 
-    decks = table("behaviour_decks", "Each deck's share by block.")
-    tests = table("behaviour_tests", "The ANOVAs and paired t tests.")
-    table = table("behaviour_blocks", "The share of good decks by block, tested against chance.")
+    decks = table("behaviour_decks", "For gambling, each deck's share by block.")
+    tests = table("behaviour_tests", "For gambling, the ANOVAs and paired t tests.")
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The paradigm's picture. For gambling, the share of good decks by block, tested against chance."""
+        return self._table("behaviour" if "behaviour" in self._tables else "behaviour_blocks")
 
     def plot(self, *, ax: Any = None) -> Any:
-        """The share of good decks by block. Returns matplotlib axes."""
+        """The table as a figure. Returns matplotlib axes."""
         return draw("behaviour", self.table, ax=ax)
 
     def _sections(self) -> Iterable[str | pd.DataFrame]:
-        return [self.table, self.tests, *flagged(self.warnings)]
+        return [*_under_its_titles(self.table), self.tests, *flagged(self.warnings)]

@@ -69,14 +69,14 @@ CONTRACT = {
     "generalization": [*generalization.KEYS, "participant", "g2", "g2_joint"],
     "simulation": [*generalization.KEYS, "msd"],
     "effects": EFFECT_COLUMNS,
-    "curves": [*generalization.KEYS, "trial", "deck", "observed", "simulated"],
+    "curves": [*generalization.KEYS, "trial", "series", "observed", "simulated"],
     "predictive": [
         "task",
         "method",
         "model",
         "mode",
-        "block",
-        "deck",
+        "level",
+        "series",
         "observed",
         "predicted",
         "lower",
@@ -91,6 +91,7 @@ TABLES = (
     "families",
     "sensitivity",
     "agreement",
+    "behaviour",
     "behaviour_blocks",
     "behaviour_decks",
     "behaviour_tests",
@@ -206,6 +207,7 @@ class JobRunner:
         for name, columns in CONTRACT.items():
             if name in tables or name not in ONLY_WITH_ROWS:
                 table = tables.get(name, pd.DataFrame())
+                columns = [self.trials.paradigm._table_names.get(column, column) for column in columns]
                 tables[name] = table.reindex(columns=list(dict.fromkeys([*columns, *table.columns])))
         tables["generalization_summary"] = generalization.summarise(tables["generalization"])
         apart = tables["parameters"]["task"].isin(self.trials.tasks)

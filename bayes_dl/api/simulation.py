@@ -12,7 +12,6 @@ from bayes_dl.api.model import ModelSource, ModelSources, get_model
 from bayes_dl.api.results import Recovery
 from bayes_dl.api.truth import models_and_truth
 from bayes_dl.arrays import Array
-from bayes_dl.data.tasks import TaskSource, get_task
 from bayes_dl.data.trials import Trials
 from bayes_dl.engine.definition import Definition
 from bayes_dl.errors import InputError, count, listing
@@ -25,6 +24,7 @@ from bayes_dl.inference.record import FitRecord
 from bayes_dl.inference.seeds import settle_seed, stream
 from bayes_dl.inference.workers import Workers
 from bayes_dl.modelling.parameter import Priors
+from bayes_dl.paradigms.tasks import TaskSource, get_task
 
 TRUE = "true_"
 

@@ -37,7 +37,7 @@ def _print_version(wanted: bool) -> None:
 def _top(
     version: bool = typer.Option(False, "--version", callback=_print_version, help="Print the version."),
 ) -> None:
-    """Fit, compare and generalize models of learning in gambling tasks. Start with `bayes-dl demo`."""
+    """Fit, compare and generalize models of learning and deciding. Start with `bayes-dl demo`."""
 
 
 def main() -> None:

@@ -43,32 +43,27 @@ def check(
 
 def models(
     name: Annotated[str | None, Argument(help="Print this model's card, to copy and change.")] = None,
+    paradigm: Annotated[str | None, Option(metavar="NAME", help="List only this paradigm's models.")] = None,
 ) -> None:
-    """List the model cards."""
-    from bayes_dl.modelling.card import built_in_cards, find_card
+    """List the model cards, by paradigm."""
+    from bayes_dl.modelling.card import built_in_cards, find_card, read_text
 
     if name is not None:
-        print(find_card(name).path.read_text(encoding="utf-8-sig"), end="")
+        print(read_text(find_card(name).path), end="")
         return
     from bayes_dl.api.model import get_model
+    from bayes_dl.paradigms import find_paradigm, paradigm_names
 
-    rows = [("model", "alias", "parameters", "rules")]
-    for card in built_in_cards():
-        definition = get_model(card.name)._definition
-        rows.append(
-            (
-                card.name,
-                ", ".join(card.aliases),
-                " ".join(definition.parameters),
-                ", ".join(definition.titles.values()),
-            )
-        )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
-    print(
-        "\nEvery fit is also set against two baselines: random, and Bernoulli (the person's own deck shares)."
-    )
+    for kind in paradigm_names() if paradigm is None else [find_paradigm(paradigm).name]:
+        rows = [("model", "alias", "parameters", "what it is")]
+        for card in (card for card in built_in_cards() if card.paradigm == kind):
+            definition = get_model(card.name)._definition
+            about = " ".join(definition.parameters), ", ".join(definition.titles.values())
+            rows.append((card.name, ", ".join(card.aliases), *about))
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        print(f"--paradigm {kind}", *lines, "", sep="\n")
+    print("Every fit is also set against two baselines: random, and Bernoulli (the person's own shares).")
 
 
 def fetch(

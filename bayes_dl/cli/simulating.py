@@ -11,11 +11,14 @@ import bayes_dl as bdl
 from bayes_dl.cli import options as o
 from bayes_dl.errors import InputError
 
-TASK_HELP = "igt, sgt, a .toml task, or a file of trials to take the schedule from."
+TASK_HELP = (
+    "A built-in task such as igt, a .toml task, or a file of trials to take the schedule from. "
+    "Default: the standard task of the model's paradigm."
+)
 Trials = Annotated[int | None, Option(metavar="N", help="Trials per run.")]
 Shuffle = Annotated[
     bool | None,
-    Option("--shuffle/--fixed-order", help="Reshuffle each deck's cycle, or not.", show_default=False),
+    Option("--shuffle/--fixed-order", help="Reshuffle each cycle of payoffs, or not.", show_default=False),
 ]
 Parameters = Annotated[
     list[str] | None, Option(metavar="NAME=VALUE,...", help="True values, the same for everyone.")
@@ -25,10 +28,27 @@ Population = Annotated[
 ]
 
 
-def _tasks(text: str, trials: int | None, shuffle: bool | None) -> list[Any]:
-    sources: list[Any] = [text]
-    if Path(text).exists() and Path(text).suffix.lower() != ".toml" and text.lower() not in ("igt", "sgt"):
-        observed = bdl.read(text)
+def _paradigm(sources: list[Any], given: str | None) -> Any:
+    """The one that is named, or else that of the fits or the one that the models were written for."""
+    from bayes_dl.api.model import paradigm_of
+    from bayes_dl.paradigms import find_paradigm
+
+    if given is None and (fits := [source for source in sources if not isinstance(source, str)]):
+        return fits[0].trials.paradigm
+    return find_paradigm(given or paradigm_of(bdl.get_model(source)._definition for source in sources))
+
+
+def _tasks(text: str | None, paradigm: Any, trials: int | None, shuffle: bool | None) -> list[Any]:
+    from bayes_dl.paradigms.tasks import built_in_tasks
+
+    sources: list[Any] = [text or paradigm]
+    if (
+        text
+        and Path(text).exists()
+        and Path(text).suffix.lower() != ".toml"
+        and text.lower() not in built_in_tasks()
+    ):
+        observed = bdl.read(text, paradigm=paradigm.name)
         sources = [observed.select(task=name) for name in observed.tasks]
     return [bdl.get_task(source, n_trials=trials, shuffle=shuffle) for source in sources]
 
@@ -62,10 +82,9 @@ def _model_or_fit(text: str) -> Any:
 def simulate(
     source: Annotated[str, Argument(metavar="MODEL", help="A model's name or card, or a saved fit (.nc).")],
     out: Annotated[Path, Option(metavar="FILE", help="The CSV file to write. It must not exist yet.")],
-    task: Annotated[
-        list[str] | None, Option(metavar="NAME", help=f"{TASK_HELP} Repeat for several. Default: igt.")
-    ] = None,
+    task: Annotated[list[str] | None, Option(metavar="NAME", help=f"{TASK_HELP} Repeat for several.")] = None,
     participants: Annotated[int | None, Option(metavar="N", help="Default: 30, or the fit's own.")] = None,
+    paradigm: o.Paradigm = None,
     trials: Trials = None,
     shuffle: Shuffle = None,
     parameters: Parameters = None,
@@ -83,8 +102,9 @@ def simulate(
         raise InputError(f"{out} already exists, or its folder does not. Choose another file name.")
     if out.suffix.lower() in (".xlsx", ".xls", ".nc"):
         raise InputError(f"Simulated trials are written as CSV. Give {out.name} the ending .csv.")
-    tasks = [found for text in task or ["igt"] for found in _tasks(text, trials, shuffle)]
     model, seed = _model_or_fit(source), settle_seed(seed)
+    kind = _paradigm([model], paradigm)
+    tasks = [found for text in task or [""] for found in _tasks(text, kind, trials, shuffle)]
     simulated = bdl.simulate(
         model, tasks, n_participants=participants, seed=seed, **_truth(parameters, population)
     )
@@ -100,10 +120,11 @@ def recover(
         ),
     ],
     out: Annotated[Path | None, Option(metavar="DIR", help="A folder to write the tables to.")] = None,
-    task: Annotated[str, Option(metavar="NAME", help=TASK_HELP)] = "igt",
+    task: Annotated[str | None, Option(metavar="NAME", help=TASK_HELP)] = None,
     method: Annotated[str, Option(metavar="NAME", help="mle, individual or hierarchical.")] = "individual",
     participants: Annotated[int, Option(metavar="N", help="Participants per cohort.")] = 30,
     repeats: Annotated[int, Option(metavar="N", help="Cohorts per model.")] = 1,
+    paradigm: o.Paradigm = None,
     trials: Trials = None,
     shuffle: Shuffle = None,
     parameters: Parameters = None,
@@ -125,12 +146,12 @@ def recover(
     from bayes_dl.api.folder import Folder
     from bayes_dl.evaluation.recovery_tables import TABLES
 
-    design, *others = _tasks(task, trials, shuffle)
+    sources = [_model_or_fit(text) for text in models]
+    design, *others = _tasks(task, _paradigm(sources, paradigm), trials, shuffle)
     if others:
         raise InputError(
             f"{task} holds several tasks, and recovery takes one. Save one task's trials on their own."
         )
-    sources = [_model_or_fit(text) for text in models]
     size: dict[str, Any] = {"n_participants": participants, "repeats": repeats, "thorough": thorough}
     size |= _truth(parameters, population)
     with nullcontext() if out is None else Folder(out) as folder:

@@ -14,9 +14,10 @@ DEMO_POPULATION = {"alpha": (-0.4, 0.6), "lambda": (-1.1, 0.5), "A": (0.7, 0.6),
 DEMO_PARTICIPANTS, DEMO_TRIALS = 12, 100
 
 
-def _formula(texts: list[str] | None, models: list[str] | None) -> Any:
+def _formula(texts: list[str] | None, models: list[str] | None, paradigm: str | None) -> Any:
     """'~ group' is for every parameter, and 'lambda + c ~ group' for some. A parameter's terms add up."""
-    from bayes_dl.api.model import AHN_2008, definitions
+    from bayes_dl.api.model import definitions, models_for
+    from bayes_dl.paradigms import find_paradigm
 
     sides = []
     for text in texts or ():
@@ -30,7 +31,8 @@ def _formula(texts: list[str] | None, models: list[str] | None) -> Any:
     if not named:
         return formula(None) if sides else None
     if not all(names for names, _ in sides):
-        named += [name for model in definitions(models or AHN_2008).values() for name in model.parameters]
+        fitted = definitions(models or models_for(find_paradigm(paradigm)))
+        named += [name for model in fitted.values() for name in model.parameters]
     return {name: formula(name) for name in named}
 
 
@@ -74,15 +76,15 @@ def analyze(
 ) -> None:
     """Fit, compare and generalize models on your trials.
 
-    By default: the eight models of Ahn et al. (2008), by all three methods, on every task. Run it again on
-    the same folder to carry on where it stopped.
+    By default: the paradigm's usual models (for gambling, the eight of Ahn et al. 2008), by all three
+    methods, on every task. Run it again on the same folder to carry on where it stopped.
     """
     chosen: dict[str, Any] = {
         name: value for name, value in {"models": model, "methods": method}.items() if value
     }
     chosen |= {
         "priors": priors,
-        "formula": _formula(formula, model),
+        "formula": _formula(formula, model, paradigm),
         "by": by,
         "joint": joint,
         "engine": engine,

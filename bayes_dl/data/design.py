@@ -18,8 +18,6 @@ from bayes_dl.errors import InputError, listing, unknown
 type Formula = str | Mapping[str, str] | None
 type Term = Sequence[str]
 
-EFFECT_SD = 0.5
-
 
 def orthonormal_contrasts(levels: int) -> Array:
     """(level, levels - 1): Helmert columns of length 1 that sum to zero.
@@ -40,7 +38,6 @@ class Design:
     terms: Mapping[str, Sequence[Term]] = field(default_factory=dict)
     levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
     standardised: Mapping[str, Sequence[float]] = field(default_factory=dict)
-    effect_sd: float = EFFECT_SD
 
     def columns(self, term: Term, covariates: pd.DataFrame) -> Array:
         """(participant, coefficient) for one term."""

@@ -1,68 +1,156 @@
 """One task's trials as padded arrays, in the units that models work in."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from bayes_dl.arrays import Array
+from bayes_dl.modelling.paradigm import Column, Paradigm
 
-NO_CHOICE = -1
+
+class Layout(NamedTuple):
+    """A paradigm as the engine knows it: the columns that models can read, in time order."""
+
+    paradigm: str
+    columns: tuple[tuple[str, Column], ...]
+    unscored_trials: int
+
+    @classmethod
+    def of(cls, paradigm: Paradigm) -> "Layout":
+        columns = (("block", Column("shown")), *paradigm._inputs().items())
+        return cls(paradigm.name, columns, 0 if paradigm._scores_first_trial else 1)
+
+    @property
+    def choices(self) -> dict[str, Column]:
+        return {name: column for name, column in self.columns if column.kind == "choice"}
+
+    @property
+    def options(self) -> int:
+        """Those of the first choice."""
+        return next(iter(self.choices.values())).options
 
 
 @dataclass(frozen=True, eq=False)
 class Runs:
     """One run per participant. Every array is (participant, trial).
 
-    Missed trials are left out, because they change no state and are not counted. Shorter runs end in
-    padding: `NO_CHOICE`, with zero payoffs. `row` is each trial's position in `Trials.to_frame()`.
+    `values` has the layout's columns, with labels as their positions, and `afresh`; that and `block` count
+    from 0 within each run. Missed trials are left out, because they change no state and are not counted.
+    `row` is each trial's position in `Trials.to_frame()`. Shorter runs end in padding, where `row` is -1 and
+    the values are those of some real trial, so that every model can work on them.
     """
 
     participants: tuple[str, ...]
-    decks: int
-    choice: Array
-    gain: Array
-    loss: Array
-    net: Array
+    layout: Layout
+    values: Mapping[str, Array]
     row: Array
 
     def __len__(self) -> int:
         return len(self.participants)
 
     @property
+    def width(self) -> int:
+        return int(self.row.shape[1])
+
+    @property
+    def played(self) -> Array:
+        return np.asarray(self.row >= 0)
+
+    @property
     def lengths(self) -> Array:
-        return np.asarray((self.choice != NO_CHOICE).sum(axis=1))
+        return np.asarray(self.played.sum(axis=1))
+
+    @property
+    def trial_index(self) -> Array:
+        """Which of the run's played trials each step belongs to. Most paradigms have one step a trial."""
+        return np.cumsum((np.diff(self.row, axis=1, prepend=self.row[:, :1]) != 0) & self.played, axis=1)
+
+    @property
+    def n_trials(self) -> Array:
+        return np.asarray((self.trial_index[:, -1] + 1) * self.played[:, 0])
+
+    @property
+    def counted(self) -> Array:
+        """The trials whose choices are scored."""
+        return np.asarray(self.played & (np.arange(self.width) >= self.layout.unscored_trials))
+
+    @property
+    def scorable(self) -> Array:
+        """(participant,): who has any scored choice."""
+        return np.asarray(self.lengths > self.layout.unscored_trials)
+
+    def by_choice(self, arrays: Sequence[Array]) -> Array:
+        """(participant, choice, ...) from an array per choice: trial by trial, less unscored ones."""
+        stacked = np.stack(arrays, axis=2)[:, self.layout.unscored_trials :]
+        return stacked.reshape(len(stacked), -1, *stacked.shape[3:])
+
+    @property
+    def choices(self) -> Array:
+        """(participant, choice): the option taken."""
+        return self.by_choice([self.values[name] for name in self.layout.choices]).astype(int)
+
+    @property
+    def choice_rows(self) -> Array:
+        return self.by_choice([self.row] * len(self.layout.choices))
 
     @property
     def scored(self) -> Array:
-        """(participant, trial - 1): which of trials 2..n exist. Trial 1 is never scored."""
-        return np.asarray(self.choice[:, 1:] != NO_CHOICE)
+        """(participant, choice): which are no padding."""
+        return np.asarray(self.choice_rows >= 0)
 
     def take(self, positions: Sequence[int] | Array) -> "Runs":
         """The runs at these positions, without the padding that only other runs needed."""
         index = np.asarray(positions, dtype=int)
-        width = max(2, int((self.choice[index] != NO_CHOICE).sum(axis=1).max(initial=0)))
-        return Runs(
-            tuple(self.participants[i] for i in index),
-            self.decks,
-            *(array[index, :width] for array in (self.choice, self.gain, self.loss, self.net, self.row)),
-        )
+        width = max(2, int((self.row[index] >= 0).sum(axis=1).max(initial=0)))
+        values = {name: array[index, :width] for name, array in self.values.items()}
+        return Runs(tuple(self.participants[i] for i in index), self.layout, values, self.row[index, :width])
+
+    def padded(self, width: int) -> "Runs":
+        extra = [(0, 0), (0, width - self.width)]
+        values = {name: np.pad(array, extra, mode="edge") for name, array in self.values.items()}
+        return replace(self, values=values, row=np.pad(self.row, extra, constant_values=-1))
 
     def of(self, participants: Sequence[str]) -> "Runs":
         """The runs of these people, in this order. Anyone absent gets an empty run."""
         position = {name: i for i, name in enumerate(self.participants)}
         found = np.array([position.get(name, -1) for name in participants])
-        taken = replace(self.take(np.maximum(found, 0)), participants=tuple(participants))
-        return taken.first(np.where(found < 0, 0, taken.lengths))
-
-    def first(self, lengths: Array) -> "Runs":
-        """Each run cut to its first `lengths[i]` trials."""
-        kept = np.arange(self.choice.shape[1]) < lengths[:, None]
+        taken = self.take(np.maximum(found, 0))
         return replace(
-            self,
-            choice=np.where(kept, self.choice, NO_CHOICE),
-            gain=self.gain * kept,
-            loss=self.loss * kept,
-            net=self.net * kept,
-            row=np.where(kept, self.row, -1),
+            taken, participants=tuple(participants), row=np.where(found[:, None] < 0, -1, taken.row)
         )
+
+    def difference(self, other: "Runs") -> str:
+        """In words, the first way in which these people's runs in `other` differ. Empty if they do not."""
+        if self.layout.paradigm != other.layout.paradigm:
+            return f"their paradigms differ, {self.layout.paradigm} against {other.layout.paradigm}"
+        if self.layout.choices != other.layout.choices:
+            return f"their options differ, {self.layout.options} against {other.layout.options}"
+        other = other.of(self.participants)
+        if (unequal := np.flatnonzero(self.lengths != other.lengths)).size:
+            i = unequal[0]
+            return (
+                f"participant {self.participants[i]} has {self.lengths[i]} trials in one and "
+                f"{other.lengths[i]} in the other"
+            )
+        width = min(self.width, other.width)
+        # A column that only one has kept for its model, like a block, does not make the choices others.
+        for name in (name for name in self.values if name in other.values and name != "block"):
+            differs = (self.values[name][:, :width] != other.values[name][:, :width]) & self.played[:, :width]
+            if (where := np.argwhere(differs)).size:
+                person, step = where[0]
+                return f"the {name} of participant {self.participants[person]} differs on trial {step + 1}"
+        return ""
+
+    def in_model_units(self, scale: float) -> "Runs":
+        amounts = [name for name, column in self.layout.columns if column.amount]
+        return replace(self, values={**self.values, **{name: self.values[name] / scale for name in amounts}})
+
+
+def joined(parts: Sequence[Runs]) -> Runs:
+    """One after the other, as if they were different participants'."""
+    padded = [runs.padded(max(other.width for other in parts)) for runs in parts]
+    values = {name: np.vstack([runs.values[name] for runs in padded]) for name in parts[0].values}
+    people = tuple(name for runs in parts for name in runs.participants)
+    return Runs(people, parts[0].layout, values, np.vstack([runs.row for runs in padded]))

@@ -2,26 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from string import ascii_uppercase
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayes_dl.data.runs import NO_CHOICE, Runs
+from bayes_dl.data.runs import Layout, Runs
 from bayes_dl.errors import InputError, count, listing, unknown
 from bayes_dl.modelling.paradigm import PLACE_COLUMNS, Paradigm
 
-CORE_COLUMNS = ("participant", "task", "trial", "deck", "gain", "loss")
 # Kept only where the input's order or numbering differs from ours. No header starts with a space.
 INPUT_ROW, INPUT_TRIAL = " row", " trial"
 DEFAULT_TASK = "task"
-MAX_DECKS = 12
 MAX_TRIALS = 10_000
-
-
-def deck_names(decks: int) -> list[str]:
-    return list(ascii_uppercase[:decks])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,7 +41,7 @@ class Trials:
     @property
     def decks(self) -> int:
         """The number of options in a trial's first choice."""
-        return self.paradigm.columns[self.paradigm._choices[0]].options
+        return Layout.of(self.paradigm).options
 
     @property
     def participants(self) -> tuple[str, ...]:
@@ -66,13 +59,13 @@ class Trials:
         return self._frame.groupby("participant", sort=False)[names].first()
 
     def to_frame(self) -> pd.DataFrame:
-        """One row per trial, with amounts as in the file. A missed trial has no deck."""
+        """One row per trial, with amounts as in the file. A missed trial has no choice."""
         return self._frame.drop(columns=[INPUT_ROW, INPUT_TRIAL], errors="ignore")
 
     def select(self, **wanted: Any) -> "Trials":
         """Keep the trials of some tasks, participants or covariate values, each one value or a list.
 
-        `trials.select(task="igt", group=["control", "heroin"])`. The scale and decks stay as they are.
+        `trials.select(task="igt", group=["control", "heroin"])`. The scale and options stay as they are.
         """
         columns = ["task", "participant", *self.covariates.columns]
         kept = np.ones(len(self._frame), dtype=bool)
@@ -97,7 +90,7 @@ class Trials:
     def __repr__(self) -> str:
         return (
             f"Trials: {count(len(self), 'trial')} of {count(len(self.participants), 'participant')} "
-            f"on {listing(self.tasks)}; {self.decks} decks; scale {self.scale:g}"
+            f"on {listing(self.tasks)}; {count(self.decks, self.paradigm.option_word)}; scale {self.scale:g}"
         )
 
 
@@ -105,40 +98,48 @@ def as_input(trials: Trials, table: pd.DataFrame) -> pd.DataFrame:
     """Put the rows of `to_frame` in the input's order, and add its trial numbers if they differ."""
     if INPUT_TRIAL in trials._frame:
         table = table.copy()
-        table.insert(CORE_COLUMNS.index("trial") + 1, "trial_in_file", trials._frame[INPUT_TRIAL])
+        table.insert(list(table).index("trial") + 1, "trial_in_file", trials._frame[INPUT_TRIAL])
     if INPUT_ROW in trials._frame:
         table = table.iloc[trials._frame[INPUT_ROW].argsort()].reset_index(drop=True)
     return table
 
 
 def runs_of(trials: Trials, task: str | None = None) -> Runs:
-    """The arrays of one task. Without a task, the trials must hold only one."""
+    """The arrays of one task, in model units. Without a task, the trials must hold only one."""
+    return unscaled_runs(trials, task).in_model_units(trials.scale)
+
+
+def unscaled_runs(trials: Trials, task: str | None = None) -> Runs:
     if task is None and len(trials.tasks) > 1:
         raise InputError(
             f"The trials hold several tasks ({listing(trials.tasks)}). "
             f"Pick one with trials.select(task={trials.tasks[0]!r})."
         )
     frame = trials._frame if task is None else trials._frame[trials._frame["task"] == task]
-    person, participants = pd.factorize(frame["participant"])
-    deck = pd.Index(deck_names(trials.decks)).get_indexer(frame["deck"])
-    played = deck >= 0
-    person, frame = person[played], frame[played]
-    step = pd.Series(person).groupby(person).cumcount().to_numpy()
-    shape = (len(participants), max(2, step.max(initial=0) + 1))
+    paradigm, (person, participants) = trials.paradigm, pd.factorize(frame["participant"])
+    table = {" person": person}
+    for name, column in paradigm.columns.items():
+        table[name] = (
+            pd.Index(column.labels).get_indexer(frame[name]) if column.labels else frame[name].to_numpy(float)
+        )
+    for name in ("block", "afresh"):
+        labels = pd.factorize(frame[name])[0] if name in frame else np.zeros(len(frame))
+        table[name] = np.cumsum(np.diff(labels, prepend=0) != 0)
+    steps = paradigm._steps(pd.DataFrame(table, index=frame.index)[played_rows(paradigm, frame)])
 
-    def padded(values: Any, padding: float) -> Any:
-        array = np.full(shape, padding)
-        array[person, step] = values
-        return array
+    lengths = np.bincount(steps[" person"], minlength=len(participants))[:, None]
+    firsts, step = lengths.cumsum(axis=0) - lengths, np.arange(max(2, int(lengths.max())))
+    source = (firsts + np.minimum(step, lengths - 1)).clip(0)
 
-    gain, loss = padded(frame["gain"], 0.0), padded(frame["loss"], 0.0)
-    return Runs(
-        tuple(participants),
-        trials.decks,
-        choice=padded(deck[played], NO_CHOICE),
-        gain=gain / trials.scale,
-        loss=loss / trials.scale,
-        # Subtracted before scaling, so that a net of zero stays exactly zero.
-        net=(gain - loss) / trials.scale,
-        row=padded(frame.index, -1),
-    )
+    def padded(values: Any) -> Any:
+        return np.asarray(values)[source] if len(steps) else np.zeros(source.shape, dtype=int)
+
+    layout = Layout.of(paradigm)
+    values = {name: padded(steps[name]).astype(float) for name in ("afresh", *dict(layout.columns))}
+    values |= {name: values[name] - values[name][:, :1] for name in ("block", "afresh")}
+    return Runs(tuple(participants), layout, values, np.where(step < lengths, padded(steps.index), -1))
+
+
+def played_rows(paradigm: Paradigm, frame: pd.DataFrame) -> pd.Series:
+    """Which rows are no missed trials."""
+    return frame[paradigm._choices].notna().all(axis=1)

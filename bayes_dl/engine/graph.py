@@ -1,122 +1,129 @@
 """A program as a PyTensor graph, with a `scan` over trials: the model as users see and extend it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pytensor
 import pytensor.tensor as pt
-from pytensor.graph.replace import vectorize_graph
+from pytensor.compile.ops import ViewOp
 
+from bayes_dl.data.runs import Layout
+from bayes_dl.engine.arrays import Arrays, Shape, Value, is_constant
 from bayes_dl.engine.operations import OPERATIONS
-from bayes_dl.engine.program import LEAVES, Foreign, Node, Program
+from bayes_dl.engine.program import Program
+from bayes_dl.engine.step import starting_state, take_step
 
 
-def _apply(operation: str | Foreign, *arguments: Any) -> Any:
-    if isinstance(operation, Foreign):
-        pairs = zip(operation.inputs, arguments, strict=True)
-        result = vectorize_graph(operation.output, {old: new.astype(old.dtype) for old, new in pairs})
-    else:
-        result = getattr(pt, OPERATIONS[operation].pytensor)(*arguments)
-    return result.astype("float64")
+class Tensors(Arrays):
+    """Values are PyTensor variables, whose last axis is as long as that of `like`."""
+
+    module = pt
+
+    def __init__(self, like: Any) -> None:
+        super().__init__()
+        self.like = like
+        # Comparisons as they were before they became numbers, which a switch takes more plainly.
+        self._truths: dict[Any, Any] = {}
+
+    def shape_of(self, x: Value) -> Shape:
+        return tuple(x.shape[:-1] if is_constant(x) else x.type.shape[:-1])
+
+    def lifted(self, x: Value) -> Value:
+        return pt.broadcast_to(x, (*self.shape_of(x), self.like.shape[-1])) if is_constant(x) else x
+
+    def _elementwise(self, name: str, arguments: Sequence[Value]) -> Value:
+        if name == "switch" and not is_constant(arguments[0]):
+            arguments = [self._truths.get(arguments[0], arguments[0]), *arguments[1:]]
+        result = getattr(pt, OPERATIONS[name].pytensor)(*arguments)
+        if result.dtype == "bool":
+            truth, result = result, result.astype("float64")
+            self._truths[result] = truth
+        return result
+
+    def _reduce(self, name: str, x: Value, axis: int) -> Value:
+        if name != "max":
+            return getattr(x, name)(axis, keepdims=True)
+        # PyTensor would give each of several equal maxima the whole gradient.
+        at_peak = pt.eq(x, x.max(axis, keepdims=True))
+        return pt.switch(at_peak & pt.eq(at_peak.cumsum(axis), 1), x, 0.0).sum(axis, keepdims=True)
+
+    def _pick(self, hot: Value, x: Value, axis: int, in_range: bool) -> Value:
+        return pt.switch(hot, x, 0.0).sum(axis, keepdims=True)
+
+    def softmax(self, x: Value, axis: Value) -> Value:
+        return super().softmax(x, axis) if is_constant(x) else pt.special.softmax(x, axis=int(axis.item()))
+
+    def logsumexp(self, x: Value, axis: Value) -> Value:
+        if is_constant(x):
+            return super().logsumexp(x, axis)
+        return pt.logsumexp(x, axis=int(axis.item()), keepdims=True)
 
 
-class Graph:
-    """A program's expressions over tensors whose last two axes are (participant, deck)."""
+class Label(ViewOp):
+    """The same value under a name, which PyTensor otherwise drops inside a scan. Compiling removes it."""
 
-    def __init__(self, program: Program, decks: int, theta: Any) -> None:
-        self.program, self.decks = program, decks
-        self.shape = (theta[0].shape[0], decks)
-        self.given: dict[Node, Any] = {
-            ("trial", "deck"): pt.constant(np.arange(decks, dtype=float)),
-            ("trial", "n_decks"): pt.constant(float(decks), dtype="float64"),
-            **{("parameter", name): theta[i][:, None] for i, name in enumerate(program.parameters)},
-        }
+    __props__ = ("text",)
 
-    def evaluator(
-        self, trial: Mapping[str, Any], state: Mapping[str, Any], known: Any = None, probability: Any = None
-    ) -> Callable[[int], Any]:
-        given = self.given | {("trial", name): value for name, value in trial.items()}
-        given |= {("state", name): value for name, value in state.items()} | {
-            ("probability", ""): probability
-        }
+    def __init__(self, text: str) -> None:
+        self.text = text
 
-        def leaf(node: Node) -> Any:
-            return pt.constant(node[1], dtype="float64") if node[0] == "constant" else given[node]
+    def __str__(self) -> str:
+        return self.text
 
-        return self.program.evaluator(leaf, _apply, known)
 
-    def trial(self, t: Any, choice: Any, gain: Any, loss: Any, net: Any) -> dict[str, Any]:
-        fields = {"t": t, "choice": choice, "gain": gain, "loss": loss, "net": net}
-        fields = {name: value.astype("float64")[..., None] for name, value in fields.items()}
-        return fields | {"chosen": _apply("eq", fields["choice"], self.given["trial", "deck"])}
+def _named(variable: Any, name: str) -> Any:
+    variable.name = name
+    return variable
 
-    def by_deck(self, value: Any, *leading: Any) -> Any:
-        filled = pt.alloc(value, *leading, *self.shape)
-        return pt.specify_shape(filled, (*[None] * (len(leading) + 1), self.decks))
 
-    def start(self) -> dict[str, Any]:
-        value = self.evaluator({}, {})
-        return {name: self.by_deck(value(node)) for name, node in self.program.start}
+def log_probabilities(program: Program, layout: Layout, theta: Any, history: Mapping[str, Any]) -> list[Any]:
+    """For each choice of a trial, ln p of its options (trial, option, participant).
 
-    def log_probability(self, trial: Mapping[str, Any], state: Mapping[str, Any], *leading: Any) -> Any:
-        logit = self.by_deck(self.evaluator(trial, state)(self.program.logit), *leading)
-        if self.program.respond is not None:
-            value = self.evaluator(trial, state, probability=pt.special.softmax(logit, axis=-1))
-            logit = self.by_deck(pt.log(value(self.program.respond)), *leading)
-        return pt.special.log_softmax(logit, axis=-1)
+    `theta` is (parameter, participant), and `history` has `step.trial_columns` as (trial, participant).
+    """
+    parameters = {name: _named(theta[row], name) for row, name in enumerate(program.parameters)}
+    outside = Tensors(theta)
+    start = starting_state(program, layout, outside, parameters)
+    kinds: list[str] = []
 
-    def _scan(self, trial: Mapping[str, Any], trials: Any) -> dict[str, Any]:
-        """Each state after each trial. Whatever needs no state is worked out for all trials beforehand."""
-        program, start = self.program, self.start()
-        if not start:
-            return {}
-        recurrent = [any(leaf[0] == "state" for leaf in leaves) for leaves in program.leaves]
-        outside, pending = set(), [node for _, node in program.update]
-        while pending:
-            if not recurrent[node := pending.pop()]:
-                outside.add(node)
-            elif program.nodes[node][0] not in LEAVES:
-                pending += program.nodes[node][1:]
-        value = self.evaluator(trial, {})
-        varying = [node for node in sorted(outside) if value(node).ndim == 3]
-        constant = [node for node in sorted(outside) if node not in varying]
-
-        def step(*inputs: Any) -> list[Any]:
-            edges = np.cumsum([len(varying), len(start)])
-            state = dict(zip(start, inputs[edges[0] : edges[1]], strict=True))
-            known = dict(zip(varying + constant, inputs[: edges[0]] + inputs[edges[1] :], strict=True))
-            inner = self.evaluator({}, state, known)
-            return [inner(node) + pt.zeros_like(state[name]) for name, node in program.update]
-
-        after = pytensor.scan(
-            step,
-            sequences=[value(node) for node in varying],
-            outputs_info=list(start.values()),
-            non_sequences=[value(node) for node in constant],
-            n_steps=trials,
-            name="learn_from_trials",
-            return_updates=False,
+    def one_trial(*inputs: Any) -> list[Any]:
+        rest = iter(inputs)
+        trial, state, p = (
+            {name: Label(name)(next(rest)) for name in names} for names in (history, start, parameters)
         )
-        return dict(zip(start, after if isinstance(after, list) else [after], strict=True))
+        arrays = Tensors(inputs[0])
+        step = take_step(program, layout, arrays, p, state, trial)
+        kinds[:] = [kind for kind, _ in step.responses.values()]
+        after = [Label(f"next {name}")(arrays.lifted(value)) for name, value in step.after.items()]
+        given = [Label(f"{kind} of {name}")(arrays.lifted(x)) for name, (kind, x) in step.responses.items()]
+        return [*after, *given]
 
-    def along(self, choice: Any, gain: Any, loss: Any, net: Any) -> list[Any]:
-        """From a history (trial, participant): ln p of the next choice, each earlier state, each export.
+    results = pytensor.scan(
+        one_trial,
+        sequences=[_named(column.astype("float64").copy(), name) for name, column in history.items()],
+        outputs_info=[
+            *(_named(outside.lifted(x).copy(), name) for name, x in start.items()),
+            *[None] * len(layout.choices),
+        ],
+        non_sequences=list(parameters.values()),
+        name="trials",
+        return_updates=False,
+    )
+    given = (results if isinstance(results, list) else [results])[len(start) :]
+    return [
+        # A probability of 0 is kept out of the logarithm, and so out of the gradient.
+        pt.special.log_softmax(x, axis=1)
+        if kind == "logits"
+        else pt.switch(x > 0, pt.log(pt.switch(x > 0, x, 1.0)), -float("inf"))
+        for kind, x in zip(kinds, given, strict=True)
+    ]
 
-        All are (trial, participant, deck).
-        """
-        trials = choice.shape[0]
-        trial = self.trial(pt.arange(1, trials + 1)[:, None], choice, gain, loss, net)
-        after = self._scan(trial, trials)
-        before = {
-            name: pt.concatenate([first[None], after[name][:-1]]) for name, first in self.start().items()
-        }
-        value = self.evaluator(trial, before)
-        exports = [self.by_deck(value(node), trials) for _, node in self.program.exports]
-        return [self.log_probability(trial, after, trials), *before.values(), *exports]
 
-
-def chosen_log_probability(log_probability: Any, following: Any) -> Any:
-    """(trial, participant): ln p of the choices in `following`, and 0 where it holds none."""
-    picked = pt.eq(following[..., None], pt.arange(log_probability.shape[-1]))
-    return pt.switch(picked, log_probability, 0.0).sum(axis=-1)
+def picked(log_probability: Any, choice: Any, axis: int) -> Any:
+    """ln p of each choice, from that of the options along this axis."""
+    options = pt.arange(log_probability.shape[axis])
+    hot = pt.eq(
+        pt.expand_dims(choice, axis),
+        pt.shape_padright(options, log_probability.ndim - 1 - axis % log_probability.ndim),
+    )
+    return pt.switch(hot, log_probability, 0.0).sum(axis)

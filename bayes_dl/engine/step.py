@@ -1,172 +1,163 @@
-"""One trial of a program on SIMD lanes, decks unrolled, with forward-mode derivatives.
-
-A tangent is carried only for those (state, parameter) pairs that can be non-zero, so a gradient takes one
-pass and no tape.
-"""
+"""A program meets a paradigm: one trial, checked against its columns, on either kind of arrays."""
 
 from collections.abc import Callable, Mapping
-from functools import reduce
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import NamedTuple
 
-from bayes_dl.engine.operations import OPERATIONS
-from bayes_dl.engine.program import Node, Program
-from bayes_dl.native import simd
-from bayes_dl.native.simd import Function, Lanes
+import numpy as np
 
+from bayes_dl.arrays import Array
+from bayes_dl.data.runs import Layout, Runs
+from bayes_dl.engine.arrays import Arrays, Value, constant, is_constant
+from bayes_dl.engine.nodes import Node, evaluator
+from bayes_dl.engine.program import Program, Response
+from bayes_dl.errors import InputError, listing
 
-class Dual(NamedTuple):
-    """A value and its derivatives by parameter. Those that are always zero are left out."""
-
-    value: Lanes
-    tangents: Mapping[str, Lanes] = {}
-
-
-def apply(name: str, *arguments: Dual) -> Dual:
-    operation, values = OPERATIONS[name], [argument.value for argument in arguments]
-    result = operation.value(*values)
-    tangents: dict[str, Lanes] = {}
-    if name == "switch":
-        then, otherwise = arguments[1].tangents, arguments[2].tangents
-        for key in {**then, **otherwise}:
-            tangents[key] = simd.where(values[0], then.get(key, 0), otherwise.get(key, 0))
-    elif operation.partials and any(argument.tangents for argument in arguments):
-        for argument, partial in zip(arguments, operation.partials(result, *values), strict=True):
-            for key, tangent in argument.tangents.items():
-                tangents[key] = tangents[key] + tangent * partial if key in tangents else tangent * partial
-    return Dual(result, tangents)
+# Beside the paradigm's columns, a trial has these: how many trials came before it since learning started,
+# and whether learning starts afresh on it. No column's name has a space.
+COUNT, FRESH = "trials so far", "starts afresh"
+SUM_TOLERANCE = 1e-6
 
 
-def pick(index: Lanes, options: list[Any]) -> Lanes:
-    """options[index] in each lane, or the first where the index is none of them."""
-    result = index.like(options[0])
-    for position, option in enumerate(options[1:], 1):
-        result = simd.where(simd.compare("==", index, position), option, result)
-    return result
+class Step(NamedTuple):
+    """`responses` has, by column and in time order, the kind of distribution and its parameters."""
+
+    before: dict[str, Value]
+    responses: dict[str, tuple[str, Value]]
+    after: dict[str, Value]
+    exports: dict[str, Value]
 
 
-class Softmax:
-    """Joins the decks. Each log-probability is logit - peak - ln(total)."""
-
-    def __init__(self, logits: list[Dual]) -> None:
-        self.logits = logits
-        self._order: list[Lanes] = []
-        # Setting the largest aside saves one exp, since its term is exactly 1.
-        self.peak, rest = logits[0].value, []
-        for logit in logits[1:]:
-            higher = logit.value > self.peak
-            rest.append(simd.where(higher, self.peak, logit.value))
-            self.peak = simd.where(higher, logit.value, self.peak)
-            self._order.append(higher)
-        self._terms = [simd.exp(value - self.peak) for value in rest]
-        self.total = reduce(lambda a, b: a + b, self._terms) + 1
-
-    def probabilities(self) -> list[Lanes]:
-        # Undo the swaps that found the peak, to put each term back with its deck.
-        carried, terms = self.total.like(1), []
-        for higher, term in zip(reversed(self._order), reversed(self._terms), strict=True):
-            terms.append(simd.where(higher, carried, term))
-            carried = simd.where(higher, term, carried)
-        inverse = 1 / self.total
-        return [term * inverse for term in (carried, *reversed(terms))]
-
-    def gap(self, choice: Lanes) -> Lanes:
-        return pick(choice, [logit.value for logit in self.logits]) - self.peak
-
-    def score(self, choice: Any) -> dict[str, Lanes]:
-        """The derivatives of ln p(choice): the sum over decks of (chosen - p) times the logit's."""
-        score: dict[str, Lanes] = {}
-        for deck, (logit, probability) in enumerate(zip(self.logits, self.probabilities(), strict=True)):
-            residual = simd.compare("==", probability.like(choice), deck) - probability
-            for key, tangent in logit.tangents.items():
-                score[key] = score[key] + residual * tangent if key in score else residual * tangent
-        return score
+@lru_cache(maxsize=256)
+def columns_read(program: Program, layout: Layout) -> dict[str, str]:
+    """The paradigm's name for each column that the model reads, or an error that says why it cannot run."""
+    known = {alias: name for name, column in layout.columns for alias in column.aliases}
+    known |= {name: name for name, _ in layout.columns}
+    asked = [response.column for response in program.responses]
+    asked += [node[1] for node in program.nodes if node[0] == "column"]
+    if absent := [name for name in dict.fromkeys(asked) if name not in known]:
+        raise InputError(
+            f"It reads {listing(map(repr, absent))}, which the paradigm {layout.paradigm} does not supply. "
+            f"Its columns are {listing((name for name, _ in layout.columns), 20)}. Read the file as another "
+            "paradigm, or keep a further column of the file with shown= (--shown)."
+        )
+    made = [known[response.column] for response in program.responses]
+    if sorted(made) != sorted(layout.choices):
+        raise InputError(
+            f"It chooses {listing(map(repr, made))}, but the choices of the paradigm {layout.paradigm} are "
+            f"{listing(map(repr, layout.choices))}. A model makes each once, and observes the other columns."
+        )
+    order = [name for name, _ in layout.columns]
+    for response, choice in zip(program.responses, made, strict=True):
+        for kind, name in sorted(program.leaves[response.node] | program.leaves[response.lapse]):
+            if kind == "column" and order.index(known[name]) >= order.index(choice):
+                raise InputError(
+                    f"Its choice of {response.column!r} depends on {name!r}, which is not known before that "
+                    "choice. To use the last trial's value, keep it as a state."
+                )
+    return {name: known[name] for name in asked}
 
 
-class Learner:
-    """The decks' states in one block of lanes, which `learn` moves on by a trial."""
+def _evaluator(
+    program: Program, layout: Layout, arrays: Arrays, leaf: Callable[[Node], Value]
+) -> Callable[[int], Value]:
+    def any_leaf(node: Node) -> Value:
+        if node == ("trial", "n_options"):
+            return constant(layout.options)
+        return constant(node[1]) if node[0] == "constant" else leaf(node)
 
-    def __init__(
-        self, function: Function, program: Program, decks: int, theta: list[Lanes], derivatives: bool
-    ) -> None:
-        self.function, self.program, self.decks = function, program, decks
-        self.parameters = {
-            name: Dual(value, {name: value.like(1)} if derivatives else {})
-            for name, value in zip(program.parameters, theta, strict=True)
-        }
-        self.state: list[dict[str, Any]] = [{} for _ in range(decks)]
-        start = self._evaluators({}, {})[0]
-        for name, node in program.start:
-            initial, reaching = start(node), program.influences([node, dict(program.update)[name]])
-            keys = [key for key in program.parameters if derivatives and ("parameter", key) in reaching]
-            for state in self.state:
-                tangents = {
-                    key: function.variable(initial.tangents.get(key, function.lanes(0))) for key in keys
-                }
-                state[name] = (function.variable(initial.value), tangents)
+    return evaluator(program.nodes, any_leaf, arrays.apply)
 
-    def _evaluators(
-        self, trial: Mapping[str, Lanes], hoisted: Mapping[int, Lanes], probabilities: Any = None
-    ) -> list[Callable[[int], Dual]]:
-        """An evaluator per deck. They share every node that is the same for all decks."""
-        shared = {node: Dual(value) for node, value in hoisted.items()}
-        # LLVM would merge these too, but only after the time spent writing and parsing them.
-        memo: dict[tuple[Any, ...], Dual] = {}
 
-        def applied(name: str, *arguments: Dual) -> Dual:
-            key = (name, *map(id, arguments))
-            if key not in memo:
-                memo[key] = apply(name, *arguments)
-            return memo[key]
+def starting_state(
+    program: Program, layout: Layout, arrays: Arrays, parameters: Mapping[str, Value]
+) -> dict[str, Value]:
+    value = _evaluator(program, layout, arrays, lambda node: parameters[node[1]])
+    return {name: value(node) for name, node in program.start}
 
-        def leaves(deck: int) -> Callable[[Node], Dual]:
-            def leaf(node: Node) -> Dual:
-                kind, name = node
-                key = (*node, deck if kind in ("state", "probability") or name in ("chosen", "deck") else 0)
-                if key not in memo:
-                    memo[key] = (
-                        probabilities[deck] if kind == "probability" else self._leaf(node, deck, trial)
-                    )
-                return memo[key]
 
-            return leaf
+def take_step(
+    program: Program,
+    layout: Layout,
+    arrays: Arrays,
+    parameters: Mapping[str, Value],
+    state: Mapping[str, Value],
+    trial: Mapping[str, Value],
+) -> Step:
+    """`trial` has the columns that are read, COUNT, and FRESH unless learning only ever starts once."""
+    names, columns, before = columns_read(program, layout), dict(layout.columns), dict(state)
+    arrays.labelled |= {id(trial[n]): (n, columns[n].options) for n in names.values() if columns[n].options}
+    if FRESH in trial:
+        start = starting_state(program, layout, arrays, parameters)
+        before = {name: arrays.apply("switch", trial[FRESH], start[name], state[name]) for name in state}
 
-        return [self.program.evaluator(leaves(deck), applied, dict(shared)) for deck in range(self.decks)]
-
-    def _leaf(self, node: Node, deck: int, trial: Mapping[str, Lanes]) -> Dual:
+    def leaf(node: Node) -> Value:
         kind, name = node
-        if kind == "parameter":
-            return self.parameters[name]
-        if kind == "state":
-            value, tangents = self.state[deck][name]
-            return Dual(value.get(), {key: tangent.get() for key, tangent in tangents.items()})
-        if kind == "constant":
-            return Dual(self.function.lanes(name))
-        if name == "chosen":
-            return Dual(simd.compare("==", trial["choice"], deck))
-        if name in ("deck", "n_decks"):
-            return Dual(self.function.lanes(deck if name == "deck" else self.decks))
-        return Dual(trial[name])
+        if kind == "trial":
+            return trial[COUNT]
+        return (
+            trial[names[name]] if kind == "column" else {"parameter": parameters, "state": before}[kind][name]
+        )
 
-    def learn(self, trial: Mapping[str, Lanes], hoisted: Mapping[int, Lanes]) -> list[Lanes]:
-        """Take one trial's feedback. Returns each state as it was, then each export, deck by deck."""
-        program, evaluators = self.program, self._evaluators(trial, hoisted)
-        named = [state[name][0].get() for name, _ in program.start for state in self.state]
-        named += [value(node).value for _, node in program.exports for value in evaluators]
-        updated = [{name: value(node) for name, node in program.update} for value in evaluators]
-        for state, new in zip(self.state, updated, strict=True):
-            for name, (value, tangents) in state.items():
-                value.set(new[name].value)
-                for key, tangent in tangents.items():
-                    tangent.set(new[name].tangents.get(key, self.function.lanes(0)))
-        return named
+    value = _evaluator(program, layout, arrays, leaf)
+    responses = {
+        names[r.column]: _distribution(r, columns[names[r.column]].options, arrays, value)
+        for r in program.responses
+    }
+    after = {name: value(node) for name, node in program.update}
+    for name in after:
+        if (new := arrays.shape_of(after[name])) != (old := arrays.shape_of(state[name])):
+            raise InputError(
+                f"The state {name!r} starts as {_described(old)}, but step returns {_described(new)} for it. "
+                "A state keeps its shape: for a value per option, start it as pt.zeros(self.n_options)."
+            )
+    exports = {name: value(node) for name, node in program.exports}
+    return Step(before, {name: responses[name] for name in layout.choices}, after, exports)
 
-    def next_choice(self, trial: Mapping[str, Lanes], hoisted: Mapping[int, Lanes]) -> Softmax:
-        softmax = Softmax([value(self.program.logit) for value in self._evaluators(trial, hoisted)])
-        if self.program.respond is None:
-            return softmax
-        probabilities = [
-            Dual(p, {key: p * slope for key, slope in softmax.score(deck).items()})
-            for deck, p in enumerate(softmax.probabilities())
+
+def _described(shape: tuple[int, ...]) -> str:
+    return f"an array of the shape {shape}" if shape else "one number"
+
+
+def _distribution(
+    response: Response, options: int, arrays: Arrays, value: Callable[[int], Value]
+) -> tuple[str, Value]:
+    kind, given, lapse, apply = (
+        response.distribution,
+        value(response.node),
+        value(response.lapse),
+        arrays.apply,
+    )
+    if arrays.shape_of(given) != (options,):
+        raise InputError(
+            f"The choice {response.column!r} has {options} options, so it needs {options} {kind}, but gets "
+            f"{_described(arrays.shape_of(given))}."
+        )
+    if not (is_constant(lapse) and not lapse.any()):
+        deliberate = arrays.softmax(given, constant(0)) if kind == "logits" else given
+        random = apply("div", lapse, constant(options))
+        kind, given = (
+            "probabilities",
+            apply("add", apply("mul", apply("sub", constant(1), lapse), deliberate), random),
+        )
+    if kind == "probabilities":
+        excess = apply("abs", apply("sub", arrays.sum(given, constant(0)), constant(1)))
+        subject = f"The probabilities of {response.column!r}"
+        arrays.mistakes += [
+            (apply("lt", constant(SUM_TOLERANCE), excess), f"{subject} do not sum to 1."),
+            (apply("lt", given, constant(-SUM_TOLERANCE)), f"{subject} include a negative one."),
         ]
-        evaluators = self._evaluators(trial, hoisted, probabilities)
-        return Softmax([apply("log", value(self.program.respond)) for value in evaluators])
+    return kind, given
+
+
+def trial_columns(program: Program, runs: Runs) -> dict[str, Array]:
+    """What `take_step` needs of each trial, as (participant, trial)."""
+    learning_runs = runs.values["afresh"]
+    if program.afresh_each_block:
+        learning_runs = learning_runs + runs.values["block"]
+    # Both count upwards, so their sum changes whenever either does.
+    fresh = np.diff(learning_runs, axis=1, prepend=learning_runs[:, :1]) != 0
+    steps = np.arange(runs.width)
+    columns = {name: runs.values[name] for name in columns_read(program, runs.layout).values()}
+    columns[COUNT] = steps - np.maximum.accumulate(np.where(fresh, steps, 0), axis=1)
+    return columns | {FRESH: fresh} if fresh.any() else columns

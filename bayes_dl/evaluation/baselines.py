@@ -1,30 +1,52 @@
-"""The two baselines of Ahn et al. (2008), which learn nothing. Both score trials 2..n, as models do."""
+"""The two baselines of Ahn et al. (2008), which learn nothing. Both score the same choices as models do."""
+
+import math
 
 import numpy as np
 from scipy.special import xlogy
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.runs import Runs
+from bayes_dl.data.runs import Layout, Runs
+from bayes_dl.paradigms.schedules import key_of
 
 
-def chosen(runs: Runs) -> Array:
-    """(deck, trial, participant): whether each deck was chosen."""
-    return np.asarray(np.arange(runs.decks)[:, None, None] == runs.choice.T)
+def chosen(runs: Runs, column: str) -> Array:
+    """(option, trial, participant): whether each option of this choice was taken."""
+    options = np.arange(runs.layout.choices[column].options)
+    return np.asarray((options[:, None, None] == runs.values[column].T) & runs.played.T)
 
 
 def random_loglik(runs: Runs) -> Array:
-    """Every deck is equally likely."""
-    return np.asarray(-runs.scored.sum(axis=1) * np.log(runs.decks))
+    """Every option is equally likely."""
+    return np.asarray(
+        -runs.counted.sum(axis=1) * sum(np.log(c.options) for c in runs.layout.choices.values())
+    )
+
+
+def _situations(layout: Layout, column: str) -> dict[str, int]:
+    return {name: dict(layout.columns)[name].options for name in layout.choices[column].given}
 
 
 def _counts_and_shares(runs: Runs) -> tuple[Array, Array]:
-    counts = chosen(runs)[:, 1:].sum(axis=1)
-    return counts, counts / np.maximum(counts.sum(axis=0), 1)
+    """(cell, participant), with a cell for each option of each choice in each situation, such as a cue."""
+    counts, shares = [], []
+    for column in runs.layout.choices:
+        given, picks = _situations(runs.layout, column), chosen(runs, column) & runs.counted.T
+        for situation in range(math.prod(given.values())):
+            counts.append((picks & (key_of(given, runs.values) == situation).T).sum(axis=1))
+            shares.append(counts[-1] / np.maximum(counts[-1].sum(axis=0), 1))
+    return np.concatenate(counts), np.concatenate(shares)
 
 
 def bernoulli_loglik(runs: Runs) -> Array:
-    """Each deck is as likely as the participant's own share of it. That takes decks - 1 parameters."""
+    """Each option is as likely as the participant's own share of it in that situation."""
     return np.asarray(xlogy(*_counts_and_shares(runs)).sum(axis=0))
+
+
+def bernoulli_parameters(layout: Layout) -> int:
+    return sum(
+        (c.options - 1) * math.prod(_situations(layout, name).values()) for name, c in layout.choices.items()
+    )
 
 
 def bernoulli_sse(runs: Runs) -> Array:

@@ -55,28 +55,13 @@ def check_comparable(problems: Mapping[str, Problem]) -> None:
 
 def difference(a: Problem, b: Problem) -> str:
     """How their trials differ, in words. Empty if they do not."""
-    for name in ("scale", "decks"):
-        if getattr(a.trials, name) != getattr(b.trials, name):
-            return f"their {name} differ, {getattr(a.trials, name):g} against {getattr(b.trials, name):g}"
+    if a.trials.scale != b.trials.scale:
+        return f"their scales differ, {a.trials.scale:g} against {b.trials.scale:g}"
     if set(a.runs) != set(b.runs):
         return f"they are fits of different tasks, {a.task} against {b.task}"
     if only := sorted(set(a.trials.participants) ^ set(b.trials.participants)):
         return f"participants {listing(only)} are in only one of them"
-    for task, runs in a.runs.items():
-        other = b.runs[task].of(runs.participants)
-        if (unequal := np.flatnonzero(runs.lengths != other.lengths)).size:
-            i = unequal[0]
-            return (
-                f"participant {runs.participants[i]} has {runs.lengths[i]} trials in one and "
-                f"{other.lengths[i]} in the other"
-            )
-        for name in ("choice", "gain", "loss"):
-            if (where := np.argwhere(getattr(runs, name) != getattr(other, name))).size:
-                return (
-                    f"the {name} of participant {runs.participants[where[0, 0]]} differs on trial "
-                    f"{where[0, 1] + 1}"
-                )
-    return ""
+    return next(filter(None, (runs.difference(b.runs[task]) for task, runs in a.runs.items())), "")
 
 
 def by_participant(scores: Mapping[str, Scores], criterion: str) -> pd.DataFrame:
@@ -92,9 +77,7 @@ def totals_of(scores: Mapping[str, Scores], criterion: str) -> tuple[dict[str, f
     if criterion in FROM_SSE and units.size:
         first = scores[units.columns[0]]
         people = first.people.loc[units.index]
-        base = (
-            people["baseline_sse"] if criterion == "pvaf" else people["n_scored"] * first.problem.trials.decks
-        )
+        base = people["baseline_sse"] if criterion == "pvaf" else people["n_probabilities"]
         ratio = totals / base.sum() if base.sum() else totals * np.nan
         # A ratio of sums, linearised.
         units = (units - np.outer(base, ratio)) / base.sum()

@@ -7,20 +7,21 @@ import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.runs import Runs
-from bayes_dl.data.tasks import get_task
-from bayes_dl.data.trials import Trials, deck_names, runs_of
+from bayes_dl.data.runs import Layout, Runs
+from bayes_dl.data.trials import Trials, runs_of
 from bayes_dl.engine.latent import LatentLikelihood
 from bayes_dl.engine.population import Population
 from bayes_dl.errors import InputError, listing
 from bayes_dl.evaluation.baselines import chosen, random_loglik
+from bayes_dl.evaluation.behaviour import in_own_words
 from bayes_dl.evaluation.cohorts import covariates_for, draws_for, population_for, repeated
-from bayes_dl.evaluation.playing import in_batches, play
+from bayes_dl.evaluation.playing import play_like
 from bayes_dl.inference.by_person import integral_of
-from bayes_dl.inference.fitting import payoff_warnings
+from bayes_dl.inference.fitting import model_warnings
 from bayes_dl.inference.pool import Exponents, search_pool
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.inference.seeds import stream
+from bayes_dl.paradigms.tasks import get_task
 from bayes_dl.stats.convergence import mean_error
 from bayes_dl.stats.criteria import g2
 from bayes_dl.stats.importance import log_mean_error, log_mean_exp, normalised
@@ -36,6 +37,7 @@ JOINT_POINTS, JOINT_DRAWS = 8192, 1000
 def check_target(problem: Problem, target: Trials) -> None:
     if problem.settings.joint is not None:
         raise InputError("A joint fit has seen both tasks, so it cannot test generalization. Fit one task.")
+    problem.definition.check_runs_on(Layout.of(target.paradigm))
     shared = set(problem.trials.participants) & set(target.participants)
     if not shared and problem.settings.method != "hierarchical":
         raise InputError(
@@ -60,9 +62,9 @@ def generalize(
     kept = np.flatnonzero(seen | (record.method == "hierarchical"))
     runs, covariates = runs.take(kept), covariates_for(problem, target).iloc[kept]
     theta = draws_for(record, covariates, rng)
-    usable = ~np.isnan(theta[0, 0]) & (runs.lengths >= 2)
+    usable = ~np.isnan(theta[0, 0]) & runs.scorable
     keys = dict(zip(KEYS, (problem.task, target.tasks[0], record.method, label), strict=True))
-    shared = list(dict.fromkeys([*record.warnings, *payoff_warnings(record.definition, target)]))
+    shared = list(dict.fromkeys([*record.warnings, *model_warnings(record.definition, target)]))
     if unseen := int((~seen[kept]).sum()):
         shared.append(
             f"{unseen} of {len(kept)} predicted people are not in {problem.task}. Their predictions come "
@@ -71,6 +73,8 @@ def generalize(
     if target.scale != problem.trials.scale:
         shared.append(f"The source has scale {problem.trials.scale:g} and the target {target.scale:g}.")
 
+    # The other observed data of a graph that was extended by hand are in neither integral.
+    joint = joint and not problem.settings.also_observed
     population = population_for(problem, covariates) if joint and record.phi is not None else None
     joint_score = partial(_joint_score, record, population)
     source, rows = next(iter(problem.runs.values())), []
@@ -80,7 +84,7 @@ def generalize(
         if usable[i]:
             run, earlier = runs.take([i]), source.of([participant])
             row |= _one_step(record, run, theta[:, :, i])
-            if joint and record.method != "mle" and not _identical(run, earlier):
+            if joint and record.method != "mle" and run.difference(earlier):
                 score, error = joint_score(i, earlier, run)
                 row |= {"g2_joint": g2(score, random_loglik(run)[0]), "g2_joint_se": 2 * error}
         rows.append(keys | row)
@@ -89,7 +93,7 @@ def generalize(
     tables = {"generalization": pd.DataFrame(rows).reindex(columns=columns).assign(warning=warning)}
     try:
         if not usable.any():
-            raise InputError("Nobody in the target has an estimate and 2 trials or more.")
+            raise InputError("Nobody in the target has an estimate and a scored choice.")
         result, curves = _long_term(
             record,
             target,
@@ -97,25 +101,21 @@ def generalize(
             repeated(theta, repeats, rng)[:, :, usable],
             rng,
         )
-        tables["curves"] = pd.DataFrame(keys | curves | {"warning": warning})
+        tables["curves"] = in_own_words(pd.DataFrame(keys | curves | {"warning": warning}), target.paradigm)
     except InputError as error:
         result, warning = {"msd": np.nan}, f"Not simulated: {error} {warning}".strip()
     return tables | {"simulation": pd.DataFrame([keys | result | {"warning": warning}])}
 
 
-def _identical(a: Runs, b: Runs) -> bool:
-    return np.array_equal(a.choice, b.choice) and np.array_equal(a.net, b.net)
-
-
 def _one_step(record: FitRecord, run: Runs, theta: Array) -> dict[str, Any]:
     """G2 against the random baseline, of the sum over trials of ln(mean over draws of p(choice))."""
-    pointwise = record.problem.scorer(run).pointwise(theta)
+    pointwise = record.definition.scorer(run).pointwise(theta)[run.scored[0]]
     row = {"g2": g2(log_mean_exp(pointwise).sum(), random_loglik(run)[0]), "flag": ""}
     if record.method != "mle":
         shares = normalised(pointwise)
         influence = shares.sum(axis=0).reshape(record.theta.shape[1:3]) * shares.shape[1]
         row["g2_se"] = 2 * float(np.nan_to_num(mean_error(influence)))
-        row["flag"] = TAIL * bool(np.square(shares).sum(axis=1).max() > 1 / TAIL_DRAWS)
+        row["flag"] = TAIL if np.square(shares).sum(axis=1).max() > 1 / TAIL_DRAWS else ""
     return row
 
 
@@ -141,7 +141,7 @@ def _joint_score(
     exponents, ratios, variance = Exponents(population, phi), np.zeros(phi.shape[1]), 0.0
     # The mean over the population's posterior of p(source, target | phi) / p(source | phi).
     for sign, tasks in ((1, [source, target]), (-1, [source])):
-        if any(runs.lengths[0] >= 2 for runs in tasks):
+        if any(runs.scorable[0] for runs in tasks):
             likelihood = LatentLikelihood(definition, tasks, settings.engine)
             pool = search_pool(likelihood, population, i, phi, JOINT_POINTS, rng)
             ratios += sign * pool.log_marginal(exponents)
@@ -158,19 +158,26 @@ def _long_term(
     record: FitRecord, target: Trials, runs: Runs, theta: Array, rng: np.random.Generator
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """MSD in squared percentage points, between simulated probabilities and smoothed observed shares."""
-    picks = chosen(runs)
-    task = get_task(target, n_trials=picks.shape[1])
+    column, first = next(iter(runs.layout.choices.items()))
+    picks, task = chosen(runs, column), get_task(target, n_trials=max(2, int(runs.n_trials.max())))
     # Each trial is averaged over the people who got that far, in the simulation as in the data.
-    weights = picks.any(axis=0) / picks.any(axis=0).sum(axis=1, keepdims=True)
-    shares = pd.DataFrame((picks * weights).sum(axis=2).T)
+    shares = pd.DataFrame((picks.sum(axis=2) / runs.played.sum(axis=0).clip(1)).T[: runs.lengths.max()])
     observed = 100 * shares.rolling(SMOOTHING, center=True, min_periods=1).mean().to_numpy().T
-    forecasts = (
-        play(record.definition, part, task, rng, forecast=True, own_deals=False)
-        for part in in_batches(theta, task)
-    )
-    by_repeat = 100 * np.concatenate(
-        [np.einsum("dtrn,tn->rdt", played.probability, weights) for played in forecasts]
-    )
+    batches = []
+    for played in play_like(record.definition, theta, task, runs, rng, own_deals=False):
+        forecast = np.array(played.forecast[: observed.shape[1]]).reshape(
+            -1, first.options, len(played.unscaled) // len(runs), len(runs)
+        )
+        reached = played.unscaled.played.T[: len(forecast)].reshape(len(forecast), -1, len(runs))
+        with np.errstate(invalid="ignore"):
+            means = 100 * np.einsum("tdrn,trn->rdt", forecast, reached) / reached.sum(axis=2).T[:, None]
+        batches.append(
+            np.pad(means, [(0, 0), (0, 0), (0, observed.shape[1] - len(forecast))], constant_values=np.nan)
+        )
+    # Where a run's length depends on its choices, only the steps that every repeat reached are compared.
+    by_repeat = np.concatenate(batches)
+    everywhere = ~np.isnan(by_repeat).any(axis=(0, 1))
+    by_repeat, observed = by_repeat[:, :, everywhere], observed[:, everywhere]
     simulated = by_repeat.mean(axis=0)
     influence = 2 * (by_repeat * (simulated - observed)).mean(axis=(1, 2))
     result = {
@@ -179,15 +186,15 @@ def _long_term(
         "n_participants": len(runs),
         "schedule": repr(task),
     }
-    deck, trial = np.indices(observed.shape).reshape(2, -1)
-    curves = {"trial": trial + 1, "deck": np.array(deck_names(runs.decks))[deck]}
+    option, trial = np.indices(observed.shape).reshape(2, -1)
+    curves = {"trial": trial + 1, "series": np.array(first.labels)[option]}
     return result, curves | {"observed": observed.ravel() / 100, "simulated": simulated.ravel() / 100}
 
 
 def summarise(table: pd.DataFrame) -> pd.DataFrame:
     """G2 over participants, as in the paper. Lead with the median: one person can move the mean."""
     rows = []
-    keys = ["group"] * ("group" in table) + KEYS
+    keys = ["group", *KEYS] if "group" in table else KEYS
     for labels, people in table.groupby(keys, sort=False):
         for score in ("g2", "g2_joint"):
             values = people[score].dropna()
@@ -199,7 +206,7 @@ def summarise(table: pd.DataFrame) -> pd.DataFrame:
                         **{"score": score, "median": median, "p10": p10, "mean": values.mean(), "p90": p90},
                         "percent_positive": 100 * (values > 0).mean(),
                         "n_participants": len(values),
-                        "n_flagged": int((people["flag"] == TAIL).sum()) * (score == "g2"),
+                        "n_flagged": int((people["flag"] == TAIL).sum()) if score == "g2" else 0,
                         "warning": people["warning"].iloc[0],
                     }
                 )

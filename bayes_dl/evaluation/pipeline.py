@@ -7,8 +7,9 @@ import pandas as pd
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError
 from bayes_dl.evaluation import generalization, summaries
+from bayes_dl.evaluation.behaviour import BLOCK
 from bayes_dl.evaluation.effects import effects_table
-from bayes_dl.evaluation.prediction import BLOCK, predictive_check
+from bayes_dl.evaluation.prediction import predictive_check
 from bayes_dl.evaluation.scores import CRITERIA, Scores, score
 from bayes_dl.evaluation.study import Tables, gather
 from bayes_dl.evaluation.thorough import EXTRAS, add_extras
@@ -95,7 +96,7 @@ def _tables(job: Job, record: FitRecord) -> Tables:
                 record, record.problem.trials.select(task=task), PREDICTIVE_RUNS, BLOCK, None
             )
         except InputError:
-            continue  # A deck that nobody chose has unknown cards. The simulation table says so.
+            continue  # The schedule is unknown, which the simulation table says.
         rows = check["group"].assign(played=task, warning=summaries.fit_warning(record))
         parts.append({"predictive": summaries.labelled(record, job.label, rows.to_dict("list"))})
     return gather(parts)

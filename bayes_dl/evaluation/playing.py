@@ -1,49 +1,35 @@
 """Let a model play a task, on the compiled path that comes from its one definition."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.runs import Runs
-from bayes_dl.data.tasks import Task, deal
-from bayes_dl.data.trials import Trials, deck_names
+from bayes_dl.data.runs import Layout, Runs
+from bayes_dl.data.trials import Trials
 from bayes_dl.engine.definition import Definition
-from bayes_dl.engine.interface import Table, engine_for
+from bayes_dl.engine.kernel.player import STRETCHES, KernelPlayer
+from bayes_dl.engine.probe import explain
 from bayes_dl.errors import InputError
-from bayes_dl.paradigms import find_paradigm
+from bayes_dl.modelling.task import Task
 
-# Trials played per call, which bounds memory and keeps the output in the processor's cache.
-CELLS = 100_000
+# Steps played per call, which bounds memory.
+CELLS = 400_000
 
 
 @dataclass(frozen=True)
 class Played:
-    """Arrays end in (trial, repeat, participant)."""
+    """A run per repeat and participant, with the participants running fastest."""
 
-    card: Array
-    cards: Array  # (gain and loss, deal, deck, draw), in the task's units
-    probability: Array  # (deck, ...), empty unless a forecast was asked for
-
-    @property
-    def choice(self) -> Array:
-        _, _, decks, trials = self.cards.shape
-        return np.asarray(self.card.astype(np.int32) // trials % decks)
+    unscaled: Runs
+    scale: float
+    forecast: list[Array]  # by step: the probabilities (option, run) of its first choice
 
     @property
-    def amounts(self) -> Array:
-        return np.asarray(self.cards.reshape(2, -1)[:, self.card.astype(int)])
-
-    def runs(self, task: Task) -> Runs:
-        choice, gain, loss = (array.reshape(len(self.card), -1).T for array in (self.choice, *self.amounts))
-        gain, loss, net = _in_model_units(gain, loss, task)
-        return Runs(("",) * len(choice), task.decks, choice, gain, loss, net, row=choice)
-
-
-def _in_model_units(gain: Array, loss: Array, task: Task) -> Array:
-    return np.array([gain, loss, gain - loss]) / task.scale
+    def runs(self) -> Runs:
+        return self.unscaled.in_model_units(self.scale)
 
 
 def play(
@@ -52,39 +38,51 @@ def play(
     task: Task,
     rng: np.random.Generator,
     *,
-    forecast: bool = False,
+    people: Sequence[str] | None = None,
     own_deals: bool = True,
 ) -> Played:
     """One run for each of theta (parameter, repeat, participant).
 
-    Without `own_deals`, a repeat's participants all face one shuffle. That leaves every average as it is,
-    and saves shuffling far more cards than are drawn.
+    A task seen in data shows each of `people` what they were shown. Without `own_deals`, a repeat's
+    participants all face one shuffle. That leaves every average as it is, and saves shuffling far more
+    outcomes than are drawn.
     """
-    repeats, people = theta.shape[1:]
-    lanes = np.arange(repeats * people)
-    deals = lanes if own_deals else lanes // people
-    cards = deal(task, deals[-1] + 1, rng)
-    restarts = np.isin(np.arange(task.n_trials), task._restarts)
-    table = Table(
-        _in_model_units(cards[0], cards[1], task), deals, restarts, rng.random((task.n_trials, len(lanes)))
-    )
-    card, probability = engine_for(definition.program).play(
-        definition.program, theta.reshape(len(theta), -1), table, forecast
-    )
-    if np.isnan(card.sum()):
-        where = theta.reshape(len(theta), -1)[:, np.isnan(card).any(axis=0).argmax()]
-        values = ", ".join(
-            f"{name} = {value:.4g}" for name, value in zip(definition.parameters, where, strict=True)
-        )
-        raise InputError(f"{definition.name} gives NaN choice probabilities on {task.name} at {values}.")
-    shape = (task.n_trials, repeats, people)
-    return Played(card.reshape(shape), cards, probability.reshape(len(probability), *shape))
+    layout, flat, lanes = Layout.of(task.paradigm), theta.reshape(len(theta), -1), np.arange(theta[0].size)
+    definition.check_runs_on(layout)
+    names, deals = people or [""] * theta.shape[2], lanes if own_deals else lanes // theta.shape[2]
+    player = KernelPlayer(definition.program, layout, flat, task.n_trials, task.scale, names, deals, rng)
+    task._play(player, rng)
+    played = Played(player.history(), task.scale, player.forecast)
+    if player.broken.any():
+        first = int(player.broken.argmax())
+        raise InputError(f"On {task.name}, {explain(definition, played.runs.take([first]), flat[:, first])}")
+    return played
 
 
-def in_batches(theta: Array, task: Task) -> Iterator[Array]:
-    """theta in groups of repeats that are small enough to play at once."""
-    step = max(1, CELLS // (theta.shape[2] * task.n_trials))
-    return (theta[:, first : first + step] for first in range(0, theta.shape[1], step))
+def in_batches(theta: Array, steps: int) -> Iterator[Array]:
+    """theta in groups of repeats that are small enough to play at once, for runs of up to so many steps."""
+    size = max(1, CELLS // (theta.shape[2] * steps))
+    return (theta[:, first : first + size] for first in range(0, theta.shape[1], size))
+
+
+def play_like(
+    definition: Definition,
+    theta: Array,
+    task: Task,
+    observed: Runs | None,
+    rng: np.random.Generator,
+    own_deals: bool = True,
+) -> Iterator[Played]:
+    """Batch by batch. A run ends where its participant's observed one did, unless the task decides."""
+    people = None if observed is None else observed.participants
+    for part in in_batches(theta, task.n_trials * task._steps_per_trial):
+        played = play(definition, part, task, rng, people=people, own_deals=own_deals)
+        if observed is not None and not task._open_ended:
+            row, lengths = played.unscaled.row, np.tile(observed.n_trials, part.shape[1])
+            played = replace(
+                played, unscaled=replace(played.unscaled, row=np.where(row < lengths[:, None], row, -1))
+            )
+        yield played
 
 
 def simulated_trials(
@@ -95,23 +93,50 @@ def simulated_trials(
     rng: np.random.Generator,
 ) -> Trials:
     """Ordinary trials from one theta (parameter, participant) per task. `people` holds their covariates."""
-    if len({(t.decks, t.scale) for t in tasks}) > 1 or len({t.name for t in tasks}) < len(tasks):
-        given = "; ".join(f"{t.name} has {t.decks} decks and scale {t.scale:g}" for t in tasks)
-        raise InputError(
-            f"Tasks simulated together need different names, and the same decks and scale, but {given}. "
-            "Simulate them one at a time."
+    first = tasks[0]
+    if any((t.paradigm, t.scale) != (first.paradigm, first.scale) for t in tasks) or len(
+        {t.name for t in tasks}
+    ) < len(tasks):
+        given = "; ".join(
+            f"{t.name} is {t.paradigm.name} with {Layout.of(t.paradigm).options} {t.paradigm.option_word}s "
+            f"and scale {t.scale:g}"
+            for t in tasks
         )
-    frames = []
-    for theta, task in zip(thetas, tasks, strict=True):
-        played = play(definition, theta[:, None], task, rng)
-        gain, loss = played.amounts[:, :, 0].transpose(0, 2, 1).reshape(2, -1)
-        columns = {
-            "participant": people.index.repeat(task.n_trials),
-            "task": task.name,
-            "trial": np.tile(np.arange(task.n_trials) + 1, len(people)),
-            "deck": np.array(deck_names(task.decks))[played.choice[:, 0].T.ravel()],
-        }
-        frames.append(pd.DataFrame(columns | {"gain": gain, "loss": loss}))
-    frame = pd.concat(frames, ignore_index=True).join(people, on="participant")
+        raise InputError(
+            "Tasks simulated together need different names, and the same paradigm, options and scale, but "
+            f"{given}. Simulate them one at a time."
+        )
+    frames = [
+        _as_rows(
+            play(definition, theta[:, None], task, rng, people=list(people.index)).unscaled,
+            task,
+            people.index,
+        )
+        for theta, task in zip(thetas, tasks, strict=True)
+    ]
+    frame = pd.concat(frames, ignore_index=True)
+    for name in STRETCHES:
+        frame = (
+            frame.assign(**{name: frame[name].astype(int) + 1})
+            if frame[name].any()
+            else frame.drop(columns=name)
+        )
     notes = tuple(f"Simulated from {definition.name} on {task!r}." for task in tasks)
-    return Trials(frame, tasks[0].scale, find_paradigm(None)._with_options(tasks[0].decks), notes)
+    return Trials(frame.join(people, on="participant"), first.scale, first.paradigm, notes)
+
+
+def _as_rows(runs: Runs, task: Task, people: pd.Index) -> pd.DataFrame:
+    place = {
+        "participant": people.repeat(runs.lengths),
+        "task": task.name,
+        "trial": runs.row[runs.played] + 1,
+    }
+    rows = task.paradigm._rows(
+        pd.DataFrame(place | {name: x[runs.played] for name, x in runs.values.items()})
+    )
+    labelled = {
+        name: np.array(column.labels)[rows[name].astype(int)]
+        for name, column in task.paradigm.columns.items()
+        if column.labels
+    }
+    return rows.assign(**labelled)[[*place, *task.paradigm.columns, *STRETCHES]]

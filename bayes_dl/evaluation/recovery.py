@@ -9,7 +9,6 @@ import pandas as pd
 
 from bayes_dl.arrays import Array
 from bayes_dl.data.design import Design
-from bayes_dl.data.tasks import Task
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.latent import natural
 from bayes_dl.engine.population import Population
@@ -25,6 +24,7 @@ from bayes_dl.inference.progress import silent
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.inference.seeds import stream
 from bayes_dl.inference.workers import Workers
+from bayes_dl.modelling.task import Task
 
 # An estimate within this share of the range has been recovered. Without a range, of 4 prior scales.
 TOLERANCE = 0.1

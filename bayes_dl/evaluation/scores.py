@@ -60,6 +60,10 @@ def score(record: FitRecord) -> Scores:
             if name in record.people
         },
         baseline_sse=sum(map(bernoulli_sse, problem.runs.values())),
+        n_probabilities=sum(
+            runs.counted.sum(axis=1) * sum(column.options for column in runs.layout.choices.values())
+            for runs in problem.runs.values()
+        ),
         n_scored=sum(runs.scored.sum(axis=1) for runs in problem.runs.values()),
     )
     mcse |= {name: totals[f"{name}_mcse"] for name in CRITERIA if f"{name}_mcse" in totals}
@@ -122,7 +126,7 @@ def _alarms(record: FitRecord, people: pd.DataFrame) -> dict[str, str]:
         alarms["mdl"] = (
             "Not given: rare runs hold so much of this model's information that its volume does not settle."
             if "mdl_mcse" in totals
-            else "Not given: it needs one task, every deck's cards, "
+            else "Not given: it needs one task of a fixed length whose schedule is known, "
             "and identifiable parameters that all have a range."
         )
     elif totals.get("mdl_pareto_k", 0) > PARETO_K_LIMIT:

@@ -5,14 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 import pandas as pd
 
 from bayes_dl.data.design import covariate
-from bayes_dl.data.tasks import get_task
-from bayes_dl.data.trials import Trials, deck_names
-from bayes_dl.errors import InputError, count, listing, unknown
-from bayes_dl.evaluation import behaviour
+from bayes_dl.data.trials import Trials
+from bayes_dl.errors import count, listing
+from bayes_dl.evaluation.behaviour import BLOCK, behaviour_of
 from bayes_dl.evaluation.comparison import comparison_table, sensitivity_table, unpredicted
 from bayes_dl.evaluation.families import families_table, selection_table
 from bayes_dl.evaluation.generalization import TAIL
-from bayes_dl.evaluation.prediction import BLOCK
 from bayes_dl.evaluation.scores import Scores
 
 type Tables = dict[str, pd.DataFrame]
@@ -23,8 +21,9 @@ def gather(results: Iterable[Mapping[str, pd.DataFrame]]) -> Tables:
     parts: dict[str, list[pd.DataFrame]] = {}
     for result in results:
         for name, table in result.items():
-            parts.setdefault(name, []).extend([table] * bool(len(table)))
-    return {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items() if tables}
+            if len(table):
+                parts.setdefault(name, []).append(table)
+    return {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()}
 
 
 def serious_warnings(scores: Mapping[str, Scores]) -> list[str]:
@@ -68,11 +67,12 @@ def compared(scores: Mapping[str, Scores], prior_count: float = 1.0) -> tuple[Ta
 def generalization_warnings(tables: Mapping[str, pd.DataFrame], known: Sequence[str] = ()) -> list[str]:
     """Those that do not repeat a known one."""
     rows = tables["simulation"]
-    groups = rows["group"] + ", " if "group" in rows else [""] * len(rows)
+    groups = rows["group"] + ", " if "group" in rows else ""
+    pairs = rows.assign(pair=groups + rows["source"] + " to " + rows["target"])
     found = [
-        f"{group}{row.model}, {row.source} to {row.target}: {row.warning}"
-        for group, row in zip(groups, rows.itertuples(), strict=True)
-        if row.warning and not any(row.warning in text for text in known)
+        f"{', '.join(own['model'].unique())}, {pair}: {warning}"
+        for (pair, warning), own in pairs.groupby(["pair", "warning"], sort=False)
+        if warning and not any(warning in text for text in known)
     ]
     if (tail := tables["generalization"].query("flag == @TAIL", local_dict={"TAIL": TAIL})).size:
         found.append(
@@ -85,27 +85,7 @@ def generalization_warnings(tables: Mapping[str, pd.DataFrame], known: Sequence[
 def behaviour_tables(
     trials: Trials, block: int = BLOCK, by: str | None = None, stated: Iterable[str] | None = None
 ) -> tuple[Tables, list[str]]:
-    """For every task. Unless they are stated, the good decks are taken from its payoffs."""
     if by is not None:
         covariate(trials, by)
-    if stated is not None:
-        stated, names = sorted({str(deck).upper() for deck in stated}), deck_names(trials.decks)
-        for deck in set(stated).difference(names):
-            raise unknown("deck", deck, names)
-    results, warnings = [], []
-    for task in trials.tasks:
-        try:
-            good = tuple(stated or get_task(trials.select(task=task)).good_decks)
-            found = behaviour.behaviour(trials, task, good, block=block, by=by)
-        except InputError as error:
-            warnings.append(f"No behavioural statistics for {task}: {error}")
-            continue
-        if not stated and trials.decks == (usual := get_task("igt")).decks and good != usual.good_decks:
-            warnings.append(
-                f"By the cards seen in {task}, the good decks are {', '.join(good) or 'none'}, and not "
-                f"{', '.join(usual.good_decks)} as usual. Check the deck coding. If too few cards were seen "
-                "to show the rare payoffs, name the good decks with behaviour(good=...)."
-            )
-        found["blocks"]["good_decks"] = ", ".join(good)
-        results.append({f"behaviour_{name}": table for name, table in found.items()})
-    return gather(results), warnings
+    found = [behaviour_of(trials.select(task=task), block, by, stated) for task in trials.tasks]
+    return gather(tables for tables, _ in found), [text for _, warnings in found for text in warnings]

@@ -9,7 +9,7 @@ from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import natural
 from bayes_dl.engine.priors import centre_and_sd, quantile
 from bayes_dl.errors import count, listing
-from bayes_dl.evaluation.baselines import bernoulli_loglik, random_loglik
+from bayes_dl.evaluation.baselines import bernoulli_loglik, bernoulli_parameters, random_loglik
 from bayes_dl.inference.mle import undetermined
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.modelling.parameter import Parameter, prior_of
@@ -44,17 +44,18 @@ def person_warnings(record: FitRecord) -> Array:
 
 def participants_table(record: FitRecord, label: str) -> pd.DataFrame:
     tasks, people = list(record.problem.runs.values()), record.people
-    k, n = len(record.definition.parameters), sum(runs.lengths for runs in tasks)
+    k, n = len(record.definition.parameters), sum(runs.lengths * len(runs.layout.choices) for runs in tasks)
     best, log_n = people["max_loglik"].to_numpy(float), np.maximum(n, 1)
     bernoulli = sum(map(bernoulli_loglik, tasks))
     columns = {
         "participant": people.index,
-        "n_trials": n,
+        "n_trials": sum(runs.n_trials for runs in tasks),
         "max_loglik": best,
         "aic": criteria.aic(best, k),
         "bic": criteria.bic(best, k, log_n),
         "g2_baseline": criteria.g2(best, bernoulli),
-        "bic_vs_baseline": criteria.bic(bernoulli, tasks[0].decks - 1, log_n) - criteria.bic(best, k, log_n),
+        "bic_vs_baseline": criteria.bic(bernoulli, bernoulli_parameters(tasks[0].layout), log_n)
+        - criteria.bic(best, k, log_n),
         **{
             name: people[name].to_numpy() if name in people else np.nan
             for name in ("log_evidence", "log_evidence_se", "rhat", "ess")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.tasks import get_task
+from bayes_dl.data.trials import played_rows
 from bayes_dl.engine.priors import centre_and_sd
 from bayes_dl.errors import InputError
 from bayes_dl.evaluation.volume import volume
@@ -17,6 +17,7 @@ from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.inference.seeds import stream
 from bayes_dl.modelling.parameter import Parameter, prior_of
 from bayes_dl.modelling.prior import Prior
+from bayes_dl.paradigms.tasks import get_task
 from bayes_dl.stats import criteria
 
 EXTRAS = ("mdl", "elpd_future", "sensitivity")
@@ -68,7 +69,7 @@ def checked_evidence(record: FitRecord) -> tuple[float, float, bool]:
             is_doubtful(record.totals) or not record.totals["converged"],
         )
     else:
-        people = record.people[next(iter(record.problem.runs.values())).lengths >= 2]
+        people = record.people[next(iter(record.problem.runs.values())).scorable]
         lacking, doubtful = people["log_evidence"].isna().any(), (people["warning"] != "").any()
     return np.nan if lacking else value, error, bool(lacking or doubtful)
 
@@ -83,7 +84,7 @@ def _refit(problem: Problem) -> FitRecord:
 def _future(record: FitRecord) -> Added:
     """ln p(second half of each run | first half): a difference of evidences; for `mle`, held out."""
     problem, frame = record.problem, record.problem.trials._frame
-    played = frame["deck"].notna().groupby([frame["task"], frame["participant"]])
+    played = played_rows(problem.trials.paradigm, frame).groupby([frame["task"], frame["participant"]])
     early = played.cumsum() <= np.maximum(played.transform("sum") // 2, 1)
     half = _refit(
         replace(problem, trials=replace(problem.trials, _frame=frame[early].reset_index(drop=True)))
@@ -138,6 +139,8 @@ def _mdl(record: FitRecord) -> Added:
     try:
         task = get_task(problem.trials)
     except InputError:
+        return {}, {}
+    if task._open_ended or task._steps_per_trial > 1:
         return {}, {}
     n = np.maximum(next(iter(problem.runs.values())).lengths, 2)
     lengths, which = np.unique(n, return_inverse=True)

@@ -6,10 +6,9 @@ import numpy as np
 from scipy import special
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.tasks import Task
 from bayes_dl.engine.definition import Definition
-from bayes_dl.engine.interface import bind
 from bayes_dl.evaluation.playing import play
+from bayes_dl.modelling.task import Task
 from bayes_dl.stats.importance import (
     effective_size,
     log_mean_error,
@@ -81,14 +80,16 @@ def _terms(
     for first in range(0, points.shape[1], BATCH):
         batch = slice(first, first + BATCH)
         lanes = np.repeat(theta[:, None, batch], RUNS, axis=1)
-        scorer = bind(definition.program, play(definition, lanes, task, rng).runs(task))
+        runs = play(definition, lanes, task, rng).runs
         nudged = lanes[:, None] + np.eye(k, k + 1, 1)[:, :, None, None] * steps[:, None, None, batch]
-        log_p = scorer.trace(nudged.reshape(k, k + 1, -1)).log_probability[:, :-1]
+        trace = definition.scorer(runs).trace(nudged.reshape(k, k + 1, -1))
+        unscored = runs.layout.unscored_trials
+        log_p = np.concatenate(list(trace.log_probability.values()))[:, unscored:].clip(-1e6)
         log_p = log_p.reshape(*log_p.shape[:3], RUNS, -1)
         scores = (log_p[:, :, 1:] - log_p[:, :, :1]) / steps[:, None, batch] * np.exp(log_p[:, :, :1] / 2)
-        rows = scores.transpose(4, 1, 2, 3, 0).reshape(BATCH, -1, k, RUNS * task.decks)
-        few, rest = (part @ part.swapaxes(2, 3) for part in np.split(rows, [FEW_RUNS * task.decks], axis=3))
-        summed = np.stack([few / FEW_RUNS, (few + rest) / RUNS]).cumsum(axis=2)[:, :, lengths - 2]
+        rows = scores.transpose(4, 1, 2, 3, 0).reshape(BATCH, -1, k, RUNS * len(log_p))
+        few, rest = (part @ part.swapaxes(2, 3) for part in np.split(rows, [FEW_RUNS * len(log_p)], axis=3))
+        summed = np.stack([few / FEW_RUNS, (few + rest) / RUNS]).cumsum(axis=2)[:, :, lengths - 1 - unscored]
         sign, log_determinant = np.linalg.slogdet(summed / lengths[:, None, None])
         determinants.append(np.where(sign > 0, log_determinant, -np.inf))
     return np.asarray(

@@ -75,10 +75,14 @@ def _batch(
     estimator: Estimator, definition: Definition, settings: Settings, runs: Runs
 ) -> list[PersonResult]:
     outcomes: list[PersonResult] = []
-    for position, length in enumerate(runs.lengths):
+    for position, scorable in enumerate(runs.scorable):
         try:
-            if length < 2:
-                raise ArithmeticError("fewer than 2 trials, so none is scored")
+            if not scorable:
+                raise ArithmeticError(
+                    "fewer than 2 trials, so none is scored"
+                    if runs.layout.unscored_trials
+                    else "no trial was played"
+                )
             outcomes.append(estimator(definition, settings, runs.take([position])))
         except (ArithmeticError, np.linalg.LinAlgError, RuntimeError) as error:
             outcomes.append((None, {"warning": f"{FAILED}: {error}"}))

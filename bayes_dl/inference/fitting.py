@@ -15,7 +15,7 @@ from bayes_dl._version import __version__
 from bayes_dl.data.design import Formula, build_design
 from bayes_dl.data.trials import Trials, runs_of
 from bayes_dl.engine.definition import Definition
-from bayes_dl.engine.interface import resolve_engine
+from bayes_dl.engine.interface import settle_engine
 from bayes_dl.engine.probe import probe
 from bayes_dl.errors import InputError, count, listing, unknown
 from bayes_dl.inference.by_person import FAILED, each_person, maximum, posterior
@@ -26,6 +26,7 @@ from bayes_dl.inference.record import JOINTS, METHODS, FitRecord, Problem, Setti
 from bayes_dl.inference.seeds import settle_seed
 from bayes_dl.inference.workers import Workers
 from bayes_dl.modelling.parameter import Priors
+from bayes_dl.paradigms import part_of
 
 # The first of each is the default.
 SAMPLERS = {"mle": (), "individual": ("smc", "nuts"), "hierarchical": ("marginal", "nuts")}
@@ -66,7 +67,7 @@ def pose(
     if not isinstance(trials, Trials):
         raise InputError(f"Expected trials from bayes_dl.read(...), not a {type(trials).__name__}.")
     method, definition = settle_method(method), definition.with_priors(priors)
-    engine = resolve_engine(definition.program, engine)
+    engine = settle_engine(engine)
     if sampler is not None and sampler not in SAMPLERS[method]:
         raise unknown(f"sampler for {method},", sampler, SAMPLERS[method])
     if sampler is None and method != "mle":
@@ -96,12 +97,16 @@ def pose(
         trials,
         Settings(method, settle_seed(seed), engine, sampler, label, design, joint, draws, tune),
     )
-    scored = np.array([runs.lengths >= 2 for runs in problem.runs.values()])
+    scored = np.array([runs.scorable for runs in problem.runs.values()])
     if not scored.all(axis=0).any():
-        who = "did both tasks" if joint else "has 2 trials or more, and trial 1 is never scored"
+        who = "did both tasks" if joint else "has a choice that is scored"
         raise InputError(f"Nobody in {listing(trials.tasks)} {who}. Check the participant column.")
     for runs in problem.runs.values():
-        probe(definition, runs, "scan" if definition.program.foreign else "fused")
+        if (impossible := probe(definition, runs)) and method == "hierarchical":
+            raise InputError(
+                f"Whatever its parameters, {definition.name} gives probability 0 to the choice of "
+                f"{listing(impossible)}. Use a model that allows for it, or leave them out (--exclude)."
+            )
     return problem
 
 
@@ -174,17 +179,20 @@ def _warnings(problem: Problem, people: pd.DataFrame) -> list[str]:
                 f"A population cannot be estimated from {count(size, 'participant')}: its mean and spread "
                 "mostly repeat their priors. Use the individual method."
             )
-    return found + payoff_warnings(problem.definition, problem.trials)
+    return found + model_warnings(problem.definition, problem.trials)
 
 
-def payoff_warnings(definition: Definition, trials: Trials) -> list[str]:
-    apart = {("trial", "gain"), ("trial", "loss")} & definition.program.drivers
-    if not (apart and (tasks := sorted(trials._net_only & set(trials.tasks)))):
-        return []
-    return [
-        f"This model uses gains and losses apart, but {listing(tasks)} has only net payoffs. "
-        "That is right for the SGT; for the IGT, whose cards carry both, it changes the model."
-    ]
+def model_warnings(definition: Definition, trials: Trials) -> list[str]:
+    """Where a model runs on these trials, but not as it was meant to."""
+    found = []
+    if definition.program.afresh_each_block and not {"block", "afresh"} & set(trials._frame):
+        found.append(
+            "This model starts afresh in each block, but the trials have no blocks. If the file has, name "
+            "their column with columns= (--columns block=NAME)."
+        )
+    if advise := getattr(part_of(trials.paradigm, "paradigm"), "model_warnings", None):
+        found += advise({name for kind, name in definition.program.drivers if kind == "column"}, trials)
+    return found
 
 
 @cache

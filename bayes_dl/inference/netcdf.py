@@ -12,7 +12,7 @@ from bayes_dl._version import __version__
 from bayes_dl.data.text import atomic_path
 from bayes_dl.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 ATTRIBUTE = "bayes_dl"
 
 

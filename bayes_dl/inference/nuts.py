@@ -102,7 +102,8 @@ class _Key:
 
     def __init__(self, definition: Definition, run: Runs, engine: str) -> None:
         self.definition, self.run, self.engine = definition, run, engine
-        self._identity = (definition.program, tuple(definition.parameters.items()), run.decks, engine)
+        data = tuple(model_data(definition.program, [run]))
+        self._identity = (definition.program, tuple(definition.parameters.items()), run.layout, engine, data)
 
     def __hash__(self) -> int:
         return hash(self._identity)
@@ -118,7 +119,7 @@ def sample_person(
     compiled = _one_person_model(_Key(definition, run, engine))
     # A scan graph holds only the data that its rules use.
     used = {variable.name for variable in compiled.shared_var_keys}
-    data = {name: values for name, values in model_data([run]).items() if name in used}
+    data = {name: values for name, values in model_data(definition.program, [run]).items() if name in used}
     with closing(NutsChains(compiled.with_data(**data), rng, tune, draws, target_accept=0.9)) as chains:
         posterior, statistics = chains.run_to(draws)
     eta = rows_by_person(posterior[free_name("eta", definition.parameters)])[..., 0]

@@ -8,8 +8,8 @@ from bayes_dl.inference.record import Problem
 
 def scored_coordinates(problem: Problem) -> xr.Dataset:
     """Each scored choice with its task, participant and trial, in the order of every `scored` axis."""
-    rows = np.concatenate([runs.row[:, 1:][runs.scored] for runs in problem.runs.values()])
-    choice = np.concatenate([runs.choice[:, 1:][runs.scored] for runs in problem.runs.values()])
+    rows = np.concatenate([runs.choice_rows[runs.scored] for runs in problem.runs.values()])
+    choice = np.concatenate([runs.choices[runs.scored] for runs in problem.runs.values()])
     frame = problem.trials._frame.iloc[rows]
     labels = {
         name: ("scored", frame[name].to_numpy(int if name == "trial" else object))

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from os import PathLike
 from typing import Any
 
@@ -14,11 +14,11 @@ import xarray as xr
 from bayes_dl.data.design import Design
 from bayes_dl.data.trials import Trials
 from bayes_dl.engine.definition import Definition
-from bayes_dl.errors import InputError, listing
 from bayes_dl.inference.netcdf import read_tree, write_tree
 from bayes_dl.inference.record import FitRecord, Problem, Settings
 from bayes_dl.inference.tree import DRAW, to_tree
-from bayes_dl.paradigms import find_paradigm
+from bayes_dl.modelling.paradigm import Column, Paradigm
+from bayes_dl.paradigms import find_paradigm, is_built_in
 
 
 def _pack(frame: pd.DataFrame) -> tuple[xr.Dataset, list[Any]]:
@@ -42,9 +42,38 @@ def _unpack(group: Any, columns: list[Any]) -> pd.DataFrame:
     return pd.DataFrame(restored)
 
 
+def paradigm_to_json(paradigm: Paradigm) -> dict[str, Any]:
+    columns = {name: [column.kind, column.labels, column.amount] for name, column in paradigm.columns.items()}
+    return {
+        "name": paradigm.name,
+        "built_in": is_built_in(paradigm),
+        "afresh": paradigm.afresh,
+        "columns": columns,
+    }
+
+
+def paradigm_from_json(about: Mapping[str, Any]) -> Paradigm:
+    if "paradigm" not in about:
+        # Format 1 knew one paradigm, and kept only its number of options.
+        return find_paradigm(None)._with_options(about["decks"])
+    stored = about["paradigm"]
+    known = find_paradigm(stored["name"]).columns if stored["built_in"] else {}
+    columns = {
+        name: replace(known.get(name, Column(kind)), labels=labels and tuple(labels), amount=amount)
+        for name, (kind, labels, amount) in stored["columns"].items()
+    }
+    kind = type(find_paradigm(stored["name"])) if stored["built_in"] else Paradigm
+    return kind(stored["name"], columns, afresh=stored["afresh"])
+
+
 def _pack_trials(trials: Trials) -> tuple[xr.Dataset, dict[str, Any]]:
     table, columns = _pack(trials._frame)
-    about = {"scale": trials.scale, "decks": trials.decks, "notes": trials.notes, "columns": columns}
+    about = {
+        "scale": trials.scale,
+        "paradigm": paradigm_to_json(trials.paradigm),
+        "notes": trials.notes,
+        "columns": columns,
+    }
     return table, about | {"net_only": sorted(trials._net_only), "varying": dict(trials._varying)}
 
 
@@ -55,7 +84,7 @@ def _unpack_trials(tree: xr.DataTree, header: Mapping[str, Any]) -> Trials:
     return Trials(
         frame,
         about["scale"],
-        find_paradigm(None)._with_options(about["decks"]),
+        paradigm_from_json(about),
         tuple(about["notes"]),
         frozenset(about["net_only"]),
         varying,
@@ -84,12 +113,6 @@ def load_trials(path: str | PathLike[str]) -> Trials:
 
 def save_record(record: FitRecord, path: str | PathLike[str]) -> None:
     problem = record.problem
-    if foreign := problem.definition.traced.foreign:
-        raise InputError(
-            f"{problem.definition.name} cannot be saved, "
-            "because a saved model may hold only listed operations "
-            f"and {listing(foreign)} is not one. Its draws can: fit.tree.to_netcdf(path)."
-        )
     tree = to_tree(record)
     tree["stored/trials"], trials = _pack_trials(problem.trials)
     tree["stored/people"], people = _pack(record.people)
@@ -112,7 +135,9 @@ def save_record(record: FitRecord, path: str | PathLike[str]) -> None:
 
 
 def _record(tree: xr.DataTree, header: Mapping[str, Any]) -> FitRecord:
-    settings = Settings(**{**header["settings"], "design": Design(**header["settings"]["design"])})
+    # Format 1 kept the prior of effects, which nobody could change, with the design.
+    design = {key: value for key, value in header["settings"]["design"].items() if key != "effect_sd"}
+    settings = Settings(**{**header["settings"], "design": Design(**design)})
     problem = Problem(Definition.from_json(header["model"]), _unpack_trials(tree, header), settings)
     draws = (
         tree["estimates"].to_dataset().expand_dims(DRAW)

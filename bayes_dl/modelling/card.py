@@ -1,37 +1,56 @@
-"""Model cards: small TOML files that name a model's rules and set its ranges and priors."""
+"""Model cards: small TOML files that name a model's agent or rules, and set its ranges and priors."""
 
 import runpy
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
-from bayes_dl.errors import InputError, unknown
-from bayes_dl.modelling.rule import Rule
+from bs4 import UnicodeDammit
 
-RULE_MODULES = ("utility", "learning", "habits", "choice")
-_KEY_TYPES = {"name": str, "aliases": list, "citation": str, "sets": list, "rules": dict, "parameters": dict}
+from bayes_dl.errors import InputError, unknown
+
+_KEY_TYPES = {
+    **dict.fromkeys(["name", "citation", "paradigm", "agent", "afresh"], str),
+    **dict.fromkeys(["aliases", "sets"], list),
+    **dict.fromkeys(["rules", "parameters"], dict),
+}
 
 
 @dataclass(frozen=True)
 class Card:
-    """`rules` maps each role to a rule's name, in running order. `sets` names lists that it is on."""
+    """A model is an `agent`, or `rules` by role in running order. `sets` names lists that it is on.
+
+    `paradigm` is the one it was written for. With `afresh = "block"` it forgets everything at each block.
+    """
 
     name: str
     path: Path
-    rules: Mapping[str, str]
+    agent: str = ""
+    rules: Mapping[str, str] = field(default_factory=dict)
     parameters: Mapping[str, Any] = field(default_factory=dict)
+    paradigm: str = ""
+    afresh: str = ""
     aliases: tuple[str, ...] = ()
     sets: tuple[str, ...] = ()
     citation: str = ""
 
 
+def read_text(path: Path) -> str:
+    """In whichever encoding an editor or a shell saved it. PowerShell's > writes UTF-16."""
+    return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    return tomllib.loads(read_text(path))
+
+
 def read_card(path: Path) -> Card:
     try:
-        entries = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        entries = read_toml(path)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read the model card {path}: {error}") from None
     for key, value in entries.items():
@@ -40,8 +59,13 @@ def read_card(path: Path) -> Card:
         if not isinstance(value, _KEY_TYPES[key]):
             form = {str: "text in quotes", list: "a list", dict: f"a [{key}] table"}[_KEY_TYPES[key]]
             raise InputError(f"In {path.name}, {key} must be {form}.")
-    if not entries.get("rules"):
-        raise InputError(f'{path.name} needs a [rules] table, with lines such as utility = "PU".')
+    if bool(entries.get("rules")) == bool(entries.get("agent")):
+        raise InputError(
+            f'{path.name} needs either a [rules] table, with lines such as utility = "PU", or one agent, '
+            'such as agent = "mine.py:MyAgent".'
+        )
+    if entries.get("afresh", "block") != "block":
+        raise InputError(f'In {path.name}, afresh can only be "block".')
     lists = {key: tuple(map(str, entries.get(key, ()))) for key in ("aliases", "sets")}
     return Card(**{"name": path.stem, **entries, **lists}, path=path)
 
@@ -52,11 +76,17 @@ def built_in_cards() -> tuple[Card, ...]:
     here = Path(__file__).resolve().parent
     folder = here / "_cards" if (here / "_cards").is_dir() else here.parents[1] / "models"
     cards = map(read_card, folder.glob("*/*.toml"))
-    return tuple(sorted(cards, key=lambda card: (not card.sets, card.name)))
+    return tuple(sorted(cards, key=lambda card: (not card.rules, card.paradigm, not card.sets, card.name)))
 
 
 def names_in_set(name: str) -> tuple[str, ...]:
     return tuple(card.name for card in built_in_cards() if name in card.sets)
+
+
+def usual_models(paradigm: str) -> tuple[str, ...]:
+    """What is fitted unless models are named: a paradigm's cards that are in a set, or else all of them."""
+    cards = [card for card in built_in_cards() if card.paradigm == paradigm]
+    return tuple(card.name for card in [card for card in cards if card.sets] or cards)
 
 
 def find_card(name: str | Path) -> Card:
@@ -67,32 +97,35 @@ def find_card(name: str | Path) -> Card:
             return card
     if isinstance(name, Path) or Path(str(name)).suffix.lower() == ".toml":
         return read_card(Path(name))
-    raise InputError(f"{unknown('model', name, known)} A path to a .toml card also works.")
+    raise InputError(
+        f"{unknown('model', name, known)} `bayes-dl models` lists all. A path to a .toml card also works."
+    )
 
 
-def find_rule(rule: str | Rule | type[Rule], folder: Path) -> Rule:
-    """A rule given as itself, by a built-in's name, or as 'file.py:ClassName' relative to the folder."""
-    if isinstance(rule, Rule):
-        return rule
-    if isinstance(rule, type) and issubclass(rule, Rule):
-        return rule()
-    if not isinstance(rule, str):
-        raise InputError(f"A rule is a name or a subclass of bayes_dl.Rule, not {rule!r}.")
-    file, _, name = rule.rpartition(":")
+def find_part[T](part: Any, kind: type[T], folder: Path, built_in: Callable[[], Iterable[ModuleType]]) -> T:
+    """A rule or an agent given as itself, by a built-in's name, or as 'file.py:ClassName' in the folder."""
+    word = kind.__name__.lower()
+    if isinstance(part, kind):
+        return part
+    if isinstance(part, type) and issubclass(part, kind):
+        return part()
+    if not isinstance(part, str):
+        raise InputError(f"Expected a name or a subclass of bayes_dl.{kind.__name__}, not {part!r}.")
+    file, _, name = part.rpartition(":")
     if file:
         try:
             namespaces = [runpy.run_path(str(folder / file))]
         except Exception as error:
             raise InputError(f"Cannot run {file}: {type(error).__name__}: {error}") from error
     else:
-        namespaces = [vars(import_module(f"bayes_dl.paradigms.gambling.{module}")) for module in RULE_MODULES]
+        namespaces = [vars(module) for module in built_in()]
     known = {
         label: value
         for namespace in namespaces
         for label, value in namespace.items()
-        if isinstance(value, type) and issubclass(value, Rule) and value is not Rule and label[0] != "_"
+        if isinstance(value, type) and issubclass(value, kind) and value is not kind and label[0] != "_"
     }
     for label, value in known.items():
         if label.casefold() == name.casefold():
             return value()
-    raise unknown("rule", name, known)
+    raise unknown(word, name, known)

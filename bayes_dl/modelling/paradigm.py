@@ -2,9 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
+from bayes_dl.arrays import Array
 from bayes_dl.errors import InputError, listing
+from bayes_dl.modelling.behaviour import Picture, Summary, shares_by_block
+from bayes_dl.modelling.task import Script, Task
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from bayes_dl.data.runs import Runs
 
 MAX_OPTIONS = 12
 # Every table of trials has these, so no paradigm may use them for a column of its own.
@@ -74,9 +82,12 @@ class Paradigm:
     afresh: str | None = None
 
     # The same for every model, so that all models of one data set score the same choices.
-    scores_first_trial: ClassVar[bool] = True
+    _scores_first_trial: ClassVar[bool] = True
     # What sentences and tables call one of the things chosen between.
     option_word: ClassVar[str] = "option"
+    _picture: ClassVar[Picture] = Picture("Share of choices", "Block")
+    # Its own names for the columns `level` and `series` in tables of behaviour, if it has released any.
+    _table_names: ClassVar[Mapping[str, str]] = {}
 
     @staticmethod
     def shown(labels: int | Sequence[Any] | None = None) -> Column:
@@ -115,6 +126,40 @@ class Paradigm:
                 "columns in time order; what is known before the choice is Paradigm.shown()."
             )
         object.__setattr__(self, "columns", dict(columns))
+
+    def task(self, play: Script, *, n_trials: int, name: str | None = None) -> Task:
+        """A task of this paradigm, to simulate. `play(player, rng)` leads people through its trials.
+
+        def play(player, rng):
+            for _ in range(player.n_trials):
+                accept = player.choose("accept", force=rng.uniform(0, 1, player.size))
+                player.finish(reward=accept * rng.integers(5, size=player.size))
+        """
+        if not callable(play):
+            raise InputError(f"A task is a function play(player, rng), not {play!r}.")
+        return Task(name or self.name, self, n_trials, "your own task", play)
+
+    def _inputs(self) -> Mapping[str, Column]:
+        """The columns of one step, which is what models read and tasks give. By default, those of a row."""
+        return self.columns
+
+    def _steps(self, rows: "pd.DataFrame") -> "pd.DataFrame":
+        """From played rows, with labels as positions, to steps. Each step keeps its row's index."""
+        return rows
+
+    def _rows(self, steps: "pd.DataFrame") -> "pd.DataFrame":
+        """The inverse of `_steps`."""
+        return steps
+
+    def _behaviour(self, runs: "Runs", chosen: Mapping[str, Array], block: int) -> Summary:
+        """What the paradigm's picture shows of each run.
+
+        `chosen` has the choices to describe: the runs' own, or ones drawn one step ahead of that history.
+        """
+        name, column = next(iter(runs.layout.choices.items()))
+        return shares_by_block(
+            runs, {label: chosen[name] == i for i, label in enumerate(column.labels or ())}, block
+        )
 
     @property
     def _choices(self) -> list[str]:

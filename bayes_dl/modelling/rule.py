@@ -1,26 +1,25 @@
-"""What a rule may see and must return. The built-in rules use nothing else."""
+"""A rule: the short way to write a model in which the same happens to every option."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
+from bayes_dl.modelling.agent import Expression, Values
 from bayes_dl.modelling.parameter import Parameter
 
-# A scalar PyTensor expression, or a plain number.
-type Expression = Any
-type Values = Mapping[str, Expression]
+# The columns that rules can read, once the choice is made.
+OUTCOMES = ("gain", "loss", "net")
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One trial, as one deck sees it. Amounts are in model units, where a typical card pays about 1.
+    """One trial, as one option sees it. Amounts are divided by the trials' scale.
 
     Attributes:
         t: Trials of feedback so far, this one included. Missed trials are not counted.
-        deck: This deck's index, from 0.
-        n_decks: The number of decks.
-        chosen: Whether this deck was chosen.
-        gain: The gain on the card that was drawn, from whichever deck.
+        deck: This option's index, from 0.
+        n_decks: The number of options.
+        chosen: Whether this option was chosen.
+        gain: The gain of the option that was chosen, whichever that is.
         loss: Its loss, as a magnitude.
         net: Its gain minus its loss.
 
@@ -40,7 +39,8 @@ class Rule:
     """A part of a model. Subclass it, declare `parameters`, and override the methods that it needs.
 
     A model's rules run in order, and each sees in `state` what the ones before it returned. Write
-    PyTensor expressions on scalars: the library owns the loops over decks, trials and participants.
+    PyTensor expressions on scalars: the library owns the loops over options, trials and participants.
+    A rule sees one option at a time. To compare options, or to read other columns, write an `Agent`.
     """
 
     # What sentences call the rule, if not by its class name.
@@ -48,7 +48,7 @@ class Rule:
     parameters: Mapping[str, Parameter] = {}
 
     def start(self, p: Values) -> Values:
-        """The deck's state before trial 1, by name."""
+        """The option's state before trial 1, by name."""
         return {}
 
     def update(self, p: Values, state: Values, trial: Trial) -> Values:
@@ -56,12 +56,12 @@ class Rule:
         return {}
 
     def logit(self, p: Values, state: Values, trial: Trial) -> Expression:
-        """The deck's unnormalised log-probability of being chosen next.
+        """The option's unnormalised log-probability of being chosen next.
 
         `state["logit"]` is what the earlier rules made of it. None leaves it as it is.
         """
         return None
 
     def respond(self, p: Values, probability: Expression, trial: Trial) -> Expression:
-        """Replace the deck's softmax probability, for a lapse rate say. The result is renormalised."""
+        """Replace the option's softmax probability, for a lapse rate say. The result is renormalised."""
         return None

@@ -132,12 +132,6 @@ class Function:
     def lanes(self, value: Any) -> Lanes:
         return Lanes(self.builder, value)
 
-    def spread(self, integer: Any) -> Lanes:
-        """A whole number in every lane."""
-        builder, zero = self.builder, self.lanes(0).value
-        first = builder.insert_element(zero, builder.sitofp(integer, DOUBLE), INDEX(0))
-        return self.lanes(builder.shuffle_vector(first, zero, ir.Constant(SMALL_INTEGERS, [0] * WIDTH)))
-
     def offset(self, *terms: Any) -> Any:
         """A sum of products: offset((i, 3), j) is 3 i + j."""
         total = INDEX(0)
@@ -156,15 +150,6 @@ class Function:
 
     def store(self, value: Lanes, array: Any, *terms: Any) -> None:
         self.builder.store(value.value, self._address(array, *terms), align=8)
-
-    def gather(self, array: Any, positions: Lanes, *terms: Any) -> Lanes:
-        """array[offset(*terms) + position] for each lane."""
-        builder, result = self.builder, self.lanes(0).value
-        whole = builder.sext(builder.fptosi(positions.value, SMALL_INTEGERS), INTEGERS)
-        for lane in map(INDEX, range(WIDTH)):
-            address = self._address(array, builder.extract_element(whole, lane), *terms)
-            result = builder.insert_element(result, builder.load(address, typ=DOUBLE), lane)
-        return self.lanes(result)
 
     def variable(self, initial: Lanes) -> "Variable":
         with self.builder.goto_entry_block():

@@ -1,18 +1,33 @@
-"""Figures of deck choices over time, as observed and as predicted."""
+"""Figures of behaviour, as observed and as predicted. Each line is a series, and each point a level."""
 
+import textwrap
+from typing import Any
+
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from bayes_dl.data.text import printable
+from bayes_dl.paradigms import find_paradigm
 from bayes_dl.plots.canvas import checked, having, panels, reference
-from bayes_dl.plots.colours import INK, deck_colour, deck_marker
+from bayes_dl.plots.colours import INK, series_style
 
-DECKS_PER_LINE, BLOCK_WIDTH = 6, 0.7
+LEVEL_WIDTH, LEGEND_LETTERS, TITLE_LETTERS = 0.7, 50, 34
+
+
+def in_common_words(table: pd.DataFrame, name: str, *columns: str) -> pd.DataFrame:
+    """The default paradigm's tables call `series` and `level` by names of its own, and have no titles."""
+    table = checked(table, name).copy()
+    for common, own in find_paradigm(None)._table_names.items():
+        if own in table:
+            table[common] = table[common].astype(object).fillna(table[own]) if common in table else table[own]
+    return checked(checked(table, name, *columns).dropna(subset="series"), name)
 
 
 def behaviour(blocks: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """The share of good decks by block, with its SEM, from `behaviour_blocks.csv`."""
+    """A paradigm's picture with its SEM, from `behaviour.csv`; or good decks, from `behaviour_blocks.csv`."""
 
     def draw(rows: pd.DataFrame, ax: Axes) -> None:
         ax.errorbar(rows["block"], rows["good_share"], rows["sem"], color=INK, marker="o", markersize=4)
@@ -21,68 +36,87 @@ def behaviour(blocks: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         ax.set(ylim=(0, 1.03), yticks=[0, 0.25, 0.5, 0.75, 1])
         ax.grid(axis="y", linewidth=0.4, alpha=0.5)
 
+    if "series" in checked(blocks, "behaviour_blocks"):
+        return _means(in_common_words(blocks, "behaviour", "series", "level", "mean", "sem"), "mean", ax)
     checked(blocks, "behaviour_blocks", "block", "good_share", "sem")
     return panels(blocks, ["group", "task"], draw, ax)
 
 
 def decks(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Each deck's share by block, with its SEM, from `behaviour_decks.csv`."""
-
-    def draw(rows: pd.DataFrame, ax: Axes) -> None:
-        for deck, own in rows.groupby("deck"):
-            ax.errorbar(own["block"], own["share"], own["sem"], elinewidth=0.8, **_style(deck))
-        _deck_axes(ax, rows, "Block", (table["share"] + table["sem"].fillna(0)).max())
-
     checked(table, "behaviour_decks", "block", "deck", "share", "sem")
-    return panels(table, ["group", "task"], draw, ax)
+    return _means(in_common_words(table, "behaviour_decks"), "share", ax)
+
+
+def _means(table: pd.DataFrame, column: str, ax: Axes | None) -> Axes:
+    def draw(rows: pd.DataFrame, ax: Axes) -> None:
+        places = _places(rows)
+        for style, own in _series(rows):
+            ax.errorbar(places[own.index], own[column], own["sem"], elinewidth=0.8, **style)
+        # Panels of one measure share a height.
+        alike = table[table["measure"] == rows["measure"].iloc[0]] if "measure" in table else table
+        _finish(ax, rows, "", (alike[column] + alike["sem"].fillna(0)).max())
+
+    return panels(table.reset_index(drop=True), ["group", "task"], draw, ax)
 
 
 def curves(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Observed (thin) against simulated (thick) deck shares by trial, from `curves.csv`."""
+    """Observed (thin) against simulated (thick) shares of the options by trial, from `curves.csv`."""
 
     def draw(rows: pd.DataFrame, ax: Axes) -> None:
-        for deck, own in rows.groupby("deck"):
-            ax.plot(own["trial"], own["observed"], color=deck_colour(deck), linewidth=0.7)
-            # Markers tell the decks apart in greyscale.
-            ax.plot(own["trial"], own["simulated"], linewidth=1.8, markevery=0.2, **_style(deck))
+        for style, own in _series(rows):
+            ax.plot(own["trial"], own["observed"], color=style["color"], linewidth=0.7)
+            # Markers tell the options apart in greyscale.
+            ax.plot(own["trial"], own["simulated"], linewidth=1.8, markevery=0.2, **style)
         highest = rows[["observed", "simulated"]].max(axis=None)
-        _deck_axes(ax, rows, "Trial (thin: observed; thick: simulated)", highest)
+        _finish(ax, rows, " (thin: observed; thick: simulated)", highest, "Trial")
 
-    checked(table, "curves", "trial", "deck", "observed", "simulated")
-    table = _with_decks(table, "curves")
+    table = in_common_words(table, "curves", "trial", "series", "observed", "simulated")
     return panels(table, ["group", "source", "target", "method", "model"], draw, ax)
 
 
 def prediction(table: pd.DataFrame, *, mode: str = "simulated", ax: Axes | None = None) -> Axes:
-    """Predicted deck shares by block (95% intervals) and the observed ones (points), from `predictive.csv`.
+    """Predicted behaviour (95% intervals) and what was observed (points), from `predictive.csv`.
 
     Args:
         mode: "simulated" or "one step ahead".
     """
 
     def draw(rows: pd.DataFrame, ax: Axes) -> None:
-        spacing = BLOCK_WIDTH / rows["deck"].nunique()
-        for position, (deck, own) in enumerate(rows.groupby("deck")):
+        spacing, places = LEVEL_WIDTH / rows["series"].nunique(), _places(rows)
+        for position, (style, own) in enumerate(_series(rows)):
             # Side by side, each point sits on the one interval that it is judged by.
-            x, colour = own["block"] + (position + 0.5) * spacing - BLOCK_WIDTH / 2, deck_colour(deck)
+            x, colour = places[own.index] + (position + 0.5) * spacing - LEVEL_WIDTH / 2, style["color"]
             ax.bar(x, own["upper"] - own["lower"], 0.85 * spacing, own["lower"], color=colour, alpha=0.35)
             ax.hlines(own["predicted"], x - 0.42 * spacing, x + 0.42 * spacing, color=colour)
-            ax.plot(x, own["observed"], linestyle="none", mec=INK, mew=0.5, **_style(deck))
-        points = "points: observed; " * bool(rows["observed"].notna().any())
-        _deck_axes(ax, rows, f"Block ({points}bars: {mode})", rows[["observed", "upper"]].max(axis=None))
+            ax.plot(x, own["observed"], linestyle="none", mec=INK, mew=0.5, **style)
+        points = "points: observed; " if rows["observed"].notna().any() else ""
+        _finish(ax, rows, f" ({points}bars: {mode})", rows[["observed", "upper"]].max(axis=None))
 
-    checked(table, "predictive", "mode", "block", "deck", "observed", "predicted", "lower", "upper")
-    keys = ["group", "task", "played", "method", "model", "participant"]
-    return panels(having(_with_decks(table, "predictive"), "mode", mode), keys, draw, ax)
-
-
-def _with_decks(table: pd.DataFrame, name: str) -> pd.DataFrame:
-    """Without the rows that only say that a fit failed."""
-    return checked(table.dropna(subset="deck"), name)
+    columns = ("mode", "level", "series", "observed", "predicted", "lower", "upper")
+    table = having(in_common_words(table, "predictive", *columns), "mode", mode).reset_index(drop=True)
+    return panels(table, ["group", "task", "played", "method", "model", "participant"], draw, ax)
 
 
-def _style(deck: str) -> dict:
-    return {"color": deck_colour(deck), "marker": deck_marker(deck), "markersize": 4}
+def _series(rows: pd.DataFrame) -> list[tuple[dict[str, Any], pd.DataFrame]]:
+    parts = enumerate(rows.groupby("series", sort=False))
+    return [(series_style(str(name), position), own) for position, (name, own) in parts]
+
+
+def _levels(rows: pd.DataFrame) -> list[Any] | None:
+    """In order, unless they are consecutive whole numbers, which can stand at their own values."""
+    numbers = pd.to_numeric(rows["level"], errors="coerce")
+    if numbers.isna().any():
+        return list(rows["level"].unique())
+    distinct = np.unique(numbers)
+    return None if (np.diff(distinct) == 1).all() and distinct[0] % 1 == 0 else distinct.tolist()
+
+
+def _places(rows: pd.DataFrame) -> pd.Series:
+    if (levels := _levels(rows)) is None:
+        return pd.to_numeric(rows["level"])
+    values = rows["level"] if isinstance(levels[0], str) else pd.to_numeric(rows["level"])
+    return values.map(levels.index).astype(float)
 
 
 def _share_axes(ax: Axes, xlabel: str, ylabel: str) -> None:
@@ -92,19 +126,33 @@ def _share_axes(ax: Axes, xlabel: str, ylabel: str) -> None:
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 
-def _deck_axes(ax: Axes, rows: pd.DataFrame, xlabel: str, highest: float) -> None:
+def _finish(ax: Axes, rows: pd.DataFrame, remark: str, highest: float, axis: str = "Block") -> None:
     """Label the axes, and keep a strip above the data free for the legend."""
-    names = sorted(rows["deck"].unique())
-    _share_axes(ax, xlabel, "Share of choices")
-    reference(ax, y=1 / len(names))
-    ax.set_ylim(0, max(highest, 1.6 / len(names)) * (1.2 if len(names) <= DECKS_PER_LINE else 1.35))
-    ax.set_yticks([tick for tick in ax.get_yticks() if tick <= min(1, ax.get_ylim()[1])])
-    ax.legend(
-        handles=[Line2D([], [], label=name, **_style(name)) for name in names],
-        loc="upper center",
-        ncols=DECKS_PER_LINE,
-        frameon=False,
-        borderaxespad=0,
-        columnspacing=1,
-        handletextpad=0.4,
-    )
+    first, series = rows.iloc[0].dropna(), _series(rows)
+    titles = first.get("axis", axis), textwrap.fill(first.get("measure", "Share of choices"), TITLE_LETTERS)
+    _share_axes(ax, titles[0] + (remark.replace(" ", "\n", 1) if len(titles[0]) > 12 else remark), titles[1])
+    if "level" in first and (levels := _levels(rows)):
+        ax.set_xticks(range(len(levels)), [x if isinstance(x, str) else f"{x:g}" for x in levels])
+        ax.set_xlim(-0.5, len(levels) - 0.5)
+    if "measure" not in first:
+        reference(ax, y=1 / len(series))
+        highest = max(highest, 1.6 / len(series))
+    names = [printable(own["series"].iloc[0]).replace("$", r"\$") for _, own in series]
+    per_line = max(1, LEGEND_LETTERS // (max(map(len, names)) + 7))
+    ax.set_ylim(0, (highest or 1) * (1.05 + 0.15 * -(-len(names) // per_line)))
+    if highest > 1.5:
+        ax.yaxis.set_major_formatter("{x:g}")
+    else:
+        ax.set_yticks([tick for tick in ax.get_yticks() if tick <= min(1, ax.get_ylim()[1])])
+    if len(series) > 1:
+        ax.legend(
+            handles=[
+                Line2D([], [], label=name, **style) for name, (style, _) in zip(names, series, strict=True)
+            ],
+            loc="upper center",
+            ncols=per_line,
+            frameon=False,
+            borderaxespad=0,
+            columnspacing=1,
+            handletextpad=0.4,
+        )

@@ -8,9 +8,9 @@ import pandas as pd
 
 from bayes_dl import plots
 from bayes_dl.data.text import file_name
+from bayes_dl.evaluation.behaviour import BLOCK
 from bayes_dl.evaluation.families import DECIDED, named_in
 from bayes_dl.evaluation.generalization import SMOOTHING
-from bayes_dl.evaluation.prediction import BLOCK
 from bayes_dl.evaluation.summaries import determined
 from bayes_dl.plots.canvas import split
 from bayes_dl.report.blocks import Chart
@@ -54,7 +54,12 @@ def comparison(study: Study) -> list[Chart]:
 def behaviour(study: Study) -> list[Chart]:
     by_block = f"by block of {BLOCK} trials, with the standard error of the mean."
     good, each = (split(study[name], "task") for name in ("behaviour_blocks", "behaviour_decks"))
+    pictures = split(study["behaviour"], "group", "task")
+    caption = "What people did: means over participants, with their standard errors."
+    if any(rows["axis"].str.endswith("lock").any() for rows in pictures):
+        caption += f" A block is {BLOCK} trials."
     return [
+        *_charts("behaviour", caption, plots.behaviour, pictures),
         *_charts("good_decks", f"The share of good decks {by_block}", plots.behaviour, good),
         *_charts("decks", f"Each deck's share {by_block} The dotted line is chance.", plots.decks, each),
     ]
@@ -107,7 +112,7 @@ def generalization(study: Study) -> list[Chart]:
         "same task, this is fit and not prediction."
     )
     long_term = (
-        f"Long term: observed deck shares (a running mean of {SMOOTHING} trials) against those simulated "
+        f"Long term: observed choice shares (a running mean of {SMOOTHING} trials) against those simulated "
         "without any choice from the target, for the model with the lowest MSD in each panel."
     )
     people = leading(study["generalization"], "g2", *PAIR)
@@ -133,6 +138,6 @@ def predictive(study: Study) -> list[Chart]:
             f"predictive_{mode.replace(' ', '_')}",
             f"{caption} {bars}",
             partial(plots.prediction, mode=mode),
-            parts,
+            [rows for rows in parts if mode in set(rows["mode"])],
         )
     ]

@@ -6,6 +6,7 @@ from scipy import special
 
 from bayes_dl.errors import count
 from bayes_dl.evaluation.generalization import mean_squared_deviation
+from bayes_dl.plots.choices import in_common_words
 from bayes_dl.plots.wording import number
 from bayes_dl.report.blocks import Paragraph
 from bayes_dl.report.phrases import METHOD_NAMES, in_group, joined
@@ -86,7 +87,9 @@ def _short_term(g2: pd.DataFrame, method: str) -> list[str]:
 
 def _long_term(order: pd.DataFrame, curves: pd.DataFrame) -> list[str]:
     best, rivals = order.iloc[0], order.iloc[1:]
-    chance = mean_squared_deviation(1 / curves["deck"].nunique(), curves["observed"])
+    chance = mean_squared_deviation(
+        1 / in_common_words(curves, "curves")["series"].nunique(), curves["observed"]
+    )
     claim = "has the lowest MSD," if len(rivals) else "has an MSD of"
     sentences = [
         f"{best['model']} {claim} {number(best['msd'])} "

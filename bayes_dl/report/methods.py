@@ -61,7 +61,12 @@ def _data_and_models(study: Study) -> Iterator[str]:
     yield f"We analysed {count(len(trials), 'trial')} of {people}{on_tasks(trials.tasks)}."
     yield from _sizes(study)
     yield f"Payoffs were divided by {trials.scale:g}." if trials.scale != 1 else "Payoffs were not rescaled."
-    yield "The first trial of each run was not scored, and missed trials were skipped."
+    if trials.paradigm._scores_first_trial:
+        yield "Every choice was scored, and missed trials were skipped."
+    else:
+        yield "The first trial of each run was not scored, and missed trials were skipped."
+    if "afresh" in trials._frame:
+        yield "Learning started afresh in each block."
     by_source: dict[str, list[str]] = {}
     for label, definition in study.models.items():
         by_source.setdefault(definition.citation, []).append(label)
@@ -115,6 +120,8 @@ def _priors(study: Study, settings: Mapping[str, Any]) -> Iterator[str]:
         "A bounded parameter was a latent variable mapped to its range by the normal distribution function"
         f"{' or its logistic approximation' if approximate else ''}."
     )
+    if any(p.link == "log" for p in free):
+        yield "A positive parameter was the exponential of one."
     preset = " (those of hBayesDM)" if settings["priors"] == "hbayesdm" else ""
     latent = {str(prior_of(p, "mu")) for p in free}
     prior = f"was {latent.pop()}" if len(latent) == 1 else "is given in the table of priors"
@@ -189,7 +196,7 @@ def _comparison(study: Study) -> Iterator[str]:
             "against random choice (for a posterior, with each choice's probability averaged over draws) "
             f"and compared by two-sided sign tests at the {LEVEL} level. Long-term predictions came from "
             f"{REPEATS} simulated runs per participant, scored as the mean squared deviation (MSD) from the "
-            f"observed deck shares, which were smoothed over {SMOOTHING} trials."
+            f"observed choice shares, which were smoothed over {SMOOTHING} trials."
         )
 
 

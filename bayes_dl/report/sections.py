@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from bayes_dl.data.reading.step4_doubts import DOUBT
 from bayes_dl.errors import count
+from bayes_dl.paradigms import is_default
 from bayes_dl.plots.canvas import place, split
 from bayes_dl.plots.weights import model_weights
 from bayes_dl.report import charts, estimate_tables, model_tables, study_tables
@@ -34,7 +36,7 @@ def sections(study: Study) -> list[Section]:
         ("answer", "The answer"): _answer(study),
         ("data", "Data and behaviour"): [
             *study_tables.data(study),
-            *_bullets("How the files were read", study.trials.notes),
+            *_bullets("How the files were read", [n for n in study.trials.notes if not n.startswith(DOUBT)]),
             *charts.behaviour(study),
             *study_tables.behaviour(study),
         ],
@@ -64,7 +66,8 @@ def sections(study: Study) -> list[Section]:
             *charts.predictive(study),
         ],
         ("paper", "Tables as in Ahn et al."): _introduced(
-            f"These results, in the layout of: {GENERALIZATION_PAPER}", estimate_tables.paper(study)
+            f"These results, in the layout of: {GENERALIZATION_PAPER}",
+            estimate_tables.paper(study) if is_default(study.trials.paradigm) else [],
         ),
         ("diagnostics", "Diagnostics"): [
             *_bullets("All warnings", study.warnings if len(study.warnings) > WARNINGS_ON_TOP else []),
@@ -141,7 +144,7 @@ def _misses(study: Study) -> list[str]:
             tallies = outside.groupby(rows["mode"], sort=False).agg(["sum", "size"])
             counts = joined(f"{missed} of {total} ({mode})" for mode, missed, total in tallies.itertuples())
             where = place(rows, "group", "task", "played", "model")
-            found.append(f"{where}: of the deck shares by block, {counts} lie outside their 95% interval.")
+            found.append(f"{where}: of the observed points, {counts} lie outside their 95% interval.")
     return found
 
 

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from bayes_dl.data.trials import played_rows, unscaled_runs
 from bayes_dl.modelling.parameter import prior_of
 from bayes_dl.plots.canvas import split
 from bayes_dl.plots.wording import number, probability
@@ -11,20 +12,29 @@ from bayes_dl.report.study import Study, failed, like, warned
 
 
 def data(study: Study) -> list[TextTable]:
-    frame, lines = study.trials.to_frame(), []
-    for task, rows in frame.assign(net=frame["gain"] - frame["loss"]).groupby("task", sort=False):
-        lengths, payoffs = rows.groupby("participant").size(), rows.groupby("deck")["net"].mean()
+    paradigm, lines = study.trials.paradigm, []
+    # An amount that depends on the choice alone tells the options apart.
+    payoffs = [name for name, c in paradigm._inputs().items() if c.amount and c.given == ("choice",)]
+    for task, rows in study.trials.to_frame().groupby("task", sort=False):
+        lengths, runs = rows.groupby("participant").size(), unscaled_runs(study.trials, str(task))
         lines.append(
             {
                 "Task": task,
                 "Participants": number(len(lengths), 0),
                 "Trials each": " to ".join(map(str, dict.fromkeys([lengths.min(), lengths.max()]))),
-                "Missed": number(rows["deck"].isna().sum(), 0),
-                **{f"Net {deck}": number(value) for deck, value in payoffs.items()},
+                "Missed": number((~played_rows(paradigm, rows)).sum(), 0),
             }
         )
-    note = "Net is the mean payoff of the cards that were drawn from a deck, in the file's units."
-    return [TextTable("The data", pd.DataFrame(lines).fillna(""), 1, note)]
+        if payoffs:
+            means = (
+                pd.Series(runs.values[payoffs[-1]][runs.played])
+                .groupby(runs.values["choice"][runs.played])
+                .mean()
+            )
+            labels = runs.layout.choices["choice"].labels or ()
+            lines[-1] |= {f"Net {labels[int(option)]}": number(mean) for option, mean in means.items()}
+    note = f"Net is the mean payoff that people got from each {paradigm.option_word}, in the file's units."
+    return [TextTable("The data", pd.DataFrame(lines).fillna(""), 1, note if payoffs else "")]
 
 
 def behaviour(study: Study) -> list[TextTable]:
@@ -119,7 +129,10 @@ def priors(study: Study) -> list[TextTable]:
             elif p.link == "log":
                 extent = f"positive, {p.scale:g} times e to the latent value"
             else:
-                extent = f"real, {p.scale:g} times the latent value"
+                kind, latent = (
+                    ("positive", "exp(latent)") if p.link == "log" else ("real", "the latent value")
+                )
+                extent = f"{kind}, {p.scale:g} times {latent}"
             prior = (extent, *(str(prior_of(p, role)) for role in ("mu", "sigma", "effect")))
             if p.fixed is not None:
                 prior = (f"fixed at {p.fixed:g}", "", "", "")

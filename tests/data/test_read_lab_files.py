@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 
 from bayes_dl.api.reading import describe, read
-from bayes_dl.data.trials import CORE_COLUMNS, runs_of
+from bayes_dl.data.trials import runs_of
 from bayes_dl.errors import InputError
+
+CORE_COLUMNS = ("participant", "task", "trial", "deck", "gain", "loss")
 
 
 @pytest.fixture

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 from bayes_dl.api.reading import describe, read
 from bayes_dl.data.text import write_csv
-from bayes_dl.data.trials import CORE_COLUMNS
 from bayes_dl.errors import InputError
+
+CORE_COLUMNS = ("participant", "task", "trial", "deck", "gain", "loss")
 
 NAMES = {
     "participant": ["participant", "subjID", "Subject ID", "subNum"],

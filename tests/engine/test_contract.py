@@ -1,4 +1,4 @@
-"""One contract for every card: scan = kernel = the plain implementation, with right gradients."""
+"""One contract for every card of rules: scan = kernel = the plain implementation, with right gradients."""
 
 import itertools
 
@@ -8,19 +8,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayes_dl.data.reader import read
-from bayes_dl.data.tasks import get_task
+from bayes_dl import get_task, read
 from bayes_dl.data.trials import runs_of
-from bayes_dl.engine.definition import from_card
+from bayes_dl.engine.definition import from_card, from_rules
 from bayes_dl.engine.interface import bind
 from bayes_dl.evaluation.playing import play
-from bayes_dl.modelling.card import built_in_cards, find_rule
+from bayes_dl.modelling.card import built_in_cards
 
 pytestmark = pytest.mark.usefixtures("interpreted")
+CARDS = [card for card in built_in_cards() if card.rules]
 AMOUNTS = st.sampled_from([0.0, 0.0, 0.25, 0.5, 1.0, 2.5, 12.5])
 
 
-@pytest.fixture(scope="module", params=built_in_cards(), ids=lambda card: card.name)
+@pytest.fixture(scope="module", params=CARDS, ids=lambda card: card.name)
 def model(request):
     return from_card(request.param)
 
@@ -111,29 +111,24 @@ def test_simulated_choices_follow_the_likelihood(model):
     rng, task = np.random.default_rng(1), get_task("igt", n_trials=12)
     low, high = bounds(model)
     theta = (low + (high - low) * rng.uniform(0.2, 0.6, low.shape))[:, None].repeat(20_000, axis=1)
-    played = play(model, theta, task, rng, forecast=True)
-    runs = played.runs(task)
-    chances = np.exp(bind(model.program, runs).trace(theta[:, :, 0]).log_probability[:, :-1])
-    np.testing.assert_allclose(played.probability[:, 1:, :, 0], chances, atol=1e-12)
-    first = [
-        (deck, gain, loss)
-        for deck, gain, loss in zip(runs.choice[0], runs.gain[0], runs.loss[0], strict=True)
-    ]
+    played = play(model, theta, task, rng)
+    runs, forecast = played.runs, np.stack(played.forecast, axis=1)
+    chances = np.exp(model.scorer(runs).trace(theta[:, :, 0]).log_probability["choice"])
+    np.testing.assert_allclose(forecast, chances, atol=1e-12)
+    first = list(
+        zip(runs.values["choice"][0].astype(int), runs.values["gain"][0], runs.values["loss"][0], strict=True)
+    )
     expected = plain.log_probabilities(
         model.name, dict(zip(model.parameters, theta[:, 0, 0], strict=True)), first
     )
-    np.testing.assert_allclose(chances[:, :, 0].T, np.exp(expected[:-1]), atol=1e-12)
+    np.testing.assert_allclose(chances[:, 1:, 0].T, np.exp(expected[:-1]), atol=1e-12)
     # Counts by deck and trial, against the sum of the probabilities. Trial 1 is uniform.
-    chances = played.probability[..., 0]
-    assert (chances[:, 0] == 0.25).all()
-    counts = (played.choice[..., 0] == np.arange(4)[:, None, None]).sum(axis=2)
+    assert (forecast[:, 0] == 0.25).all()
+    counts = (np.arange(4)[:, None, None] == runs.values["choice"].T).sum(axis=2)
     z = (counts - chances.sum(axis=2)) / np.sqrt((chances * (1 - chances)).sum(axis=2))
     assert np.abs(z).max() < 4.5
 
 
-@pytest.mark.parametrize("card", built_in_cards(), ids=lambda card: card.name)
+@pytest.mark.parametrize("card", CARDS, ids=lambda card: card.name)
 def test_cards_restate_the_ranges_of_their_rules(card):
-    declared = {
-        name: p for rule in card.rules.values() for name, p in find_rule(rule, card.path).parameters.items()
-    }
-    assert from_card(card).declared == declared
+    assert from_card(card).declared == from_rules(card.rules).declared

@@ -100,6 +100,34 @@ EXPRESSIONS = {
         lambda x: x**3 + (x + 9) ** -2 + x**2 + np.sqrt(x + 9),
     ),
     "logs": (lambda x: pt.log1p(abs(x)) + pt.expm1(-x), lambda x: np.log1p(abs(x)) + np.expm1(-x)),
+    "erf and gamma": (
+        lambda x: pt.erf(x) + pt.erfc(2 * x) + pt.gammaln(x + 9) + pt.psi(x + 9) + pt.gammainc(x + 9, 8 - x),
+        lambda x: (
+            special.erf(x)
+            + special.erfc(2 * x)
+            + special.gammaln(x + 9)
+            + special.psi(x + 9)
+            + special.gammainc(x + 9, 8 - x)
+        ),
+    ),
+    "angles": (
+        lambda x: (
+            pt.sin(x) + pt.cos(2 * x) + pt.arctan(x) + pt.arcsinh(x) + pt.cosh(x) + pt.arctan2(x, x - 0.2)
+        ),
+        lambda x: (
+            np.sin(x) + np.cos(2 * x) + np.arctan(x) + np.arcsinh(x) + np.cosh(x) + np.arctan2(x, x - 0.2)
+        ),
+    ),
+    "rounding": (
+        lambda x: (
+            x + pt.ceil(3 * x) + pt.round(5 * x) + (7 * x).astype("int64") + (4 * x) % 1 + pt.log2(x + 9)
+        ),
+        lambda x: x + np.ceil(3 * x) + np.round(5 * x) + np.trunc(7 * x) + (4 * x) % 1 + np.log2(x + 9),
+    ),
+    "arrays within one option": (
+        lambda x: pt.max([x, -2 * x, 0.1]) + pt.logaddexp(x, 0.3) + pt.stack([x, x * x]).mean(),
+        lambda x: np.maximum(np.maximum(x, -2 * x), 0.1) + np.logaddexp(x, 0.3) + (x + x * x) / 2,
+    ),
     "logic": (
         lambda x: x * ((x > 0.1) & ~(x >= 0.3) | (x <= -0.1)) + pt.floor(x * 7),
         lambda x: x * ((x > 0.1) & ~(x >= 0.3) | (x <= -0.1)) + np.floor(x * 7),
@@ -129,7 +157,6 @@ def test_pytensor_functions_keep_their_meaning_in_the_kernel(trials, name):
             {"shift": (-1, 1)}, logit=lambda self, p, state, trial: symbolic(state["logit"] / 2 + p["shift"])
         )
     )
-    assert not model._definition.program.foreign
     value, slope = bind(model._definition.program, runs_of(trials)).gradient(
         np.array([*VALUES.values(), 0.013])[:, None].repeat(3, 1)
     )
@@ -141,23 +168,37 @@ def test_pytensor_functions_keep_their_meaning_in_the_kernel(trials, name):
 
 
 @pytest.mark.usefixtures("either_backend")
-def test_an_unknown_operation_falls_back_to_scan_with_a_warning(trials, tmp_path):
+def test_a_special_function_runs_on_both_engines_and_is_saved(trials, tmp_path):
     model = with_extra(rule(logit=lambda self, p, state, trial: pt.erf(state["logit"] / 2 + 0.013)))
-    with pytest.warns(bdl.ResultWarning, match="Erf.*scan"):
-        found = model.loglik(trials, VALUES)
-    np.testing.assert_allclose(found, transformed_loglik(trials, special.erf))
+    bdl.fit(trials, model, method="mle", jobs=1).save(tmp_path / "fit.nc")
+    for engine in ("fused", "scan"):
+        found = bdl.load(tmp_path / "fit.nc").model.loglik(trials, VALUES, engine=engine)
+        np.testing.assert_allclose(found, transformed_loglik(trials, special.erf))
 
 
-@pytest.mark.usefixtures("either_backend")
-def test_the_scan_simulator_plays_as_the_kernel_does():
-    # arctan(0) changes nothing, but only scan can run it.
-    same = with_extra(rule(logit=lambda self, p, state, trial: state["logit"] + pt.arctan(0 * trial.t)))
-    assert same._definition.program.foreign
-    tables = [
-        bdl.simulate(model, "sgt", parameters=VALUES, n_participants=5, seed=3).to_frame()
-        for model in (same, "pvl_delta")
-    ]
-    assert tables[0].equals(tables[1])
+@pytest.mark.parametrize(
+    "across",
+    [
+        lambda x: x / (1 + pt.sum(abs(x))),
+        lambda x: x - pt.max(x),
+        lambda x: x - x.mean(),
+        lambda x: x - x.min(),
+        pt.special.softmax,
+        lambda x: x - pt.logsumexp(x),
+        lambda x: x * pt.argmax(x),
+        lambda x: x / (1 + pt.linalg.norm(x)),
+    ],
+)
+def test_a_rule_that_reaches_across_options_is_sent_to_agent(across):
+    with pytest.raises(bdl.InputError, match=r"Mine.logit: .*Agent"):
+        with_extra(rule(logit=lambda s, p, state, t: across(state["logit"])))
+
+
+def test_hbayesdm_priors_leave_an_own_alpha_alone():
+    own = rule({"alpha": (0, 1)}, logit=lambda s, p, state, t: p["alpha"] * state["logit"])
+    mine = bdl.get_model({"utility": "EU", "learning": "DEL", "own": own}, priors="hbayesdm")
+    assert mine.parameters["alpha"].range == (0, 1)
+    assert bdl.get_model("pvl_delta", priors="hbayesdm").parameters["alpha"].range == (0, 2)
 
 
 @pytest.mark.parametrize(
@@ -180,6 +221,9 @@ def test_the_scan_simulator_plays_as_the_kernel_does():
             r"(?s)Mine.update raised.*pt.switch",
         ),
         (rule(update=lambda s, p, state, t: {"x": 1 if t.gain else 0}), r"(?s)Mine.update raised.*pt.switch"),
+        (rule(logit=lambda s, p, state, t: 1.0 if t.deck == 0 else 0.0), r"(?s)Mine.logit raised.*pt.switch"),
+        (rule(logit=lambda s, p, state, t: 1.0 * (t.deck in (0, 1))), r"(?s)Mine.logit raised.*pt.switch"),
+        (rule(logit=lambda s, p, state, t: 1.0 * (t.deck == "A")), "sees labels as 0, 1"),
         (rule(update=lambda s, p, state, t: None), "must return a dict"),
         (rule({"A": (0, 1)}), "'A', as an earlier rule does"),
         (rule({"sigma": (0, 1)}), "cannot call a parameter 'sigma'"),
@@ -190,9 +234,27 @@ def test_mistakes_are_named_when_the_model_is_made(extra, message):
         with_extra(extra)
 
 
-def test_python_equality_is_warned_of():
-    with pytest.warns(bdl.ResultWarning, match="pt.eq"):
-        with_extra(rule(logit=lambda s, p, state, t: state["logit"] + (1.0 if t.deck == 0 else 0.0)))
+def is_first(deck):
+    return deck == 0
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "bonus",
+    [
+        lambda self, t: 2.0 * is_first(t.deck),
+        lambda self, t: 2.0 * (1 == t.deck + 1),  # noqa: SIM300
+        lambda self, t: 2.0 - 2.0 * (t.deck != 0),
+        lambda self, t: 2.0 * pt.eq(t.deck, 0) if self.kind == "a" else 0.0,
+        lambda self, t: pt.as_tensor([2.0, 0, 0, 0])[t.deck],
+    ],
+)
+def test_equality_compares_values_wherever_it_is_written(trials, bonus):
+    model = with_extra(rule(kind="a", logit=lambda s, p, state, t: state["logit"] / 2 + bonus(s, t)))
+    expected = transformed_loglik(trials, lambda row: row + np.array([2.0, 0, 0, 0]), shift=0)
+    np.testing.assert_allclose(model.loglik(trials, VALUES), expected)
+    # Outside a model, PyTensor's == is its own again.
+    assert (pt.scalar() == 0) is False
 
 
 def test_a_nan_is_named_before_sampling(trials):

@@ -3,12 +3,15 @@ import platform
 import numpy as np
 import pytest
 
-from bayes_dl.engine.codegen import write_kernel
+from bayes_dl.data.runs import Layout
 from bayes_dl.engine.definition import from_card
+from bayes_dl.engine.kernel.codegen import write_kernel
+from bayes_dl.engine.kernel.unroll import unroll
 from bayes_dl.modelling.card import find_card
 from bayes_dl.native import simd
 from bayes_dl.native.exponential import exp_reusing
 from bayes_dl.native.jit import compile_module, optimised, target_machine
+from bayes_dl.paradigms import find_paradigm
 
 
 def evaluate(function, values):
@@ -49,7 +52,9 @@ def test_log_equals_numpy_over_the_whole_range():
 @pytest.mark.parametrize("name", ["PU-DEL-TDC", "vpp", "orl"])
 def test_kernels_are_vector_code_with_avx2_only(name):
     machine = target_machine("haswell")
-    module = write_kernel(from_card(find_card(name)).program, 4, "gradient")
+    module = write_kernel(
+        unroll(from_card(find_card(name)).program, Layout.of(find_paradigm("gambling")), False), "gradient"
+    )
     lines = [line.split() for line in machine.emit_assembly(optimised(module, machine)).splitlines()]
     arithmetic = [
         line for line in lines if line and line[0].startswith(("vadd", "vmul", "vsub", "vdiv", "vfm", "vfnm"))

@@ -9,7 +9,7 @@ from scipy import special, stats
 
 import bayes_dl as bdl
 from bayes_dl.evaluation import thorough
-from bayes_dl.paradigms.gambling.choice import TIC
+from bayes_dl.paradigms.gambling.rules import TIC
 
 
 @pytest.fixture(scope="module")

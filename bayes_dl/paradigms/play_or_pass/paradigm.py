@@ -1,12 +1,25 @@
-"""Its columns."""
+"""The deck offered, play or pass, and the net payoff. The picture: how often each deck is played."""
 
+from collections.abc import Mapping
+
+from bayes_dl.arrays import Array
+from bayes_dl.data.runs import Runs
+from bayes_dl.modelling.behaviour import Picture, Summary, shares_by_label
 from bayes_dl.modelling.paradigm import Column, Paradigm
 
-PARADIGM = Paradigm(
+
+class PlayOrPass(Paradigm):
+    _picture = Picture("Share of offers played", "Block")
+
+    def _behaviour(self, runs: Runs, chosen: Mapping[str, Array], block: int) -> Summary:
+        return shares_by_label(runs, chosen["play"], "deck", block)
+
+
+PARADIGM = PlayOrPass(
     "play_or_pass",
     {
         "deck": Column("shown", tuple("ABCD")),
-        "play": Column("choice", ("pass", "play")),
-        "outcome": Column("outcome", amount=True),
+        "play": Column("choice", ("pass", "play"), given=("deck",)),
+        "outcome": Column("outcome", amount=True, given=("deck", "play")),
     },
 )

@@ -1,12 +1,26 @@
-"""Its columns."""
+"""A pair, one of its symbols, and the reward. The picture: choices of each pair's first, better symbol."""
 
+from collections.abc import Mapping
+
+from bayes_dl.arrays import Array
+from bayes_dl.data.runs import Runs
+from bayes_dl.modelling.behaviour import Picture, Summary, shares_by_label
 from bayes_dl.modelling.paradigm import Column, Paradigm
 
-PARADIGM = Paradigm(
+
+class Selection(Paradigm):
+    option_word = "symbol"
+    _picture = Picture("Choices of the first symbol", "Block")
+
+    def _behaviour(self, runs: Runs, chosen: Mapping[str, Array], block: int) -> Summary:
+        return shares_by_label(runs, chosen["choice"] == 0, "pair", block)
+
+
+PARADIGM = Selection(
     "selection",
     {
         "pair": Column("shown", ("AB", "CD", "EF")),
-        "choice": Column("choice", ("first", "second")),
-        "reward": Column("outcome", amount=True),
+        "choice": Column("choice", ("first", "second"), given=("pair",)),
+        "reward": Column("outcome", amount=True, given=("pair", "choice")),
     },
 )

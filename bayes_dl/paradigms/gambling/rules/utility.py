@@ -3,12 +3,8 @@
 import pytensor.tensor as pt
 
 from bayes_dl.modelling.parameter import Parameter
-from bayes_dl.modelling.rule import Expression, Rule, Trial, Values
-
-
-def power(magnitude: Expression, exponent: Expression) -> Expression:
-    """magnitude^exponent, except that nothing is worth nothing even at exponent 0."""
-    return pt.switch(magnitude > 0, magnitude**exponent, 0.0)
+from bayes_dl.modelling.rule import Rule, Trial, Values
+from bayes_dl.paradigms.formulas import power
 
 
 class EU(Rule):

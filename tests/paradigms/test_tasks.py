@@ -3,14 +3,13 @@ import pandas as pd
 import pytest
 
 import bayes_dl as bdl
-from bayes_dl.data.tasks import deal
 
 
 @pytest.mark.parametrize("shuffle", [True, False])
 @pytest.mark.parametrize("name", ["igt", "sgt"])
 def test_every_ten_cards_net_exactly_two_and_a_half(name, shuffle):
     task = bdl.get_task(name, shuffle=shuffle)
-    gain, loss = deal(task, 5, np.random.default_rng(0))
+    gain, loss, _ = task._schedules[0].deal(5, task.n_trials, shuffle, np.random.default_rng(0))
     tens = (gain - loss).reshape(5, 4, 12, 10).sum(axis=3)
     assert (tens == np.array([-2.5, -2.5, 2.5, 2.5])[:, None]).all() and task.good_decks == ("C", "D")
     assert (loss == loss[0]).all() != shuffle

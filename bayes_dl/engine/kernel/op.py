@@ -1,5 +1,6 @@
 """The fused kernel as a PyTensor operation, callable from numba without returning to Python."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numba
@@ -11,23 +12,28 @@ from pytensor.graph.basic import Apply
 from pytensor.graph.op import Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 
-from bayes_dl.data.runs import NO_CHOICE
-from bayes_dl.engine.codegen import FIELDS, kernel_for
+from bayes_dl.data.runs import Layout
+from bayes_dl.engine.kernel.codegen import kernel_for
+from bayes_dl.engine.kernel.unroll import unroll
 from bayes_dl.engine.program import Program
+from bayes_dl.engine.step import FRESH
 from bayes_dl.native.simd import WIDTH
 
 
 class TrialLoglik(Op):
-    """(theta, data) -> each trial's log-likelihood (trial, lane), and its Jacobian (parameter, trial, lane).
+    """(theta, data) -> each choice's log-likelihood (choice, lane), and its Jacobian (parameter, ...).
 
     The pullback weights every trial's own derivatives, so it is right for any use of the trials' values,
     not only their sum.
     """
 
-    __props__ = ("program", "decks")
+    __props__ = ("program", "layout", "restarts")
 
-    def __init__(self, program: Program, decks: int) -> None:
-        self.program, self.decks = program, decks
+    def __init__(self, program: Program, layout: Layout, restarts: bool) -> None:
+        self.program, self.layout, self.restarts = program, layout, restarts
+
+    def kernel(self) -> Any:
+        return kernel_for(unroll(self.program, self.layout, self.restarts), "jacobian")
 
     def __str__(self) -> str:
         return "TrialLoglik"
@@ -37,10 +43,8 @@ class TrialLoglik(Op):
 
     def perform(self, node: Apply, inputs: list[Any], outputs: list[Any]) -> None:
         theta, data = map(np.ascontiguousarray, inputs)
-        out = _allocate(theta, data, len(self.program.parameters))
-        kernel_for(self.program, self.decks, "jacobian")(
-            theta, data, out, theta.shape[1], data.shape[1], len(data)
-        )
+        out = _allocate(theta, data, len(self.program.parameters), len(self.program.responses))
+        self.kernel()(theta, data, out, theta.shape[1], data.shape[1], len(data))
         outputs[0][0], outputs[1][0] = out[0], out[1:]
 
     def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
@@ -55,16 +59,16 @@ class TrialLoglik(Op):
         ]
 
 
-def _allocate(theta: Any, data: Any, parameters: int) -> Any:
+def _allocate(theta: Any, data: Any, parameters: int, responses: int) -> Any:
     # The kernel checks no bounds.
     if theta.shape[0] != parameters or theta.shape[1] != data.shape[0] * data.shape[3] or data.size == 0:
         raise ValueError("The parameters do not match the participants in the data.")
-    return np.empty((1 + parameters, data.shape[1], theta.shape[1]))
+    return np.empty((1 + parameters, data.shape[1] * responses, theta.shape[1]))
 
 
 @register_funcify_and_cache_key(TrialLoglik)
 def _numba_trial_loglik(op: TrialLoglik, **_: Any) -> tuple[Any, str]:
-    kernel, parameters = kernel_for(op.program, op.decks, "jacobian"), len(op.program.parameters)
+    kernel, parameters, responses = op.kernel(), len(op.program.parameters), len(op.program.responses)
     # Calling by symbol, not by address, lets numba cache the compiled model across processes.
     symbol = f"bayes_dl_{kernel.digest}"
     binding.add_symbol(symbol, kernel.address)
@@ -80,7 +84,11 @@ def _numba_trial_loglik(op: TrialLoglik, **_: Any) -> tuple[Any, str]:
     @numba_njit
     def trial_loglik(theta: Any, data: Any) -> Any:
         # Arguments stay alive for the whole of `run`; a local would be freed once its address was taken.
-        return run(np.ascontiguousarray(theta), np.ascontiguousarray(data), allocate(theta, data, parameters))
+        return run(
+            np.ascontiguousarray(theta),
+            np.ascontiguousarray(data),
+            allocate(theta, data, parameters, responses),
+        )
 
     return trial_loglik, f"TrialLoglik-{kernel.digest}"
 
@@ -89,14 +97,16 @@ def _numba_trial_loglik(op: TrialLoglik, **_: Any) -> tuple[Any, str]:
 _LINKED: list[Any] = []
 
 
-def fused_pointwise(program: Program, decks: int, theta: Any, history: list[Any], following: Any) -> Any:
-    """(trial, participant): ln p of the choices in `following`, after each trial of the history."""
-    trials, people = following.shape
+def fused_pointwise(
+    program: Program, layout: Layout, theta: Any, history: Mapping[str, Any], responses: Any
+) -> Any:
+    """(trial, choice, participant): ln p of the responses, of which a trial has all or, as -1, none."""
+    op, (trials, choices, people) = TrialLoglik(program, layout, FRESH in history), responses.shape
     lanes = pt.minimum(pt.arange((people + WIDTH - 1) // WIDTH * WIDTH), people - 1)
-    t = pt.arange(1, trials + 1)[:, None] + pt.zeros_like(following)
-    fields = dict(zip(FIELDS, [*history, t, pt.maximum(following, NO_CHOICE)], strict=True))
-    table = pt.stack([field.astype("float64") for field in fields.values()])[:, :, lanes]
-    data = table.reshape((len(FIELDS), trials, -1, WIDTH)).dimshuffle(2, 1, 0, 3)
+    fields = [responses[:, 0] > -1, *(history[name] for name in unroll(program, layout, op.restarts).columns)]
+    fields += [responses[:, position] for position in range(len(program.responses))]
+    table = pt.stack([field.astype("float64") for field in fields])[:, :, lanes]
+    data = table.reshape((len(fields), trials, -1, WIDTH)).dimshuffle(2, 1, 0, 3)
     # Flattening makes a constant contiguous once, where the Op would otherwise copy it on every call.
     data = data.ravel().reshape(data.shape)
-    return TrialLoglik(program, decks)(theta[:, lanes], data)[0][:, :people]
+    return op(theta[:, lanes], data)[0][:, :people].reshape((trials, choices, people))

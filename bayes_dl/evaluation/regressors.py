@@ -1,0 +1,88 @@
+"""What a model computes on each trial, as columns beside the trials: regressors for fMRI and EEG."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from bayes_dl.arrays import Array
+from bayes_dl.data.runs import Runs
+from bayes_dl.data.trials import as_input
+from bayes_dl.engine.definition import Definition
+from bayes_dl.inference.record import FitRecord
+
+CELLS = 50_000
+
+
+def regressors(record: FitRecord) -> pd.DataFrame:
+    """The trials, with the posterior mean of everything that the model computes on each.
+
+    States and probabilities are those before the choice. A value for each option comes with the chosen
+    option's, and any other array comes element by element. A missed trial has only what was known before it.
+    """
+    frame = record.problem.trials.to_frame()
+    rows_of, columns = frame.groupby(["task", "participant"]).indices, dict[str, Array]()
+    for task, runs, theta in record.by_task():
+        for i, participant in enumerate(runs.participants):
+            if not record.fitted[i] or (rows := rows_of.get((task, participant))) is None:
+                continue
+            run, length = runs.take([i]), runs.lengths[i]
+            played = run.row[0, :length]
+            # One step more holds the final state, which trials missed at the very end need.
+            for name, values, carried in _columns(
+                record.definition, run.padded(run.width + 1), theta[:, :, i]
+            ):
+                column = columns.setdefault(name, np.full(len(frame), np.nan))
+                if carried:
+                    column[rows] = values[np.searchsorted(played, rows)]
+                # Where a trial has several steps, its last one stands for it, but surprises add up.
+                column[played] = values[:length]
+                if name == "surprise":
+                    column[played] = pd.Series(values[:length]).groupby(played).transform("sum")
+    added = pd.DataFrame(columns).rename(columns=lambda name: f"model_{name}" if name in frame else name)
+    return as_input(record.problem.trials, pd.concat([frame, added], axis=1))
+
+
+def _columns(definition: Definition, run: Runs, theta: Array) -> Iterator[tuple[str, Array, bool]]:
+    """Each column's name, its values by step, and whether a missed trial has the next played one's."""
+    program, choices, steps = definition.program, run.layout.choices, np.arange(run.width)
+    values, probabilities, surprise = _posterior_means(definition, run, theta)
+    first, start = next(iter(choices)), dict(program.start)
+    picks = {column: run.values[column][0].astype(int) for column in choices}
+    for name, mean in values.items():
+        if any(program.nodes[response.node] == ("state", name) for response in program.responses):
+            continue  # It is the distribution of a choice, which follows as probabilities.
+        labels = choices[first].labels or ()
+        if (
+            name in start
+            and mean.shape[:-1] == (len(labels),)
+            and ("trial", "n_options") in program.leaves[start[name]]
+        ):
+            yield name, mean[picks[first], steps], False
+            yield from ((f"{name}_{label}", series, True) for label, series in zip(labels, mean, strict=True))
+        else:
+            for index in np.ndindex(mean.shape[:-1]):
+                yield "_".join([name, *(str(i + 1) for i in index)]), mean[index], name in start
+    for (column, mean), response in zip(probabilities.items(), program.responses, strict=True):
+        prefix = f"{column}_" if len(choices) > 1 else ""
+        yield f"{prefix or 'choice_'}probability", mean[picks[column], steps], False
+        from_state_alone = all(kind != "column" for kind, _ in program.leaves[response.node])
+        for label, series in zip(choices[column].labels or (), mean, strict=True):
+            yield f"{prefix}probability_{label}", series, from_state_alone
+    yield "surprise", surprise, False
+
+
+def _posterior_means(
+    definition: Definition, run: Runs, theta: Array
+) -> tuple[dict[str, Array], dict[str, Array], Array]:
+    """The states and exports, each choice's probabilities, and -ln p of the trial's choices."""
+    scorer, draws = definition.scorer(run), theta.shape[1]
+    values, probabilities, surprise = dict[str, Array](), dict[str, Array](), np.zeros(run.width)
+    for part in np.array_split(theta, max(1, min(draws, draws * run.width // CELLS)), axis=1):
+        trace = scorer.trace(part)
+        for name, value in trace.values.items():
+            values[name] = values.get(name, 0) + value.sum(axis=-1) / draws
+        for column, options in trace.log_probability.items():
+            probabilities[column] = probabilities.get(column, 0) + np.exp(options).sum(axis=-1) / draws
+            surprise -= options[run.values[column][0].astype(int), np.arange(run.width)].sum(axis=-1) / draws
+    return values, probabilities, surprise
