@@ -14,6 +14,8 @@ from bayes_dl.modelling.task import Player, Task
 
 # What an outcome can follow: how often its option was taken before, in the run or the block; or the trial.
 BY_DRAW, BY_DRAW_IN_BLOCK, BY_TRIAL = "draw", "draw within the block", "trial"
+# Or it may be equally likely at any time, which is a cycle of one position.
+BY_CHANCE = "choice alone"
 
 
 @dataclass(frozen=True, eq=False)

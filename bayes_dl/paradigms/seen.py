@@ -10,7 +10,16 @@ import pandas as pd
 from bayes_dl.data.runs import Runs
 from bayes_dl.data.trials import Trials, unscaled_runs
 from bayes_dl.errors import InputError, listing
-from bayes_dl.paradigms.schedules import BY_DRAW, BY_DRAW_IN_BLOCK, BY_TRIAL, Schedule, ScheduledTask, key_of
+from bayes_dl.paradigms import is_default
+from bayes_dl.paradigms.schedules import (
+    BY_CHANCE,
+    BY_DRAW,
+    BY_DRAW_IN_BLOCK,
+    BY_TRIAL,
+    Schedule,
+    ScheduledTask,
+    key_of,
+)
 from bayes_dl.stats.criteria import error_of_sum
 
 ORIGIN = "the schedule seen in the data"
@@ -58,7 +67,7 @@ def seen_task(trials: Trials, kind: type[ScheduledTask] = ScheduledTask) -> Any:
         )
         origins.append(f"{what} the {schedule.follows}")
         if resampled:
-            origins[-1] += ", resampled where people got different ones"
+            origins[-1] += ", resampled from those seen"
     origin = f"{origins[0]} ({'; '.join(origins[1:])})" if schedules else "the offers seen in the data"
     length = max(2, int(runs.lengths.max()))
     return kind(
@@ -90,16 +99,25 @@ def seen_schedule(
         BY_DRAW: table.groupby(["person", "key"]).cumcount() + 1,
         BY_DRAW_IN_BLOCK: table.groupby(["person", "block", "key"]).cumcount() + 1,
         BY_TRIAL: table["position"].astype(int) + 1,
+        BY_CHANCE: pd.Series(1, table.index),
     }
     cards = {
         name: table.assign(position=at)[["key", "position", *outcomes]] for name, at in positions.items()
     }
     varied = {name: _share_varied(rows) for name, rows in cards.items()}
     surprises = {name: _surprises(table, at, outcomes[-1]) for name, at in positions.items()}
+
+    def clearly_better(one: str, other: str) -> bool:
+        gains = (surprises[other] ** 2 - surprises[one] ** 2).groupby(table["person"]).sum().to_numpy()
+        return bool(gains.sum() > CLEARLY * error_of_sum(gains))
+
     follows = BY_DRAW_IN_BLOCK if varied[BY_DRAW_IN_BLOCK] < varied[BY_DRAW] / 2 else BY_DRAW
-    gains = (surprises[follows] ** 2 - surprises[BY_TRIAL] ** 2).groupby(table["person"]).sum().to_numpy()
-    if varied[follows] > 0 and gains.sum() > CLEARLY * error_of_sum(gains):
-        follows = BY_TRIAL
+    if varied[follows] > 0:
+        # Decks are dealt by draw even where they were shuffled, which no test could tell from chance.
+        if not is_default(trials.paradigm) and not clearly_better(follows, BY_CHANCE):
+            follows = BY_CHANCE
+        if clearly_better(BY_TRIAL, follows):
+            follows = BY_TRIAL
     exact = varied[follows] == 0
     rows = cards[follows].drop_duplicates() if exact else cards[follows]
     # Agreement is no sign of a shared schedule where few positions were reached twice.

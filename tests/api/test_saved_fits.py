@@ -71,6 +71,18 @@ def test_released_files_still_load_whole(path):
     assert found[list(recorded["criteria"])].to_dict() == pytest.approx(recorded["criteria"])
 
 
+def test_a_format_1_fit_of_an_own_rule_does_all_that_it_did():
+    path = Path(__file__).with_name("format_1") / "own_rule.nc"
+    fit, recorded = bdl.load(path), json.loads(path.with_suffix(".json").read_text())
+    row = fit.regressors().iloc[7, 6:]
+    assert list(row.index) == list(recorded["regressors"]) and row.to_dict() == pytest.approx(
+        recorded["regressors"]
+    )
+    # It was fitted on three decks, and plays four.
+    assert "".join(bdl.simulate(fit, "igt", seed=1).to_frame()["deck"][:40]) == recorded["simulated"]
+    assert bdl.get_model(fit.model, priors="hbayesdm").parameters["alpha"].range == (0, 2)
+
+
 def test_a_newer_truncated_or_foreign_file_gets_a_clear_message(tmp_path, fits):
     fits["individual"].save(path := tmp_path / "fit.nc")
     whole = path.read_bytes()
