@@ -17,8 +17,9 @@ from bayes_dl.modelling.parameter import Parameter, inverse_link, prior_of
 def natural(parameters: Sequence[Parameter], eta: Array) -> Array:
     """Apply the links along the first axis, which holds the parameters once or once per task."""
     theta = np.empty(eta.shape)
-    for row in range(len(eta)):
-        theta[row] = parameters[row % len(parameters)].natural(eta[row], special.ndtr, special.expit)
+    for j, parameter in enumerate(parameters):
+        rows = slice(j, None, len(parameters))
+        theta[rows] = parameter.natural(eta[rows], special.ndtr, special.expit)
     return theta
 
 

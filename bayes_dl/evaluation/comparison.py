@@ -190,8 +190,8 @@ def sensitivity_table(scores: Mapping[str, Scores]) -> pd.DataFrame:
                     **{"task": fit.problem.task, "method": fit.problem.settings.method, "model": label},
                     **{"prior_width": width, "log_evidence": value, "se": error, "against": best},
                     "log_bayes_factor": value - other,
-                    "log_bayes_factor_se": np.hypot(error, other_error) * (label != best),
-                    "warning": f"The fit under these priors {DOUBTFUL_REFIT}" * doubtful,
+                    "log_bayes_factor_se": 0.0 if label == best else np.hypot(error, other_error),
+                    "warning": f"The fit under these priors {DOUBTFUL_REFIT}" if doubtful else "",
                 }
             )
     return pd.DataFrame(rows)

@@ -14,7 +14,6 @@ from bayes_dl.errors import InputError
 from bayes_dl.evaluation import pointwise
 from bayes_dl.evaluation.effects import coefficient_labels, effect_draws
 from bayes_dl.evaluation.summaries import INTERVAL
-from bayes_dl.inference.exchange.graph import graph_of
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.inference.seeds import stream
 from bayes_dl.inference.tree import (
@@ -99,12 +98,15 @@ def _readable(problem: Problem, draws: xr.Dataset, phi: Array | None) -> xr.Data
     return draws
 
 
-def _kept(record: FitRecord, draws: int | None, affordable: int) -> Array:
-    """Evenly spaced positions in each chain, for at most so many draws in all."""
+def _need_draws(record: FitRecord) -> None:
     if record.method == "mle":
         raise InputError(
             'A maximum likelihood fit has no draws. Fit with method="individual" or "hierarchical".'
         )
+
+
+def _kept(record: FitRecord, draws: int | None, affordable: int) -> Array:
+    """Evenly spaced positions in each chain, for at most so many draws in all."""
     chains, length = record.theta.shape[1:3]
     if draws is not None and not (isinstance(draws, int | np.integer) and draws >= chains):
         raise InputError(f"draws must be a whole number from {chains} up, not {draws!r}.")
@@ -113,12 +115,10 @@ def _kept(record: FitRecord, draws: int | None, affordable: int) -> Array:
 
 
 def arviz_tree(record: FitRecord, draws: int | None) -> xr.DataTree:
-    problem, groups = (
-        record.problem,
-        {name: node.to_dataset() for name, node in graph_tree(record).children.items()},
-    )
-    observed = groups["observed_data"]
-    kept = _kept(record, draws, MOST_CELLS // observed.sizes["scored"])
+    _need_draws(record)
+    problem = record.problem
+    groups = {name: node.to_dataset() for name, node in graph_tree(record).children.items()}
+    kept = _kept(record, draws, MOST_CELLS // groups["observed_data"].sizes["scored"])
     groups["posterior"] = _readable(problem, groups["posterior"], record.phi)
     for name in groups.keys() & {"posterior", "sample_stats"}:
         groups[name] = groups[name].isel(draw=kept).assign_coords(draw=np.arange(len(kept)))
@@ -127,11 +127,7 @@ def arviz_tree(record: FitRecord, draws: int | None) -> xr.DataTree:
     log_likelihood = pointwise.log_likelihood(thinned)
     _break_ties(log_likelihood.to_numpy(), rng)
     size = thinned.theta[0, ..., 0].size
-    import pymc as pm
-
-    model = graph_of(problem, "fused")
-    drawn = pm.sample_posterior_predictive(groups["posterior"], model, random_seed=rng, progressbar=False)
-    predicted = drawn["posterior_predictive"]["choice"].to_numpy()
+    predicted = pointwise.predictive_choices(thinned, np.arange(size), rng).reshape(log_likelihood.shape)
     groups |= {
         "log_likelihood": log_likelihood.to_dataset(),
         "posterior_predictive": log_likelihood.copy(deep=False, data=predicted).to_dataset(),
@@ -189,7 +185,7 @@ def _log_prior(record: FitRecord, kept: Array) -> xr.Dataset:
 def tidy_draws(record: FitRecord, draws: int | None) -> pd.DataFrame:
     """One row for each draw of each quantity. Chains, iterations and draws count from 1, as in R."""
     problem, parameters = record.problem, record.definition.parameters
-    _kept(record, draws, 0)
+    _need_draws(record)
     posterior = parameter_draws(problem, record.theta, record.phi).assign(added_draws(record))
     posterior = _readable(problem, posterior, record.phi)
     per_draw = sum(variable[0, 0].size for variable in posterior.values())

@@ -53,7 +53,9 @@ def posterior(definition: Definition, settings: Settings, run: Runs) -> PersonRe
     by_nuts = settings.sampler == "nuts"
     integral = integral_of(definition, settings, run, draws=0 if by_nuts else settings.draws or DRAWS)
     row = {"log_evidence": integral.log_evidence, "log_evidence_se": integral.error, "ess": integral.ess}
-    problems = [f"evidence is imprecise (error {integral.error:.2f})"] * (integral.error > UNRELIABLE_ERROR)
+    problems = []
+    if integral.error > UNRELIABLE_ERROR:
+        problems.append(f"evidence is imprecise (error {integral.error:.2f})")
     eta = integral.draws[:, None]
     if by_nuts:
         from bayes_dl.inference.nuts import sample_person

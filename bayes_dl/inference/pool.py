@@ -30,7 +30,7 @@ def across_people[T](work: Callable[[int], T], people: int, threads: int) -> lis
 
 
 class Exponents:
-    """The coefficients that turn a pool's rows into log weights, for each of many phi."""
+    """ln N(eta | phi) for many phi, as coefficients that turn a pool's rows into log weights."""
 
     def __init__(self, population: Population, phi: Array) -> None:
         self.population, self.phi = population, phi

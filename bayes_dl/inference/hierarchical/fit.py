@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
-from bayes_dl.engine.latent import natural
+from bayes_dl.engine.latent import LatentLikelihood, natural
 from bayes_dl.inference.diagnosis import DIVERGENT_SHARE, Diagnosis, diagnose, explain, is_slow
 from bayes_dl.inference.draws import EXTENSIONS, Draws, Report, SamplingTask
 from bayes_dl.inference.evidence import hierarchical_evidence
@@ -33,7 +33,11 @@ class Sampler(Protocol):
 
 def sampling_task(problem: Problem, threads: int, report: Report) -> SamplingTask:
     rng = stream(problem.settings.seed, "hierarchical", problem.definition.name)
-    return SamplingTask(problem.likelihood, problem.population, problem.trials.tasks, rng, threads, report)
+    likelihood = problem.likelihood
+    if problem.settings.sampler == "nuts":
+        # The engine is for NUTS's graph. The steps after NUTS are the same on either, so use the quick one.
+        likelihood = LatentLikelihood(problem.definition, likelihood.tasks)
+    return SamplingTask(likelihood, problem.population, problem.trials.tasks, rng, threads, report)
 
 
 def fit_hierarchical(problem: Problem, threads: int, report: Report, evidence: bool) -> FitRecord:
@@ -50,7 +54,7 @@ def _sampler(settings: Settings, task: SamplingTask) -> Sampler:
         return MarginalSampler(task)
     from bayes_dl.inference.hierarchical.nuts import NutsSampler  # imports PyMC
 
-    return NutsSampler(task)
+    return NutsSampler(task, settings.engine)
 
 
 def _converge(sampler: Sampler, settings: Settings) -> tuple[Draws, Diagnosis, int]:

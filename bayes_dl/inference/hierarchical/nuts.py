@@ -23,12 +23,12 @@ class NutsSampler:
 
     tune = 600
 
-    def __init__(self, task: SamplingTask) -> None:
+    def __init__(self, task: SamplingTask, engine: str) -> None:
         self.task, self.thin, self.target_accept = task, 1, TARGET_ACCEPT
         task.report("compiling", 0)
         likelihood = task.likelihood
         tasks = dict(zip(task.tasks, likelihood.tasks, strict=True))
-        build = partial(build_model, likelihood.definition, tasks, task.population, likelihood.engine)
+        build = partial(build_model, likelihood.definition, tasks, task.population, engine)
         # Frozen data are packed for the kernel once, not on every gradient.
         self.compiled = compile_model(build, freeze_model=True)
         self.chains: NutsChains | None = None
