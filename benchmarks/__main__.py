@@ -16,5 +16,13 @@ if __name__ == "__main__":
     from benchmarks import fits, kernels, scaling
 
     warnings.simplefilter("ignore")
-    small = [kernels.gradient, kernels.simulation, fits.start, fits.individual, fits.workers]
+    small = [
+        kernels.gradient,
+        kernels.two_step,
+        kernels.new_model,
+        kernels.simulation,
+        fits.start,
+        fits.individual,
+        fits.workers,
+    ]
     run_named(__doc__, [*small, fits.hierarchical, scaling.growth, scaling.large])

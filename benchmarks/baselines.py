@@ -23,9 +23,14 @@ def stan_model() -> Any:
 
 
 def stan_data(runs: Runs) -> dict[str, Any]:
-    people, longest = runs.choice.shape
+    people, longest = runs.row.shape
     shape = {"people": people, "longest": longest, "length": runs.lengths}
-    return shape | {"choice": runs.choice + 1, "net": runs.net}
+    return shape | {"choice": runs.values["choice"].astype(int) + 1, "net": runs.values["net"]}
+
+
+def _one_hot(values: Array, options: int) -> Array:
+    """(trial, option, participant)."""
+    return np.asarray(values.T[:, None] == np.arange(options)[:, None], dtype=float)
 
 
 def jax_gradient(runs: Runs) -> Callable[[Array], tuple[Any, Any]]:
@@ -34,7 +39,7 @@ def jax_gradient(runs: Runs) -> Callable[[Array], tuple[Any, Any]]:
     import jax.numpy as jnp
 
     jax.config.update("jax_enable_x64", True)
-    net, chosen = runs.net.T[:-1], np.asarray(runs.choice.T[:, None] == np.arange(4)[:, None], dtype=float)
+    net, chosen = runs.values["net"].T[:-1], _one_hot(runs.values["choice"], 4)
     log_size = np.log(np.where(net == 0, 1, np.abs(net)))
 
     def loglik(theta: Any) -> Any:
@@ -47,6 +52,41 @@ def jax_gradient(runs: Runs) -> Callable[[Array], tuple[Any, Any]]:
 
         expectancies = jax.lax.scan(step, jnp.zeros(chosen.shape[1:]), (chosen[:-1], utility))[1]
         return (chosen[1:] * jax.nn.log_softmax((3**consistency - 1) * expectancies, axis=1)).sum()
+
+    compiled = jax.jit(jax.value_and_grad(loglik))
+    return lambda theta: jax.block_until_ready(compiled(theta))
+
+
+def jax_two_step_gradient(runs: Runs) -> Callable[[Array], tuple[Any, Any]]:
+    """`ts_par7` for runs of equal length, with one-hot choices and the softmaxes outside the scan."""
+    import jax
+    import jax.numpy as jnp
+
+    jax.config.update("jax_enable_x64", True)
+    values = runs.values
+    first, reward = _one_hot(values["choice1"], 2), values["reward"].T
+    state, second = _one_hot(values["state"], 2), _one_hot(2 * values["state"] + values["choice2"], 4)
+    last, within = np.concatenate([0 * first[:1], first[:-1]]), _one_hot(values["choice2"], 2)
+
+    def loglik(theta: Any) -> Any:
+        a1, beta1, a2, beta2, pi, w, trace = theta
+
+        def step(carried: Any, trial: Any) -> Any:
+            (cached, q), (ship, alien, paid) = carried, trial
+            expected = (alien * q).sum(axis=0)
+            passed_back = trace * a1 * (1 - a2) * (paid - expected)
+            return (
+                cached + ship * (a1 * (expected - cached) + passed_back),
+                q + alien * a2 * (paid - q),
+            ), carried
+
+        start = jnp.zeros(first.shape[1:]), jnp.zeros(second.shape[1:])
+        cached, q = jax.lax.scan(step, start, (first, second, reward))[1]
+        q = q.reshape(len(q), 2, 2, -1)
+        best = q.max(axis=2)
+        at_first = beta1 * (w * (0.7 * best + 0.3 * best[:, ::-1]) + (1 - w) * cached) + pi * last
+        at_second = beta2 * (q * state[:, :, None]).sum(axis=1)
+        return (first * jax.nn.log_softmax(at_first, 1) + within * jax.nn.log_softmax(at_second, 1)).sum()
 
     compiled = jax.jit(jax.value_and_grad(loglik))
     return lambda theta: jax.block_until_ready(compiled(theta))
