@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import special
 
 import bayes_dl as bdl
-from bayes_dl.evaluation.effects import effects_table
+from bayes_dl.evaluation.estimates.effects import effects_table
 from bayes_dl.inference.fitting import pose, solve
 from bayes_dl.inference.workers import Workers
 from benchmarks.measuring import CONTROLS, Row, real

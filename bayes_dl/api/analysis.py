@@ -22,8 +22,8 @@ from bayes_dl.data.design import Formula
 from bayes_dl.data.reading.step1_tables.sources import Source
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError, count, listing, unknown
-from bayes_dl.evaluation.comparison import difference
-from bayes_dl.evaluation.paper import paper_tables
+from bayes_dl.evaluation.across_tasks.paper import paper_tables
+from bayes_dl.evaluation.criteria.comparison import difference
 from bayes_dl.evaluation.pipeline import Job
 from bayes_dl.inference.fitting import settle_method, versions
 from bayes_dl.inference.progress import progress_bar, say

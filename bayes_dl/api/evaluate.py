@@ -9,13 +9,13 @@ from bayes_dl.api.fits import Fit
 from bayes_dl.api.results import Behaviour, Comparison, Generalization
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError, listing, unknown
-from bayes_dl.evaluation import generalization
+from bayes_dl.evaluation.across_tasks import generalization
 from bayes_dl.evaluation.behaviour import BLOCK
 from bayes_dl.evaluation.cohorts import whole_number
-from bayes_dl.evaluation.comparison import check_comparable
-from bayes_dl.evaluation.scores import Scores, score
+from bayes_dl.evaluation.criteria.comparison import check_comparable
+from bayes_dl.evaluation.criteria.scores import Scores, score
+from bayes_dl.evaluation.criteria.thorough import EXTRAS, add_extras
 from bayes_dl.evaluation.study import Tables, behaviour_tables, compared, gather, generalization_warnings
-from bayes_dl.evaluation.thorough import EXTRAS, add_extras
 from bayes_dl.inference.progress import progress_bar
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.inference.workers import Workers

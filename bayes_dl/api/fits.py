@@ -15,13 +15,14 @@ from bayes_dl.data.design import Formula
 from bayes_dl.data.trials import Trials
 from bayes_dl.engine.interface import settle_engine
 from bayes_dl.errors import InputError, count, listing
-from bayes_dl.evaluation import pointwise, posterior, summaries
 from bayes_dl.evaluation.behaviour import BLOCK
-from bayes_dl.evaluation.effects import effects_table
+from bayes_dl.evaluation.criteria import pointwise
+from bayes_dl.evaluation.criteria.scores import Scores
+from bayes_dl.evaluation.criteria.thorough import evidence_of
+from bayes_dl.evaluation.estimates import posterior, summaries
+from bayes_dl.evaluation.estimates.effects import effects_table
+from bayes_dl.evaluation.estimates.regressors import regressors
 from bayes_dl.evaluation.prediction import predictive_check
-from bayes_dl.evaluation.regressors import regressors
-from bayes_dl.evaluation.scores import Scores
-from bayes_dl.evaluation.thorough import evidence_of
 from bayes_dl.inference import storage
 from bayes_dl.inference.exchange.graph import graph_of, origin_of
 from bayes_dl.inference.fitting import attempt, pose, solve

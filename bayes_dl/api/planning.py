@@ -8,7 +8,7 @@ from bayes_dl.data.text import file_name
 from bayes_dl.data.trials import Trials
 from bayes_dl.engine.definition import Definition
 from bayes_dl.errors import InputError, listing, unknown
-from bayes_dl.evaluation.generalization import check_target
+from bayes_dl.evaluation.across_tasks.generalization import check_target
 from bayes_dl.evaluation.pipeline import Job
 from bayes_dl.inference.fitting import SAMPLERS, pose
 from bayes_dl.inference.record import Problem

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayes_dl.api.display import Result, draw, flagged, table
 from bayes_dl.errors import listing, unknown
-from bayes_dl.evaluation.families import named_in, verdict
+from bayes_dl.evaluation.criteria.families import named_in, verdict
 from bayes_dl.evaluation.recovery import TOLERANCE
 
 SHOWN_CRITERIA = ("log_evidence", "elpd_new_participant", "elpd_loo", "elpd_future", "bic", "aic", "mdl")

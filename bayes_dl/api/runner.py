@@ -14,12 +14,14 @@ from bayes_dl.api.planning import fit_file
 from bayes_dl.api.reading import describe
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError, count
-from bayes_dl.evaluation import generalization
-from bayes_dl.evaluation.comparison import COLUMNS as COMPARISON_COLUMNS
-from bayes_dl.evaluation.effects import COLUMNS as EFFECT_COLUMNS
-from bayes_dl.evaluation.paper import agreement_table
+from bayes_dl.evaluation.across_tasks import generalization
+from bayes_dl.evaluation.across_tasks.paper import agreement_table
+from bayes_dl.evaluation.criteria.comparison import COLUMNS as COMPARISON_COLUMNS
+from bayes_dl.evaluation.criteria.scores import Scores
+from bayes_dl.evaluation.criteria.thorough import without_extras
+from bayes_dl.evaluation.estimates.effects import COLUMNS as EFFECT_COLUMNS
+from bayes_dl.evaluation.estimates.summaries import POPULATION_COLUMNS
 from bayes_dl.evaluation.pipeline import Job, JobResult, Place, run_job
-from bayes_dl.evaluation.scores import Scores
 from bayes_dl.evaluation.study import (
     Tables,
     behaviour_tables,
@@ -28,8 +30,6 @@ from bayes_dl.evaluation.study import (
     generalization_warnings,
     serious_warnings,
 )
-from bayes_dl.evaluation.summaries import POPULATION_COLUMNS
-from bayes_dl.evaluation.thorough import without_extras
 from bayes_dl.inference.draws import Report
 from bayes_dl.inference.progress import say
 from bayes_dl.inference.record import METHODS, FitRecord

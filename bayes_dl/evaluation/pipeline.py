@@ -6,13 +6,14 @@ import pandas as pd
 
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError
-from bayes_dl.evaluation import generalization, summaries
+from bayes_dl.evaluation.across_tasks import generalization
 from bayes_dl.evaluation.behaviour import BLOCK
-from bayes_dl.evaluation.effects import effects_table
+from bayes_dl.evaluation.criteria.scores import CRITERIA, Scores, score
+from bayes_dl.evaluation.criteria.thorough import EXTRAS, add_extras
+from bayes_dl.evaluation.estimates import summaries
+from bayes_dl.evaluation.estimates.effects import effects_table
 from bayes_dl.evaluation.prediction import predictive_check
-from bayes_dl.evaluation.scores import CRITERIA, Scores, score
 from bayes_dl.evaluation.study import Tables, gather
-from bayes_dl.evaluation.thorough import EXTRAS, add_extras
 from bayes_dl.inference.draws import Report
 from bayes_dl.inference.fitting import HERE, attempt, failure
 from bayes_dl.inference.progress import silent

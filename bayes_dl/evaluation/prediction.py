@@ -21,8 +21,8 @@ from bayes_dl.evaluation.cohorts import (
     simulated_ids,
     whole_number,
 )
+from bayes_dl.evaluation.estimates.summaries import INTERVAL
 from bayes_dl.evaluation.playing import in_batches, play_like
-from bayes_dl.evaluation.summaries import INTERVAL
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.inference.seeds import settle_seed, stream
 from bayes_dl.modelling.behaviour import Summary

@@ -13,11 +13,11 @@ from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.latent import natural
 from bayes_dl.engine.population import Population
 from bayes_dl.evaluation.cohorts import cohort, simulated_ids
+from bayes_dl.evaluation.criteria.pointwise import each_run
+from bayes_dl.evaluation.criteria.scores import CRITERIA, score
+from bayes_dl.evaluation.criteria.thorough import add_extras
+from bayes_dl.evaluation.estimates.summaries import fit_warning, parameters_table, population_table
 from bayes_dl.evaluation.playing import simulated_trials
-from bayes_dl.evaluation.pointwise import each_run
-from bayes_dl.evaluation.scores import CRITERIA, score
-from bayes_dl.evaluation.summaries import fit_warning, parameters_table, population_table
-from bayes_dl.evaluation.thorough import add_extras
 from bayes_dl.inference.draws import Report
 from bayes_dl.inference.fitting import HERE, failure, pose, solve
 from bayes_dl.inference.progress import silent

@@ -7,11 +7,11 @@ import pandas as pd
 from bayes_dl.data.design import covariate
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import count, listing
+from bayes_dl.evaluation.across_tasks.generalization import TAIL
 from bayes_dl.evaluation.behaviour import BLOCK, behaviour_of
-from bayes_dl.evaluation.comparison import comparison_table, sensitivity_table, unpredicted
-from bayes_dl.evaluation.families import families_table, selection_table
-from bayes_dl.evaluation.generalization import TAIL
-from bayes_dl.evaluation.scores import Scores
+from bayes_dl.evaluation.criteria.comparison import comparison_table, sensitivity_table, unpredicted
+from bayes_dl.evaluation.criteria.families import families_table, selection_table
+from bayes_dl.evaluation.criteria.scores import Scores
 
 type Tables = dict[str, pd.DataFrame]
 

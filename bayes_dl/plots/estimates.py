@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from bayes_dl.data.text import printable
 from bayes_dl.errors import InputError
-from bayes_dl.evaluation.summaries import determined
+from bayes_dl.evaluation.estimates.summaries import determined
 from bayes_dl.plots.canvas import (
     LONGEST_LABEL,
     checked,

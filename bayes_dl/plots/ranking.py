@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from bayes_dl.errors import InputError
-from bayes_dl.evaluation.families import DECIDED
-from bayes_dl.evaluation.scores import CRITERIA
+from bayes_dl.evaluation.criteria.families import DECIDED
+from bayes_dl.evaluation.criteria.scores import CRITERIA
 from bayes_dl.plots.canvas import checked, having, height_for, label_rows, panels, reference, remark, short
 from bayes_dl.plots.colours import GREY, INK, PALE, model_colour
 from bayes_dl.plots.weights import WORTH_MENTION, basis, is_clear, model_weights

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from bayes_dl.evaluation.comparison import AS_LOG_EVIDENCE
+from bayes_dl.evaluation.criteria.comparison import AS_LOG_EVIDENCE
 from bayes_dl.stats.importance import normalised
 
 # The Bayes factor below which the data do not tell two models apart.

@@ -8,10 +8,10 @@ import pandas as pd
 
 from bayes_dl import plots
 from bayes_dl.data.text import file_name
+from bayes_dl.evaluation.across_tasks.generalization import SMOOTHING
 from bayes_dl.evaluation.behaviour import BLOCK
-from bayes_dl.evaluation.families import DECIDED, named_in
-from bayes_dl.evaluation.generalization import SMOOTHING
-from bayes_dl.evaluation.summaries import determined
+from bayes_dl.evaluation.criteria.families import DECIDED, named_in
+from bayes_dl.evaluation.estimates.summaries import determined
 from bayes_dl.plots.canvas import split
 from bayes_dl.report.blocks import Chart
 from bayes_dl.report.study import PAIR, Study, leading, like, ranked

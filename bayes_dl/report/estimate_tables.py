@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from bayes_dl.evaluation.paper import paper_tables
+from bayes_dl.evaluation.across_tasks.paper import paper_tables
 from bayes_dl.plots.canvas import place, split
 from bayes_dl.plots.wording import criterion_name, probability
 from bayes_dl.report.blocks import TextTable

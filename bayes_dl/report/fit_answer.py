@@ -3,7 +3,7 @@
 import pandas as pd
 from scipy import special
 
-from bayes_dl.evaluation.families import DECIDED, named_in, verdict
+from bayes_dl.evaluation.criteria.families import DECIDED, named_in, verdict
 from bayes_dl.plots.canvas import split
 from bayes_dl.plots.weights import WORTH_MENTION
 from bayes_dl.plots.wording import criterion_name, number, probability

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import special
 
 from bayes_dl.errors import count
-from bayes_dl.evaluation.generalization import mean_squared_deviation
+from bayes_dl.evaluation.across_tasks.generalization import mean_squared_deviation
 from bayes_dl.plots.choices import in_common_words
 from bayes_dl.plots.wording import number
 from bayes_dl.report.blocks import Paragraph

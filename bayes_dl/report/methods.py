@@ -5,7 +5,7 @@ from typing import Any
 
 from bayes_dl.data.design import level_labels
 from bayes_dl.errors import count
-from bayes_dl.evaluation.generalization import REPEATS, SMOOTHING
+from bayes_dl.evaluation.across_tasks.generalization import REPEATS, SMOOTHING
 from bayes_dl.inference.diagnosis import PERSON_ESS, PERSON_RHAT, POPULATION_ESS, POPULATION_RHAT
 from bayes_dl.inference.draws import CHAINS
 from bayes_dl.modelling.parameter import prior_of

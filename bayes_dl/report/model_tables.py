@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from bayes_dl.evaluation.scores import CRITERIA
+from bayes_dl.evaluation.criteria.scores import CRITERIA
 from bayes_dl.plots.canvas import place, split
 from bayes_dl.plots.weights import basis, model_weights
 from bayes_dl.plots.wording import criterion_name, number, probability

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import bayes_dl as bdl
-from bayes_dl.evaluation.paper import agreement_table
-from bayes_dl.evaluation.summaries import UNDETERMINED
+from bayes_dl.evaluation.across_tasks.paper import agreement_table
+from bayes_dl.evaluation.estimates.summaries import UNDETERMINED
 from bayes_dl.inference import fitting
 from bayes_dl.report.methods import methods
 from bayes_dl.report.study import Study

@@ -8,7 +8,7 @@ import quadrature
 from scipy import special, stats
 
 import bayes_dl as bdl
-from bayes_dl.evaluation import thorough
+from bayes_dl.evaluation.criteria import thorough
 from bayes_dl.paradigms.gambling.rules import TIC
 
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
-from bayes_dl.evaluation.effects import COLUMNS as EFFECT_COLUMNS
-from bayes_dl.evaluation.summaries import POPULATION_COLUMNS
+from bayes_dl.evaluation.estimates.effects import COLUMNS as EFFECT_COLUMNS
+from bayes_dl.evaluation.estimates.summaries import POPULATION_COLUMNS
 from bayes_dl.report import charts, estimate_tables, model_tables, render
 from bayes_dl.report.blocks import Chart, TextTable
 from bayes_dl.report.export import latex, markdown

@@ -11,9 +11,9 @@ import xarray as xr
 from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import free_name, individual_prior, natural
 from bayes_dl.errors import InputError
-from bayes_dl.evaluation import pointwise
-from bayes_dl.evaluation.effects import coefficient_labels, effect_draws
-from bayes_dl.evaluation.summaries import INTERVAL
+from bayes_dl.evaluation.criteria import pointwise
+from bayes_dl.evaluation.estimates.effects import coefficient_labels, effect_draws
+from bayes_dl.evaluation.estimates.summaries import INTERVAL
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.inference.seeds import stream
 from bayes_dl.inference.tree import (

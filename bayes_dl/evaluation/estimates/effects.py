@@ -12,7 +12,7 @@ from bayes_dl.arrays import Array
 from bayes_dl.data.design import Design
 from bayes_dl.engine.latent import natural
 from bayes_dl.engine.population import TASK_TERM
-from bayes_dl.evaluation.summaries import INTERVAL, fit_warning
+from bayes_dl.evaluation.estimates.summaries import INTERVAL, fit_warning
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.stats.convergence import mean_error
 

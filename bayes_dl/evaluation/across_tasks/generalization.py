@@ -12,9 +12,9 @@ from bayes_dl.data.trials import Trials, runs_of
 from bayes_dl.engine.latent import LatentLikelihood
 from bayes_dl.engine.population import Population
 from bayes_dl.errors import InputError, listing
-from bayes_dl.evaluation.baselines import chosen, random_loglik
 from bayes_dl.evaluation.behaviour import in_own_words
 from bayes_dl.evaluation.cohorts import covariates_for, draws_for, population_for, repeated
+from bayes_dl.evaluation.criteria.baselines import chosen, random_loglik
 from bayes_dl.evaluation.playing import play_like
 from bayes_dl.inference.by_person import integral_of
 from bayes_dl.inference.fitting import model_warnings

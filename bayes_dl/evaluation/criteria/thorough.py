@@ -10,7 +10,7 @@ from bayes_dl.arrays import Array
 from bayes_dl.data.trials import played_rows
 from bayes_dl.engine.priors import centre_and_sd
 from bayes_dl.errors import InputError
-from bayes_dl.evaluation.volume import volume
+from bayes_dl.evaluation.criteria.volume import volume
 from bayes_dl.inference.evidence import is_doubtful, is_useless
 from bayes_dl.inference.fitting import solve
 from bayes_dl.inference.record import FitRecord, Problem

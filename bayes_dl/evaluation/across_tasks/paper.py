@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from bayes_dl.evaluation.summaries import determined
+from bayes_dl.evaluation.estimates.summaries import determined
 
 
 def paper_tables(tables: Mapping[str, pd.DataFrame], method: str) -> dict[str, pd.DataFrame]:

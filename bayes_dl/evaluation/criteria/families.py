@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_dl.evaluation.comparison import by_participant, totals_of
-from bayes_dl.evaluation.scores import Scores
+from bayes_dl.evaluation.criteria.comparison import by_participant, totals_of
+from bayes_dl.evaluation.criteria.scores import Scores
 from bayes_dl.stats.importance import normalised
 from bayes_dl.stats.selection import Selection, family_effects, family_evidence, random_effects
 

@@ -9,7 +9,7 @@ from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import natural
 from bayes_dl.engine.priors import centre_and_sd, quantile
 from bayes_dl.errors import count, listing
-from bayes_dl.evaluation.baselines import bernoulli_loglik, bernoulli_parameters, random_loglik
+from bayes_dl.evaluation.criteria.baselines import bernoulli_loglik, bernoulli_parameters, random_loglik
 from bayes_dl.inference.mle import undetermined
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.modelling.parameter import Parameter, prior_of

@@ -9,7 +9,7 @@ import xarray as xr
 from bayes_dl.arrays import Array
 from bayes_dl.data.runs import Runs
 from bayes_dl.engine.kernel.scorer import FusedScorer, draw_options
-from bayes_dl.evaluation.baselines import chosen
+from bayes_dl.evaluation.criteria.baselines import chosen
 from bayes_dl.inference.observed import scored_coordinates
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.native.exponential import exp_reusing

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from bayes_dl.errors import count, listing
-from bayes_dl.evaluation.baselines import bernoulli_sse
-from bayes_dl.evaluation.pointwise import WAIC_VARIANCE_LIMIT, trial_scores
-from bayes_dl.evaluation.summaries import fit_warning, participants_table
-from bayes_dl.evaluation.thorough import PRIOR_WIDTHS, checked_evidence, evidence_of
+from bayes_dl.evaluation.criteria.baselines import bernoulli_sse
+from bayes_dl.evaluation.criteria.pointwise import WAIC_VARIANCE_LIMIT, trial_scores
+from bayes_dl.evaluation.criteria.thorough import PRIOR_WIDTHS, checked_evidence, evidence_of
+from bayes_dl.evaluation.estimates.summaries import fit_warning, participants_table
 from bayes_dl.inference.evidence import LARGE_ERROR, is_doubtful, is_useless
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.stats.importance import PARETO_K_LIMIT

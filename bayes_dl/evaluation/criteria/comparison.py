@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayes_dl.arrays import Array
 from bayes_dl.errors import InputError, count, listing
-from bayes_dl.evaluation.scores import CRITERIA, DOUBTFUL_REFIT, FROM_MAXIMA, Scores
+from bayes_dl.evaluation.criteria.scores import CRITERIA, DOUBTFUL_REFIT, FROM_MAXIMA, Scores
 from bayes_dl.inference.record import Problem
 from bayes_dl.stats.criteria import error_of_sum
 from bayes_dl.stats.importance import normalised

@@ -1,0 +1,1 @@
+"""What one task says about the same people on another."""

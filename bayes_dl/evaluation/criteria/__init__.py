@@ -1,0 +1,1 @@
+"""How well each model accounts for the choices, and which does best."""
