@@ -25,7 +25,7 @@ class Played:
 
     unscaled: Runs
     scale: float
-    forecast: list[Array]  # by step: the probabilities (option, run) of its first choice
+    forecast: Array  # (step, option, run): the probabilities of the step's first choice
 
     @property
     def runs(self) -> Runs:

@@ -30,7 +30,7 @@ class Schedule:
     given: Mapping[str, int]  # each column's number of labels
     follows: str = BY_DRAW
 
-    @property
+    @cached_property
     def outcomes(self) -> list[str]:
         return list(self.cards.columns[2:])
 

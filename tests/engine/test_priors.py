@@ -33,7 +33,6 @@ QUIET = {"seed": 1, "jobs": 1, "progress": False}
             "Truncated(Logistic(0, 2), lower=0)", stats.halflogistic(scale=2), marks=pytest.mark.slow
         ),
     ],
-    ids=str,
 )
 def test_densities_and_draws_equal_scipys(given, expected):
     prior, points = prior_of(bdl.Parameter("x", mu=given), "mu"), np.array([-1.5, -0.2, 0.3, 2.5, 4])

@@ -87,17 +87,28 @@ class KernelPlayer:
             np.zeros(self._memory.shape[1]),
             np.empty((1 + MAX_OPTIONS, self._memory.shape[1])),
         )
-        self._known: dict[str, Array] = {}
-        self._steps: list[dict[str, Array]] = []
+        # The history is (column, step, lane), with room for the steps to come.
+        self._recorded = [*self._columns, *STRETCHES, "trial"]
+        self._history = np.zeros((len(self._recorded), n_trials, self.size))
+        self._forecast = np.zeros((next(iter(layout.choices.values())).options, n_trials, self.size))
+        self._step, self._known = 0, set[str]()
         self._last_stretch: dict[str, Any] = {}
         self._stretch = {name: np.zeros(self.size) for name in STRETCHES}
-        # Each step's probabilities (option, lane) of its first choice, and where the model broke.
-        self.forecast: list[Array] = []
+        # Where the model broke.
         self.broken = np.zeros(self.size, dtype=bool)
+
+    @property
+    def forecast(self) -> Array:
+        """(step, option, lane): the probabilities of each step's first choice."""
+        return self._forecast[:, : self._step].swapaxes(0, 1)
 
     def _run(self, column: str | None) -> Array:
         _kernel(self._unrolled, column)(self._memory, self._uniform, self._out, self._memory.shape[1], 0, 0)
         return self._out[:, : self.size]
+
+    def _record(self, name: str) -> Array:
+        """Where this step's value of a column goes."""
+        return np.asarray(self._history[self._recorded.index(name), self._step])
 
     def _note(self, name: str, value: Any) -> None:
         if name in STRETCHES:
@@ -110,7 +121,8 @@ class KernelPlayer:
             raise InputError(
                 f"The task gives a column that the paradigm lacks. {unknown('column', name, self._columns)}"
             )
-        self._known[name] = values = np.empty(self.size)
+        self._known.add(name)
+        values = self._record(name)
         try:
             values[:] = value
         except (ValueError, TypeError):
@@ -121,6 +133,9 @@ class KernelPlayer:
             self._row[name][:] = values / self._scale if self._columns[name].amount else values
 
     def _take(self, given: Mapping[str, Any], needed: Iterable[str]) -> None:
+        if self._step == self._history.shape[1]:
+            more = ((0, 0), (0, self._step), (0, 0))
+            self._history, self._forecast = np.pad(self._history, more), np.pad(self._forecast, more)
         for name, value in given.items():
             if name not in self._known:
                 self._note(name, value)
@@ -137,7 +152,7 @@ class KernelPlayer:
         self._rng.random(out=self._uniform[: self.size])
         out = self._run(column)
         if column == next(iter(self._unrolled.responses)):
-            self.forecast.append(out[1 : 1 + self._columns[column].options].copy())
+            self._forecast[:, self._step] = out[1 : 1 + len(self._forecast)]
         if np.isnan(out[0].sum()):
             self.broken |= np.isnan(out[0]) & self.playing
             np.nan_to_num(out[0], copy=False)
@@ -149,22 +164,24 @@ class KernelPlayer:
         mistakes = self._run(None)[0]
         if self._unrolled.mistakes:
             self.broken |= (mistakes > 0) & self.playing
-        self._steps.append(self._known | self._stretch | {"trial": np.where(self.playing, self.trial, -1)})
-        self._known, self.trial = {}, self.trial + ends_trial
+        for name in self._last_stretch:
+            self._record(name)[:] = self._stretch[name]
+        self._record("trial")[:] = np.where(self.playing, self.trial, -1)
+        self._step, self._known, self.trial = self._step + 1, set(), self.trial + ends_trial
         self.playing = self.playing & (self.trial < self.n_trials) & np.logical_not(ends_run)
         self._row[FRESH][:] = 0
         self._row[COUNT] += 1
 
     def history(self) -> Runs:
         """What happened, with amounts in the task's own units. `row` is each step's trial."""
-        if not self._steps:
+        if not self._step:
             raise InputError("The task never called player.finish, so no trial was played.")
-        values = {name: np.array([step[name] for step in self._steps]).T for name in self._steps[0]}
+        values = dict(zip(self._recorded, self._history[:, : self._step].swapaxes(1, 2), strict=True))
         for name, column in self._columns.items():
             if column.kind != "choice":
                 x = values[name]
                 if not (np.isin(x, range(column.options)).all() if column.options else np.isfinite(x).all()):
                     valid = f"a label's position, 0 to {column.options - 1}" if column.options else "a number"
                     raise InputError(f"The task gives {name!r} a value that is not {valid}.")
-        row = values.pop("trial")
+        row = values.pop("trial").astype(int)
         return Runs(("",) * self.size, self._layout, values, row)
