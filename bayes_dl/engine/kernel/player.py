@@ -88,7 +88,7 @@ class KernelPlayer:
             np.empty((1 + MAX_OPTIONS, self._memory.shape[1])),
         )
         # The history is (column, step, lane), with room for the steps to come.
-        self._recorded = [*self._columns, *STRETCHES, "trial"]
+        self._recorded = list(dict.fromkeys([*self._columns, *STRETCHES, "trial"]))
         self._history = np.zeros((len(self._recorded), n_trials, self.size))
         self._forecast = np.zeros((next(iter(layout.choices.values())).options, n_trials, self.size))
         self._step, self._known = 0, set[str]()
