@@ -24,6 +24,7 @@ from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError, count, listing, unknown
 from bayes_dl.evaluation.across_tasks.paper import paper_tables
 from bayes_dl.evaluation.criteria.comparison import difference
+from bayes_dl.evaluation.estimates.groups import Reference
 from bayes_dl.evaluation.pipeline import Job
 from bayes_dl.inference.fitting import settle_method, versions
 from bayes_dl.inference.progress import progress_bar, say
@@ -119,8 +120,8 @@ class Analysis(Result):
                     .merge(long_term[place].reindex(columns=["model", "msd"]))
                     .sort_values("median", ascending=False)
                 )
-                yield both[["model", "median", "percent_positive", "msd"]].set_axis(
-                    ["model", "median G2", "% above chance", "MSD"], axis=1
+                yield both[["model", "median", "median_others", "percent_positive", "msd"]].set_axis(
+                    ["model", "median G2", "from other people", "% above chance", "MSD"], axis=1
                 )
         yield f"Seed {self._folder.run['seed']}. Tables, fits and {REPORT_FILE} are in {self.folder}."
         if lesser := len(set(self.warnings).difference(self._serious)):
@@ -140,6 +141,7 @@ def analyze(
     thorough: bool = False,
     priors: Priors = None,
     formula: Formula = None,
+    reference: Reference = None,
     by: str | None = None,
     joint: str | None = None,
     engine: str = "fused",
@@ -180,6 +182,7 @@ def analyze(
         options = {
             "priors": priors,
             "formula": formula,
+            "reference": reference,
             "by": by,
             "joint": joint,
             "engine": engine,

@@ -15,6 +15,7 @@ from bayes_dl.evaluation.cohorts import whole_number
 from bayes_dl.evaluation.criteria.comparison import check_comparable
 from bayes_dl.evaluation.criteria.scores import Scores, score
 from bayes_dl.evaluation.criteria.thorough import EXTRAS, add_extras
+from bayes_dl.evaluation.estimates.groups import grouping
 from bayes_dl.evaluation.study import Tables, behaviour_tables, compared, gather, generalization_warnings
 from bayes_dl.inference.progress import progress_bar
 from bayes_dl.inference.record import FitRecord
@@ -144,7 +145,8 @@ def behaviour(
 
     Args:
         block: Trials per block.
-        by: A covariate, such as task order, to split by; for gambling, to test in a mixed ANOVA.
+        by: A covariate, such as diagnosis or task order: gives each group's curves, and mixed ANOVAs.
         good: For gambling, the good decks, such as ["C", "D"]. By default they follow from the payoffs.
     """
-    return Behaviour(*behaviour_tables(trials, whole_number("block", block), by, good))
+    groups = [] if by is None else [grouping(trials, by)]
+    return Behaviour(*behaviour_tables(trials, whole_number("block", block), groups, good))

@@ -10,17 +10,24 @@ import xarray as xr
 
 from bayes_dl.api.display import Printable, draw, flagged, warn
 from bayes_dl.api.model import Model, ModelSource, ModelSources, definitions, get_model
-from bayes_dl.api.results import Prediction, effect_rows
+from bayes_dl.api.results import CarryOver, Prediction, effect_rows
 from bayes_dl.data.design import Formula
 from bayes_dl.data.trials import Trials
 from bayes_dl.engine.interface import settle_engine
 from bayes_dl.errors import InputError, count, listing
+from bayes_dl.evaluation.across_tasks.carry_over import (
+    carry_over_summary,
+    carry_over_table,
+    carry_over_warnings,
+)
 from bayes_dl.evaluation.behaviour import BLOCK
 from bayes_dl.evaluation.criteria import pointwise
 from bayes_dl.evaluation.criteria.scores import Scores
 from bayes_dl.evaluation.criteria.thorough import evidence_of
 from bayes_dl.evaluation.estimates import posterior, summaries
+from bayes_dl.evaluation.estimates.distributions import distributions_table
 from bayes_dl.evaluation.estimates.effects import effects_table
+from bayes_dl.evaluation.estimates.groups import Reference, against_reference, grouping
 from bayes_dl.evaluation.estimates.regressors import regressors
 from bayes_dl.evaluation.prediction import predictive_check
 from bayes_dl.inference import storage
@@ -68,7 +75,7 @@ class Fit(Printable):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Estimates on a bound, posteriors as wide as their priors, and how covariates were scaled."""
+        """Estimates or people on a bound, posteriors as wide as their priors, and covariates' scaling."""
         return summaries.notes(self._record, self._parameters, self.population)
 
     @property
@@ -94,6 +101,11 @@ class Fit(Printable):
     def effects(self) -> pd.DataFrame:
         """The rows of `effects.csv`. Empty without a formula or a correlated joint model."""
         return effects_table(self._record, self._label)
+
+    @property
+    def distributions(self) -> pd.DataFrame:
+        """The rows of `distributions.csv`, for `plots.population` and `plots.group_posteriors`."""
+        return distributions_table(self._record, self._label)
 
     @property
     def tree(self) -> xr.DataTree:
@@ -152,6 +164,7 @@ class Fit(Printable):
         *,
         runs: int = 400,
         block: int = BLOCK,
+        by: str | None = None,
         seed: int | None = None,
     ) -> Prediction:
         """Predict the paradigm's picture of behaviour, for the group and for each participant.
@@ -161,10 +174,25 @@ class Fit(Printable):
                 step ahead and by free simulation; or a task that nobody has played.
             runs: Simulated runs per participant, each with a fresh posterior draw.
             block: Trials per block.
+            by: A covariate, such as diagnosis: also check each of its groups.
         """
-        return Prediction(
-            *predictive_check(self._record, self.trials if target is None else target, runs, block, seed)
-        )
+        target, groups = self.trials if target is None else target, []
+        if by is not None:
+            order = self._record.problem.settings.design.levels.get(by, ())
+            groups.append(grouping(target if isinstance(target, Trials) else self.trials, by, order))
+        return Prediction(*predictive_check(self._record, target, runs, block, seed, groups))
+
+    def carry_over(self) -> CarryOver:
+        """For a joint fit: predict each person's choices on one task from those on the other.
+
+        How the tasks relate is learnt from the other people only.
+        """
+        table = carry_over_table(self._record, self._label)
+        if table.empty:
+            raise InputError(f"Nobody has scored choices on more than one of {listing(self.trials.tasks)}.")
+        tables = {"carry_over": table, "carry_over_summary": carry_over_summary(table)}
+        tables["effects"] = self.effects.query("kind == 'correlation'")
+        return CarryOver(tables, [*self.warnings, *carry_over_warnings(table)])
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file, which `load`, ArviZ and xarray open."""
@@ -208,6 +236,7 @@ def fit(
     seed: int | None = None,
     priors: Priors = None,
     formula: Formula = None,
+    reference: Reference = None,
     joint: str | None = None,
     engine: str = "fused",
     sampler: str | None = None,
@@ -225,6 +254,7 @@ def fit(
         seed: The same seed gives the same numbers, for any number of workers.
         priors: As for `get_model`.
         formula: Covariates for every parameter, "~ group + age", or for some, {"lambda": "~ group"}.
+        reference: The group that the others are set against, as in {"group": "control"}.
         joint: For trials of two tasks or visits: "correlated" estimates each parameter's shift and
             correlation; "shared" gives each person one set of parameters for both.
         engine: "fused", or "scan" for the much slower PyTensor graph.
@@ -238,6 +268,7 @@ def fit(
     definition, workers = get_model(model)._definition, Workers(jobs, scheduler)
     options = {"priors": priors, "formula": formula, "joint": joint, "engine": engine, "sampler": sampler}
     problem = pose(definition, trials, method=method, seed=seed, draws=draws, tune=tune, **options)  # type: ignore[arg-type]
+    (problem,) = against_reference([problem], reference)
     with progress_bar(definition.name, progress) as report:
         record = solve(problem, workers, report)
     warn(f"{definition.name}: {message}" for message in record.warnings)
@@ -254,6 +285,7 @@ def fit_models(
     scheduler: Any = None,
     priors: Priors = None,
     formula: Formula = None,
+    reference: Reference = None,
     joint: str | None = None,
     engine: str = "fused",
     sampler: str | None = None,
@@ -277,6 +309,7 @@ def fit_models(
         label: pose(d, trials, method=method, seed=seed, draws=draws, tune=tune, **options)
         for label, d in definitions(models).items()
     }
+    problems = dict(zip(problems, against_reference(list(problems.values()), reference), strict=True))
     with progress_bar(count(len(problems), "model"), progress) as report:
         if len(problems) == 1:
             outcomes = [attempt(problem, workers, report) for problem in problems.values()]

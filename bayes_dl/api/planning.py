@@ -1,6 +1,7 @@
 """From the options of `analyze` to its list of jobs, with every check that can be made beforehand."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from bayes_dl.data.design import Formula, covariate, level_labels
@@ -9,11 +10,10 @@ from bayes_dl.data.trials import Trials
 from bayes_dl.engine.definition import Definition
 from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.evaluation.across_tasks.generalization import check_target
+from bayes_dl.evaluation.estimates.groups import MOST_GROUPS, Reference, against_reference
 from bayes_dl.evaluation.pipeline import Job
 from bayes_dl.inference.fitting import SAMPLERS, pose
 from bayes_dl.inference.record import Problem
-
-MOST_GROUPS = 20
 
 
 def advice(jobs: Sequence[Job], trials: Trials) -> list[str]:
@@ -71,6 +71,7 @@ def plan(
     *,
     by: str | None,
     formula: Formula,
+    reference: Reference,
     joint: str | None,
     sampler: str | None,
     priors: Any,
@@ -114,4 +115,5 @@ def plan(
     others = [task for task in trials.tasks if task != jobs[0].problem.task]
     if others and by is None and all(len(job.targets) == 1 for job in jobs):
         check_target(jobs[0].problem, trials.select(task=others))
-    return jobs
+    problems = against_reference([job.problem for job in jobs], reference)
+    return [replace(job, problem=problem) for job, problem in zip(jobs, problems, strict=True)]

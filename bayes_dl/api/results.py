@@ -1,4 +1,4 @@
-"""The objects that `compare`, `generalize`, `predict`, `recover` and `behaviour` return."""
+"""The objects that `compare`, `generalize`, `carry_over`, `predict`, `recover` and `behaviour` return."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayes_dl.api.display import Result, draw, flagged, table
 from bayes_dl.errors import listing, unknown
+from bayes_dl.evaluation.across_tasks.generalization import KEYS
 from bayes_dl.evaluation.criteria.families import named_in, verdict
 from bayes_dl.evaluation.recovery import TOLERANCE
 
@@ -53,6 +54,7 @@ class Comparison(Result):
     selection = table("selection", "Random-effects selection among the `individual` fits.")
     families = table("families", "Support for each utility, learning and choice rule.")
     sensitivity = table("sensitivity", "Log Bayes factors under narrower and wider priors, if asked for.")
+    robustness = table("robustness", "Each effect under every model and prior, and averaged over models.")
     table = table("comparison", "A row per model and criterion: the rows of `comparison.csv`.")
 
     @property
@@ -88,9 +90,13 @@ class Generalization(Result):
 
     def _sections(self) -> Iterable[str | pd.DataFrame]:
         keys = ["source", "target", "method", "model"]
-        short = self.summary.query("score == 'g2'")[[*keys, "median", "mean", "percent_positive"]]
+        summary = self.summary.query("score == 'g2'")
+        short = summary[[*keys, "median", "mean", "percent_positive"]]
         yield "One step ahead: G2 against chance, higher is better. Long term: MSD, lower is better."
         yield short.merge(self.simulation.reindex(columns=[*keys, "msd", "msd_se"]))
+        if len(compared := summary[summary["n_compared"] > 0]):
+            yield "Is the prediction personal? Median G2 from a person's own parameters, and from others':"
+            yield _own_and_others(compared)
         yield from (
             f"Simulated on {schedule}."
             for schedule in self.simulation.get("schedule", pd.Series()).dropna().unique()
@@ -98,10 +104,42 @@ class Generalization(Result):
         yield from flagged(self.warnings)
 
 
+def _own_and_others(summary: pd.DataFrame) -> pd.DataFrame:
+    better = summary["n_own_better"].map("{:.0f}".format) + summary["n_compared"].map(" of {:.0f}".format)
+    return summary[KEYS].assign(
+        **{"own": summary["median"], "others": summary["median_others"]},
+        **{"own better for": better, "p (sign test)": summary["p_sign_test"]},
+    )
+
+
+class CarryOver(Result):
+    """What a person's choices on one task say about them on another, according to a joint fit."""
+
+    summary = table("carry_over_summary", "Median G2 with and without the person's other task, and a test.")
+    correlations = table("effects", "Each parameter's correlation between the tasks.")
+    table = table("carry_over", "G2 by participant: the rows of `carry_over.csv`.")
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """Each person's G2 with and without their other task. Returns matplotlib axes."""
+        return draw("personal", self.table, ax=ax)
+
+    def _sections(self) -> Iterable[str | pd.DataFrame]:
+        yield (
+            "Median G2 on the target, higher is better: from the person's own choices on the source, and "
+            "from other people alone. How the tasks relate was learnt from the other people."
+        )
+        yield _own_and_others(self.summary)
+        if len(correlations := self.correlations):
+            yield "What carries over, with 95% intervals:"
+            yield correlations[["parameter", "term", "mean", "lower", "upper"]]
+        yield from flagged(self.warnings)
+
+
 class Prediction(Result):
     """Behaviour as predicted, with a 95% interval for a new run, and as observed if it was."""
 
     participants = table("participants", "A row per mode, participant and point of the picture.")
+    groups = table("subgroups", "With `by`, the same for the mean of each group.")
     table = table("group", "The same for the mean over participants.")
 
     @property
@@ -109,18 +147,22 @@ class Prediction(Result):
         """The task that was simulated."""
         return str(self._tables["group"].attrs["schedule"])
 
+    @property
+    def _means(self) -> pd.DataFrame:
+        return self._table("subgroups" if "subgroups" in self._tables else "group")
+
     def plot(self, *, mode: str | None = None, participant: str | None = None, ax: Any = None) -> Any:
-        """The group or one participant, "simulated" or "one step ahead". Returns matplotlib axes."""
+        """Everyone, each group, or one participant, "simulated" or "one step ahead". Returns the axes."""
         people = self.participants
         if participant is not None and participant not in set(people["participant"]):
             raise unknown("participant", participant, people["participant"].unique())
-        rows = self.table if participant is None else people[people["participant"] == participant]
+        rows = self._means if participant is None else people[people["participant"] == participant]
         return draw("prediction", rows, mode=mode or rows["mode"].iloc[0], ax=ax)
 
     def _sections(self) -> Iterable[str | pd.DataFrame]:
         return [
             f"Predicted behaviour on {self.schedule}.",
-            *_under_its_titles(self.table.dropna(axis=1, how="all")),
+            *_under_its_titles(self._means.dropna(axis=1, how="all")),
             *flagged(self.warnings),
         ]
 
@@ -175,7 +217,8 @@ class Behaviour(Result):
     """What people chose, before any model."""
 
     decks = table("behaviour_decks", "For gambling, each deck's share by block.")
-    tests = table("behaviour_tests", "For gambling, the ANOVAs and paired t tests.")
+    groups = table("behaviour_groups", "With `by`, the picture for each group.")
+    tests = table("behaviour_tests", "The ANOVAs of `by`; for gambling, also those of block and t tests.")
 
     @property
     def table(self) -> pd.DataFrame:
@@ -183,7 +226,9 @@ class Behaviour(Result):
         return self._table("behaviour" if "behaviour" in self._tables else "behaviour_blocks")
 
     def plot(self, *, ax: Any = None) -> Any:
-        """The table as a figure. Returns matplotlib axes."""
+        """The table as a figure; with `by`, each group's curves. Returns matplotlib axes."""
+        if len(self.groups):
+            return draw("behaviour_groups", self.groups, ax=ax)
         return draw("behaviour", self.table, ax=ax)
 
     def _sections(self) -> Iterable[str | pd.DataFrame]:

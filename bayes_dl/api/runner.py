@@ -15,11 +15,13 @@ from bayes_dl.api.reading import describe
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError, count
 from bayes_dl.evaluation.across_tasks import generalization
+from bayes_dl.evaluation.across_tasks.carry_over import carry_over_summary, carry_over_warnings
 from bayes_dl.evaluation.across_tasks.paper import agreement_table
 from bayes_dl.evaluation.criteria.comparison import COLUMNS as COMPARISON_COLUMNS
 from bayes_dl.evaluation.criteria.scores import Scores
 from bayes_dl.evaluation.criteria.thorough import without_extras
 from bayes_dl.evaluation.estimates.effects import COLUMNS as EFFECT_COLUMNS
+from bayes_dl.evaluation.estimates.groups import Grouping, grouping, groupings
 from bayes_dl.evaluation.estimates.summaries import POPULATION_COLUMNS
 from bayes_dl.evaluation.pipeline import Job, JobResult, Place, run_job
 from bayes_dl.evaluation.study import (
@@ -90,8 +92,14 @@ TABLES = (
     "selection",
     "families",
     "sensitivity",
+    "robustness",
+    "distributions",
+    "predictive_groups",
+    "carry_over",
+    "carry_over_summary",
     "agreement",
     "behaviour",
+    "behaviour_groups",
     "behaviour_blocks",
     "behaviour_decks",
     "behaviour_tests",
@@ -108,9 +116,16 @@ class JobRunner:
         self.talk, self.any_version = talk, any_version
         self.results: dict[int, JobResult] = {}
         self.comparisons: dict[Place, tuple[Tables, list[str]]] = {}
-        self.behaviour, self.behaviour_warnings = behaviour_tables(trials, by=folder.run["by"])
+        self.behaviour, self.behaviour_warnings = behaviour_tables(trials, by=self._groupings())
         # On fits that are missing from the folder.
         self.gaps: list[str] = []
+
+    def _groupings(self) -> list[Grouping]:
+        """By the formula's factors, and by the covariate whose groups are fitted apart."""
+        orders = {name: list(members) for job in self.jobs for name, members in groupings(job.problem)}
+        if (by := self.folder.run["by"]) is not None:
+            orders.setdefault(by, [])
+        return [grouping(self.trials, name, order) for name, order in orders.items()]
 
     def run(self, workers: Workers, report: Report) -> None:
         # Maximum likelihood goes first: it is quick, and the other methods' BIC reuses its maxima.
@@ -180,7 +195,7 @@ class JobRunner:
             scores, failures = self._scores_and_failures(job.place)
             tables, warnings = compared(scores) if scores else ({}, [])
             # These tables share out probabilities, or pick a best model, among the models that are left.
-            for name in ("selection", "families", "sensitivity"):
+            for name in ("selection", "families", "sensitivity", "robustness"):
                 if failures and len(tables.get(name, ())):
                     tables[name]["warning"] = (
                         tables[name]["warning"] + " Without " + " ".join(failures)
@@ -210,6 +225,8 @@ class JobRunner:
                 columns = [self.trials.paradigm._table_names.get(column, column) for column in columns]
                 tables[name] = table.reindex(columns=list(dict.fromkeys([*columns, *table.columns])))
         tables["generalization_summary"] = generalization.summarise(tables["generalization"])
+        if "carry_over" in tables:
+            tables["carry_over_summary"] = carry_over_summary(tables["carry_over"])
         apart = tables["parameters"]["task"].isin(self.trials.tasks)
         tables["agreement"] = agreement_table(tables["parameters"][apart])
         return {name: t for name, t in (tables | self.behaviour).items() if len(t) or name in CONTRACT}
@@ -234,6 +251,8 @@ class JobRunner:
         ]
         if len(tables["generalization"]):
             found += generalization_warnings(tables, known=found)
+        if "carry_over" in tables:
+            found += carry_over_warnings(tables["carry_over"])
         return list(dict.fromkeys([*found, *self.behaviour_warnings]))
 
     def context(self, tables: Tables) -> dict[str, Any]:

@@ -64,6 +64,10 @@ def analyze(
         list[str] | None,
         Option(metavar="F", help="Covariates: '~ group + age', or 'lambda ~ group'. They add up."),
     ] = None,
+    reference: Annotated[
+        list[str] | None,
+        Option(metavar="COVARIATE=LEVEL", help="The group that the others are set against: group=control."),
+    ] = None,
     by: Annotated[
         str | None, Option(metavar="COVARIATE", help="Fit and rank the models within each group.")
     ] = None,
@@ -85,6 +89,7 @@ def analyze(
     chosen |= {
         "priors": priors,
         "formula": _formula(formula, model, paradigm),
+        "reference": o.pairs("--reference", reference, "COVARIATE=LEVEL") or None,
         "by": by,
         "joint": joint,
         "engine": engine,

@@ -1,14 +1,16 @@
 """What people did, before any model: their paradigm's picture, as a table."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import pandas as pd
 
-from bayes_dl.data.design import covariate, level_labels
 from bayes_dl.data.trials import Trials, runs_of
 from bayes_dl.errors import InputError
+from bayes_dl.evaluation.estimates.groups import MOST_GROUPS, Grouping
 from bayes_dl.modelling.paradigm import Paradigm
 from bayes_dl.paradigms import part_of
+from bayes_dl.stats import anova
 
 BLOCK = 20
 
@@ -21,21 +23,51 @@ def in_own_words(table: pd.DataFrame, paradigm: Paradigm) -> pd.DataFrame:
 
 
 def behaviour_of(
-    trials: Trials, block: int, by: str | None, good: Iterable[str] | None
+    trials: Trials, block: int, by: Sequence[Grouping], good: Iterable[str] | None
 ) -> tuple[dict[str, pd.DataFrame], list[str]]:
     """The tables and warnings of one task. A paradigm may have tests of its own, in its `behaviour.py`."""
-    if own := part_of(trials.paradigm, "behaviour"):
-        return own.tables(trials, block, by, good)
-    if good is not None:
-        raise InputError(f"The paradigm {trials.paradigm.name} has no good options to name.")
-    runs = runs_of(trials)
-    values = pd.DataFrame(trials.paradigm._behaviour(runs, runs.values, block), index=runs.participants)
-    groups = {None: values} if by is None else dict(list(values.groupby(level_labels(covariate(trials, by)))))
-    tables = []
-    for group, people in groups.items():
-        summary = pd.DataFrame({"mean": people.mean(), "sem": people.sem(), "n": people.count()})
-        table = summary.rename_axis(["series", "level"]).reset_index().query("n > 0")
-        tables.append(table if group is None else table.assign(group=group))
-    table = pd.concat(tables, ignore_index=True)
-    table.insert(0, "task", trials.tasks[0])
-    return {"behaviour": in_own_words(table, trials.paradigm)}, []
+    paradigm, runs, task = trials.paradigm, runs_of(trials), trials.tasks[0]
+    # A row for each participant, and a column for each series and level.
+    values = pd.DataFrame(paradigm._behaviour(runs, runs.values, block), index=runs.participants)
+    tested = values
+    if own := part_of(paradigm, "behaviour"):
+        tables, warnings = own.tables(trials, block, [name for name, _ in by], good)
+        if (headline := own.headline(values, tables)) is not None:
+            tested, values = headline, pd.concat([headline, values], axis=1)
+    elif good is not None:
+        raise InputError(f"The paradigm {paradigm.name} has no good options to name.")
+    else:
+        tables, warnings = {"behaviour": in_own_words(_means(task, values), paradigm)}, []
+    if by := [groups for groups in by if len(groups.members) <= MOST_GROUPS]:
+        titles = {"measure": paradigm._picture.measure, "axis": paradigm._picture.axis}
+        means = [
+            _means(task, values[values.index.isin(people)]).assign(covariate=name, subgroup=level, **titles)
+            for name, members in by
+            for level, people in members.items()
+        ]
+        tables["behaviour_groups"] = pd.concat(means, ignore_index=True)
+        tests = pd.DataFrame([row for groups in by for row in _tests(task, tested, groups, titles["axis"])])
+        tables["behaviour_tests"] = pd.concat([tables.get("behaviour_tests"), tests], ignore_index=True)
+    return tables, warnings
+
+
+def _means(task: str, values: pd.DataFrame) -> pd.DataFrame:
+    summary = pd.DataFrame({"mean": values.mean(), "sem": values.sem(), "n": values.count()})
+    table = summary.rename_axis(["series", "level"]).reset_index().query("n > 0").reset_index(drop=True)
+    table.insert(0, "task", task)
+    return table
+
+
+def _tests(task: str, values: pd.DataFrame, by: Grouping, axis: str) -> Iterator[dict[str, Any]]:
+    """A mixed ANOVA of each series: whether the groups differ overall, and in the shape of their curves."""
+    group_of = {person: level for level, people in by.members.items() for person in people}
+    for series in values.columns.unique(0):
+        complete = anova.complete_cases(values[series])
+        if complete.empty:
+            continue
+        cells, groups = complete.to_numpy(), complete.index.map(group_of).to_numpy()
+        outcomes = {by.name: anova.between_groups(cells, groups)}
+        if cells.shape[1] > 1:
+            outcomes[f"{axis.lower()} x {by.name}"] = anova.mixed_interaction(cells, groups)
+        for test, outcome in outcomes.items():
+            yield {"task": task, "test": test, **outcome._asdict(), "n": len(complete), "series": series}

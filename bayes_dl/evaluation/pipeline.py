@@ -7,11 +7,14 @@ import pandas as pd
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError
 from bayes_dl.evaluation.across_tasks import generalization
+from bayes_dl.evaluation.across_tasks.carry_over import carry_over_table
 from bayes_dl.evaluation.behaviour import BLOCK
 from bayes_dl.evaluation.criteria.scores import CRITERIA, Scores, score
 from bayes_dl.evaluation.criteria.thorough import EXTRAS, add_extras
 from bayes_dl.evaluation.estimates import summaries
+from bayes_dl.evaluation.estimates.distributions import distributions_table
 from bayes_dl.evaluation.estimates.effects import effects_table
+from bayes_dl.evaluation.estimates.groups import groupings
 from bayes_dl.evaluation.prediction import predictive_check
 from bayes_dl.evaluation.study import Tables, gather
 from bayes_dl.inference.draws import Report
@@ -79,11 +82,14 @@ def _tables(job: Job, record: FitRecord) -> Tables:
         "parameters": summaries.parameters_table(record, job.label),
         "population": summaries.population_table(record, job.label),
         "effects": effects_table(record, job.label),
+        "distributions": distributions_table(record, job.label),
     }
+    if record.problem.settings.joint:
+        own["carry_over"] = carry_over_table(record, job.label)
     if record.problem.population.copies == 2:
         # These rows are by task, and must not be taken for those of the fit to that task alone.
-        for name in ("parameters", "population"):
-            own[name]["task"] += " (joint)"
+        for name in ("parameters", "population", "distributions"):
+            own[name].loc[own[name]["task"] != record.problem.task, "task"] += " (joint)"
     parts = [
         own,
         *(
@@ -91,15 +97,18 @@ def _tables(job: Job, record: FitRecord) -> Tables:
             for t in job.targets
         ),
     ]
+    by = groupings(record.problem)
     for task in record.problem.trials.tasks:
         try:
             check, _ = predictive_check(
-                record, record.problem.trials.select(task=task), PREDICTIVE_RUNS, BLOCK, None
+                record, record.problem.trials.select(task=task), PREDICTIVE_RUNS, BLOCK, None, by
             )
         except InputError:
             continue  # The schedule is unknown, which the simulation table says.
-        rows = check["group"].assign(played=task, warning=summaries.fit_warning(record))
-        parts.append({"predictive": summaries.labelled(record, job.label, rows.to_dict("list"))})
+        for name, part in {"predictive": "group", "predictive_groups": "subgroups"}.items():
+            if part in check:
+                rows = check[part].assign(played=task, warning=summaries.fit_warning(record))
+                parts.append({name: summaries.labelled(record, job.label, rows.to_dict("list"))})
     return gather(parts)
 
 

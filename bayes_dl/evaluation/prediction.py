@@ -1,7 +1,7 @@
 """Predictive checks: the paradigm's picture of behaviour, as predicted and as observed."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,7 @@ from bayes_dl.evaluation.cohorts import (
     simulated_ids,
     whole_number,
 )
+from bayes_dl.evaluation.estimates.groups import Grouping
 from bayes_dl.evaluation.estimates.summaries import INTERVAL
 from bayes_dl.evaluation.playing import in_batches, play_like
 from bayes_dl.inference.record import FitRecord
@@ -33,9 +34,14 @@ SIMULATED, ONE_STEP = "simulated", "one step ahead"
 
 
 def predictive_check(
-    source: FitRecord | Definition, target: TaskSource, repeats: int, block: int, seed: int | None
+    source: FitRecord | Definition,
+    target: TaskSource,
+    repeats: int,
+    block: int,
+    seed: int | None,
+    by: Sequence[Grouping] = (),
 ) -> tuple[dict[str, pd.DataFrame], list[str]]:
-    """The tables `group` and `participants`, and warnings, for a fit or for a model's prior.
+    """The tables `group`, `participants` and `subgroups`, and warnings, for a fit or for a model's prior.
 
     Intervals are for a new run, so they hold the noise of choosing as well as that of the parameters. The
     mode "simulated" plays freely; "one step ahead" follows the observed choices and outcomes.
@@ -90,7 +96,26 @@ def predictive_check(
             )
     group, each = (in_own_words(_table(modes, actual, who), paradigm) for who in (None, people))
     group.attrs["schedule"] = f"{name}: no schedule, so one step ahead only" if task is None else repr(task)
-    return {"group": group, "participants": each}, cautions
+    tables = {"group": group, "participants": each}
+    if parts := list(_by_subgroup(modes, actual, people, by)):
+        tables["subgroups"] = in_own_words(pd.concat(parts, ignore_index=True), paradigm)
+    return tables, cautions
+
+
+def _by_subgroup(
+    modes: dict[str, Summary], actual: Summary | None, people: list[str], by: Sequence[Grouping]
+) -> Iterator[pd.DataFrame]:
+    """The same simulated runs, averaged over each group's members."""
+
+    def among(summary: Summary, chosen: Array) -> Summary:
+        return {point: values[:, chosen] for point, values in summary.items()}
+
+    for covariate, members in by:
+        for level, names in members.items():
+            if (chosen := np.isin(people, names)).any():
+                own = {mode: among(summary, chosen) for mode, summary in modes.items()}
+                table = _table(own, actual and among(actual, chosen), None)
+                yield table.assign(covariate=covariate, subgroup=level)
 
 
 def _one_step(

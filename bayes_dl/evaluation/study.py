@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 
-from bayes_dl.data.design import covariate
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import count, listing
 from bayes_dl.evaluation.across_tasks.generalization import TAIL
@@ -12,6 +12,8 @@ from bayes_dl.evaluation.behaviour import BLOCK, behaviour_of
 from bayes_dl.evaluation.criteria.comparison import comparison_table, sensitivity_table, unpredicted
 from bayes_dl.evaluation.criteria.families import families_table, selection_table
 from bayes_dl.evaluation.criteria.scores import Scores
+from bayes_dl.evaluation.estimates.groups import Grouping
+from bayes_dl.evaluation.estimates.robustness import robustness_table
 
 type Tables = dict[str, pd.DataFrame]
 
@@ -51,6 +53,7 @@ def compared(scores: Mapping[str, Scores], prior_count: float = 1.0) -> tuple[Ta
         "selection": selection_table(scores, prior_count),
         "families": families_table(scores, prior_count),
         "sensitivity": sensitivity_table(scores),
+        "robustness": _robustness(scores),
     }
     warnings = [*serious_warnings(scores), *_alarms(scores, "elpd_new_participant")]
     if strained := [label for label, fit in scores.items() if "elpd_loo" in fit.alarms]:
@@ -62,6 +65,16 @@ def compared(scores: Mapping[str, Scores], prior_count: float = 1.0) -> tuple[Ta
             f"{listing(lost, 20)}."
         )
     return tables, warnings
+
+
+def _robustness(scores: Mapping[str, Scores]) -> pd.DataFrame:
+    fits = {label: fit for label, fit in scores.items() if fit.problem.settings.method == "hierarchical"}
+    return robustness_table(
+        next(iter(scores.values())).problem.task,
+        {label: fit.effects for label, fit in fits.items()},
+        {label: fit.totals.get("log_evidence", np.nan) for label, fit in fits.items()},
+        {label: bool(fit.warning) or "log_evidence" in fit.alarms for label, fit in fits.items()},
+    )
 
 
 def generalization_warnings(tables: Mapping[str, pd.DataFrame], known: Sequence[str] = ()) -> list[str]:
@@ -83,9 +96,7 @@ def generalization_warnings(tables: Mapping[str, pd.DataFrame], known: Sequence[
 
 
 def behaviour_tables(
-    trials: Trials, block: int = BLOCK, by: str | None = None, stated: Iterable[str] | None = None
+    trials: Trials, block: int = BLOCK, by: Sequence[Grouping] = (), stated: Iterable[str] | None = None
 ) -> tuple[Tables, list[str]]:
-    if by is not None:
-        covariate(trials, by)
     found = [behaviour_of(trials.select(task=task), block, by, stated) for task in trials.tasks]
     return gather(tables for tables, _ in found), [text for _, warnings in found for text in warnings]

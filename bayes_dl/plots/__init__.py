@@ -4,13 +4,15 @@ Each takes a table as in the CSV files, and draws on `ax` or on a new figure. A 
 groups, tasks or methods gets a titled panel for each, in the place of the axes that are returned.
 """
 
-from bayes_dl.plots.choices import behaviour, curves, decks, prediction
+from bayes_dl.plots.choices import behaviour, behaviour_groups, curves, decks, prediction
 from bayes_dl.plots.colours import deck_colour, model_colour
 from bayes_dl.plots.estimates import effects, parameters, recovery
-from bayes_dl.plots.ranking import best_models, comparison, families, generalization
+from bayes_dl.plots.groups import group_posteriors, population, robustness
+from bayes_dl.plots.ranking import best_models, comparison, families, generalization, personal
 
 __all__ = [
     "behaviour",
+    "behaviour_groups",
     "best_models",
     "comparison",
     "curves",
@@ -19,8 +21,12 @@ __all__ = [
     "effects",
     "families",
     "generalization",
+    "group_posteriors",
     "model_colour",
     "parameters",
+    "personal",
+    "population",
     "prediction",
     "recovery",
+    "robustness",
 ]

@@ -2,10 +2,11 @@
 
 import math
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.text import Text
 
@@ -65,6 +66,7 @@ def panels(
     draw: Callable[[pd.DataFrame, Axes], None],
     ax: Axes | None,
     height: float = PANEL_HEIGHT,
+    untitled: Sequence[str] = (),
 ) -> Axes:
     """Draw each part of the table, on `ax` if there is one part and otherwise on panels in its place."""
     parts = split(table, *keys)
@@ -81,7 +83,8 @@ def panels(
         raise InputError(f"ax must be one matplotlib Axes, not a {type(ax).__name__}.")
     for part, panel in zip(parts, _divided(ax, rows, columns, len(parts)), strict=True):
         panel.spines[["top", "right"]].set_visible(False)
-        panel.set_title(textwrap.fill(printable(place(part, *keys)), TITLE_WIDTH), fontsize="medium")
+        title = place(part, *(key for key in keys if key not in untitled))
+        panel.set_title(textwrap.fill(printable(title), TITLE_WIDTH), fontsize="medium")
         draw(part, panel)
         # Names such as $a_b$ are not formulas.
         for text in (panel.title, panel.xaxis.label, panel.yaxis.label):
@@ -117,6 +120,13 @@ def label_rows(ax: Axes, labels: Iterable[str]) -> None:
         _as_written(text)
     ax.set_ylim(len(labels) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
+
+
+def legend(ax: Axes, handles: Mapping[str, Artist], columns: int, **options: Any) -> None:
+    """Along the top of the axes, where the caller has left room."""
+    style = {"frameon": False, "edgecolor": "none", "framealpha": 1, "columnspacing": 1, "handletextpad": 0.4}
+    names = [printable(name).replace("$", r"\$") for name in handles]
+    ax.legend(handles.values(), names, loc="upper center", ncols=columns, borderaxespad=0, **style | options)
 
 
 def remark(ax: Axes, text: str, x: float, row: float) -> None:

@@ -9,12 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from bayes_dl.data.text import printable
 from bayes_dl.paradigms import find_paradigm
-from bayes_dl.plots.canvas import checked, having, panels, reference
-from bayes_dl.plots.colours import INK, series_style
+from bayes_dl.plots.canvas import checked, having, legend, panels, reference, short
+from bayes_dl.plots.colours import INK, group_style, series_style
 
-LEVEL_WIDTH, LEGEND_LETTERS, TITLE_LETTERS = 0.7, 50, 34
+LEVEL_WIDTH, GROUP_WIDTH, LEGEND_LETTERS, TITLE_LETTERS = 0.7, 0.2, 50, 34
 
 
 def in_common_words(table: pd.DataFrame, name: str, *columns: str) -> pd.DataFrame:
@@ -60,6 +59,24 @@ def _means(table: pd.DataFrame, column: str, ax: Axes | None) -> Axes:
     return panels(table.reset_index(drop=True), ["group", "task"], draw, ax)
 
 
+def behaviour_groups(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Each group's curve with its SEM, in a panel for each series, from `behaviour_groups.csv`."""
+
+    def draw(rows: pd.DataFrame, ax: Axes) -> None:
+        places, groups, handles = _places(rows), rows.groupby("subgroup", sort=False), {}
+        for position, (name, own) in enumerate(groups):
+            # A little apart, so that error bars do not hide each other.
+            x = places[own.index] + GROUP_WIDTH * ((position + 0.5) / len(groups) - 0.5)
+            ax.errorbar(x, own["mean"], own["sem"], elinewidth=0.8, **group_style(position))
+            handles[short(name)] = Line2D([], [], **group_style(position))
+        _finish(ax, rows, "", (rows["mean"] + rows["sem"].fillna(0)).max(), handles=handles)
+
+    checked(table, "behaviour_groups", "covariate", "subgroup", "series", "level", "mean", "sem")
+    return panels(
+        table.reset_index(drop=True), ["task", "covariate", "series"], draw, ax, untitled=["covariate"]
+    )
+
+
 def curves(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Observed (thin) against simulated (thick) shares of the options by trial, from `curves.csv`."""
 
@@ -78,6 +95,8 @@ def curves(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 def prediction(table: pd.DataFrame, *, mode: str = "simulated", ax: Axes | None = None) -> Axes:
     """Predicted behaviour (95% intervals) and what was observed (points), from `predictive.csv`.
 
+    `predictive_groups.csv` gives a panel for each group.
+
     Args:
         mode: "simulated" or "one step ahead".
     """
@@ -91,11 +110,19 @@ def prediction(table: pd.DataFrame, *, mode: str = "simulated", ax: Axes | None 
             ax.hlines(own["predicted"], x - 0.42 * spacing, x + 0.42 * spacing, color=colour)
             ax.plot(x, own["observed"], linestyle="none", mec=INK, mew=0.5, **style)
         points = "points: observed; " if rows["observed"].notna().any() else ""
-        _finish(ax, rows, f" ({points}bars: {mode})", rows[["observed", "upper"]].max(axis=None))
+        # Groups are read against each other, so their panels share a height.
+        alike = table if "subgroup" in table else rows
+        _finish(ax, rows, f" ({points}bars: {mode})", alike[["observed", "upper"]].max(axis=None))
 
     columns = ("mode", "level", "series", "observed", "predicted", "lower", "upper")
     table = having(in_common_words(table, "predictive", *columns), "mode", mode).reset_index(drop=True)
-    return panels(table, ["group", "task", "played", "method", "model", "participant"], draw, ax)
+    return panels(
+        table,
+        ["group", "task", "played", "method", "model", "covariate", "subgroup", "participant"],
+        draw,
+        ax,
+        untitled=["covariate"],
+    )
 
 
 def _series(rows: pd.DataFrame) -> list[tuple[dict[str, Any], pd.DataFrame]]:
@@ -126,8 +153,15 @@ def _share_axes(ax: Axes, xlabel: str, ylabel: str) -> None:
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 
-def _finish(ax: Axes, rows: pd.DataFrame, remark: str, highest: float, axis: str = "Block") -> None:
-    """Label the axes, and keep a strip above the data free for the legend."""
+def _finish(
+    ax: Axes,
+    rows: pd.DataFrame,
+    remark: str,
+    highest: float,
+    axis: str = "Block",
+    handles: dict[str, Line2D] | None = None,
+) -> None:
+    """Label the axes, and keep a strip above the data free for the legend, by default that of the series."""
     first, series = rows.iloc[0].dropna(), _series(rows)
     titles = first.get("axis", axis), textwrap.fill(first.get("measure", "Share of choices"), TITLE_LETTERS)
     _share_axes(ax, titles[0] + (remark.replace(" ", "\n", 1) if len(titles[0]) > 12 else remark), titles[1])
@@ -137,22 +171,12 @@ def _finish(ax: Axes, rows: pd.DataFrame, remark: str, highest: float, axis: str
     if "measure" not in first:
         reference(ax, y=1 / len(series))
         highest = max(highest, 1.6 / len(series))
-    names = [printable(own["series"].iloc[0]).replace("$", r"\$") for _, own in series]
-    per_line = max(1, LEGEND_LETTERS // (max(map(len, names)) + 7))
-    ax.set_ylim(0, (highest or 1) * (1.05 + 0.15 * -(-len(names) // per_line)))
+    handles = handles or {str(own["series"].iloc[0]): Line2D([], [], **style) for style, own in series}
+    per_line = max(1, LEGEND_LETTERS // (max(map(len, handles)) + 7))
+    ax.set_ylim(0, (highest or 1) * (1.05 + 0.15 * -(-len(handles) // per_line)))
     if highest > 1.5:
         ax.yaxis.set_major_formatter("{x:g}")
     else:
         ax.set_yticks([tick for tick in ax.get_yticks() if tick <= min(1, ax.get_ylim()[1])])
-    if len(series) > 1:
-        ax.legend(
-            handles=[
-                Line2D([], [], label=name, **style) for name, (style, _) in zip(names, series, strict=True)
-            ],
-            loc="upper center",
-            ncols=per_line,
-            frameon=False,
-            borderaxespad=0,
-            columnspacing=1,
-            handletextpad=0.4,
-        )
+    if len(handles) > 1:
+        legend(ax, handles, per_line)

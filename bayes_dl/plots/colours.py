@@ -11,6 +11,7 @@ from bayes_dl.modelling.card import built_in_cards
 INK, GREY, PALE = "#222222", "#777777", "#cccccc"
 # Warm for A and B and cold for C and D, which are the bad and the good decks of the standard tasks.
 _SERIES = ("#d55e00", "#e69f00", "#0072b2", "#56b4e9", "#009e73", "#cc79a7", "#000000")
+_GROUPS = ("#444444", "#009988", "#cc3311", "#0077bb", "#ee7733", "#aa3377", "#999933")
 _MARKERS = "os^DvPX<>ph*"
 _LETTERS = tuple(ascii_uppercase[: len(_MARKERS)])
 _BUILT_IN = (
@@ -35,6 +36,11 @@ def series_style(name: str, position: int) -> dict[str, Any]:
         "marker": _MARKERS[position % len(_MARKERS)],
         "markersize": 4,
     }
+
+
+def group_style(position: int) -> dict[str, Any]:
+    """The first group, which is the reference, is dark grey."""
+    return series_style("", position) | {"color": _GROUPS[position % len(_GROUPS)]}
 
 
 def model_colour(model: str) -> str:

@@ -20,6 +20,7 @@ from bayes_dl.plots.canvas import (
     short,
 )
 from bayes_dl.plots.colours import GREY, INK, model_colour
+from bayes_dl.plots.wording import parameter_name
 
 FIT = ["group", "task", "method", "model"]
 MOST_NAMED, BINS, LABEL_WIDTH = 30, 24, 16
@@ -61,7 +62,7 @@ def _histograms(rows: pd.DataFrame, ax: Axes) -> None:
         strip.ticklabel_format(axis="x", style="plain", useOffset=False)
         strip.tick_params(labelsize="small", length=2, pad=1.5)
         strip.spines[["top", "right", "left"]].set_visible(False)
-    label_rows(ax, (textwrap.fill(_named(own.iloc[0]), LABEL_WIDTH, max_lines=3) for own in each))
+    label_rows(ax, (textwrap.fill(parameter_name(own.iloc[0]), LABEL_WIDTH, max_lines=3) for own in each))
     ax.set(xticks=[], xlabel="Estimates (line: median)", ylim=(len(each) - 0.4, -0.4))
     ax.spines[:].set_visible(False)
 
@@ -77,11 +78,7 @@ def _by_participant(rows: pd.DataFrame, ax: Axes) -> None:
         ax.set(yticks=[], ylabel=f"{len(rows)} participants, in order")
         ax.invert_yaxis()
     interval = ", with 95% interval" * bool(rows["lower"].notna().any())
-    ax.set_xlabel(_named(first) + interval)
-
-
-def _named(row: pd.Series) -> str:
-    return printable(f"{row['parameter']}: {row['meaning']}")
+    ax.set_xlabel(parameter_name(first) + interval)
 
 
 def effects(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:

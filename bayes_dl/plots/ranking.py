@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from bayes_dl.errors import InputError
+from bayes_dl.evaluation.across_tasks.generalization import with_own_parameters
 from bayes_dl.evaluation.criteria.families import DECIDED
 from bayes_dl.evaluation.criteria.scores import CRITERIA
 from bayes_dl.plots.canvas import checked, having, height_for, label_rows, panels, reference, remark, short
@@ -112,7 +113,22 @@ def best_models(participants: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 
 def generalization(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """G2 over participants (median, quartiles, 10th to 90th percentile), from `generalization.csv`."""
+    checked(table, "generalization", "model", "g2")
+    return _g2_spread(table, "G² against chance; higher is better", ax)
 
+
+def personal(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """What knowing the person adds to their G2, from `generalization.csv` or `carry_over.csv`."""
+    checked(table, "generalization", "model", "g2", "g2_others")
+    own = with_own_parameters(table)
+    if own["g2_others"].isna().all():
+        raise InputError("Nobody in this table is predicted both from their own choices and from others'.")
+    gains = own.assign(g2=own["g2"] - own["g2_others"])
+    gains = gains.groupby(["source", "target"], sort=False).filter(lambda rows: rows["g2"].notna().any())
+    return _g2_spread(gains, "G² gained by knowing the person", ax)
+
+
+def _g2_spread(table: pd.DataFrame, label: str, ax: Axes | None) -> Axes:
     def draw(rows: pd.DataFrame, ax: Axes) -> None:
         spread = rows.groupby("model", sort=False)["g2"].quantile([0.1, 0.25, 0.5, 0.75, 0.9]).unstack()
         spread = spread.sort_values(0.5, ascending=False)
@@ -131,9 +147,8 @@ def generalization(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
             ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
             ax.tick_params(axis="x", labelrotation=45)
         scale = f"\n(logarithmic beyond ± {LINEAR_G2})" * bool(stretched)
-        ax.set_xlabel(f"G² against chance; higher is better{scale}")
+        ax.set_xlabel(label + scale)
 
-    checked(table, "generalization", "model", "g2")
     return panels(
         table, ["group", "source", "target", "method"], draw, ax, height_for(table["model"].nunique())
     )

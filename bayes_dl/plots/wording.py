@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+from bayes_dl.data.text import printable
+
 MINUS = "\N{MINUS SIGN}"
 _CRITERIA = {
     "log_evidence": "log evidence",
@@ -16,6 +18,11 @@ _CRITERIA = {
 
 def criterion_name(criterion: str) -> str:
     return _CRITERIA.get(criterion, str(criterion).upper())
+
+
+def parameter_name(row: pd.Series) -> str:
+    """'lambda: loss aversion', from a row of a table."""
+    return printable(f"{row['parameter']}: {row['meaning']}")
 
 
 def number(value: float, decimals: int | None = None) -> str:

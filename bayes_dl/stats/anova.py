@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from bayes_dl.arrays import Array
@@ -18,6 +19,11 @@ class Significance(NamedTuple):
     p: float = np.nan
 
 
+def complete_cases(values: pd.DataFrame) -> pd.DataFrame:
+    """What an ANOVA can take: the columns that most people have, and the people who have all of those."""
+    return values.loc[:, values.notna().mean() > 0.5].dropna()
+
+
 def t_test(differences: Array) -> Significance:
     """Two-sided, against zero."""
     from scipy import stats  # slow to import, and no fit needs it
@@ -26,6 +32,23 @@ def t_test(differences: Array) -> Significance:
         return Significance()
     found = stats.ttest_1samp(differences, 0)
     return Significance(found.statistic, found.df, p=found.pvalue)
+
+
+def sign_test(differences: Array) -> float:
+    """The two-sided p for a median of zero, which a few huge values cannot sway. Ties are dropped."""
+    above, below = int((differences > 0).sum()), int((differences < 0).sum())
+    return min(1.0, 2 * special.bdtr(min(above, below), above + below, 0.5)) if above + below else np.nan
+
+
+def between_groups(values: Array, groups: Array) -> Significance:
+    """The effect of a grouping of the rows on their means: the main effect in a mixed ANOVA."""
+    from scipy import stats
+
+    parts = [values[groups == level].mean(axis=1) for level in np.unique(groups)]
+    if not 1 < len(parts) < len(values) or max(map(np.ptp, parts)) < 1e-12:
+        return Significance()
+    found = stats.f_oneway(*parts)
+    return Significance(found.statistic, len(parts) - 1, len(values) - len(parts), p=found.pvalue)
 
 
 def _f_test(effect: Array, df_effect: int, residuals: Array, df_residual: int) -> Significance:

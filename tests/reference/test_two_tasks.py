@@ -23,7 +23,7 @@ def trials(real):
 def test_behavioural_statistics(trials, task):
     shares, block, epsilon, *others = BEHAVIOUR[task]
     found = bdl.behaviour(trials.select(task=task), by="order")
-    tests = found.tests.set_index("test")
+    tests = found.tests.set_index("test").drop(["order", "block x order"])
     np.testing.assert_allclose(found.table["good_share"], shares, atol=5e-5)
     np.testing.assert_allclose(tests["statistic"], [block, *others], atol=5e-4)
     assert tests.loc["block", "epsilon"] == pytest.approx(epsilon, abs=5e-5)

@@ -9,11 +9,12 @@ import pandas as pd
 from bayes_dl.arrays import Array
 from bayes_dl.data.runs import Layout, Runs
 from bayes_dl.data.trials import Trials, runs_of
+from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.latent import LatentLikelihood
 from bayes_dl.engine.population import Population
 from bayes_dl.errors import InputError, listing
 from bayes_dl.evaluation.behaviour import in_own_words
-from bayes_dl.evaluation.cohorts import covariates_for, draws_for, population_for, repeated
+from bayes_dl.evaluation.cohorts import covariates_for, draws_for, newcomers, population_for, repeated
 from bayes_dl.evaluation.criteria.baselines import chosen, random_loglik
 from bayes_dl.evaluation.playing import play_like
 from bayes_dl.inference.by_person import integral_of
@@ -22,6 +23,7 @@ from bayes_dl.inference.pool import Exponents, search_pool
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.inference.seeds import stream
 from bayes_dl.paradigms.tasks import get_task
+from bayes_dl.stats.anova import sign_test
 from bayes_dl.stats.convergence import mean_error
 from bayes_dl.stats.criteria import g2
 from bayes_dl.stats.importance import log_mean_error, log_mean_exp, normalised
@@ -32,6 +34,7 @@ TAIL_DRAWS = 5
 TAIL = "biased low: a choice is likely only in the posterior's far tail"
 REPEATS, SMOOTHING = 100, 7
 JOINT_POINTS, JOINT_DRAWS = 8192, 1000
+DRAWS_OF_OTHERS = 2000
 
 
 def check_target(problem: Problem, target: Trials) -> None:
@@ -84,13 +87,19 @@ def generalize(
         if usable[i]:
             run, earlier = runs.take([i]), source.of([participant])
             row |= _one_step(record, run, theta[:, :, i])
-            if joint and record.method != "mle" and run.difference(earlier):
+            is_new = bool(run.difference(earlier))
+            if not row["seen_in_source"]:
+                row["g2_others"] = row["g2"]
+            elif is_new and (others := _others(record, covariates.iloc[[i]])).size:
+                row["g2_others"] = one_step_g2(record.definition, run, others)
+            if joint and record.method != "mle" and is_new:
                 score, error = joint_score(i, earlier, run)
                 row |= {"g2_joint": g2(score, random_loglik(run)[0]), "g2_joint_se": 2 * error}
         rows.append(keys | row)
     warning = " ".join(filter(None, shared))
     columns = [*KEYS, "participant", "g2", "g2_joint", "g2_se", "g2_joint_se", "seen_in_source", "flag"]
-    tables = {"generalization": pd.DataFrame(rows).reindex(columns=columns).assign(warning=warning)}
+    people = pd.DataFrame(rows).assign(warning=warning)
+    tables = {"generalization": people.reindex(columns=[*columns, "warning", "g2_others"])}
     try:
         if not usable.any():
             raise InputError("Nobody in the target has an estimate and a scored choice.")
@@ -107,10 +116,30 @@ def generalize(
     return tables | {"simulation": pd.DataFrame([keys | result | {"warning": warning}])}
 
 
-def _one_step(record: FitRecord, run: Runs, theta: Array) -> dict[str, Any]:
+def _others(record: FitRecord, person: pd.DataFrame) -> Array:
+    """(parameter, draw) from other people: the population at these covariates, or their pooled estimates."""
+    (participant,), merged = person.index, record.theta.reshape(len(record.theta), -1, len(record.people))
+    rng = stream(record.problem.settings.seed, "others", record.definition.name, participant)
+    if record.phi is not None:
+        return newcomers(record, person, rng.integers(merged.shape[1], size=DRAWS_OF_OTHERS), rng)[:, :, 0]
+    rest = np.flatnonzero(record.fitted & (record.people.index != participant))
+    each = rng.permutation(merged.shape[1])[: -(-DRAWS_OF_OTHERS // max(1, len(rest)))]
+    return merged[:, each[:, None], rest].reshape(len(merged), -1)
+
+
+def _g2_of(pointwise: Array, run: Runs) -> float:
     """G2 against the random baseline, of the sum over trials of ln(mean over draws of p(choice))."""
+    return float(g2(log_mean_exp(pointwise).sum(), random_loglik(run)[0]))
+
+
+def one_step_g2(definition: Definition, run: Runs, theta: Array) -> float:
+    return _g2_of(definition.scorer(run).pointwise(theta)[run.scored[0]], run)
+
+
+def _one_step(record: FitRecord, run: Runs, theta: Array) -> dict[str, Any]:
+    """As `one_step_g2`, with its Monte Carlo error and its flag."""
     pointwise = record.definition.scorer(run).pointwise(theta)[run.scored[0]]
-    row = {"g2": g2(log_mean_exp(pointwise).sum(), random_loglik(run)[0]), "flag": ""}
+    row: dict[str, Any] = {"g2": _g2_of(pointwise, run), "flag": ""}
     if record.method != "mle":
         shares = normalised(pointwise)
         influence = shares.sum(axis=0).reshape(record.theta.shape[1:3]) * shares.shape[1]
@@ -191,10 +220,29 @@ def _long_term(
     return result, curves | {"observed": observed.ravel() / 100, "simulated": simulated.ravel() / 100}
 
 
+def with_own_parameters(people: pd.DataFrame) -> pd.DataFrame:
+    """Without those whom the source lacks, for whom own and others' parameters are the same."""
+    return people[people["seen_in_source"].eq(True)] if "seen_in_source" in people else people
+
+
+def against_others(people: pd.DataFrame) -> dict[str, Any]:
+    """What knowing the person adds to G2, over those who have parameters of their own, with a sign test."""
+    own = with_own_parameters(people)
+    gain = (own["g2"] - own["g2_others"]).dropna()
+    return {
+        "median_others": own["g2_others"].median(),
+        "median_gain": gain.median(),
+        "n_compared": len(gain),
+        "n_own_better": int((gain > 0).sum()),
+        "p_sign_test": sign_test(gain.to_numpy()),
+    }
+
+
 def summarise(table: pd.DataFrame) -> pd.DataFrame:
     """G2 over participants, as in the paper. Lead with the median: one person can move the mean."""
     rows = []
     keys = ["group", *KEYS] if "group" in table else KEYS
+    table = table.reindex(columns=table.columns.union(["g2_joint", "g2_others"]))
     for labels, people in table.groupby(keys, sort=False):
         for score in ("g2", "g2_joint"):
             values = people[score].dropna()
@@ -208,6 +256,7 @@ def summarise(table: pd.DataFrame) -> pd.DataFrame:
                         "n_participants": len(values),
                         "n_flagged": int((people["flag"] == TAIL).sum()) if score == "g2" else 0,
                         "warning": people["warning"].iloc[0],
+                        **(against_others(people) if score == "g2" else {}),
                     }
                 )
     return pd.DataFrame(rows)

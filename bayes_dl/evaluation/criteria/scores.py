@@ -1,7 +1,7 @@
 """Everything that a comparison needs from one fit: its criteria by participant, their errors and alarms."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from bayes_dl.errors import count, listing
 from bayes_dl.evaluation.criteria.baselines import bernoulli_sse
 from bayes_dl.evaluation.criteria.pointwise import WAIC_VARIANCE_LIMIT, trial_scores
 from bayes_dl.evaluation.criteria.thorough import PRIOR_WIDTHS, checked_evidence, evidence_of
+from bayes_dl.evaluation.estimates.robustness import Answer, Question, answers
 from bayes_dl.evaluation.estimates.summaries import fit_warning, participants_table
 from bayes_dl.inference.evidence import LARGE_ERROR, is_doubtful, is_useless
 from bayes_dl.inference.record import FitRecord, Problem
@@ -47,6 +48,7 @@ class Scores:
     warning: str
     # Prior width -> log evidence, its error, and whether that refit is doubtful.
     by_prior_width: Mapping[float, tuple[float, float, bool]]
+    effects: Mapping[Question, Answer] = field(default_factory=dict)
 
 
 def score(record: FitRecord) -> Scores:
@@ -84,7 +86,8 @@ def score(record: FitRecord) -> Scores:
                     "Not given: the participants could not be integrated out reliably for this model."
                 )
         whole, people, widths = {}, people.assign(elpd_new_participant=np.nan), {}
-    return Scores(problem, people, whole, mcse, alarms, fit_warning(record), dict(sorted(widths.items())))
+    widths, effects = dict(sorted(widths.items())), answers(record, PRIOR_WIDTHS)
+    return Scores(problem, people, whole, mcse, alarms, fit_warning(record), widths, effects)
 
 
 def _alarms(record: FitRecord, people: pd.DataFrame) -> dict[str, str]:

@@ -11,6 +11,7 @@ from bayes_dl.data.trials import played_rows
 from bayes_dl.engine.priors import centre_and_sd
 from bayes_dl.errors import InputError
 from bayes_dl.evaluation.criteria.volume import volume
+from bayes_dl.evaluation.estimates.robustness import refit_totals
 from bayes_dl.inference.evidence import is_doubtful, is_useless
 from bayes_dl.inference.fitting import solve
 from bayes_dl.inference.record import FitRecord, Problem
@@ -75,7 +76,7 @@ def checked_evidence(record: FitRecord) -> tuple[float, float, bool]:
 
 
 def _refit(problem: Problem) -> FitRecord:
-    # Only the evidence or the estimates are wanted, which the default samplers give fastest.
+    # Only the evidence and the estimates are wanted, which the default samplers give fastest.
     sampler = {"individual": "smc", "hierarchical": "marginal"}.get(problem.settings.method)
     settings = replace(problem.settings, sampler=sampler, engine="fused", draws=None, tune=None)
     return solve(replace(problem, settings=settings), maxima=pd.Series(dtype=float))
@@ -108,7 +109,7 @@ def _future(record: FitRecord) -> Added:
 
 
 def _sensitivity(record: FitRecord) -> Added:
-    """The evidence when every prior scale on the latent axis is halved, and doubled."""
+    """The evidence and the effects when every prior scale on the latent axis is halved, and doubled."""
     totals = {}
     for width in PRIOR_WIDTHS if record.method != "mle" else ():
         changes = {
@@ -119,6 +120,7 @@ def _sensitivity(record: FitRecord) -> Added:
             ("log_evidence", "log_evidence_se", "doubtful"), checked_evidence(refit), strict=True
         ):
             totals[f"{name}@{width}"] = float(value)
+        totals |= refit_totals(refit, width)
     return {}, totals
 
 

@@ -1,9 +1,11 @@
 """A fit's tables of participants, parameters and population. Intervals are central 95% ones."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import natural
@@ -12,7 +14,7 @@ from bayes_dl.errors import count, listing
 from bayes_dl.evaluation.criteria.baselines import bernoulli_loglik, bernoulli_parameters, random_loglik
 from bayes_dl.inference.mle import undetermined
 from bayes_dl.inference.record import FitRecord
-from bayes_dl.modelling.parameter import Parameter, prior_of
+from bayes_dl.modelling.parameter import Parameter, inverse_link, prior_of
 from bayes_dl.stats import criteria
 from bayes_dl.stats.convergence import mean_error, rhat_and_ess
 
@@ -22,6 +24,10 @@ AS_WIDE = 0.95
 ON_BOUND, UNINFORMED = "on a bound", "no narrower than its prior"
 UNDETERMINED = "not determined by the data"
 NO_TRIALS = "from the population, for lack of scored trials"
+# Above a sigma of 1, a bounded parameter's density rises towards both bounds. This is clearly above it.
+PILED_SIGMA, PILED_CERTAINTY = 1.5, 0.95
+# The share of a range that counts as near each of its bounds.
+NEAR = 0.05
 
 
 def labelled(record: FitRecord, label: str, columns: Any, **keys: str) -> pd.DataFrame:
@@ -124,7 +130,9 @@ def parameters_table(record: FitRecord, label: str) -> pd.DataFrame:
             )
         table = labelled(record, label, columns | {"warning": person_warnings(record)}, task=tasks[row // k])
         tables.append(table)
-    return pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
+    table = pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
+    # Without a prefix, a covariate such as "group" would pass for one of our own columns.
+    return table.join(record.problem.trials.covariates.add_prefix("covariate_"), on="participant")
 
 
 POPULATION_COLUMNS = [
@@ -144,29 +152,59 @@ POPULATION_COLUMNS = [
     "sigma_mcse",
     "flag",
     "warning",
+    "lower_quartile",
+    "upper_quartile",
+    "near_lower_bound",
+    "near_upper_bound",
+    "piled",
 ]
+
+
+def population_rows(record: FitRecord) -> Iterator[tuple[str, str, Array, Array]]:
+    """Task, parameter, and the draws of mu and sigma with every covariate at its centre."""
+    assert record.phi is not None
+    problem, names = record.problem, list(record.definition.parameters)
+    for row, sigma in enumerate(problem.population.spread(record.phi)[0]):
+        copy, j = divmod(row, len(names))
+        task = problem.trials.tasks[copy] if problem.population.copies > 1 else problem.task
+        yield task, names[j], problem.population.grand_mean(record.phi, row), sigma
+
+
+def population_quantiles(
+    parameter: Parameter, mu: Array, sigma: Array, probabilities: Sequence[float] | Array
+) -> Array:
+    """The posterior median of each quantile of people, link(mu + z sigma)."""
+    eta = mu.ravel() + np.outer(special.ndtri(probabilities), sigma)
+    return np.asarray(np.median(natural([parameter], eta[None])[0], axis=1))
+
+
+def _at_the_bounds(parameter: Parameter, mu: Array, sigma: Array) -> tuple[float, float, bool]:
+    """The shares of people near the lower and the upper bound, and whether the population piles there."""
+    if parameter.range is None:
+        return np.nan, np.nan, False
+    low, high = inverse_link(parameter, np.interp([NEAR, 1 - NEAR], [0, 1], parameter.range))
+    below, above = special.ndtr((low - mu) / sigma), special.ndtr((mu - high) / sigma)
+    return below.mean(), above.mean(), bool((sigma > PILED_SIGMA).mean() >= PILED_CERTAINTY)
 
 
 def population_table(record: FitRecord, label: str) -> pd.DataFrame:
     """Latent mu and sigma, with the worse R-hat and ESS of the two. link(mu) is the population median."""
     if record.phi is None:
         return pd.DataFrame(columns=POPULATION_COLUMNS)
-    population, parameters = record.problem.population, list(record.definition.parameters.items())
-    sigmas, rows = population.spread(record.phi)[0], []
-    for row, sigma in enumerate(sigmas):
-        task, j = divmod(row, len(parameters))
-        name, parameter = parameters[j]
-        mu = population.grand_mean(record.phi, row)
+    rows = []
+    for task, name, mu, sigma in population_rows(record):
+        parameter = record.definition.parameters[name]
         median = natural([parameter], mu[None])
         rhat, ess = rhat_and_ess(np.stack([mu, sigma]))
         rows.append(
             [
-                record.problem.trials.tasks[task] if population.copies == 2 else record.problem.task,
-                *(label, name, mu.mean(), mu.std(ddof=1), sigma.mean(), sigma.std(ddof=1)),
+                *(task, label, name, mu.mean(), mu.std(ddof=1), sigma.mean(), sigma.std(ddof=1)),
                 *np.quantile(median, (0.5, *INTERVAL)),
                 *(rhat.max(), ess.min(), *mean_error(np.stack([mu, sigma]))),
                 UNINFORMED if mu.std() >= AS_WIDE * centre_and_sd(prior_of(parameter, "mu"))[1] else "",
                 fit_warning(record),
+                *population_quantiles(parameter, mu, sigma, (0.25, 0.75)),
+                *_at_the_bounds(parameter, mu, sigma),
             ]
         )
     return pd.DataFrame(rows, columns=POPULATION_COLUMNS)
@@ -185,4 +223,18 @@ def notes(record: FitRecord, parameters: pd.DataFrame, population: pd.DataFrame)
             found.append("Any other value fits as well, so summaries over participants leave these out.")
     if (wide := population["parameter"][population["flag"] != ""]).size:
         found.append(f"The population mean of {listing(wide)} is {UNINFORMED}.")
-    return tuple(found)
+    return (*found, *piled_sentences(population))
+
+
+def piled_sentences(population: pd.DataFrame) -> list[str]:
+    """For the rows of one fit."""
+    if "piled" not in population:
+        return []
+    several = population["task"].nunique() > 1
+    return [
+        f"People pile at the ends of the range of {row.parameter}{f' on {row.task}' if several else ''}: an "
+        f"estimated {row.near_lower_bound:.0%} are in its lowest {NEAR:.0%}, and {row.near_upper_bound:.0%} "
+        f"in its highest. So report the quartiles, {row.lower_quartile:.3f} and {row.upper_quartile:.3f}, "
+        f"and not just the median of {row.median:.3f}."
+        for row in population[population["piled"].eq(True)].itertuples()
+    ]

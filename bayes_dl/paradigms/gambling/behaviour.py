@@ -1,6 +1,6 @@
 """What people chose, block by block, with the tests of Ahn et al. (2008)."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from bayes_dl.stats import anova
 
 
 def tables(
-    trials: Trials, block: int, by: str | None, stated: Iterable[str] | None
+    trials: Trials, block: int, by: Sequence[str], stated: Iterable[str] | None
 ) -> tuple[dict[str, pd.DataFrame], list[str]]:
     """For one task. Unless they are stated, the good decks are taken from its payoffs."""
     (task,), names, warnings = trials.tasks, deck_names(trials.decks), []
@@ -42,7 +42,17 @@ def tables(
     return {f"behaviour_{name}": table for name, table in found.items()}, warnings
 
 
-def _statistics(trials: Trials, good: Sequence[str], block: int, by: str | None) -> dict[str, pd.DataFrame]:
+def headline(values: pd.DataFrame, found: Mapping[str, pd.DataFrame]) -> pd.DataFrame | None:
+    """The series on which groups are tested: the good decks together, if those are known."""
+    good = found["behaviour_blocks"]["good_decks"].iloc[0] if found else ""
+    if not good:
+        return None
+    return pd.concat({f"good decks ({good})": sum(values[deck] for deck in good.split(", "))}, axis=1)
+
+
+def _statistics(
+    trials: Trials, good: Sequence[str], block: int, by: Sequence[str]
+) -> dict[str, pd.DataFrame]:
     """The tables `blocks`, `decks` and `tests`. Missed trials are not counted, and each row states its n."""
     (task,), runs, names = trials.tasks, runs_of(trials), deck_names(trials.decks)
     runs = runs.take(np.flatnonzero(runs.lengths))
@@ -62,8 +72,7 @@ def _statistics(trials: Trials, good: Sequence[str], block: int, by: str | None)
         for name, table in zip(names, map(pd.DataFrame, shares.transpose(0, 2, 1)), strict=True)
     ]
 
-    # The ANOVA takes the blocks that most people reached, and the people who reached them.
-    complete = good_share.loc[:, good_share.notna().mean() > 0.5].dropna().to_numpy()
+    complete = anova.complete_cases(good_share).to_numpy()
     overall = np.column_stack(
         [mean_where(runs.values["choice"] == i, runs.played) for i in range(len(names))]
     )
@@ -73,9 +82,9 @@ def _statistics(trials: Trials, good: Sequence[str], block: int, by: str | None)
             anova.t_test(overall[:, first] - overall[:, first + 1]),
             len(runs),
         )
-    if by is not None:
-        groups = level_labels(covariate(trials, by)).loc[list(runs.participants)].to_numpy()
-        tests[f"deck x {by}"] = anova.mixed_interaction(overall, groups), len(runs)
+    for name in by:
+        groups = level_labels(covariate(trials, name)).loc[list(runs.participants)].to_numpy()
+        tests[f"deck x {name}"] = anova.mixed_interaction(overall, groups), len(runs)
     found = {
         "blocks": pd.DataFrame(blocks),
         "decks": pd.concat(decks, ignore_index=True),

@@ -1,0 +1,123 @@
+"""What a person's behaviour on one task says about them on another, by a mapping learnt from other people.
+
+This is not the generalization criterion, which fits nothing to the target: here a joint fit has learnt each
+parameter's shift and correlation from both tasks. The person is taken out of that fit by importance weights
+1 / p(their data | population), as in leave-one-out cross-validation (Vehtari, Gelman & Gabry 2017).
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_dl.arrays import Array
+from bayes_dl.engine.latent import natural
+from bayes_dl.errors import InputError, listing
+from bayes_dl.evaluation.across_tasks.generalization import KEYS, against_others, one_step_g2
+from bayes_dl.evaluation.cohorts import rows_for_task
+from bayes_dl.evaluation.estimates.summaries import fit_warning
+from bayes_dl.inference.pool import Exponents, Pool, fit_proposal, score
+from bayes_dl.inference.record import FitRecord
+from bayes_dl.inference.seeds import stream
+from bayes_dl.stats.importance import PARETO_K_LIMIT, effective_size, pareto_smooth, resample
+
+DRAWS, POOL_POINTS, COMPONENTS = 2000, 4096, 8
+# People are drawn from the population, so many for each of its draws, until enough resemble this person.
+PEOPLE_PER_DRAW, MOST_BATCHES, ENOUGH, TOO_FEW = 8, 12, 500, 50
+INFLUENTIAL = "optimistic: the population depends too much on this person to leave them out by weights"
+UNUSUAL = "imprecise: few people of the population choose like this person on the source"
+COLUMNS = [*KEYS, "participant", "g2", "g2_others", "pareto_k", "flag", "warning"]
+
+
+def carry_over_table(record: FitRecord, label: str) -> pd.DataFrame:
+    """A row for each direction and each person who did both tasks, scored one step ahead as G2.
+
+    `g2` uses the person's source choices, and `g2_others` the target's population alone.
+    """
+    problem = record.problem
+    if problem.settings.joint is None or record.phi is None:
+        raise InputError(
+            'Only a joint fit learns how one task maps to another. Fit with joint="correlated", '
+            "or use generalize() to carry the parameters over unchanged."
+        )
+    if problem.settings.also_observed:
+        raise InputError("A person cannot be left out of a model that was extended by hand with other data.")
+    kept = stream(problem.settings.seed, "carry over").permutation(record.phi[0].size)[:DRAWS]
+    phi = record.phi.reshape(len(record.phi), -1)[:, kept]
+    eta = record.eta.reshape(len(record.theta), -1, len(record.people))[:, kept]
+    exponents = Exponents(problem.population, phi)
+    rows = [row for i in range(len(record.people)) for row in _person(record, i, exponents, eta)]
+    rows.sort(key=lambda row: [problem.trials.tasks.index(row[end]) for end in ("source", "target")])
+    table = pd.DataFrame(rows, columns=COLUMNS)
+    return table.assign(method=record.method, model=label, warning=fit_warning(record))
+
+
+def carry_over_summary(table: pd.DataFrame) -> pd.DataFrame:
+    """A row for each direction and model."""
+    keys = [key for key in ("group", *KEYS) if key in table]
+    return pd.DataFrame(
+        dict(zip(keys, labels, strict=True))
+        | {"median": people["g2"].median(), **against_others(people)}
+        | {"n_flagged": int((people["flag"] != "").sum()), "warning": people["warning"].iloc[0]}
+        for labels, people in table.groupby(keys, sort=False)
+    )
+
+
+def carry_over_warnings(table: pd.DataFrame) -> list[str]:
+    return [
+        f"The prediction from one task to the other is {flag}. That concerns "
+        f"{listing(rows['participant'].unique())} under {listing(rows['model'].unique())}."
+        for flag, rows in table[table["flag"] != ""].groupby("flag")
+    ]
+
+
+def _person(record: FitRecord, i: int, exponents: Exponents, eta: Array) -> Iterator[dict[str, Any]]:
+    problem, participant = record.problem, record.people.index[i]
+    played = {task: runs.take([i]) for task, runs in problem.runs.items() if runs.scorable[i]}
+    if len(played) < 2:
+        return
+    rng = stream(problem.settings.seed, "carry over", problem.definition.name, participant)
+    likelihood, population = problem.likelihood.person(i), problem.population
+    proposal = fit_proposal(likelihood, population, i, exponents.phi, eta, COMPONENTS, False, rng)
+    points = proposal.sample(POOL_POINTS, rng)
+    pool = Pool(population, i, points, score(likelihood, proposal, points)[1])
+    (log_weights,), (pareto_k,) = pareto_smooth(-pool.log_marginal(exponents)[None])
+    from_others = exponents.phi[:, resample(log_weights, DRAWS, rng)]
+
+    anyone = _people(record, i, from_others, 1, rng)
+    for source in played:
+        alike, effective = _given_source(record, i, from_others, source, rng)
+        flag = INFLUENTIAL if pareto_k > PARETO_K_LIMIT else UNUSUAL if effective < TOO_FEW else ""
+        for target in (task for task in played if task != source):
+            rows = rows_for_task(record, target)
+            yield {
+                **{"source": source, "target": target, "participant": participant},
+                "g2": one_step_g2(record.definition, played[target], alike[rows]),
+                "g2_others": one_step_g2(record.definition, played[target], anyone[rows]),
+                **{"pareto_k": pareto_k, "flag": flag},
+            }
+
+
+def _people(record: FitRecord, i: int, phi: Array, each: int, rng: np.random.Generator) -> Array:
+    """(row, person): the parameters on every task of new people, who have the covariates of person i."""
+    population = record.problem.population
+    eta = population.latent(phi, rng.standard_normal((population.dim, phi.shape[1], each)), [i])
+    return natural(list(record.definition.parameters.values()), eta.reshape(len(eta), -1))
+
+
+def _given_source(
+    record: FitRecord, i: int, phi: Array, source: str, rng: np.random.Generator
+) -> tuple[Array, float]:
+    """Draws of person i's parameters given their source choices alone, and their effective number."""
+    scorer, rows = (
+        record.definition.scorer(record.problem.runs[source].take([i])),
+        rows_for_task(record, source),
+    )
+    people, logliks = [], []
+    for _ in range(MOST_BATCHES):
+        people.append(_people(record, i, phi, PEOPLE_PER_DRAW, rng))
+        logliks.append(scorer.loglik(people[-1][rows]))
+        if (effective := float(effective_size(np.concatenate(logliks)))) >= ENOUGH:
+            break
+    return np.hstack(people)[:, resample(np.concatenate(logliks), DRAWS, rng)], effective

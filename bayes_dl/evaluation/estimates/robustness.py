@@ -1,0 +1,127 @@
+"""Whether an effect holds under other priors and under rival models, and its average over the models."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayes_dl.arrays import Array
+from bayes_dl.evaluation.estimates.effects import effect_draws, effects_table
+from bayes_dl.evaluation.estimates.summaries import INTERVAL, fit_warning
+from bayes_dl.inference.record import FitRecord
+
+# What a row shows: one model under its own priors, under narrower or wider ones, or the models' average.
+MODEL, PRIOR, AVERAGE = "model", "prior", "average"
+FIGURES = [
+    *("mean", "lower", "upper", "p_positive"),
+    *("natural_mean", "natural_lower", "natural_upper", "bayes_factor"),
+]
+COLUMNS = [
+    *("task", "parameter", "meaning", "term", "variant", "model", "prior_width", "weight"),
+    *(*FIGURES, "averaged_with", "warning"),
+]
+
+
+class Question(NamedTuple):
+    """Models ask the same one if they have the term, on a parameter of the same name, meaning and scale."""
+
+    parameter: str
+    meaning: str
+    term: str
+    link: tuple[Any, ...]
+
+
+class Answer(NamedTuple):
+    """One model's: its figures by prior width, and its draws as (latent and natural, draw)."""
+
+    by_width: dict[float, dict[str, Any]]
+    draws: Array
+
+
+def _key(parameter: str, term: str, figure: str, width: float) -> str:
+    return f"{figure} of {term} on {parameter}@{width}"
+
+
+def refit_totals(refit: FitRecord, width: float) -> dict[str, float]:
+    """What a fit keeps of the effects in its refit under priors of another width."""
+    rows = effects_table(refit, "").query("kind != 'level'").assign(warned=lambda t: t["warning"] != "")
+    return {
+        _key(row["parameter"], row["term"], figure, width): float(row[figure])
+        for row in rows.to_dict("records")
+        for figure in (*FIGURES, "warned")
+    }
+
+
+def answers(record: FitRecord, widths: tuple[float, ...]) -> dict[Question, Answer]:
+    """Those of one fit: its differences and slopes, with what `refit_totals` kept for these prior widths."""
+    if record.phi is None or not record.problem.population.effects:
+        return {}
+    table, found = effects_table(record, "").set_index(["parameter", "term"]), {}
+    for effect in effect_draws(record.problem, record.phi):
+        if effect.kind == "level":
+            continue
+        name, term = effect.parameter, effect.term
+        by_width = {1.0: table.loc[(name, term), [*FIGURES, "warning"]].to_dict()}
+        for width in widths:
+            if (warned := record.totals.get(_key(name, term, "warned", width))) is not None:
+                by_width[width] = {f: record.totals[_key(name, term, f, width)] for f in FIGURES}
+                doubt = "The fit under these priors did not converge, or its Bayes factor is imprecise."
+                by_width[width]["warning"] = doubt if warned else fit_warning(record)
+        p = record.definition.parameters[name]
+        draws = np.stack([effect.latent.ravel(), effect.natural.ravel()])
+        found[Question(name, p.meaning, term, (p.range, p.link, p.scale))] = Answer(by_width, draws)
+    return found
+
+
+def robustness_table(
+    task: str,
+    by_model: Mapping[str, Mapping[Question, Answer]],
+    log_evidence: Mapping[str, float],
+    doubtful: Mapping[str, bool],
+) -> pd.DataFrame:
+    """`weight` is a model's posterior probability among those that ask the question, from equal priors."""
+    order = sorted(by_model, key=lambda label: -np.nan_to_num(log_evidence[label], nan=-np.inf))
+    rows = []
+    for question in dict.fromkeys(question for label in order for question in by_model[label]):
+        asked = {label: by_model[label][question] for label in order if question in by_model[label]}
+        keys = {"task": task, **question._asdict(), "averaged_with": ", ".join(asked)}
+        # A missing evidence makes every weight NaN: the model that lacks it might be the best.
+        weights = special.softmax([log_evidence[label] for label in asked])
+        for (label, answer), weight in zip(asked.items(), weights, strict=True):
+            for width, figures in answer.by_width.items():
+                variant = {"variant": MODEL, "weight": weight} if width == 1 else {"variant": PRIOR}
+                rows.append(keys | variant | {"model": label, "prior_width": width} | figures)
+        if len(asked) > 1:
+            doubts = _doubts(list(asked), order[0], log_evidence, doubtful)
+            rows.append(
+                keys
+                | {"variant": AVERAGE, "prior_width": 1.0, "warning": " ".join(doubts)}
+                | _average([answer.draws for answer in asked.values()], weights)
+            )
+    return pd.DataFrame(rows).reindex(columns=COLUMNS)
+
+
+def _doubts(
+    asked: list[str], best: str, log_evidence: Mapping[str, float], doubtful: Mapping[str, bool]
+) -> Iterator[str]:
+    if lacking := [label for label in asked if np.isnan(log_evidence[label])]:
+        yield f"Not averaged, for lack of an evidence for {', '.join(lacking)}."
+    elif unsure := [label for label in asked if doubtful[label]]:
+        yield f"The fit or the evidence of {', '.join(unsure)} has a warning."
+    if best not in asked:
+        yield f"The best model, {best}, has no such effect, so this average is over worse models only."
+
+
+def _average(draws: list[Array], weights: Array) -> dict[str, float]:
+    """Of the mixture of the models' posteriors (Hoeting, Madigan, Raftery & Volinsky 1999)."""
+    if np.isnan(weights).any():
+        return {}
+    each = np.concatenate([np.full(x.shape[1], w / x.shape[1]) for x, w in zip(draws, weights, strict=True)])
+    latent, natural = np.hstack(draws)
+    found = {"p_positive": min(1.0, float(each @ (latent > 0)))}
+    for prefix, values in {"": latent, "natural_": natural}.items():
+        lower, upper = np.quantile(values, INTERVAL, weights=each, method="inverted_cdf")
+        found |= {f"{prefix}mean": each @ values, f"{prefix}lower": lower, f"{prefix}upper": upper}
+    return found

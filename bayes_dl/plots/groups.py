@@ -1,0 +1,150 @@
+"""Figures that set groups of people side by side. A group keeps its colour and marker in all of them."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from bayes_dl.data.text import printable
+from bayes_dl.evaluation.estimates.distributions import GROUP_MEDIAN, PARTICIPANT, POPULATION
+from bayes_dl.evaluation.estimates.robustness import AVERAGE, MODEL, PRIOR
+from bayes_dl.evaluation.estimates.summaries import INTERVAL, NEAR
+from bayes_dl.plots.canvas import (
+    LONGEST_LABEL,
+    checked,
+    having,
+    height_for,
+    label_rows,
+    legend,
+    panels,
+    reference,
+    short,
+)
+from bayes_dl.plots.colours import GREY, INK, PALE, group_style, model_colour
+from bayes_dl.plots.wording import parameter_name
+
+FIT = ["group", "task", "model"]
+# So that the outer bars of a bounded population are the shares that its table calls near the bounds.
+BINS = round(1 / NEAR)
+GOLDEN = (5**0.5 - 1) / 2
+
+
+def group_posteriors(table: pd.DataFrame, *, parameter: str | None = None, ax: Axes | None = None) -> Axes:
+    """The posterior of each group's median above its people's estimates, from `distributions.csv`.
+
+    Args:
+        parameter: Show only this one.
+    """
+    table = _of_kinds(table, parameter, GROUP_MEDIAN, PARTICIPANT)
+    rows = 2.5 * table.groupby("covariate")["subgroup"].nunique().max()
+    return panels(table, [*FIT, "covariate", "parameter"], _medians_and_people, ax, height_for(rows))
+
+
+def population(table: pd.DataFrame, *, parameter: str | None = None, ax: Axes | None = None) -> Axes:
+    """How people are spread on each parameter's own scale, with the quartiles, from `distributions.csv`.
+
+    Args:
+        parameter: Show only this one.
+    """
+    return panels(_of_kinds(table, parameter, POPULATION), [*FIT, "parameter"], _shares, ax, height_for(4))
+
+
+def _of_kinds(table: pd.DataFrame, parameter: str | None, *kinds: str) -> pd.DataFrame:
+    checked(table, "distributions", "model", "parameter", "meaning", "kind", "probability", "value")
+    table = pd.concat(having(table, "kind", kind) for kind in kinds)
+    return table if parameter is None else having(table, "parameter", parameter)
+
+
+def _quantiles(rows: pd.DataFrame, *probabilities: float) -> Any:
+    return np.interp(probabilities, rows["probability"], rows["value"])
+
+
+def _medians_and_people(rows: pd.DataFrame, ax: Axes) -> None:
+    names = []
+    for row, (name, own) in enumerate(rows.groupby("subgroup", sort=False)):
+        median, people = own[own["kind"] == GROUP_MEDIAN], own["value"][own["kind"] == PARTICIPANT]
+        style = group_style(row)
+        x, density = _smoothed(median["value"].to_numpy())
+        ax.fill_between(x, row, row - 0.48 * density, color=style["color"], alpha=0.45, linewidth=0)
+        ax.hlines(row, *_quantiles(median, *INTERVAL), color=INK, linewidth=1.4)
+        ax.plot(_quantiles(median, 0.5), row, "o", color=INK, markerfacecolor="white", markersize=4)
+        # Evenly scattered without chance, so that the same table gives the same figure.
+        heights = row + 0.14 + 0.24 * (GOLDEN * np.arange(len(people)) % 1)
+        ax.plot(people, heights, linestyle="none", alpha=0.7, mew=0, **style | {"markersize": 2.6})
+        names.append(f"{short(name)}\n(n = {len(people)})")
+    label_rows(ax, names)
+    ax.set_xlabel(parameter_name(rows.iloc[0]))
+
+
+def _smoothed(quantiles: Any) -> tuple[Any, Any]:
+    """A density that peaks at 1, from evenly spaced quantiles. It ends where they do."""
+    x = np.linspace(quantiles[0], quantiles[-1], 80)
+    bandwidth = max(0.25 * np.subtract(*np.quantile(quantiles, [0.75, 0.25])), np.ptp(x) / 40, 1e-12)
+    density = np.exp(-np.square((x[:, None] - quantiles) / bandwidth) / 2).sum(axis=1)
+    return x, density / density.max()
+
+
+def _shares(rows: pd.DataFrame, ax: Axes) -> None:
+    edges = np.linspace(rows["value"].iloc[0], rows["value"].iloc[-1], BINS + 1)
+    below = np.interp(edges, rows["value"], rows["probability"])
+    # Far enough out, several quantiles round to the bound itself.
+    below[[0, -1]] = rows["probability"].iloc[[0, -1]]
+    colour = model_colour(rows["model"].iloc[0])
+    ax.bar(edges[:-1], np.diff(below), np.diff(edges), align="edge", color=colour, ec="white", lw=0.4)
+    top, (lower, median, upper) = np.diff(below).max(), _quantiles(rows, 0.25, 0.5, 0.75)
+    ax.hlines(1.12 * top, lower, upper, color=INK, linewidth=1.4)
+    ax.plot(median, 1.12 * top, "o", color=INK, markerfacecolor="white", markersize=4)
+    ax.set(xlabel=parameter_name(rows.iloc[0]), ylabel="Share of people", ylim=(0, 1.22 * top))
+    ax.locator_params(axis="y", nbins=4, steps=[1, 2, 5, 10])
+    ax.yaxis.set_major_formatter("{x:.0%}")
+
+
+def robustness(table: pd.DataFrame, *, across: str = "model", ax: Axes | None = None) -> Axes:
+    """Each effect with its 95% interval under other assumptions, from `robustness.csv`.
+
+    Args:
+        across: "model" for the rival models and their average, or "prior" for narrower and wider priors.
+    """
+    checked(table, "robustness", "parameter", "meaning", "term", "variant", "model", "prior_width", "mean")
+    having(table[table["variant"] != AVERAGE], "variant", across)
+    table = table.dropna(subset="mean")
+    if across == PRIOR:
+        table = table[table["variant"] != AVERAGE].sort_values("prior_width", kind="stable")
+        table = table.assign(under=table["prior_width"].map("priors \N{MULTIPLICATION SIGN} {:g}".format))
+        keys = [*FIT, "parameter"]
+    else:
+        table = table[table["variant"] != PRIOR]
+        table = table.assign(under=table["model"].where(table["variant"] == MODEL, "average"))
+        # Models share a panel only where they were averaged, which is where the parameter means the same.
+        keys = ["group", "task", "parameter", "averaged_with"]
+    rows = table.groupby([key for key in keys if key in table]).size().max()
+    return panels(table, keys, _variants, ax, height_for(0.6 * rows + 2), untitled=["averaged_with"])
+
+
+def _variants(rows: pd.DataFrame, ax: Axes) -> None:
+    terms, variants, handles = list(rows["term"].unique()), rows.groupby("under", sort=False), {}
+    for position, (name, own) in enumerate(variants):
+        style = _variant_style(own.iloc[0], position, by_prior=PRIOR in set(rows["variant"]))
+        y = own["term"].map(terms.index) + 0.72 * ((position + 0.5) / len(variants) - 0.5)
+        ax.hlines(y, own["lower"], own["upper"], color=style["color"], linewidth=1.3)
+        ax.plot(own["mean"], y, linestyle="none", **style)
+        handles[short(name)] = Line2D([], [], **style)
+    reference(ax, x=0)
+    for row in range(1, len(terms)):
+        ax.axhline(row - 0.5, color=PALE, linewidth=0.5)
+    label_rows(ax, (textwrap.fill(printable(term).replace("[", " ["), LONGEST_LABEL - 8) for term in terms))
+    ax.set_xlabel(f"{parameter_name(rows.iloc[0])}\n(effect on the latent scale)")
+    # An empty strip above the first row holds the legend.
+    ax.set_ylim(top=-0.55 - 1.3 * -(-len(variants) // 2) / len(variants))
+    legend(ax, handles, 2, fontsize="small", handlelength=1.4, labelspacing=0.2, frameon=True)
+
+
+def _variant_style(row: pd.Series, position: int, by_prior: bool) -> dict[str, Any]:
+    if by_prior:
+        colour = INK if row["variant"] == MODEL else GREY
+    else:
+        colour = INK if row["variant"] == AVERAGE else model_colour(row["model"])
+    return group_style(position) | {"color": colour, "markersize": 3.5}
