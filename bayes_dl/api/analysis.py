@@ -9,17 +9,17 @@ from typing import Any
 
 import pandas as pd
 
+from bayes_dl.api.battery import BatterySource, describe_parts, is_battery
 from bayes_dl.api.display import Result, draw, flagged
 from bayes_dl.api.fits import Fit
 from bayes_dl.api.folder import Folder
-from bayes_dl.api.model import ModelSources, definitions, models_for, paradigm_of
-from bayes_dl.api.planning import advice, fit_file, groups_of, plan, targets_of
-from bayes_dl.api.reading import describe
+from bayes_dl.api.model import ModelSources, definitions, paradigm_of
+from bayes_dl.api.planning import advice, fit_file, groups_of, models_by_task, plan, targets_of
 from bayes_dl.api.results import RANKING, effect_rows, ranking
 from bayes_dl.api.runner import TABLES, JobRunner
 from bayes_dl.api.simulation import looks_simulated
+from bayes_dl.data.battery import Battery
 from bayes_dl.data.design import Formula
-from bayes_dl.data.reading.step1_tables.sources import Source
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError, count, listing, unknown
 from bayes_dl.evaluation.across_tasks.paper import paper_tables
@@ -132,7 +132,7 @@ class Analysis(Result):
 
 
 def analyze(
-    source: Source | Trials,
+    source: BatterySource,
     *,
     out: str | PathLike[str],
     models: ModelSources | None = None,
@@ -157,9 +157,10 @@ def analyze(
     Run again on the same folder, it keeps each finished fit whose data, settings and model are unchanged.
 
     Args:
-        source: Trials, or anything that `read` accepts, with its options as further keywords.
+        source: Trials, or anything that `read` accepts, with its options as further keywords. For a
+            battery of different paradigms: a dict from each task's name to its trials, or a battery file.
         models: By default the paradigm's usual ones. Without `paradigm`, files are read as the one that
-            these were written for.
+            these were written for. In a battery, each is fitted to every task that it runs on.
         seed: By default that of the folder's earlier run, or a new one.
         thorough: Add `mdl`, `elpd_future`, `g2_joint` and prior sensitivity.
         by: A covariate: fit and rank the models within each of its groups.
@@ -173,12 +174,13 @@ def analyze(
     if not (ordered := [method for method in METHODS if method in wanted]):
         raise unknown("method", "", METHODS)
     with Folder(out) as folder:
-        chosen = {} if models is None else definitions(models)
-        if not isinstance(source, Trials) and reading.get("paradigm") is None:
-            reading["paradigm"] = paradigm_of(chosen.values())
-        description = describe(source, exclude=exclude, **reading)
-        chosen = chosen or definitions(models_for(description.trials.paradigm))
-        trials, seed = description.trials, settle_seed(folder.run.get("seed") if seed is None else seed)
+        named = {} if models is None else definitions(models)
+        if not (isinstance(source, Trials) or is_battery(source)) and reading.get("paradigm") is None:
+            reading["paradigm"] = paradigm_of(named.values())
+        descriptions = describe_parts(source, exclude=exclude, **reading)
+        battery = Battery(tuple(description.trials for description in descriptions))
+        chosen = models_by_task(battery, named)
+        seed = settle_seed(folder.run.get("seed") if seed is None else seed)
         options = {
             "priors": priors,
             "formula": formula,
@@ -188,13 +190,14 @@ def analyze(
             "engine": engine,
             "sampler": sampler,
         }
-        planned = plan(trials, chosen, ordered, seed=seed, thorough=thorough, **options)  # type: ignore[arg-type]
+        planned = plan(battery, chosen, ordered, seed=seed, thorough=thorough, **options)  # type: ignore[arg-type]
         workers.check()
-        folder.claim([*RESULT_FILES, TRIALS_FILE, *map(fit_file, planned)])
+        files = [TRIALS_FILE, *(f"trials.{number}.nc" for number in range(2, len(battery.parts) + 1))]
+        folder.claim([*RESULT_FILES, *files, *map(fit_file, planned)])
         if progress:
-            for text in (description.short(), *advice(planned, trials)):
+            for text in (*(description.short() for description in descriptions), *advice(planned, battery)):
                 say(text)
-        folder.clear(REMADE)
+        folder.clear([*REMADE, *(name for name in _trial_files(folder) if name not in files)])
         folder.run = {
             "seed": seed,
             "methods": ordered,
@@ -202,14 +205,21 @@ def analyze(
             "by": by,
             "formula": formula,
             "joint": joint,
-            "simulated": looks_simulated(trials, chosen.values()),
+            "simulated": any(looks_simulated(part, chosen[part.tasks[0]].values()) for part in battery.parts),
+            "trials": files,
             "versions": versions(),
             "fits": [_entry(job) for job in planned],
             # File -> the fingerprint of the fit that it holds.
             "saved": folder.run.get("saved", {}),
         }
-        folder.write(TRIALS_FILE, lambda path: save_trials(trials, path))
-        return _run(JobRunner(folder, trials, planned, progress), workers, progress)
+        for name, part in zip(files, battery.parts, strict=True):
+            folder.write(name, partial(save_trials, part))
+        return _run(JobRunner(folder, battery, planned, progress), workers, progress)
+
+
+def _trial_files(folder: Folder) -> list[str]:
+    """One for each part of the battery. Format 1 had one part."""
+    return list(folder.run.get("trials", [TRIALS_FILE]))
 
 
 def _entry(job: Job) -> dict[str, Any]:
@@ -237,12 +247,14 @@ def _saved(folder: Folder, entry: Mapping[str, Any]) -> FitRecord | None:
     return record
 
 
-def _check_same_trials(folder: Folder, entry: Mapping[str, Any], problem: Problem, cohort: Trials) -> None:
+def _check_same_trials(folder: Folder, entry: Mapping[str, Any], problem: Problem, battery: Battery) -> None:
+    task = problem.trials.tasks[0]
+    cohort = battery.part_with(task) if task in battery.tasks else battery.parts[0]
     tasks = [task for task in problem.trials.tasks if task in cohort.tasks]
     if found := difference(problem, replace(problem, trials=cohort.select(task=tasks) if tasks else cohort)):
         raise InputError(
-            f"{entry['file']} and {TRIALS_FILE} in {folder.path} are of different data: {found}. "
-            "Run `bayes-dl analyze` again."
+            f"{entry['file']} and {listing(_trial_files(folder))} in {folder.path} are of different data: "
+            f"{found}. Run `bayes-dl analyze` again."
         )
 
 
@@ -251,13 +263,13 @@ def rebuild(path: str | PathLike[str], jobs: int | None = None, progress: bool =
     with Folder(path) as folder:
         if "fits" not in folder.run:
             raise InputError(f"{path} holds no results of `bayes-dl analyze`.")
-        trials, planned, absent = load_trials(folder.path / TRIALS_FILE), [], []
-        cohorts = groups_of(trials, folder.run["by"])
+        battery = Battery(tuple(load_trials(folder.path / name) for name in _trial_files(folder)))
+        cohorts, planned, absent = groups_of(battery, folder.run["by"]), [], []
         for entry in folder.run["fits"]:
             if (record := _saved(folder, entry)) is None:
                 absent.append(entry["file"])
                 continue
-            problem, cohort = record.problem, cohorts.get(entry["group"], trials)
+            problem, cohort = record.problem, cohorts.get(entry["group"], battery)
             _check_same_trials(folder, entry, problem, cohort)
             targets = targets_of(problem, cohort)
             planned.append(Job(entry["model"], entry["group"], problem, targets, folder.run["thorough"]))
@@ -265,7 +277,7 @@ def rebuild(path: str | PathLike[str], jobs: int | None = None, progress: bool =
             raise InputError(f"{path} holds no finished fit yet. Run `bayes-dl analyze` again to finish it.")
         folder.claim(RESULT_FILES)
         folder.clear(REMADE)
-        runner = JobRunner(folder, trials, planned, progress, any_version=True)
+        runner = JobRunner(folder, battery, planned, progress, any_version=True)
         if absent:
             runner.gaps.append(
                 f"Left out, as they failed, are damaged or are not finished: {listing(absent)}. "

@@ -4,7 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from bayes_dl.api.model import definitions, models_for
+from bayes_dl.data.battery import Battery, prefixed_errors
 from bayes_dl.data.design import Formula, covariate, level_labels
+from bayes_dl.data.runs import Layout
 from bayes_dl.data.text import file_name
 from bayes_dl.data.trials import Trials
 from bayes_dl.engine.definition import Definition
@@ -16,39 +19,88 @@ from bayes_dl.inference.fitting import SAMPLERS, pose
 from bayes_dl.inference.record import Problem
 
 
-def advice(jobs: Sequence[Job], trials: Trials) -> list[str]:
+def advice(jobs: Sequence[Job], battery: Battery) -> list[str]:
     """What to say before the work starts: how covariates are coded, and whether tasks look like groups."""
     found = list(dict.fromkeys(note for job in jobs for note in job.problem.settings.design.notes))
-    runs = trials.to_frame()[["participant", "task"]].drop_duplicates()
-    if len(trials.tasks) > 1 and runs["participant"].is_unique:
-        found.append(
-            f"Nobody did more than one of {listing(trials.tasks)}. If these are groups, give --label group."
-        )
+    for trials in battery.parts:
+        runs = trials.to_frame()[["participant", "task"]].drop_duplicates()
+        if len(trials.tasks) > 1 and runs["participant"].is_unique:
+            found.append(
+                f"Nobody did more than one of {listing(trials.tasks)}. "
+                "If these are groups, give --label group."
+            )
+    return found + unmatched(battery)
+
+
+def unmatched(battery: Battery) -> list[str]:
+    return [
+        f"No participant of {listing(part.tasks)} ({listing(part.participants, 3)}) is in another task, so "
+        "its parameters are set beside no others. If these are the same people, make the ids match."
+        for part in battery.strangers()
+    ]
+
+
+def groups_of(battery: Battery, by: str | None) -> dict[str | None, Battery]:
+    if by is None:
+        return {None: battery}
+    groups: dict[str, list[Trials]] = {}
+    for part in battery.parts:
+        with prefixed_errors(battery.prefix(part)):
+            values = level_labels(covariate(part, by))
+        if values.nunique() > MOST_GROUPS:
+            raise InputError(
+                f"The covariate {by!r} has {values.nunique()} values, "
+                f"and at most {MOST_GROUPS} groups are fitted apart."
+            )
+        for level in values.unique():
+            groups.setdefault(level, []).append(part.select(participant=list(values.index[values == level])))
+    return {level: Battery(tuple(parts)) for level, parts in groups.items()}
+
+
+def _runs_on(definition: Definition, trials: Trials) -> bool:
+    try:
+        definition.check_runs_on(Layout.of(trials.paradigm))
+    except InputError:
+        return False
+    return True
+
+
+def models_by_task(battery: Battery, named: Mapping[str, Definition]) -> dict[str, Mapping[str, Definition]]:
+    """A named model goes to every task that it runs on. With none named, each task gets its usual ones."""
+    for definition in named.values():
+        if not any(_runs_on(definition, part) for part in battery.parts):
+            definition.check_runs_on(Layout.of(battery.parts[0].paradigm))
+    found: dict[str, Mapping[str, Definition]] = {}
+    for part in battery.parts:
+        own = {label: definition for label, definition in named.items() if _runs_on(definition, part)}
+        if named and not own:
+            raise InputError(
+                f"None of the models ({listing(named)}) runs on {listing(part.tasks)}. Name one for it too: "
+                "`bayes-dl models` lists them by paradigm."
+            )
+        found |= dict.fromkeys(part.tasks, own or definitions(models_for(part.paradigm)))
     return found
 
 
-def groups_of(trials: Trials, by: str | None) -> dict[str | None, Trials]:
-    if by is None:
-        return {None: trials}
-    values = level_labels(covariate(trials, by))
-    if values.nunique() > MOST_GROUPS:
-        raise InputError(
-            f"The covariate {by!r} has {values.nunique()} values, "
-            f"and at most {MOST_GROUPS} groups are fitted apart."
-        )
-    return {
-        level: trials.select(participant=list(values.index[values == level])) for level in values.unique()
-    }
-
-
-def targets_of(problem: Problem, cohort: Trials) -> tuple[Trials, ...]:
-    """The tasks that a fit can predict: those that share participants with it or, for a population, all."""
+def targets_of(problem: Problem, cohort: Battery) -> tuple[Trials, ...]:
+    """The tasks that a fit can predict: its model runs there, on its participants or from its population."""
     if problem.settings.joint:
         return ()
-    tasks, people = (cohort.select(task=task) for task in cohort.tasks), set(problem.trials.participants)
+    people, for_anyone = set(problem.trials.participants), problem.settings.method == "hierarchical"
     return tuple(
-        t for t in tasks if problem.settings.method == "hierarchical" or people & set(t.participants)
+        trials
+        for trials in cohort.by_task().values()
+        if (for_anyone or people & set(trials.participants)) and _runs_on(problem.definition, trials)
     )
+
+
+def _fitted_together(cohort: Battery, joint: str | None) -> list[tuple[Trials, str | None]]:
+    """Each task alone, then the tasks of each part that a joint model can take."""
+    found: list[tuple[Trials, str | None]] = [(trials, None) for trials in cohort.by_task().values()]
+    if joint is not None:
+        # Where no part has two tasks, `pose` says what is wrong with the first.
+        found += [(part, joint) for part in [p for p in cohort.parts if len(p.tasks) > 1] or cohort.parts]
+    return found
 
 
 def fit_file(job: Job) -> str:
@@ -65,8 +117,8 @@ def _for_model(formula: Formula, definition: Definition) -> Formula:
 
 
 def plan(
-    trials: Trials,
-    models: Mapping[str, Definition],
+    battery: Battery,
+    models: Mapping[str, Mapping[str, Definition]],
     methods: Sequence[str],
     *,
     by: str | None,
@@ -78,40 +130,42 @@ def plan(
     thorough: bool,
     **options: Any,
 ) -> list[Job]:
+    """`models` has each task's, by label."""
     if (formula is not None or joint is not None) and "hierarchical" not in methods:
         raise InputError("A formula or a joint model needs the hierarchical method.")
     samplers = dict.fromkeys(name for method in methods for name in SAMPLERS[method])
     if sampler is not None and sampler not in samplers:
         raise unknown(f"sampler for {listing(methods)},", sampler, samplers)
-    parameters = dict.fromkeys(name for definition in models.values() for name in definition.declared)
+    parameters = dict.fromkeys(
+        name for own in models.values() for model in own.values() for name in model.declared
+    )
     for name in (name for given in (formula, priors) if isinstance(given, Mapping) for name in given):
         if name not in parameters:
             raise unknown("parameter", name, parameters)
 
     jobs = []
     for method in methods:
-        for group, cohort in groups_of(trials, by).items():
-            layouts: list[tuple[Trials, str | None]] = [
-                (cohort.select(task=task), None) for task in cohort.tasks
-            ]
-            layouts += [(cohort, joint)] * (joint is not None and method == "hierarchical")
-            for fitted, kind in layouts:
-                for label, definition in models.items():
-                    problem = pose(
-                        definition,
-                        fitted,
-                        method=method,
-                        formula=_for_model(formula, definition) if method == "hierarchical" else None,
-                        joint=kind,
-                        sampler=sampler if sampler in SAMPLERS[method] else None,
-                        priors={n: v for n, v in priors.items() if n in definition.declared}
-                        if isinstance(priors, Mapping)
-                        else priors,
-                        **options,
-                    )
+        hierarchical = method == "hierarchical"
+        for group, cohort in groups_of(battery, by).items():
+            for fitted, kind in _fitted_together(cohort, joint if hierarchical else None):
+                for label, definition in models[fitted.tasks[0]].items():
+                    with prefixed_errors(battery.prefix(fitted)):
+                        problem = pose(
+                            definition,
+                            fitted,
+                            method=method,
+                            formula=_for_model(formula, definition) if hierarchical else None,
+                            joint=kind,
+                            sampler=sampler if sampler in SAMPLERS[method] else None,
+                            priors={n: v for n, v in priors.items() if n in definition.declared}
+                            if isinstance(priors, Mapping)
+                            else priors,
+                            **options,
+                        )
                     jobs.append(Job(label, group, problem, targets_of(problem, cohort), thorough))
                     for target in jobs[-1].targets:
                         check_target(problem, target)
+    trials = battery.parts[0]
     others = [task for task in trials.tasks if task != jobs[0].problem.task]
     if others and by is None and all(len(job.targets) == 1 for job in jobs):
         check_target(jobs[0].problem, trials.select(task=others))

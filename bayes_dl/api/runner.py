@@ -10,12 +10,14 @@ import pandas as pd
 
 from bayes_dl._version import __version__
 from bayes_dl.api.folder import Folder
-from bayes_dl.api.planning import fit_file
+from bayes_dl.api.planning import fit_file, unmatched
 from bayes_dl.api.reading import describe
+from bayes_dl.data.battery import Battery
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError, count
 from bayes_dl.evaluation.across_tasks import generalization
 from bayes_dl.evaluation.across_tasks.carry_over import carry_over_summary, carry_over_warnings
+from bayes_dl.evaluation.across_tasks.counterparts import counterparts_table
 from bayes_dl.evaluation.across_tasks.paper import agreement_table
 from bayes_dl.evaluation.criteria.comparison import COLUMNS as COMPARISON_COLUMNS
 from bayes_dl.evaluation.criteria.scores import Scores
@@ -98,6 +100,7 @@ TABLES = (
     "carry_over",
     "carry_over_summary",
     "agreement",
+    "counterparts",
     "behaviour",
     "behaviour_groups",
     "behaviour_blocks",
@@ -110,22 +113,25 @@ class JobRunner:
     """With `any_version`, fits that another version of bayes_dl saved are used too."""
 
     def __init__(
-        self, folder: Folder, trials: Trials, jobs: Sequence[Job], talk: bool, any_version: bool = False
+        self, folder: Folder, battery: Battery, jobs: Sequence[Job], talk: bool, any_version: bool = False
     ) -> None:
-        self.folder, self.trials, self.jobs = folder, trials, jobs
+        self.folder, self.battery, self.jobs = folder, battery, jobs
         self.talk, self.any_version = talk, any_version
         self.results: dict[int, JobResult] = {}
         self.comparisons: dict[Place, tuple[Tables, list[str]]] = {}
-        self.behaviour, self.behaviour_warnings = behaviour_tables(trials, by=self._groupings())
+        described = [behaviour_tables(part, by=self._groupings(part)) for part in battery.parts]
+        self.behaviour = gather(tables for tables, _ in described)
+        self.behaviour_warnings = [text for _, warnings in described for text in warnings]
         # On fits that are missing from the folder.
         self.gaps: list[str] = []
 
-    def _groupings(self) -> list[Grouping]:
+    def _groupings(self, part: Trials) -> list[Grouping]:
         """By the formula's factors, and by the covariate whose groups are fitted apart."""
-        orders = {name: list(members) for job in self.jobs for name, members in groupings(job.problem)}
+        problems = [job.problem for job in self.jobs if job.problem.trials.tasks[0] in part.tasks]
+        orders = {name: list(members) for problem in problems for name, members in groupings(problem)}
         if (by := self.folder.run["by"]) is not None:
             orders.setdefault(by, [])
-        return [grouping(self.trials, name, order) for name, order in orders.items()]
+        return [grouping(part, name, order) for name, order in orders.items()]
 
     def run(self, workers: Workers, report: Report) -> None:
         # Maximum likelihood goes first: it is quick, and the other methods' BIC reuses its maxima.
@@ -218,17 +224,18 @@ class JobRunner:
                 own += [self.results[i].tables for i, job in enumerate(self.jobs) if job.place == place]
                 labels = {} if place[0] is None else {"group": place[0]}
                 parts += [{name: table.assign(**labels) for name, table in tables.items()} for tables in own]
-        tables = gather(parts)
+        tables, own_words = gather(parts), [part.paradigm._table_names for part in self.battery.parts]
         for name, columns in CONTRACT.items():
             if name in tables or name not in ONLY_WITH_ROWS:
                 table = tables.get(name, pd.DataFrame())
-                columns = [self.trials.paradigm._table_names.get(column, column) for column in columns]
+                columns = [words.get(column, column) for words in own_words for column in columns]
                 tables[name] = table.reindex(columns=list(dict.fromkeys([*columns, *table.columns])))
         tables["generalization_summary"] = generalization.summarise(tables["generalization"])
         if "carry_over" in tables:
             tables["carry_over_summary"] = carry_over_summary(tables["carry_over"])
-        apart = tables["parameters"]["task"].isin(self.trials.tasks)
+        apart = tables["parameters"]["task"].isin(self.battery.tasks)
         tables["agreement"] = agreement_table(tables["parameters"][apart])
+        tables["counterparts"] = counterparts_table(tables["parameters"][apart], self.battery)
         return {name: t for name, t in (tables | self.behaviour).items() if len(t) or name in CONTRACT}
 
     def _places(self) -> list[Place]:
@@ -253,14 +260,16 @@ class JobRunner:
             found += generalization_warnings(tables, known=found)
         if "carry_over" in tables:
             found += carry_over_warnings(tables["carry_over"])
-        return list(dict.fromkeys([*found, *self.behaviour_warnings]))
+        return list(dict.fromkeys([*found, *unmatched(self.battery), *self.behaviour_warnings]))
 
     def context(self, tables: Tables) -> dict[str, Any]:
         """What a report needs to know besides the tables."""
-        description = describe(self.trials)
+        battery = self.battery
         return {
-            "trials": self.trials,
-            "suspicions": description.suspicions,
+            "trials": battery,
+            "suspicions": [
+                battery.prefix(part) + text for part in battery.parts for text in describe(part).suspicions
+            ],
             "models": {job.label: job.problem.definition for job in self.jobs},
             "settings": {job.place[2]: asdict(job.problem.settings) for job in reversed(self.jobs)},
             "factors": {name for job in self.jobs for name in job.problem.settings.design.levels},

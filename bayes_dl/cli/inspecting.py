@@ -23,7 +23,7 @@ def check(
     exclude: o.Exclude = None,
 ) -> None:
     """Show how files are read, and anything suspicious."""
-    from bayes_dl.api.reading import describe
+    from bayes_dl.api.battery import describe_parts
 
     reading = o.reading(
         columns,
@@ -38,7 +38,7 @@ def check(
         cards=cards,
         exclude=exclude,
     )
-    print(describe(o.source_of(files), **reading).full())
+    print("\n\n".join(part.full() for part in describe_parts(o.source_of(files), **reading)))
 
 
 def models(

@@ -14,10 +14,10 @@ DEMO_POPULATION = {"alpha": (-0.4, 0.6), "lambda": (-1.1, 0.5), "A": (0.7, 0.6),
 DEMO_PARTICIPANTS, DEMO_TRIALS = 12, 100
 
 
-def _formula(texts: list[str] | None, models: list[str] | None, paradigm: str | None) -> Any:
+def _formula(texts: list[str] | None, models: list[str] | None, source: Any, reading: dict[str, Any]) -> Any:
     """'~ group' is for every parameter, and 'lambda + c ~ group' for some. A parameter's terms add up."""
+    from bayes_dl.api.battery import describe_parts
     from bayes_dl.api.model import definitions, models_for
-    from bayes_dl.paradigms import find_paradigm
 
     sides = []
     for text in texts or ():
@@ -31,7 +31,10 @@ def _formula(texts: list[str] | None, models: list[str] | None, paradigm: str | 
     if not named:
         return formula(None) if sides else None
     if not all(names for names, _ in sides):
-        fitted = definitions(models or models_for(find_paradigm(paradigm)))
+        if not models:
+            paradigms = [part.trials.paradigm for part in describe_parts(source, **reading)]
+            models = list(dict.fromkeys(name for paradigm in paradigms for name in models_for(paradigm)))
+        fitted = definitions(models)
         named += [name for model in fitted.values() for name in model.parameters]
     return {name: formula(name) for name in named}
 
@@ -82,20 +85,21 @@ def analyze(
 
     By default: the paradigm's usual models (for gambling, the eight of Ahn et al. 2008), by all three
     methods, on every task. Run it again on the same folder to carry on where it stopped.
+
+    For tasks of different paradigms, give one battery file (.toml) with each task's file and paradigm.
     """
     chosen: dict[str, Any] = {
         name: value for name, value in {"models": model, "methods": method}.items() if value
     }
     chosen |= {
         "priors": priors,
-        "formula": _formula(formula, model, paradigm),
         "reference": o.pairs("--reference", reference, "COVARIATE=LEVEL") or None,
         "by": by,
         "joint": joint,
         "engine": engine,
         "sampler": sampler,
     }
-    chosen |= o.reading(
+    reading = o.reading(
         columns,
         options,
         shown,
@@ -108,16 +112,10 @@ def analyze(
         cards=cards,
         exclude=exclude,
     )
+    source = o.source_of(files)
+    chosen |= reading | {"formula": _formula(formula, model, source, reading)}
     print(
-        bdl.analyze(
-            o.source_of(files),
-            out=out,
-            seed=seed,
-            thorough=thorough,
-            jobs=jobs,
-            scheduler=scheduler,
-            **chosen,
-        )
+        bdl.analyze(source, out=out, seed=seed, thorough=thorough, jobs=jobs, scheduler=scheduler, **chosen)
     )
 
 

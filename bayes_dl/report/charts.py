@@ -20,7 +20,7 @@ from bayes_dl.report.study import PAIR, Study, leading, like, ranked
 MARGINS, ROW, PANEL = 0.95, 0.17, 2.4
 
 
-def _charts(
+def charts_by_group(
     name: str,
     caption: str,
     draw: Callable[..., Any],
@@ -48,7 +48,7 @@ def comparison(study: Study) -> list[Chart]:
         "is its Monte Carlo error. Other errors are paired by participant."
     )
     parts = [rows for rows in study.comparisons if len(ranked(rows)) > 1]
-    return _charts("comparison", caption, plots.comparison, parts, _models)
+    return charts_by_group("comparison", caption, plots.comparison, parts, _models)
 
 
 def behaviour(study: Study) -> list[Chart]:
@@ -59,9 +59,11 @@ def behaviour(study: Study) -> list[Chart]:
     if any(rows["axis"].str.endswith("lock").any() for rows in pictures):
         caption += f" A block is {BLOCK} trials."
     return [
-        *_charts("behaviour", caption, plots.behaviour, pictures),
-        *_charts("good_decks", f"The share of good decks {by_block}", plots.behaviour, good),
-        *_charts("decks", f"Each deck's share {by_block} The dotted line is chance.", plots.decks, each),
+        *charts_by_group("behaviour", caption, plots.behaviour, pictures),
+        *charts_by_group("good_decks", f"The share of good decks {by_block}", plots.behaviour, good),
+        *charts_by_group(
+            "decks", f"Each deck's share {by_block} The dotted line is chance.", plots.decks, each
+        ),
     ]
 
 
@@ -74,7 +76,7 @@ def families(study: Study) -> list[Chart]:
         rows for rows in split(study["families"], "group", "task") if not named_in(rows, "best_left_out")
     ]
     parts = split(pd.concat(tasks), "group", "method", "task") if tasks else []
-    return _charts("families", caption, plots.families, parts, len)
+    return charts_by_group("families", caption, plots.families, parts, len)
 
 
 def best_models(parts: Sequence[pd.DataFrame]) -> list[Chart]:
@@ -82,7 +84,7 @@ def best_models(parts: Sequence[pd.DataFrame]) -> list[Chart]:
         "How many participants each model describes best. The pale part of a bar counts those for whom "
         "another model is almost as good."
     )
-    return _charts("best_models", caption, plots.best_models, parts, _models)
+    return charts_by_group("best_models", caption, plots.best_models, parts, _models)
 
 
 def parameters(study: Study) -> list[Chart]:
@@ -93,7 +95,7 @@ def parameters(study: Study) -> list[Chart]:
     parts = [
         rows for rows in study.of_best(study["parameters"]) if determined(rows)["estimate"].notna().any()
     ]
-    return _charts(
+    return charts_by_group(
         "parameters", caption, plots.parameters, parts, lambda rows: 2.6 * rows["parameter"].nunique()
     )
 
@@ -102,7 +104,7 @@ def effects(study: Study) -> list[Chart]:
     caption = "Effects under the model that ranks first. A slope is per standard deviation of its covariate."
     best = study.of_best(study.valued("effects", "mean"))
     parts = [part for rows in best for part in split(rows[rows["kind"] != "level"], "kind")]
-    return _charts("effects", caption, plots.effects, parts, lambda rows: 1.8 * len(rows))
+    return charts_by_group("effects", caption, plots.effects, parts, lambda rows: 1.8 * len(rows))
 
 
 def generalization(study: Study) -> list[Chart]:
@@ -119,8 +121,8 @@ def generalization(study: Study) -> list[Chart]:
     closest = (rows.loc[rows["msd"].idxmin()] for rows in leading(study["simulation"], "msd", *PAIR))
     curves = [like(study["curves"], row, *PAIR, "method", "model") for row in closest]
     return [
-        *_charts("generalization", short_term, plots.generalization, people, _models),
-        *_charts("curves", long_term, plots.curves, curves),
+        *charts_by_group("generalization", short_term, plots.generalization, people, _models),
+        *charts_by_group("curves", long_term, plots.curves, curves),
     ]
 
 
@@ -134,7 +136,7 @@ def predictive(study: Study) -> list[Chart]:
     return [
         chart
         for mode, caption in captions.items()
-        for chart in _charts(
+        for chart in charts_by_group(
             f"predictive_{mode.replace(' ', '_')}",
             f"{caption} {bars}",
             partial(plots.prediction, mode=mode),

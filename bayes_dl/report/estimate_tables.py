@@ -5,6 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from bayes_dl.evaluation.across_tasks.paper import paper_tables
+from bayes_dl.paradigms import is_default
 from bayes_dl.plots.canvas import place, split
 from bayes_dl.plots.wording import criterion_name, probability
 from bayes_dl.report.blocks import TextTable
@@ -90,9 +91,13 @@ def agreement(study: Study) -> list[TextTable]:
 
 
 def paper(study: Study) -> list[TextTable]:
-    """Tables 3 to 6, for each method."""
+    """Tables 3 to 6, for each method. They are of gambling tasks only."""
     names = ("participants", "parameters", "generalization_summary", "simulation")
-    given = {name: study[name] for name in names}
+    others = [task for part in study.battery.parts if not is_default(part.paradigm) for task in part.tasks]
+    given = {
+        name: study[name][~study[name].filter(["task", "source", "target"]).isin(others).any(axis=1)]
+        for name in names
+    }
     if any(table.empty for table in given.values()):
         return []
     tables = []

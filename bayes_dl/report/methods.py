@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from bayes_dl.data.design import level_labels
+from bayes_dl.data.trials import Trials
 from bayes_dl.errors import count
 from bayes_dl.evaluation.across_tasks.generalization import REPEATS, SMOOTHING
 from bayes_dl.inference.diagnosis import PERSON_ESS, PERSON_RHAT, POPULATION_ESS, POPULATION_RHAT
@@ -54,19 +55,23 @@ def methods(study: Study) -> list[Paragraph]:
 
 
 def _data_and_models(study: Study) -> Iterator[str]:
-    trials = study.trials
+    battery = study.battery
     people = count(
-        len(trials.participants), "simulated participant" if study.run["simulated"] else "participant"
+        len(battery.participants), "simulated participant" if study.run["simulated"] else "participant"
     )
-    yield f"We analysed {count(len(trials), 'trial')} of {people}{on_tasks(trials.tasks)}."
+    trials = count(sum(map(len, battery.parts)), "trial")
+    yield f"We analysed {trials} of {people}{on_tasks(battery.tasks)}."
     yield from _sizes(study)
-    yield f"Payoffs were divided by {trials.scale:g}." if trials.scale != 1 else "Payoffs were not rescaled."
-    if trials.paradigm._scores_first_trial:
-        yield "Every choice was scored, and missed trials were skipped."
-    else:
-        yield "The first trial of each run was not scored, and missed trials were skipped."
-    if "afresh" in trials._frame:
-        yield "Learning started afresh in each block."
+    tasks_by_clause: dict[str, list[str]] = {}
+    for part in battery.parts:
+        for clause in _handling(part):
+            tasks_by_clause.setdefault(clause, []).extend(part.tasks)
+    for clause, tasks in tasks_by_clause.items():
+        yield (
+            f"{clause.capitalize()}."
+            if len(tasks) == len(battery.tasks)
+            else f"In {joined(tasks)}, {clause}."
+        )
     by_source: dict[str, list[str]] = {}
     for label, definition in study.models.items():
         by_source.setdefault(definition.citation, []).append(label)
@@ -76,11 +81,21 @@ def _data_and_models(study: Study) -> Iterator[str]:
         yield f"Each group of {study.run['by']} was fitted and compared on its own."
 
 
+def _handling(trials: Trials) -> Iterator[str]:
+    yield f"payoffs were divided by {trials.scale:g}" if trials.scale != 1 else "payoffs were not rescaled"
+    if trials.paradigm._scores_first_trial:
+        yield "every choice was scored, and missed trials were skipped"
+    else:
+        yield "the first trial of each run was not scored, and missed trials were skipped"
+    if "afresh" in trials._frame:
+        yield "learning started afresh in each block"
+
+
 def _sizes(study: Study) -> Iterator[str]:
     """Of the tasks, if not everyone did each, and of the groups."""
-    trials, covariates = study.trials, study.trials.covariates
-    by_task = trials.to_frame().groupby("task", sort=False)["participant"].nunique()
-    if by_task.min() < len(trials.participants):
+    battery, covariates = study.battery, study.battery.covariates
+    by_task = {task: len(trials.participants) for task, trials in battery.by_task().items()}
+    if min(by_task.values()) < len(battery.participants):
         yield f"Of these, {joined(f'{size} did {task}' for task, size in by_task.items())}."
     for name in covariates:
         if name == study.run["by"] or name in study.factors or name.lower() == "group":

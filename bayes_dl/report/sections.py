@@ -6,11 +6,11 @@ import pandas as pd
 
 from bayes_dl.data.reading.step4_doubts import DOUBT
 from bayes_dl.errors import count
-from bayes_dl.paradigms import is_default
 from bayes_dl.plots.canvas import place, split
 from bayes_dl.plots.weights import model_weights
 from bayes_dl.report import charts, estimate_tables, model_tables, study_tables
 from bayes_dl.report.blocks import Block, Bullets, Paragraph, Section
+from bayes_dl.report.counterparts import counterparts
 from bayes_dl.report.fit_answer import disagreement, fit_sentences, rule_sentence
 from bayes_dl.report.generalization_answer import (
     fit_against_generalization,
@@ -25,9 +25,9 @@ WARNINGS_ON_TOP = 6
 
 
 def headline(study: Study) -> str:
-    people, models = count(len(study.trials.participants), "participant"), count(len(study.models), "model")
+    people, models = count(len(study.battery.participants), "participant"), count(len(study.models), "model")
     ways = joined(METHOD_NAMES[method] for method in study.run["methods"])
-    return f"{people}{on_tasks(study.trials.tasks)} · {models} · {ways} fits"
+    return f"{people}{on_tasks(study.battery.tasks)} · {models} · {ways} fits"
 
 
 def sections(study: Study) -> list[Section]:
@@ -36,7 +36,7 @@ def sections(study: Study) -> list[Section]:
         ("answer", "The answer"): _answer(study),
         ("data", "Data and behaviour"): [
             *study_tables.data(study),
-            *_bullets("How the files were read", [n for n in study.trials.notes if not n.startswith(DOUBT)]),
+            *_bullets("How the files were read", _reading_notes(study)),
             *charts.behaviour(study),
             *study_tables.behaviour(study),
         ],
@@ -56,6 +56,7 @@ def sections(study: Study) -> list[Section]:
             *estimate_tables.population(study),
             *estimate_tables.agreement(study),
         ],
+        ("counterparts", "Across tasks"): counterparts(study),
         ("effects", "Effects"): [*charts.effects(study), *estimate_tables.effects(study)],
         ("generalization", "Generalization"): _introduced(
             "Parameters that were estimated on the source task predict the same people on the target task.",
@@ -67,7 +68,7 @@ def sections(study: Study) -> list[Section]:
         ],
         ("paper", "Tables as in Ahn et al."): _introduced(
             f"These results, in the layout of: {GENERALIZATION_PAPER}",
-            estimate_tables.paper(study) if is_default(study.trials.paradigm) else [],
+            estimate_tables.paper(study),
         ),
         ("diagnostics", "Diagnostics"): [
             *_bullets("All warnings", study.warnings if len(study.warnings) > WARNINGS_ON_TOP else []),
@@ -111,6 +112,16 @@ def _answer(study: Study) -> list[Block]:
         *_bullets("Which model generalizes", [p for r in pairs for p in generalization_sentences(study, r)]),
         *_bullets("Whether the criteria agree", [text for text in agreements if text]),
         _cautions(study),
+    ]
+
+
+def _reading_notes(study: Study) -> list[str]:
+    battery = study.battery
+    return [
+        battery.prefix(part) + note
+        for part in battery.parts
+        for note in part.notes
+        if not note.startswith(DOUBT)
     ]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from bayes_dl.data.trials import Trials
+from bayes_dl.data.battery import Battery
 from bayes_dl.engine.definition import Definition
 from bayes_dl.inference.by_person import FAILED
 from bayes_dl.inference.record import METHODS
@@ -19,7 +19,7 @@ PAIR = ("group", "source", "target")
 class Study:
     def __init__(self, tables: Mapping[str, pd.DataFrame], context: Mapping[str, Any]) -> None:
         self._tables = tables
-        self.trials: Trials = context["trials"]
+        self.battery: Battery = context["trials"]
         self.models: Mapping[str, Definition] = context["models"]
         self.settings: Mapping[str, Mapping[str, Any]] = context["settings"]
         self.run: Mapping[str, Any] = context["run"]

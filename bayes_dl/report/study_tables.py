@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from bayes_dl.data.trials import played_rows, unscaled_runs
+from bayes_dl.data.trials import Trials, played_rows, unscaled_runs
 from bayes_dl.modelling.parameter import prior_of
 from bayes_dl.plots.canvas import split
 from bayes_dl.plots.wording import number, probability
@@ -12,11 +12,15 @@ from bayes_dl.report.study import Study, failed, like, warned
 
 
 def data(study: Study) -> list[TextTable]:
-    paradigm, lines = study.trials.paradigm, []
+    return [_data(part, study.battery.prefix(part)) for part in study.battery.parts]
+
+
+def _data(trials: Trials, prefix: str) -> TextTable:
+    paradigm, lines = trials.paradigm, []
     # An amount that depends on the choice alone tells the options apart.
     payoffs = [name for name, c in paradigm._inputs().items() if c.amount and c.given == ("choice",)]
-    for task, rows in study.trials.to_frame().groupby("task", sort=False):
-        lengths, runs = rows.groupby("participant").size(), unscaled_runs(study.trials, str(task))
+    for task, rows in trials.to_frame().groupby("task", sort=False):
+        lengths, runs = rows.groupby("participant").size(), unscaled_runs(trials, str(task))
         lines.append(
             {
                 "Task": task,
@@ -34,7 +38,8 @@ def data(study: Study) -> list[TextTable]:
             labels = runs.layout.choices["choice"].labels or ()
             lines[-1] |= {f"Net {labels[int(option)]}": number(mean) for option, mean in means.items()}
     note = f"Net is the mean payoff that people got from each {paradigm.option_word}, in the file's units."
-    return [TextTable("The data", pd.DataFrame(lines).fillna(""), 1, note if payoffs else "")]
+    title = f"{prefix}the data" if prefix else "The data"
+    return TextTable(title, pd.DataFrame(lines).fillna(""), 1, note if payoffs else "")
 
 
 def behaviour(study: Study) -> list[TextTable]:
@@ -105,7 +110,7 @@ def _population_of(study: Study, fit: pd.Series) -> pd.DataFrame | None:
         return None
     rows = like(table, fit, "model")
     # A joint fit's rows go by labels that are no task of the data.
-    tasks = study.trials.tasks
+    tasks = study.battery.tasks
     return like(rows, fit, "task") if fit["task"] in tasks else rows[~rows["task"].isin(tasks)]
 
 

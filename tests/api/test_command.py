@@ -103,7 +103,7 @@ def test_exclude_leaves_people_out_and_says_so(run):
     ],
 )
 def test_the_terms_of_several_formulas_add_up(texts, expected):
-    assert _formula(texts, ["wsls"]) == expected
+    assert _formula(texts, ["wsls"], None, {}) == expected
 
 
 @pytest.mark.parametrize(

@@ -35,32 +35,32 @@ def paper_tables(tables: Mapping[str, pd.DataFrame], method: str) -> dict[str, p
     }
 
 
+def correlations(both: pd.DataFrame) -> dict[str, float]:
+    """Of two columns of estimates, with Fisher's 95% interval. Empty for too few people, or no spread."""
+    if len(both) <= 3 or both.nunique().min() == 1:
+        return {}
+    r = both.corr().iloc[0, 1]
+    centre, reach = np.arctanh(r.clip(-1 + 1e-15, 1 - 1e-15)), 1.96 / np.sqrt(len(both) - 3)
+    return {
+        "n_participants": len(both),
+        "pearson": r,
+        "lower": np.tanh(centre - reach),
+        "upper": np.tanh(centre + reach),
+        "spearman": both.corr("spearman").iloc[0, 1],
+    }
+
+
 def agreement_table(parameters: pd.DataFrame) -> pd.DataFrame:
-    """Correlations between each parameter's estimates on two tasks, with Fisher's 95% interval.
+    """Correlations between each parameter's estimates on two tasks.
 
     Estimation error pulls these towards zero; a joint fit's correlation is free of that.
     """
-    keys, rows = ["group"] * ("group" in parameters) + ["method", "model", "parameter"], []
+    keys, rows = [key for key in ("group", "method", "model", "parameter") if key in parameters], []
     for labels, table in determined(parameters).dropna(subset="estimate").groupby(keys, sort=False):
         wide = table.pivot(index="participant", columns="task", values="estimate")
+        warnings = table.groupby("task")["warning"].agg(lambda texts: min(texts, key=len))
         for first, second in itertools.combinations(table["task"].unique(), 2):
-            both = wide[[first, second]].dropna()
-            if len(both) > 3 and both.nunique().min() > 1:
-                r = both.corr().iloc[0, 1]
-                lower, upper = np.tanh(
-                    np.arctanh(r.clip(-1 + 1e-15, 1 - 1e-15))
-                    + np.array([-1.96, 1.96]) / np.sqrt(len(both) - 3)
-                )
-                rows.append(
-                    dict(zip(keys, labels, strict=True))
-                    | {"first": first, "second": second, "n_participants": len(both), "pearson": r}
-                    | {"lower": lower, "upper": upper, "spearman": both.corr("spearman").iloc[0, 1]}
-                    | {
-                        "warning": " ".join(
-                            table.groupby("task")["warning"]
-                            .agg(lambda w: min(w, key=len))
-                            .loc[[first, second]]
-                        ).strip()
-                    }
-                )
+            if found := correlations(wide[[first, second]].dropna()):
+                place = dict(zip(keys, labels, strict=True)) | {"first": first, "second": second}
+                rows.append(place | found | {"warning": " ".join(warnings[[first, second]]).strip()})
     return pd.DataFrame(rows)

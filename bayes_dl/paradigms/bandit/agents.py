@@ -37,8 +37,8 @@ class GainAndLoss(Agent):
     parameters = {
         "Arew": Parameter("learning rate for gains", (0, 1)),
         "Apun": Parameter("learning rate for losses", (0, 1)),
-        "R": Parameter("sensitivity to gains", (0, 30)),
-        "P": Parameter("sensitivity to losses", (0, 30)),
+        "R": Parameter("sensitivity to rewards", (0, 30)),
+        "P": Parameter("sensitivity to punishments", (0, 30)),
         "xi": Parameter("lapse rate", (0, 1)),
         "dG": Parameter("decay of the other arms' values", (0, 1)),
         "dH": Parameter("decay of the other arms' losses", (0, 1)),
