@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.text import Text
 
 from bayes_dl.data.text import printable
+from bayes_dl.data.trials import DEFAULT_TASK
 from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.plots.colours import GREY
 
@@ -35,6 +36,9 @@ def place(rows: pd.DataFrame, *keys: str) -> str:
         words["source"] += f" → {words.pop('target')}"
     if words.get("played") == words.get("task"):
         words.pop("played", None)
+    # Files that name no task get a placeholder, which says nothing beside other words.
+    if words.get("task") == DEFAULT_TASK and len(words) > 1:
+        del words["task"]
     return ", ".join(words.values())
 
 

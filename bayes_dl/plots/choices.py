@@ -69,7 +69,9 @@ def behaviour_groups(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
             x = places[own.index] + GROUP_WIDTH * ((position + 0.5) / len(groups) - 0.5)
             ax.errorbar(x, own["mean"], own["sem"], elinewidth=0.8, **group_style(position))
             handles[short(name)] = Line2D([], [], **group_style(position))
-        _finish(ax, rows, "", (rows["mean"] + rows["sem"].fillna(0)).max(), handles=handles)
+        low, high = (rows["mean"] - rows["sem"].fillna(0)).min(), (rows["mean"] + rows["sem"].fillna(0)).max()
+        # Groups differ by little, so the axis need not start at 0.
+        _finish(ax, rows, "", high, handles=handles, lowest=low - 0.15 * (high - low))
 
     checked(table, "behaviour_groups", "covariate", "subgroup", "series", "level", "mean", "sem")
     return panels(
@@ -116,13 +118,11 @@ def prediction(table: pd.DataFrame, *, mode: str = "simulated", ax: Axes | None 
 
     columns = ("mode", "level", "series", "observed", "predicted", "lower", "upper")
     table = having(in_common_words(table, "predictive", *columns), "mode", mode).reset_index(drop=True)
-    return panels(
-        table,
-        ["group", "task", "played", "method", "model", "covariate", "subgroup", "participant"],
-        draw,
-        ax,
-        untitled=["covariate"],
-    )
+    keys = ["group", "task", "played", "method", "model", "covariate", "subgroup", "participant"]
+    untitled = ["covariate"]
+    if "subgroup" in table and "method" in table and table["method"].nunique() == 1:
+        untitled.append("method")
+    return panels(table, keys, draw, ax, untitled=untitled)
 
 
 def _series(rows: pd.DataFrame) -> list[tuple[dict[str, Any], pd.DataFrame]]:
@@ -160,6 +160,7 @@ def _finish(
     highest: float,
     axis: str = "Block",
     handles: dict[str, Line2D] | None = None,
+    lowest: float = 0,
 ) -> None:
     """Label the axes, and keep a strip above the data free for the legend, by default that of the series."""
     first, series = rows.iloc[0].dropna(), _series(rows)
@@ -173,10 +174,12 @@ def _finish(
         highest = max(highest, 1.6 / len(series))
     handles = handles or {str(own["series"].iloc[0]): Line2D([], [], **style) for style, own in series}
     per_line = max(1, LEGEND_LETTERS // (max(map(len, handles)) + 7))
-    ax.set_ylim(0, (highest or 1) * (1.05 + 0.15 * -(-len(handles) // per_line)))
+    ax.set_ylim(lowest, lowest + (highest - lowest or 1) * (1.05 + 0.15 * -(-len(handles) // per_line)))
     if highest > 1.5:
         ax.yaxis.set_major_formatter("{x:g}")
     else:
-        ax.set_yticks([tick for tick in ax.get_yticks() if tick <= min(1, ax.get_ylim()[1])])
+        ax.set_yticks(
+            [tick for tick in ax.get_yticks() if max(0, lowest) <= tick <= min(1, ax.get_ylim()[1])]
+        )
     if len(handles) > 1:
         legend(ax, handles, per_line)

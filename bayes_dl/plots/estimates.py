@@ -20,7 +20,7 @@ from bayes_dl.plots.canvas import (
     short,
 )
 from bayes_dl.plots.colours import GREY, INK, model_colour
-from bayes_dl.plots.wording import parameter_name
+from bayes_dl.plots.wording import parameter_name, term_names
 
 FIT = ["group", "task", "method", "model"]
 MOST_NAMED, BINS, LABEL_WIDTH = 30, 24, 16
@@ -94,8 +94,8 @@ def _intervals(rows: pd.DataFrame, ax: Axes) -> None:
     ax.hlines(positions, rows["lower"], rows["upper"], color=model_colour(rows["model"].iloc[0]), linewidth=2)
     ax.plot(rows["mean"], positions, "o", color=INK, markersize=4)
     reference(ax, x=0)
-    names = (printable(f"{row.parameter}: {row.term}") for row in rows.itertuples())
-    label_rows(ax, (textwrap.fill(name, LONGEST_LABEL, max_lines=3) for name in names))
+    names = map("{}: {}".format, rows["parameter"].map(printable), term_names(rows["term"]))
+    label_rows(ax, (textwrap.fill(name, LONGEST_LABEL + 4, max_lines=3) for name in names))
     correlations = rows["kind"].iloc[0] == "correlation"
     ax.set_xlabel(
         f"{'Correlation' if correlations else 'Effect on the latent scale'}\n(mean and 95% interval)"

@@ -8,8 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from bayes_dl.data.text import printable
-from bayes_dl.evaluation.estimates.distributions import GROUP_MEDIAN, PARTICIPANT, POPULATION
+from bayes_dl.evaluation.estimates.distributions import GROUP_ESTIMATE, GROUP_MEDIAN, PARTICIPANT, POPULATION
 from bayes_dl.evaluation.estimates.robustness import AVERAGE, MODEL, PRIOR
 from bayes_dl.evaluation.estimates.summaries import INTERVAL, NEAR
 from bayes_dl.plots.canvas import (
@@ -24,7 +23,7 @@ from bayes_dl.plots.canvas import (
     short,
 )
 from bayes_dl.plots.colours import GREY, INK, PALE, group_style, model_colour
-from bayes_dl.plots.wording import parameter_name
+from bayes_dl.plots.wording import parameter_name, term_names
 
 FIT = ["group", "task", "model"]
 # So that the outer bars of a bounded population are the shares that its table calls near the bounds.
@@ -38,9 +37,16 @@ def group_posteriors(table: pd.DataFrame, *, parameter: str | None = None, ax: A
     Args:
         parameter: Show only this one.
     """
-    table = _of_kinds(table, parameter, GROUP_MEDIAN, PARTICIPANT)
+    table = _of_kinds(table, parameter, GROUP_MEDIAN, GROUP_ESTIMATE, PARTICIPANT)
     rows = 2.5 * table.groupby("covariate")["subgroup"].nunique().max()
-    return panels(table, [*FIT, "covariate", "parameter"], _medians_and_people, ax, height_for(rows))
+    return panels(
+        table,
+        [*FIT, "covariate", "parameter"],
+        _medians_and_people,
+        ax,
+        height_for(rows),
+        untitled=["covariate"],
+    )
 
 
 def population(table: pd.DataFrame, *, parameter: str | None = None, ax: Axes | None = None) -> Axes:
@@ -70,7 +76,14 @@ def _medians_and_people(rows: pd.DataFrame, ax: Axes) -> None:
         x, density = _smoothed(median["value"].to_numpy())
         ax.fill_between(x, row, row - 0.48 * density, color=style["color"], alpha=0.45, linewidth=0)
         ax.hlines(row, *_quantiles(median, *INTERVAL), color=INK, linewidth=1.4)
-        ax.plot(_quantiles(median, 0.5), row, "o", color=INK, markerfacecolor="white", markersize=4)
+        ax.plot(
+            own["value"][own["kind"] == GROUP_ESTIMATE],
+            [row],
+            "o",
+            color=INK,
+            markerfacecolor="white",
+            markersize=4,
+        )
         # Evenly scattered without chance, so that the same table gives the same figure.
         heights = row + 0.14 + 0.24 * (GOLDEN * np.arange(len(people)) % 1)
         ax.plot(people, heights, linestyle="none", alpha=0.7, mew=0, **style | {"markersize": 2.6})
@@ -135,7 +148,13 @@ def _variants(rows: pd.DataFrame, ax: Axes) -> None:
     reference(ax, x=0)
     for row in range(1, len(terms)):
         ax.axhline(row - 0.5, color=PALE, linewidth=0.5)
-    label_rows(ax, (textwrap.fill(printable(term).replace("[", " ["), LONGEST_LABEL - 8) for term in terms))
+    label_rows(
+        ax,
+        (
+            textwrap.fill(name.replace("[", " ["), LONGEST_LABEL - 12, break_long_words=False)
+            for name in term_names(terms)
+        ),
+    )
     ax.set_xlabel(f"{parameter_name(rows.iloc[0])}\n(effect on the latent scale)")
     # An empty strip above the first row holds the legend.
     ax.set_ylim(top=-0.55 - 1.3 * -(-len(variants) // 2) / len(variants))

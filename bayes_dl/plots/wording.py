@@ -1,5 +1,8 @@
 """Names and numbers as figures and the report write them."""
 
+import re
+from collections.abc import Iterable
+
 import pandas as pd
 
 from bayes_dl.data.text import printable
@@ -23,6 +26,15 @@ def criterion_name(criterion: str) -> str:
 def parameter_name(row: pd.Series) -> str:
     """'lambda: loss aversion', from a row of a table."""
     return printable(f"{row['parameter']}: {row['meaning']}")
+
+
+def term_names(terms: Iterable[str]) -> list[str]:
+    """Where all compare the groups of one covariate, 'group[a - b]' is just 'a - b'."""
+    names = [printable(term) for term in terms]
+    parts = [re.fullmatch(r"([^\[]+)\[([^\[]+ - [^\[]+)\]", name) for name in names]
+    if all(parts) and len({part[1] for part in parts if part}) == 1:
+        return [part[2] for part in parts if part]
+    return names
 
 
 def number(value: float, decimals: int | None = None) -> str:

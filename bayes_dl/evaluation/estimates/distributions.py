@@ -11,8 +11,10 @@ from bayes_dl.evaluation.estimates.groups import groupings
 from bayes_dl.evaluation.estimates.summaries import fit_warning, population_quantiles, population_rows
 from bayes_dl.inference.record import FitRecord
 
-# What a row is of: how people are spread, the posterior of a group's median, or one person's estimate.
-POPULATION, GROUP_MEDIAN, PARTICIPANT = "population", "group median", "participant"
+# Rows of quantiles: of how people are spread, and of the posterior of a group's median.
+POPULATION, GROUP_MEDIAN = "population", "group median"
+# Rows of posterior means: of a group's median, and of one person's parameter.
+GROUP_ESTIMATE, PARTICIPANT = "group estimate", "participant"
 # Steps of 1.25% include the median, the quartiles and the ends of a 95% interval.
 PROBABILITIES = np.arange(1, 80) / 80
 COLUMNS = [
@@ -66,6 +68,7 @@ def _groups(record: FitRecord) -> Iterator[dict[str, Any]]:
                 keys = {"task": problem.task, "parameter": name, "covariate": covariate, "subgroup": level}
                 quantiles = np.quantile(draws, PROBABILITIES)
                 yield keys | {"kind": GROUP_MEDIAN, "probability": PROBABILITIES, "value": quantiles}
+                yield keys | {"kind": GROUP_ESTIMATE, "value": [draws.mean()]}
                 yield keys | {
                     "kind": PARTICIPANT,
                     "participant": people,

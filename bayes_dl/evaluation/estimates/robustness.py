@@ -14,6 +14,7 @@ from bayes_dl.inference.record import FitRecord
 
 # What a row shows: one model under its own priors, under narrower or wider ones, or the models' average.
 MODEL, PRIOR, AVERAGE = "model", "prior", "average"
+NEGLIGIBLE = 1e-6
 FIGURES = [
     *("mean", "lower", "upper", "p_positive"),
     *("natural_mean", "natural_lower", "natural_upper", "bayes_factor"),
@@ -118,10 +119,14 @@ def _average(draws: list[Array], weights: Array) -> dict[str, float]:
     """Of the mixture of the models' posteriors (Hoeting, Madigan, Raftery & Volinsky 1999)."""
     if np.isnan(weights).any():
         return {}
-    each = np.concatenate([np.full(x.shape[1], w / x.shape[1]) for x, w in zip(draws, weights, strict=True)])
-    latent, natural = np.hstack(draws)
+    counted = [(x, weight) for x, weight in zip(draws, weights, strict=True) if weight > NEGLIGIBLE]
+    each = np.concatenate([np.full(x.shape[1], weight / x.shape[1]) for x, weight in counted])
+    latent, natural = np.hstack([x for x, _ in counted])
     found = {"p_positive": min(1.0, float(each @ (latent > 0)))}
     for prefix, values in {"": latent, "natural_": natural}.items():
-        lower, upper = np.quantile(values, INTERVAL, weights=each, method="inverted_cdf")
+        # Interpolated as np.quantile does, so that a model with all the weight gives its own interval.
+        order = values.argsort()
+        before = each[order].cumsum() - each[order]
+        lower, upper = np.interp(INTERVAL, before / before[-1], values[order])
         found |= {f"{prefix}mean": each @ values, f"{prefix}lower": lower, f"{prefix}upper": upper}
     return found
