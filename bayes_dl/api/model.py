@@ -70,6 +70,8 @@ class Model(Printable):
         priors: Priors = None,
         formula: Formula = None,
         joint: str | None = None,
+        population: str = "independent",
+        spread: Formula = None,
     ) -> Any:
         """A plain `pm.Model` whose observed variable, `choice`, has one value per scored choice.
 
@@ -84,6 +86,8 @@ class Model(Printable):
             priors=priors,
             formula=formula,
             joint=joint,
+            population=population,
+            spread=spread,
         )
         return graph_of(problem, problem.settings.engine)
 

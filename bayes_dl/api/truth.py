@@ -58,6 +58,11 @@ def _from_fit(fit: Fit, what: str, definition: Definition) -> pd.DataFrame:
         raise InputError(
             f"The {fit.method} fit of {fit.model.name} has no population. Give it as parameters."
         )
+    if (settings := fit._record.problem.settings).population == "correlated" or settings.design.spread:
+        raise InputError(
+            f"The population of this fit of {fit.model.name} has correlations or a spread, which a recovery "
+            "study would drop. Give the fit as parameters, or simulate from it."
+        )
     for name, ours in definition.parameters.items():
         theirs = fit._record.definition.parameters.get(name, ours)
         if (ours.range, ours.scale) != (theirs.range, theirs.scale):

@@ -1,10 +1,10 @@
-"""From a formula and covariates to the columns that shift each parameter's population mean."""
+"""From a formula and covariates to the columns that shift each parameter's population mean, or its spread."""
 
 import itertools
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
 
@@ -17,6 +17,9 @@ from bayes_dl.errors import InputError, listing, unknown
 
 type Formula = str | Mapping[str, str] | None
 type Term = Sequence[str]
+
+# The factor that varies within people. Each session is read as a task, so a formula may call it either.
+TASK, SESSION = "task", "session"
 
 
 def orthonormal_contrasts(levels: int) -> Array:
@@ -32,12 +35,18 @@ def orthonormal_contrasts(levels: int) -> Array:
 class Design:
     """`terms` lists each parameter's terms, a term being the covariates that it multiplies.
 
-    A covariate is a factor, in `levels`, or continuous, with its mean and SD in `standardised`.
+    A covariate is a factor, in `levels`, or continuous, with its mean and SD in `standardised`. A term may
+    also hold `TASK`, whose levels are the trials' tasks. `spread` lists the terms of ln sigma.
     """
 
     terms: Mapping[str, Sequence[Term]] = field(default_factory=dict)
     levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
     standardised: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    spread: Mapping[str, Sequence[Term]] = field(default_factory=dict)
+
+    def with_tasks(self, tasks: Sequence[str]) -> "Design":
+        """In which `TASK` is a factor like any other."""
+        return replace(self, levels={**self.levels, TASK: tasks})
 
     def columns(self, term: Term, covariates: pd.DataFrame) -> Array:
         """(participant, coefficient) for one term."""
@@ -59,6 +68,17 @@ class Design:
 
     def level_rows(self, name: str) -> dict[str, Array]:
         return dict(zip(self.levels[name], orthonormal_contrasts(len(self.levels[name])), strict=True))
+
+    def column_labels(self, term: Term) -> list[str]:
+        """What each Helmert column sets against what, as in "group[heroin vs amphetamine, control]"."""
+
+        def labels(name: str) -> list[str]:
+            if name not in self.levels:
+                return [name]
+            own = self.levels[name]
+            return [f"{name}[{own[i]} vs {', '.join(own[:i])}]" for i in range(1, len(own))]
+
+        return [":".join(parts) for parts in itertools.product(*map(labels, term))]
 
     def contrasts(self, term: Term) -> dict[str, tuple[Array, Array]]:
         """Named comparisons, each as two rows of the term's columns: the first is set against the second.
@@ -112,7 +132,8 @@ def covariate(trials: Trials, name: str) -> pd.Series:
     if name in trials._varying and name not in trials.covariates:
         raise InputError(
             f"The column {name!r} cannot be a covariate: it varies within participants "
-            f"{listing(trials._varying[name])}."
+            f"{listing(trials._varying[name])}. If it tells their visits or conditions apart, read it as "
+            f"the session, with columns={{'session': {name!r}}}, and write session in the formula."
         )
     return _complete(name, trials.covariates)
 
@@ -142,28 +163,64 @@ def _parse(formula: str) -> tuple[list[tuple[str, ...]], set[str]]:
         expr: found[1] for term in parsed for expr in term if (found := re.fullmatch(r"C\(`?(.+?)`?\)", expr))
     }
     terms = [tuple(marked.get(expr, expr) for expr in term) for term in parsed if term != ["1"]]
+    if {TASK, SESSION} <= {name for term in terms for name in term}:
+        raise InputError(
+            f"The formula {formula!r} has both {TASK} and {SESSION}, which are one factor here: its levels "
+            "are all the tasks and sessions that a person can have. Keep one of them."
+        )
     for term in terms:
         for lower in itertools.combinations(term, len(term) - 1):
             if lower and set(lower) not in map(set, terms):
                 raise InputError(
                     f"The term {':'.join(term)} needs {':'.join(lower)} too. Write {' * '.join(term)}."
                 )
-    return terms, set(marked.values())
+    return [tuple(TASK if name == SESSION else name for name in term) for term in terms], set(marked.values())
 
 
-def build_design(formula: Formula, trials: Trials, parameters: Sequence[str]) -> Design:
-    """One formula applies to every parameter; a mapping gives chosen parameters their own."""
-    if formula is None:
-        return Design()
-    formulas = dict.fromkeys(parameters, formula) if isinstance(formula, str) else formula
+def has_within_terms(formula: Formula) -> bool:
+    texts = [formula] if isinstance(formula, str) else (formula or {}).values()
+    return any(TASK in term for text in texts for term in _parse(text)[0])
+
+
+def between_people(formula: Formula) -> Formula:
+    """The formula without its terms within people, for a fit to one task."""
+    if isinstance(formula, Mapping):
+        return {name: str(between_people(text)) for name, text in formula.items()}
+    if formula is None or not has_within_terms(formula):
+        return formula
+    terms, factors = _parse(formula)
+    written = (
+        ":".join(f"C(`{name}`)" if name in factors else f"`{name}`" for name in term)
+        for term in terms
+        if TASK not in term
+    )
+    return "~ " + " + ".join(["1", *written])
+
+
+def _by_parameter(formula: Formula, parameters: Sequence[str]) -> tuple[dict[str, list[Term]], set[str]]:
+    """Each parameter's terms, and the covariates marked as factors."""
+    if not isinstance(formula, str | Mapping | None):
+        raise InputError(f"A formula is text such as '~ group', or a dict of such texts, not {formula!r}.")
+    formulas = dict.fromkeys(parameters, formula) if isinstance(formula, str) else formula or {}
     for name in formulas:
         if name not in parameters:
             raise unknown("parameter in the formula,", name, parameters)
     parsed = {name: _parse(formulas[name]) for name in parameters if name in formulas}
     factors = set().union(*(marked for _, marked in parsed.values()))
+    return {name: [list(term) for term in terms] for name, (terms, _) in parsed.items()}, factors
+
+
+def build_design(
+    formula: Formula, trials: Trials, parameters: Sequence[str], spread: Formula = None
+) -> Design:
+    """One formula applies to every parameter; a mapping gives chosen parameters their own."""
+    (of_mean, marked), (of_sigma, also_marked) = (_by_parameter(f, parameters) for f in (formula, spread))
+    if has_within_terms(spread):
+        raise InputError(f"Each {SESSION} has its own sigma already, so take it out of the spread's formula.")
+    factors, formulas = marked | also_marked, [*of_mean.values(), *of_sigma.values()]
     levels: dict[str, Any] = {}
     standardised: dict[str, Any] = {}
-    for name in dict.fromkeys(name for terms, _ in parsed.values() for term in terms for name in term):
+    for name in dict.fromkeys(name for terms in formulas for term in terms for name in term if name != TASK):
         values = covariate(trials, name)
         if values.nunique() < 2:
             raise InputError(
@@ -181,11 +238,13 @@ def build_design(formula: Formula, trials: Trials, parameters: Sequence[str]) ->
                 f"Correct that, or write C({name}) if all are labels."
             )
         levels[name] = sorted(set(level_labels(values)))
-    design = Design(
-        {name: [list(term) for term in terms] for name, (terms, _) in parsed.items()}, levels, standardised
-    )
-    for terms in {str(terms): terms for terms in design.terms.values()}.values():
-        _check_distinct(design, terms, trials.covariates)
+    design = Design(of_mean, levels, standardised, of_sigma)
+    for terms in {str(terms): terms for terms in formulas}.values():
+        rows = trials.covariates
+        if [TASK] in terms:
+            # A row for each run, since a group may lack a whole session.
+            rows = trials._frame[["participant", TASK]].drop_duplicates().set_index("participant").join(rows)
+        _check_distinct(design.with_tasks(trials.tasks), terms, rows)
     return design
 
 
@@ -200,7 +259,7 @@ def _check_distinct(design: Design, terms: Sequence[Term], covariates: pd.DataFr
             raise InputError(
                 f"The term {':'.join(term)!r} duplicates "
                 f"{listing(repr(':'.join(t)) for t in twins)} over all "
-                f"{len(covariates)} participants ({listing(covariates.index)}), "
+                f"{covariates.index.nunique()} participants ({listing(covariates.index.unique())}), "
                 "or has a combination of levels "
                 "that nobody is in. Their effects cannot be told apart: take one out of the formula."
             )

@@ -22,6 +22,7 @@ from bayes_dl.paradigms import DEFAULT, all_parts
 # Parameters become variables beside these in PyMC models and saved fits.
 RESERVED = (
     *("mu", "sigma", "effect", "correlation", "choice"),
+    *("partial_correlation", "correlated_pair", "sigma_effect", "sigma_coefficient"),
     *("chain", "draw", "participant", "parameter", "coefficient", "task", "trial", "run", "scored"),
 )
 

@@ -1,13 +1,13 @@
 """The population, written once for the PyMC graph and for the samplers that work on arrays.
 
-    eta_i = X_i b + sigma * (L z_i),    z_i ~ N(0, I)
+    eta_i = X_i b + sigma_i * (L z_i),    ln sigma_i = ln sigma + W_i g,    z_i ~ N(0, I)
 
 eta_i holds person i's latent values, a row for each parameter and task. b is mu and then the effects, and
 L L' is the rows' correlation matrix. `blocks` lists the unknowns with their priors, and `eta_given` is the
 equation. The graph, the sampler's vector, the labels and the ArviZ tree all follow from those two.
 
-Samplers see the unknowns as one vector `phi`: b, ln sigma, then atanh of each correlation. `phi` is
-(entry, draw), and `eta` and `z` are (latent, draw, participant).
+Samplers see the unknowns as one vector `phi`: b, ln sigma, atanh of each partial correlation, then g. `phi`
+is (entry, draw), and `eta` and `z` are (latent, draw, participant).
 """
 
 import itertools
@@ -19,13 +19,17 @@ import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.design import Design, orthonormal_contrasts
+from bayes_dl.data.design import TASK, Design, Term
 from bayes_dl.engine.priors import LOG_ROOT_TAU, IndependentPriors
 from bayes_dl.modelling.parameter import LARGEST_LOG_SIGMA, Parameter, prior_of
 from bayes_dl.modelling.prior import Prior
 from bayes_dl.stats.mixture import Mixture
 
-TASK_TERM = ("task",)
+TASK_TERM = (TASK,)
+# The LKJ shapes of a parameter's correlations between tasks (uniform), and of a correlated population.
+LKJ_OF_TASKS, LKJ_OF_ALL = 1, 2
+SIGMA_EFFECT_PRIOR = Prior.of("Normal", mu=0, sigma=0.5)
+REGRESSION_BATCH = 32
 
 
 class Transform(NamedTuple):
@@ -66,18 +70,48 @@ def _by_draw(matrices: Any, columns: Any) -> Any:
     return (matrices @ columns.swapaxes(0, 1)).swapaxes(0, 1)
 
 
+def _partial_prior(shape: float, later_rows: int) -> Prior:
+    """Of a row's partial correlations with so many later rows, for the matrix to be LKJ(shape).
+
+    Lewandowski, Kurowicka & Joe (2009), section 2.4.
+    """
+    beta = shape + (later_rows - 1) / 2
+    if beta == 1:
+        return Prior.of("Uniform", lower=-1, upper=1)
+    return Prior(Prior.of("Beta", alpha=beta, beta=beta).text, shift=-1, stretch=2)
+
+
 class Population:
-    """With `copies` of 2, each task has its own rows, and a parameter's two rows are correlated."""
+    """With several `copies`, each task has its own rows, and a parameter's rows are correlated.
+
+    In a `correlated` population, all rows are.
+    """
 
     def __init__(
-        self, parameters: Mapping[str, Parameter], design: Design, covariates: pd.DataFrame, copies: int = 1
+        self,
+        parameters: Mapping[str, Parameter],
+        design: Design,
+        covariates: pd.DataFrame,
+        copies: int = 1,
+        correlated: bool = False,
     ) -> None:
         self.names, self.copies, self.size = list(parameters), copies, len(covariates)
         k = len(parameters)
-        self.dim = k * copies
-        self.patterns, self.effects = self._design_matrix(design, covariates)
+        self.dim, self._design = k * copies, design
+        terms = {name: [tuple(term) for term in design.terms.get(name, ())] for name in parameters}
+        if copies > 1:
+            terms = {name: list(dict.fromkeys([*own, TASK_TERM])) for name, own in terms.items()}
+        self.patterns, self.effects = self._design_matrix(terms, covariates)
+        # W and its terms. Their entries count the columns of W, whose first k are not in g.
+        self._sigma_patterns, self.sigma_effects = self._design_matrix(design.spread, covariates)
         # The rows with a free partial correlation. All others are independent.
-        self.pairs = [(a, b) for a, b in itertools.combinations(range(self.dim), 2) if a % k == b % k]
+        self.pairs = [
+            (a, b) for a, b in itertools.combinations(range(self.dim), 2) if correlated or a % k == b % k
+        ]
+        # With one pair to a parameter, partial correlations are plain ones.
+        plain = copies == 2 and len(self.pairs) == k
+        self._partials = "correlation" if plain else "partial_correlation"
+        firsts, shape = [a for a, _ in self.pairs], LKJ_OF_ALL if correlated else LKJ_OF_TASKS
 
         self._identity = np.eye(self.dim)
         self._half_of_earlier = np.triu(np.full((self.dim, self.dim), 0.5), 1)
@@ -92,10 +126,15 @@ class Population:
             Block("effect", ("coefficient",), [prior_of(p, "effect") for p in shifted]),
             Block("sigma", self.row_dims, [prior_of(p, "sigma") for p in parameters.values()] * copies, LOG),
             Block(
-                "correlation",
-                ("parameter",),
-                [Prior.of("Uniform", lower=-1, upper=1)] * len(self.pairs),
+                self._partials,
+                ("parameter",) if plain else ("correlated_pair",),
+                [_partial_prior(shape, firsts.count(a)) for a in firsts],
                 FISHER_Z,
+            ),
+            Block(
+                "sigma_effect",
+                ("sigma_coefficient",),
+                [SIGMA_EFFECT_PRIOR] * (self._sigma_patterns.shape[1] - k),
             ),
         ]
         self.blocks = [block for block in blocks if block.priors]
@@ -107,24 +146,21 @@ class Population:
         self.prior = IndependentPriors([prior for block in self.blocks for prior in block.priors])
         self.coefficient_prior = IndependentPriors(self.prior.priors[self.coefficients])
 
-    def _design_matrix(self, design: Design, covariates: pd.DataFrame) -> tuple[Array, list[Effect]]:
-        """X as (latent, coefficient, participant), and which of its coefficients belong to which term."""
+    def _design_matrix(
+        self, terms: Mapping[str, Sequence[Term]], covariates: pd.DataFrame
+    ) -> tuple[Array, list[Effect]]:
+        """(latent, coefficient, participant), with the intercepts first, and each term's coefficients."""
         task_of_row, parameter_of_row = np.divmod(np.arange(self.dim), len(self.names))
-        everyone = np.ones(self.size)
-        patterns = [np.outer(parameter_of_row == j, everyone) for j in range(len(self.names))]
+        design = self._design.with_tasks([str(task) for task in range(self.copies)])
+        by_task = [covariates.assign(**{TASK: task}) for task in design.levels[TASK]]
+        patterns = [np.outer(parameter_of_row == j, np.ones(self.size)) for j in range(len(self.names))]
         effects = []
         for j, name in enumerate(self.names):
-            own = parameter_of_row == j
-            by_term = {
-                tuple(term): [np.outer(own, column) for column in design.columns(term, covariates).T]
-                for term in design.terms.get(name, ())
-            }
-            if self.copies > 1:
-                shifts = orthonormal_contrasts(self.copies)[task_of_row].T
-                by_term[TASK_TERM] = [np.outer(own * shift, everyone) for shift in shifts]
-            for term, added in by_term.items():
-                effects.append(Effect(name, term, slice(len(patterns), len(patterns) + len(added))))
-                patterns += added
+            for term in terms.get(name, ()):
+                columns = np.array([design.columns(term, rows) for rows in by_task])[task_of_row]
+                added = np.moveaxis(columns, -1, 0) * (parameter_of_row == j)[:, None]
+                effects.append(Effect(name, tuple(term), slice(len(patterns), len(patterns) + len(added))))
+                patterns += list(added)
         return np.stack(patterns, axis=1), effects
 
     # The equation. `values` has each block as (entry, draw), and `xp` is NumPy or `pytensor.tensor`.
@@ -132,7 +168,7 @@ class Population:
     def eta_given(self, values: Mapping[str, Any], z: Any, xp: Any = np, people: Any = slice(None)) -> Any:
         if self.pairs:
             z = _by_draw(self._root(values, xp), z)
-        return self._mean(values, xp, people) + self._sd(values, people) * z
+        return self._mean(values, xp, people) + self._sd(values, people, xp) * z
 
     def _mean(self, values: Mapping[str, Any], xp: Any, people: Any) -> Any:
         """(latent, draw, participant), the last of length 1 where everyone has the same."""
@@ -140,9 +176,17 @@ class Population:
             return values["mu"][:, :, None]
         return xp.concatenate([values["mu"], values["effect"]]).T @ self.patterns[:, :, people]
 
-    def _sd(self, values: Mapping[str, Any], people: Any) -> Any:
-        """(latent, draw, 1): everyone has the same."""
-        return values["sigma"][:, :, None]
+    def _sd(self, values: Mapping[str, Any], people: Any, xp: Any = np) -> Any:
+        """In the shape of `_mean`."""
+        if not self.sigma_effects:
+            return values["sigma"][:, :, None]
+        patterns = self._sigma_patterns[:, len(self.names) :, people]
+        return values["sigma"][:, :, None] * xp.exp(values["sigma_effect"].T @ patterns)
+
+    def correlations_given(self, values: Mapping[str, Any], xp: Any = np) -> Any:
+        """(pair, draw)."""
+        root = self._root(values, xp)
+        return self._places @ (root @ root.swapaxes(1, 2)).reshape((-1, self.dim**2)).T
 
     def _root(self, values: Mapping[str, Any], xp: Any = np) -> Any:
         """L (draw, latent, latent), from partial correlations (Lewandowski, Kurowicka & Joe 2009)."""
@@ -151,7 +195,7 @@ class Population:
 
     def _partial(self, values: Mapping[str, Any], xp: Any) -> tuple[Any, Any]:
         """The partial correlations in L's places, and the length that a row of L has left before each."""
-        partial = (values["correlation"].T @ self._places).reshape((-1, self.dim, self.dim))
+        partial = (values[self._partials].T @ self._places).reshape((-1, self.dim, self.dim))
         return partial, xp.exp(xp.log1p(-partial * partial) @ self._half_of_earlier)
 
     # The same for phi.
@@ -165,9 +209,19 @@ class Population:
         return np.concatenate([transform.to_phi(part) if transform else part for transform, part in parts])
 
     def spread(self, phi: Array) -> tuple[Array, Array | None]:
-        """sigma (latent, ...), and the correlations (pair, ...) if there are any."""
-        values = self.values(phi)
-        return values["sigma"], values.get("correlation")
+        """sigma (latent, ...) with every covariate at its centre, and any correlations (pair, ...)."""
+        if not self.pairs:
+            return self.values(phi)["sigma"], None
+        correlations = self.correlations_given(self.values(phi.reshape(len(phi), -1)))
+        return self.values(phi)["sigma"], correlations.reshape(-1, *phi.shape[1:])
+
+    def sigma_coefficients(self, phi: Array, effect: Effect) -> Array:
+        """Those of one of `sigma_effects`."""
+        first, last = (at - len(self.names) for at in (effect.entries.start, effect.entries.stop))
+        return phi[self.entries_of["sigma_effect"]][first:last]
+
+    def sd(self, phi: Array, people: Any = slice(None)) -> Array:
+        return np.asarray(self._sd(self.values(phi), people))
 
     def mean(self, phi: Array, people: Any = slice(None)) -> Array:
         return np.asarray(self._mean(self.values(phi), np, people))
@@ -195,8 +249,13 @@ class Population:
         """The chain rule through `eta_given`: from a gradient by eta to those by phi and by z."""
         by_z = by_eta * self._sd(values, slice(None))
         by_coefficients = (by_eta @ self.patterns.transpose(0, 2, 1)).sum(axis=0).T
+        by_spread = []
+        if self.sigma_effects:
+            by_log_sd = by_z * (_by_draw(self._root(values), z) if self.pairs else z)
+            patterns = self._sigma_patterns[:, len(self.names) :]
+            by_spread.append((by_log_sd @ patterns.transpose(0, 2, 1)).sum(axis=0).T)
         if not self.pairs:
-            return np.concatenate([by_coefficients, (by_z * z).sum(axis=2)]), by_z
+            return np.concatenate([by_coefficients, (by_z * z).sum(axis=2), *by_spread]), by_z
         partial, remaining = self._partial(values, np)
         root, by_root = (partial + self._identity) * remaining, by_z.swapaxes(0, 1) @ z.transpose(1, 2, 0)
         # A partial correlation sets its own entry of L, and shrinks the later ones in its row.
@@ -205,14 +264,14 @@ class Population:
             2 * by_log_root @ self._half_of_earlier.T
         )
         by_pairs = self._places @ by_partial.reshape(len(root), -1).T
-        by_phi = np.concatenate([by_coefficients, by_log_root.sum(axis=2).T, by_pairs])
+        by_phi = np.concatenate([by_coefficients, by_log_root.sum(axis=2).T, by_pairs, *by_spread])
         return by_phi, _by_draw(root.swapaxes(1, 2), by_z)
 
     # A person's normal distribution given phi.
 
     def kind(self, person: int) -> bytes:
         """Equal for people with the same distribution."""
-        return self.patterns[:, :, person].tobytes()
+        return self.patterns[:, :, person].tobytes() + self._sigma_patterns[:, :, person].tobytes()
 
     def precision(self, phi: Array, person: int = 0) -> Array:
         """(draw, latent, latent)."""
@@ -239,10 +298,24 @@ class Population:
 
     def regression(self, phi: Array, eta: Array) -> tuple[Array, Array]:
         """Given eta and the scales, b has a normal likelihood: its precision, and precision times mean."""
+        if self.sigma_effects:
+            starts = range(0, phi.shape[1], REGRESSION_BATCH)
+            batches = (slice(start, start + REGRESSION_BATCH) for start in starts)
+            parts = [self._weighted_regression(phi[:, at], eta[:, at]) for at in batches]
+            precision, shift = map(np.concatenate, zip(*parts, strict=True))
+            return precision, shift
         within, width = self.precision(phi), self.patterns.shape[1]
         precision = (within.reshape(len(within), -1) @ self._gram).reshape(-1, width, width)
         weighted = _by_draw(within, eta)
         return precision, (weighted @ self.patterns.transpose(0, 2, 1)).sum(axis=0)
+
+    def _weighted_regression(self, phi: Array, eta: Array) -> tuple[Array, Array]:
+        """Where each person has their own sigma: least squares after whitening X and eta alike."""
+        values = self.values(phi)
+        sd, inverse = self._sd(values, slice(None)).swapaxes(0, 1), self._inverse_root(values)
+        x = inverse[:, None] @ (self.patterns.swapaxes(0, 1) / sd[:, None])
+        x, y = x.reshape(*x.shape[:2], -1), (inverse @ (eta.swapaxes(0, 1) / sd)).reshape(len(sd), -1, 1)
+        return x @ x.swapaxes(1, 2), (x @ y)[:, :, 0]
 
     @cached_property
     def independent_sets(self) -> tuple[Array, Array]:
@@ -251,7 +324,10 @@ class Population:
         for a, b in self.pairs:
             first[first == first[b]] = first[a]
         of_row = np.unique(first, return_inverse=True)[1]
-        return of_row, np.concatenate([of_row, of_row[[a for a, _ in self.pairs]]])
+        rows = [*range(self.dim), *(a for a, _ in self.pairs)]
+        for name, _, at in self.sigma_effects:
+            rows += [self.names.index(name)] * (at.stop - at.start)
+        return of_row, of_row[rows]
 
     @cached_property
     def dependent_rows(self) -> tuple[Array, Array]:
@@ -306,9 +382,28 @@ class Population:
             labels += [f"{label}.{i + 1}" for i in range(width)] if width > 1 else [label]
         return labels
 
+    def pair_labels(self, tasks: Sequence[str]) -> list[tuple[str, str]]:
+        """Each pair's first parameter, and its two rows, as in "igt, sgt" or "A, c"."""
+        labels = []
+        for pair in self.pairs:
+            (task, first), (other_task, second) = (divmod(row, len(self.names)) for row in pair)
+            ends = self.names[first], self.names[second]
+            if first == second:
+                ends = tasks[task], tasks[other_task]
+            elif self.copies > 1:
+                ends = f"{ends[0]} on {tasks[task]}", f"{ends[1]} on {tasks[other_task]}"
+            labels.append((self.names[first], ", ".join(ends)))
+        return labels
+
     def coords(self, tasks: Sequence[str]) -> dict[str, list[str]]:
         """The labels along each dimension that a block has."""
         known = {"parameter": self.names, "coefficient": self.effect_labels, "task": list(tasks)}
+        known["correlated_pair"] = [f"{name}: [{rows}]" for name, rows in self.pair_labels(tasks)]
+        known["sigma_coefficient"] = [
+            f"{name}: {label}"
+            for name, term, _ in self.sigma_effects
+            for label in self._design.column_labels(term)
+        ]
         return {dim: known[dim] for block in self.blocks for dim in block.dims}
 
     def labels(self, tasks: Sequence[str]) -> list[str]:

@@ -6,7 +6,7 @@ PyMC's own `logp`, compiled once.
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +21,10 @@ LOG_ROOT_TAU = math.log(math.tau) / 2
 
 
 class Standard(NamedTuple):
-    """ln p(u) = constant - squares * u^2 / 2 - tails * ln(1 + u^2), from low to high."""
+    """ln p(u) = constant - squares * u^2 / 2 - tails * ln(1 + u^2), from low to high.
+
+    A beta distribution adds edges * ln(u (1 - u)).
+    """
 
     constant: float
     squares: float
@@ -29,6 +32,7 @@ class Standard(NamedTuple):
     low: float
     high: float
     quantile: Callable[[Any], Any]
+    edges: float = 0
 
 
 NORMAL = Standard(-LOG_ROOT_TAU, 1, 0, -math.inf, math.inf, special.ndtri)
@@ -36,18 +40,26 @@ HALF_NORMAL = Standard(math.log(2) - LOG_ROOT_TAU, 1, 0, 0, math.inf, lambda p: 
 HALF_CAUCHY = Standard(math.log(2 / math.pi), 0, 1, 0, math.inf, lambda p: np.tan(p * math.pi / 2))
 UNIFORM = Standard(0, 0, 0, 0, 1, lambda p: p)
 
+
+def _symmetric_beta(shape: float) -> Standard:
+    quantile = partial(special.betaincinv, shape, shape)
+    return Standard(-special.betaln(shape, shape), 0, 0, 0, 1, quantile, shape - 1)
+
+
 # From PyMC's arguments to a standard form, its location and its scale.
 CLOSED_FORMS: dict[str, Callable[..., tuple[Standard, float, float]]] = {
     "Normal": lambda mu, sigma: (NORMAL, mu, sigma),
     "HalfNormal": lambda sigma: (HALF_NORMAL, 0, sigma),
     "HalfCauchy": lambda beta: (HALF_CAUCHY, 0, beta),
     "Uniform": lambda lower, upper: (UNIFORM, lower, upper - lower),
+    "Beta": lambda alpha, beta: (_symmetric_beta(alpha), 0, 1),
 }
 
 
 @cache
 def _closed_form(prior: Prior) -> tuple[Standard, float, float] | None:
-    if prior.family not in CLOSED_FORMS:
+    lopsided = prior.family == "Beta" and prior.arguments["alpha"] != prior.arguments["beta"]
+    if prior.family not in CLOSED_FORMS or lopsided:
         return None
     standard, location, scale = CLOSED_FORMS[prior.family](**prior.arguments)
     return standard, prior.shift + prior.stretch * location, prior.stretch * scale
@@ -92,9 +104,11 @@ class IndependentPriors:
         self.priors = list(priors)
         self.all_normal = all(prior.family == "Normal" for prior in priors)
         forms = [_closed_form(prior) or (NORMAL, 0, 1) for prior in priors]
-        columns = np.array([[*standard[:-1], *placed] for standard, *placed in forms]).T[:, :, None].copy()
+        columns = np.array([[*standard[:5], *placed] for standard, *placed in forms]).T[:, :, None].copy()
         constant, self._squares, self._tails, self._low, self._high, self._location, self._scale = columns
         self._constant, self._any_tails = constant - np.log(self._scale), self._tails.any()
+        edges = np.array([standard.edges for standard, *_ in forms])
+        self._betas, self._edges = np.flatnonzero(edges), edges[edges != 0, None]
         self._by_pymc = {
             prior: np.flatnonzero([other == prior for other in priors])
             for prior in priors
@@ -120,6 +134,8 @@ class IndependentPriors:
         terms = self._constant - self._squares / 2 * u * u
         if self._any_tails:
             terms -= self._tails * np.log1p(u * u)
+        if self._betas.size:
+            terms[self._betas] += special.xlogy(self._edges, u[self._betas] * (1 - u[self._betas]))
         if not self.all_normal:
             terms[(u < self._low) | (u > self._high)] = -np.inf
         for prior, rows in self._by_pymc.items():
@@ -131,6 +147,9 @@ class IndependentPriors:
         u = (self._location - points) / self._scale
         weight = self._squares + 2 * self._tails / (1 + u * u) if self._any_tails else self._squares
         slope = u * weight / self._scale
+        if self._betas.size:
+            inside = (-u[self._betas]).clip(1e-15, 1 - 1e-15)
+            slope[self._betas] += self._edges * (1 / inside - 1 / (1 - inside)) / self._scale[self._betas]
         for prior, rows in self._by_pymc.items():
             step = 1e-6 * np.abs(points[rows]) + 1e-12
             below, above = _compiled_log_density(prior)(np.stack([points[rows] - step, points[rows] + step]))

@@ -55,6 +55,10 @@ def _population_layer(model: pm.Model, population: Population, z_name: str) -> A
         block.name: _variable(model, block.name, block.priors, block.dims).ravel()[:, None]
         for block in population.blocks
     }
+    if "partial_correlation" in values:
+        pm.Deterministic(
+            "correlation", population.correlations_given(values, pt)[:, 0], dims="correlated_pair"
+        )
     z = pm.Normal(z_name, dims=(*population.row_dims, "participant"))
     return population.eta_given(values, z.reshape((population.dim, -1))[:, None], pt)[:, 0]
 

@@ -13,7 +13,7 @@ from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.latent import individual_prior, natural
 from bayes_dl.engine.population import Population
 from bayes_dl.errors import InputError, listing, unknown
-from bayes_dl.inference.record import FitRecord, Problem
+from bayes_dl.inference.record import FitRecord, Problem, population_of
 
 DEFAULT_SIZE = 30
 MOST_SIMULATED_TRIALS = 20_000_000
@@ -149,9 +149,7 @@ def covariates_for(problem: Problem, target: Trials) -> pd.DataFrame:
 
 def population_for(problem: Problem, covariates: pd.DataFrame) -> Population:
     """The fit's population layer for other people, who need the covariates of its formula."""
-    return Population(
-        problem.definition.parameters, problem.settings.design, covariates, problem.population.copies
-    )
+    return population_of(problem.definition, problem.settings, covariates, len(problem.trials.tasks))
 
 
 def newcomers(record: FitRecord, covariates: pd.DataFrame, draws: Array, rng: np.random.Generator) -> Array:

@@ -12,7 +12,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from bayes_dl._version import __version__
-from bayes_dl.data.design import Formula, build_design
+from bayes_dl.data.design import Formula, build_design, has_within_terms
 from bayes_dl.data.trials import Trials, runs_of
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.interface import settle_engine
@@ -22,7 +22,7 @@ from bayes_dl.inference.by_person import FAILED, each_person, maximum, posterior
 from bayes_dl.inference.draws import Report
 from bayes_dl.inference.hierarchical import fit_hierarchical
 from bayes_dl.inference.progress import silent
-from bayes_dl.inference.record import JOINTS, METHODS, FitRecord, Problem, Settings
+from bayes_dl.inference.record import JOINTS, METHODS, POPULATIONS, FitRecord, Problem, Settings
 from bayes_dl.inference.seeds import settle_seed
 from bayes_dl.inference.workers import Workers
 from bayes_dl.modelling.parameter import Priors
@@ -32,6 +32,9 @@ from bayes_dl.paradigms import part_of
 SAMPLERS = {"mle": (), "individual": ("smc", "nuts"), "hierarchical": ("marginal", "nuts")}
 FEWEST_DRAWS = 10
 FEWEST_FOR_POPULATION = 3
+MOST_VISITS = 4
+# Parameters times tasks. The correlations grow as its square.
+MOST_CORRELATED = 12
 HERE = Workers(1)
 
 
@@ -49,6 +52,30 @@ def require_nutpie() -> None:
         )
 
 
+def needs_hierarchy(formula: Formula, joint: str | None, population: str, spread: Formula) -> bool:
+    if population not in POPULATIONS:
+        raise unknown("population", population, POPULATIONS)
+    return population != POPULATIONS[0] or any(option is not None for option in (formula, joint, spread))
+
+
+def settle_joint(joint: str | None, formula: Formula, trials: Trials) -> str | None:
+    """A formula with terms within people asks for a joint model by itself."""
+    if joint is not None and joint not in JOINTS:
+        raise unknown("joint model", joint, JOINTS)
+    if has_within_terms(formula):
+        if joint == "shared":
+            raise InputError(
+                'With joint="shared" nothing differs between sessions, so they can have no effect.'
+            )
+        joint = "correlated"
+    if joint is not None and not 2 <= len(trials.tasks) <= MOST_VISITS:
+        raise InputError(
+            f"A joint model, or a formula with session, needs two tasks or visits, or up to {MOST_VISITS}, "
+            f"but the trials hold: {listing(trials.tasks)}."
+        )
+    return joint
+
+
 def pose(
     definition: Definition,
     trials: Trials,
@@ -58,6 +85,8 @@ def pose(
     priors: Priors = None,
     formula: Formula = None,
     joint: str | None = None,
+    population: str = POPULATIONS[0],
+    spread: Formula = None,
     engine: str = "fused",
     sampler: str | None = None,
     draws: int | None = None,
@@ -78,28 +107,31 @@ def pose(
     for name, value in {"draws": draws, "tune": tune}.items():
         if value is not None and not (isinstance(value, Integral) and value >= FEWEST_DRAWS):
             raise InputError(f"{name} must be a whole number from {FEWEST_DRAWS} up, not {value!r}.")
-    if method != "hierarchical" and (formula is not None or joint is not None):
-        raise InputError(f'A formula or a joint model needs method="hierarchical", not {method!r}.')
+    if needs_hierarchy(formula, joint, population, spread) and method != "hierarchical":
+        raise InputError(
+            f'A formula, a joint model or a choice of population needs method="hierarchical", not {method!r}.'
+        )
+    joint = settle_joint(joint, formula, trials)
     if joint is None:
         runs_of(trials)
-    elif joint not in JOINTS:
-        raise unknown("joint model", joint, JOINTS)
-    elif len(trials.tasks) != 2:
+    rows = len(definition.parameters) * (len(trials.tasks) if joint == "correlated" else 1)
+    if population == "correlated" and not 2 <= rows <= MOST_CORRELATED:
         raise InputError(
-            f"A joint model needs two tasks or visits, but the trials hold: {listing(trials.tasks)}."
+            f"A correlated population takes 2 to {MOST_CORRELATED} parameters, counting each once for each "
+            f"task of a joint fit, but {definition.name} has {rows}."
         )
 
     label = "default" if priors is None else priors.lower() if isinstance(priors, str) else "custom"
-    design = build_design(formula, trials, list(definition.parameters))
+    design = build_design(formula, trials, list(definition.parameters), spread)
     draws, tune = (None if value is None else int(value) for value in (draws, tune))
     problem = Problem(
         definition,
         trials,
-        Settings(method, settle_seed(seed), engine, sampler, label, design, joint, draws, tune),
+        Settings(method, settle_seed(seed), engine, sampler, label, design, joint, draws, tune, population),
     )
     scored = np.array([runs.scorable for runs in problem.runs.values()])
-    if not scored.all(axis=0).any():
-        who = "did both tasks" if joint else "has a choice that is scored"
+    if not (scored.sum(axis=0) >= min(2, len(scored))).any():
+        who = "did more than one of them" if joint else "has a choice that is scored"
         raise InputError(f"Nobody in {listing(trials.tasks)} {who}. Check the participant column.")
     for runs in problem.runs.values():
         if (impossible := probe(definition, runs)) and method == "hierarchical":

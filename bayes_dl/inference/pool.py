@@ -4,7 +4,7 @@ With points eta_m from a proposal q, p(data | phi) ~ mean_m p(data | eta_m) N(et
 normal's exponent is linear in a few products of eta, so one matrix product serves every phi.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -34,21 +34,29 @@ class Exponents:
 
     def __init__(self, population: Population, phi: Array) -> None:
         self.population, self.phi = population, phi
-        self.precision = population.precision(phi)
-        self.log_normaliser = population.log_normaliser(phi).sum(axis=0)[:, 0]
-        a, b = population.dependent_rows
-        self.quadratic = -self.precision[:, a, b] * np.where(a == b, 0.5, 1)
-        self._last: tuple[bytes, Array] = (b"", phi)
+        # Of the first person. Anyone else's differ only by the ratio of their sigmas.
+        self._sd, self._precision = population.sd(phi, [0]), population.precision(phi)
+        self._log_normaliser = population.log_normaliser(phi, [0]).sum(axis=0)[:, 0]
+        self._last: tuple[bytes, Array, Array] = (b"", phi, phi)
 
-    def of(self, person: int) -> Array:
-        """(draw, row). People with the same covariates, which is often everyone, have the same ones."""
-        kind, last = self.population.kind(person), self._last
-        if last[0] != kind:
-            mean = self.population.mean(self.phi, [person])[:, :, 0].T
-            linear = (self.precision @ mean[:, :, None])[:, :, 0]
-            constant = -(linear * mean).sum(axis=1) / 2
-            self._last = last = kind, np.column_stack([np.ones(len(mean)), constant, linear, self.quadratic])
-        return last[1]
+    def of(self, person: int) -> tuple[Array, Array]:
+        """The coefficients (draw, row), and the normalising term that they leave out.
+
+        People with the same covariates, which is often everyone, have the same ones.
+        """
+        population, last = self.population, self._last
+        if last[0] != (kind := population.kind(person)):
+            ratio = (self._sd / population.sd(self.phi, [person]))[:, :, 0].T
+            precision = self._precision * ratio[:, :, None] * ratio[:, None, :]
+            mean, (a, b) = population.mean(self.phi, [person])[:, :, 0].T, population.dependent_rows
+            linear = (precision @ mean[:, :, None])[:, :, 0]
+            constant, quadratic = (
+                -(linear * mean).sum(axis=1) / 2,
+                -precision[:, a, b] * np.where(a == b, 0.5, 1),
+            )
+            coefficients = np.column_stack([np.ones(len(mean)), constant, linear, quadratic])
+            self._last = last = kind, coefficients, self._log_normaliser + np.log(ratio).sum(axis=1)
+        return last[1:]
 
 
 class Pool:
@@ -63,19 +71,18 @@ class Pool:
 
     def weights(self, exponents: Exponents, draws: slice = slice(None)) -> Array:
         """(draw, point), each row up to a factor."""
-        cells = exponents.of(self.person)[draws] @ self.rows
-        # A floor far below any weight that counts keeps every sum above zero.
-        return exp_reusing(cells, floor=-690)
+        return self._weights(exponents.of(self.person)[0][draws])
 
-    def batches(self, exponents: Exponents) -> Iterable[Array]:
-        step = max(1, CELLS // self.size)
-        return (self.weights(exponents, slice(i, i + step)) for i in range(0, exponents.phi.shape[1], step))
+    def _weights(self, coefficients: Array) -> Array:
+        # A floor far below any weight that counts keeps every sum above zero.
+        return exp_reusing(coefficients @ self.rows, floor=-690)
 
     def log_marginal(self, exponents: Exponents) -> Array:
         """ln p(this person's data | phi) for each phi."""
-        share = np.full(self.size, 1 / self.size)
-        means = np.concatenate([weights @ share for weights in self.batches(exponents)])
-        return np.asarray(np.log(means) + self.peak + exponents.log_normaliser)
+        coefficients, log_normaliser = exponents.of(self.person)
+        share, step = np.full(self.size, 1 / self.size), max(1, CELLS // self.size)
+        means = [self._weights(coefficients[i : i + step]) @ share for i in range(0, len(coefficients), step)]
+        return np.asarray(np.log(np.concatenate(means)) + self.peak + log_normaliser)
 
     def variance(self, exponents: Exponents) -> tuple[float, Array]:
         """The variance that this pool adds to the log marginal: averaged over the first phi, and at each.

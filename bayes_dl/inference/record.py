@@ -20,6 +20,7 @@ from bayes_dl.engine.population import Population
 
 METHODS = ("mle", "individual", "hierarchical")
 JOINTS = ("correlated", "shared")
+POPULATIONS = ("independent", "correlated")
 # The sampler of a fit that came back from PyMC.
 BY_HAND = "pymc"
 NEAR_BOUND = 1e-11
@@ -43,8 +44,18 @@ class Settings:
     joint: str | None = None
     draws: int | None = None
     tune: int | None = None
+    population: str = POPULATIONS[0]
     added: Mapping[str, Mapping[str, Sequence[Any]]] = field(default_factory=dict)
     also_observed: Sequence[str] = ()
+
+
+def population_of(
+    definition: Definition, settings: Settings, covariates: pd.DataFrame, tasks: int
+) -> Population:
+    """The population layer of a fit to so many tasks, for any people who have its formulas' covariates."""
+    copies = tasks if settings.joint == "correlated" else 1
+    correlated = settings.population == "correlated"
+    return Population(definition.parameters, settings.design, covariates, copies, correlated)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +77,7 @@ class Problem:
 
     @cached_property
     def population(self) -> Population:
-        copies = 2 if self.settings.joint == "correlated" else 1
-        return Population(self.definition.parameters, self.settings.design, self.trials.covariates, copies)
+        return population_of(self.definition, self.settings, self.trials.covariates, len(self.trials.tasks))
 
     @property
     def likelihood(self) -> LatentLikelihood:

@@ -57,6 +57,9 @@ def parameter_draws(problem: Problem, theta: Array, phi: Array | None) -> xr.Dat
     variables = {name: people.sel(parameter=name, drop=True) for name in problem.definition.parameters}
     if phi is not None:
         variables |= labelled_blocks(problem, problem.population.values(phi))
+        if "partial_correlation" in variables:
+            correlations = np.moveaxis(np.asarray(problem.population.spread(phi)[1]), 0, -1)
+            variables["correlation"] = variables["partial_correlation"].copy(data=correlations)
     return xr.Dataset(variables)
 
 

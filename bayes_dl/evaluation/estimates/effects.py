@@ -1,17 +1,13 @@
-"""Group differences, slopes, shifts and retest correlations, as named contrasts."""
+"""Group differences, slopes, shifts, ratios of spread and correlations, as named contrasts."""
 
-import itertools
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.design import Design
 from bayes_dl.engine.latent import natural
-from bayes_dl.engine.population import TASK_TERM
 from bayes_dl.evaluation.estimates.summaries import INTERVAL, fit_warning
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.stats.convergence import mean_error
@@ -80,7 +76,7 @@ def _bayes_factor(record: FitRecord, position: int) -> tuple[float, float, str]:
 
 def effects_table(record: FitRecord, label: str) -> pd.DataFrame:
     """The summary of each of `effect_draws`. The Bayes factor is for a whole term, so its rows share it."""
-    if record.phi is None or not record.problem.population.effects:
+    if record.phi is None:
         return pd.DataFrame(columns=COLUMNS)
     problem, rows = record.problem, []
     factors = [_bayes_factor(record, position) for position in range(len(problem.population.effects))]
@@ -94,22 +90,36 @@ def effects_table(record: FitRecord, label: str) -> pd.DataFrame:
                 "warning": f"{doubt} {fit_warning(record)}".strip(),
             }
         )
-    if (correlations := problem.population.spread(record.phi)[1]) is not None:
-        pair_of_tasks = f"correlation[{', '.join(problem.trials.tasks)}]"
-        for name, draws in zip(problem.population.names, correlations, strict=True):
-            rows.append(
-                {
-                    **{"parameter": name, "term": pair_of_tasks, "kind": "correlation"},
-                    **_summary(draws, draws),
-                    "warning": fit_warning(record),
-                }
-            )
+    for found in (*spread_draws(problem, record.phi), *correlation_draws(problem, record.phi)):
+        rows.append(
+            {
+                **{"parameter": found.parameter, "term": found.term, "kind": found.kind},
+                **_summary(found.latent, found.natural),
+                "warning": fit_warning(record),
+            }
+        )
+    if not rows:
+        return pd.DataFrame(columns=COLUMNS)
     return pd.DataFrame(rows).assign(task=problem.task, model=label).reindex(columns=COLUMNS)
 
 
-def _with_tasks(problem: Problem) -> Design:
-    design = problem.settings.design
-    return replace(design, levels={**design.levels, TASK_TERM[0]: problem.trials.tasks})
+def spread_draws(problem: Problem, phi: Array) -> Iterator[EffectDraws]:
+    """Differences in ln sigma. Their natural scale is the ratio of two sigmas."""
+    population = problem.population
+    for position, effect in enumerate(population.sigma_effects):
+        for contrast, (first, second) in problem.settings.design.contrasts(effect.term).items():
+            change = np.tensordot(first - second, population.sigma_coefficients(phi, effect), 1)
+            yield EffectDraws(
+                position, effect.parameter, f"ln sigma: {contrast}", "spread", change, np.exp(change)
+            )
+
+
+def correlation_draws(problem: Problem, phi: Array) -> Iterator[EffectDraws]:
+    correlations = problem.population.spread(phi)[1]
+    for position, (name, rows) in enumerate(problem.population.pair_labels(problem.trials.tasks)):
+        assert correlations is not None
+        draws = correlations[position]
+        yield EffectDraws(position, name, f"correlation[{rows}]", "correlation", draws, draws)
 
 
 def effect_draws(problem: Problem, phi: Array) -> Iterator[EffectDraws]:
@@ -117,7 +127,7 @@ def effect_draws(problem: Problem, phi: Array) -> Iterator[EffectDraws]:
 
     A `contrast` is a difference between levels, or a slope per SD. Other covariates are at their centre.
     """
-    population, design = problem.population, _with_tasks(problem)
+    population, design = problem.population, problem.settings.design.with_tasks(problem.trials.tasks)
     for position, (name, term, entries) in enumerate(population.effects):
         parameter, mu = problem.definition.parameters[name], phi[population.names.index(name)]
         if len(term) == 1 and term[0] in design.levels:
@@ -134,17 +144,6 @@ def effect_draws(problem: Problem, phi: Array) -> Iterator[EffectDraws]:
 
 
 def coefficient_labels(problem: Problem) -> list[str]:
-    """What each Helmert coefficient sets against what, as in "A: group[heroin vs amphetamine, control]"."""
-    levels = _with_tasks(problem).levels
-
-    def columns(name: str) -> list[str]:
-        if name not in levels:
-            return [name]
-        own = levels[name]
-        return [f"{name}[{own[i]} vs {', '.join(own[:i])}]" for i in range(1, len(own))]
-
-    return [
-        f"{parameter}: {':'.join(parts)}"
-        for parameter, term, _ in problem.population.effects
-        for parts in itertools.product(*map(columns, term))
-    ]
+    design = problem.settings.design.with_tasks(problem.trials.tasks)
+    effects = problem.population.effects
+    return [f"{parameter}: {label}" for parameter, term, _ in effects for label in design.column_labels(term)]

@@ -44,7 +44,7 @@ def walk_scales(chains: Chains) -> None:
 
     step = STEP / np.sqrt(population.size * scales.sum(axis=1) + 1)[set_of_scale, None]
     current = log_density(chains.phi)
-    for _ in range(2 * population.copies):
+    for _ in range(2 * rows.sum(axis=1).max()):
         proposed = chains.phi.copy()
         proposed[population.scales] += step * chains.rng.standard_normal(proposed[population.scales].shape)
         density = log_density(proposed)
