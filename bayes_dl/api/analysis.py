@@ -19,7 +19,7 @@ from bayes_dl.api.results import RANKING, effect_rows, ranking
 from bayes_dl.api.runner import TABLES, JobRunner
 from bayes_dl.api.simulation import looks_simulated
 from bayes_dl.data.battery import Battery
-from bayes_dl.data.design import Formula
+from bayes_dl.data.design import Formula, has_within_terms
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError, count, listing, unknown
 from bayes_dl.evaluation.across_tasks.paper import paper_tables
@@ -144,6 +144,8 @@ def analyze(
     reference: Reference = None,
     by: str | None = None,
     joint: str | None = None,
+    population: str = "independent",
+    spread: Formula = None,
     engine: str = "fused",
     sampler: str | None = None,
     jobs: int | None = None,
@@ -164,7 +166,8 @@ def analyze(
         seed: By default that of the folder's earlier run, or a new one.
         thorough: Add `mdl`, `elpd_future`, `g2_joint` and prior sensitivity.
         by: A covariate: fit and rank the models within each of its groups.
-        joint: Also fit two tasks together, "correlated" or "shared".
+        joint: Also fit two to four tasks together, "correlated" or "shared". A formula with `session` does
+            so by itself, and the fits to single tasks then leave those terms out.
         exclude: The ids of participants to leave out.
 
     The other options are those of `fit`.
@@ -181,12 +184,16 @@ def analyze(
         battery = Battery(tuple(description.trials for description in descriptions))
         chosen = models_by_task(battery, named)
         seed = settle_seed(folder.run.get("seed") if seed is None else seed)
+        if joint is None and has_within_terms(formula):
+            joint = "correlated"
         options = {
             "priors": priors,
             "formula": formula,
             "reference": reference,
             "by": by,
             "joint": joint,
+            "population": population,
+            "spread": spread,
             "engine": engine,
             "sampler": sampler,
         }
@@ -205,6 +212,8 @@ def analyze(
             "by": by,
             "formula": formula,
             "joint": joint,
+            "population": population,
+            "spread": spread,
             "simulated": any(looks_simulated(part, chosen[part.tasks[0]].values()) for part in battery.parts),
             "trials": files,
             "versions": versions(),

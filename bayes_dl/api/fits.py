@@ -99,7 +99,7 @@ class Fit(Printable):
 
     @property
     def effects(self) -> pd.DataFrame:
-        """The rows of `effects.csv`. Empty without a formula or a correlated joint model."""
+        """The rows of `effects.csv`. Empty without a formula, a spread or correlations."""
         return effects_table(self._record, self._label)
 
     @property
@@ -238,6 +238,8 @@ def fit(
     formula: Formula = None,
     reference: Reference = None,
     joint: str | None = None,
+    population: str = "independent",
+    spread: Formula = None,
     engine: str = "fused",
     sampler: str | None = None,
     draws: int | None = None,
@@ -254,9 +256,12 @@ def fit(
         seed: The same seed gives the same numbers, for any number of workers.
         priors: As for `get_model`.
         formula: Covariates for every parameter, "~ group + age", or for some, {"lambda": "~ group"}.
+            With several visits it may cross them with covariates: "~ group * session".
         reference: The group that the others are set against, as in {"group": "control"}.
-        joint: For trials of two tasks or visits: "correlated" estimates each parameter's shift and
-            correlation; "shared" gives each person one set of parameters for both.
+        joint: For trials of two to four tasks or visits: "correlated" estimates each parameter's shifts and
+            correlations; "shared" gives each person one set of parameters for all.
+        population: "correlated" lets a person's parameters correlate with each other.
+        spread: Covariates for how much people differ (sigma), written as for `formula`.
         engine: "fused", or "scan" for the much slower PyTensor graph.
         sampler: "nuts", in place of "smc" for `individual` or "marginal" for `hierarchical`.
         draws: Draws per chain. Left out, a hierarchical fit extends itself until it converges.
@@ -267,6 +272,7 @@ def fit(
     """
     definition, workers = get_model(model)._definition, Workers(jobs, scheduler)
     options = {"priors": priors, "formula": formula, "joint": joint, "engine": engine, "sampler": sampler}
+    options |= {"population": population, "spread": spread}
     problem = pose(definition, trials, method=method, seed=seed, draws=draws, tune=tune, **options)  # type: ignore[arg-type]
     (problem,) = against_reference([problem], reference)
     with progress_bar(definition.name, progress) as report:
@@ -287,6 +293,8 @@ def fit_models(
     formula: Formula = None,
     reference: Reference = None,
     joint: str | None = None,
+    population: str = "independent",
+    spread: Formula = None,
     engine: str = "fused",
     sampler: str | None = None,
     draws: int | None = None,
@@ -302,6 +310,8 @@ def fit_models(
         "priors": priors,
         "formula": formula,
         "joint": joint,
+        "population": population,
+        "spread": spread,
         "engine": engine,
         "sampler": sampler,
     }

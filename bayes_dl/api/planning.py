@@ -6,7 +6,7 @@ from typing import Any
 
 from bayes_dl.api.model import definitions, models_for
 from bayes_dl.data.battery import Battery, prefixed_errors
-from bayes_dl.data.design import Formula, covariate, level_labels
+from bayes_dl.data.design import Formula, between_people, covariate, level_labels
 from bayes_dl.data.runs import Layout
 from bayes_dl.data.text import file_name
 from bayes_dl.data.trials import Trials
@@ -15,7 +15,7 @@ from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.evaluation.across_tasks.generalization import check_target
 from bayes_dl.evaluation.estimates.groups import MOST_GROUPS, Reference, against_reference
 from bayes_dl.evaluation.pipeline import Job
-from bayes_dl.inference.fitting import SAMPLERS, pose
+from bayes_dl.inference.fitting import SAMPLERS, needs_hierarchy, pose
 from bayes_dl.inference.record import Problem
 
 
@@ -125,21 +125,23 @@ def plan(
     formula: Formula,
     reference: Reference,
     joint: str | None,
+    population: str,
+    spread: Formula,
     sampler: str | None,
     priors: Any,
     thorough: bool,
     **options: Any,
 ) -> list[Job]:
     """`models` has each task's, by label."""
-    if (formula is not None or joint is not None) and "hierarchical" not in methods:
-        raise InputError("A formula or a joint model needs the hierarchical method.")
+    if needs_hierarchy(formula, joint, population, spread) and "hierarchical" not in methods:
+        raise InputError("A formula, a joint model or a choice of population needs the hierarchical method.")
     samplers = dict.fromkeys(name for method in methods for name in SAMPLERS[method])
     if sampler is not None and sampler not in samplers:
         raise unknown(f"sampler for {listing(methods)},", sampler, samplers)
     parameters = dict.fromkeys(
         name for own in models.values() for model in own.values() for name in model.declared
     )
-    for name in (name for given in (formula, priors) if isinstance(given, Mapping) for name in given):
+    for name in (name for given in (formula, spread, priors) if isinstance(given, Mapping) for name in given):
         if name not in parameters:
             raise unknown("parameter", name, parameters)
 
@@ -149,17 +151,24 @@ def plan(
         for group, cohort in groups_of(battery, by).items():
             for fitted, kind in _fitted_together(cohort, joint if hierarchical else None):
                 for label, definition in models[fitted.tasks[0]].items():
+                    layer: dict[str, Any] = {}
+                    if hierarchical:
+                        layer = {
+                            "formula": _for_model(formula if kind else between_people(formula), definition),
+                            "spread": _for_model(spread, definition),
+                            "population": population,
+                        }
                     with prefixed_errors(battery.prefix(fitted)):
                         problem = pose(
                             definition,
                             fitted,
                             method=method,
-                            formula=_for_model(formula, definition) if hierarchical else None,
                             joint=kind,
                             sampler=sampler if sampler in SAMPLERS[method] else None,
                             priors={n: v for n, v in priors.items() if n in definition.declared}
                             if isinstance(priors, Mapping)
                             else priors,
+                            **layer,
                             **options,
                         )
                     jobs.append(Job(label, group, problem, targets_of(problem, cohort), thorough))

@@ -75,7 +75,13 @@ def analyze(
         str | None, Option(metavar="COVARIATE", help="Fit and rank the models within each group.")
     ] = None,
     joint: Annotated[
-        str | None, Option(metavar="KIND", help="Also fit two tasks together: correlated or shared.")
+        str | None, Option(metavar="KIND", help="Also fit 2 to 4 tasks together: correlated or shared.")
+    ] = None,
+    population: Annotated[
+        str, Option(metavar="KIND", help="independent, or correlated to let parameters correlate.")
+    ] = "independent",
+    spread: Annotated[
+        list[str] | None, Option(metavar="F", help="Covariates for how much people differ, as for --formula.")
     ] = None,
     engine: Annotated[str, Option(metavar="NAME", help="fused or scan.")] = "fused",
     sampler: Annotated[str | None, Option(metavar="NAME", help="nuts, in place of smc and marginal.")] = None,
@@ -96,6 +102,7 @@ def analyze(
         "reference": o.pairs("--reference", reference, "COVARIATE=LEVEL") or None,
         "by": by,
         "joint": joint,
+        "population": population,
         "engine": engine,
         "sampler": sampler,
     }
@@ -114,6 +121,7 @@ def analyze(
     )
     source = o.source_of(files)
     chosen |= reading | {"formula": _formula(formula, model, source, reading)}
+    chosen["spread"] = _formula(spread, model, source, reading)
     print(
         bdl.analyze(source, out=out, seed=seed, thorough=thorough, jobs=jobs, scheduler=scheduler, **chosen)
     )

@@ -86,7 +86,7 @@ def _tables(job: Job, record: FitRecord) -> Tables:
     }
     if record.problem.settings.joint:
         own["carry_over"] = carry_over_table(record, job.label)
-    if record.problem.population.copies == 2:
+    if record.problem.population.copies > 1:
         # These rows are by task, and must not be taken for those of the fit to that task alone.
         for name in ("parameters", "population", "distributions"):
             own[name].loc[own[name]["task"] != record.problem.task, "task"] += " (joint)"

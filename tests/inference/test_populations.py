@@ -9,7 +9,7 @@ import quadrature
 from scipy import special, stats
 
 import bayes_dl as bdl
-from bayes_dl.data.design import Design
+from bayes_dl.data.design import Design, between_people, build_design
 from bayes_dl.engine.population import Population
 
 QUIET = {"seed": 1, "jobs": 1, "progress": False}
@@ -54,7 +54,9 @@ def test_the_prior_of_correlations_is_lkj(copies, correlated, shape):
 
 
 @pytest.mark.usefixtures("interpreted")
-@pytest.mark.parametrize("population", [pytest.param("independent", marks=pytest.mark.exhaustive), "correlated"])
+@pytest.mark.parametrize(
+    "population", [pytest.param("independent", marks=pytest.mark.exhaustive), "correlated"]
+)
 @pytest.mark.slow
 def test_the_samplers_density_and_gradient_are_the_graphs(trial_of_a_drug, population):
     trials, rng = trial_of_a_drug.select(participant=list("0123")), np.random.default_rng(0)
@@ -92,9 +94,10 @@ def rich(six):
     )
 
 
+@pytest.mark.slow
 def test_a_correlated_population_with_a_spread_and_an_effect_equals_brute_force(six, rich):
     """Draws from the prior, weighted by each person's likelihood under Gauss-Hermite quadrature."""
-    rng, size = np.random.default_rng(0), 30_000
+    rng, size = np.random.default_rng(0), 60_000
     mu, sigma = rng.normal(size=(2, size, 1, 1)), np.abs(rng.normal(size=(2, size, 1, 1)))
     b, *g = rng.normal(0, 0.5, (3, size, 1, 1))
     rho = 2 * rng.beta(2, 2, (size, 1, 1)) - 1
@@ -111,7 +114,7 @@ def test_a_correlated_population_with_a_spread_and_an_effect_equals_brute_force(
         x = (-1) ** (int(person) + 1) / np.sqrt(2)
         stay = mu[0] + x * b + sigma[0] * np.exp(x * g[0]) * nodes[:, None]
         shift = mu[1] + sigma[1] * np.exp(x * g[1]) * (rho * nodes[:, None] + np.sqrt(1 - rho**2) * nodes)
-        both = np.interp(stay, grid, after_win) * np.interp(shift, grid, after_loss)
+        both = np.interp(stay, grid, after_win) * after_loss[(50 * shift + 300.5).clip(0, 600).astype(int)]
         marginals.append(both @ weights @ weights / weights.sum() ** 2)
     likelihood = np.prod(marginals, axis=0)
     share = likelihood / likelihood.sum()
@@ -228,3 +231,13 @@ def test_a_group_without_a_visit_and_a_fifth_visit_are_refused(trial_of_a_drug):
     six_visits = bdl.read(pd.concat([frame, frame.assign(task=frame["task"] + "b")]))
     with pytest.raises(bdl.InputError, match="up to 4"):
         bdl.fit(six_visits, "wsls", joint="correlated")
+
+
+def test_between_terms_survive_the_removal_of_those_within(trial_of_a_drug):
+    frame = trial_of_a_drug.to_frame()
+    trials = bdl.read(frame.assign(**{"the site": frame["participant"].astype(int) % 3}))
+    single = trials.select(task="sgt:1")
+    full = {"stay": "~ group * C(`the site`) * session", "shift": "~ session"}
+    expected = build_design({"stay": "~ group * C(`the site`)", "shift": "~ 1"}, single, ["stay", "shift"])
+    assert build_design(between_people(full), single, ["stay", "shift"]) == expected
+    assert expected.levels["the site"] == ["0", "1", "2"]

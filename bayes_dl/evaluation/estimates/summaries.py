@@ -223,7 +223,28 @@ def notes(record: FitRecord, parameters: pd.DataFrame, population: pd.DataFrame)
             found.append("Any other value fits as well, so summaries over participants leave these out.")
     if (wide := population["parameter"][population["flag"] != ""]).size:
         found.append(f"The population mean of {listing(wide)} is {UNINFORMED}.")
-    return (*found, *piled_sentences(population))
+    return (*found, *_spread_sentences(record), *piled_sentences(population))
+
+
+def _spread_sentences(record: FitRecord) -> list[str]:
+    """Each group's own sigma, which the population table has no row for."""
+    if record.phi is None or not (layer := record.problem.population).sigma_effects:
+        return []
+    found = ["With a spread, sigma and the quartiles are those at the centre of its covariates."]
+    sigmas = layer.spread(record.phi)[0]
+    for effect in layer.sigma_effects:
+        design, (covariate, *others) = record.problem.settings.design, effect.term
+        if layer.copies == 1 and covariate in design.levels and not others:
+            sigma, g = (
+                sigmas[layer.names.index(effect.parameter)],
+                layer.sigma_coefficients(record.phi, effect),
+            )
+            by_level = (
+                f"{(sigma * np.exp(np.tensordot(row, g, 1))).mean():.2f} for {level}"
+                for level, row in design.level_rows(covariate).items()
+            )
+            found.append(f"The sigma of {effect.parameter} is {listing(by_level)}.")
+    return found
 
 
 def piled_sentences(population: pd.DataFrame) -> list[str]:
