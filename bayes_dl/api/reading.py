@@ -62,9 +62,21 @@ def read(
     Raises:
         InputError: The input is damaged or could mean two things. The message says where, and what to do.
     """
-    trials, cautions = _read(
-        source, paradigm, columns, scale, decks, options, missing, label, covariates, shown, cards
-    )
+    try:
+        chosen = find_paradigm(paradigm)
+        conventions = conventions_of(_showing(chosen, shown), columns)
+        if not _set_options(conventions, decks, options) and not isinstance(paradigm, Paradigm):
+            conventions.leave_count_open()
+        codes = missing if isinstance(missing, list | tuple | set | frozenset) else [missing]
+        conventions.missing = frozenset(code_of(str(code)) for code in codes if code is not None)
+        if cards is not None:
+            if not conventions.takes_cards:
+                raise InputError(f"cards (--cards) is for card sorting, and not for {chosen.name}.")
+            conventions.cards = single_table(cards, Naming(), "cards")
+        meaning, scale = _label(label, conventions.naming), _scale(scale)
+        trials, cautions = read_trials(source, conventions, rivals_of(chosen), meaning, scale, covariates)
+    except InputError as error:
+        raise InputError(printable(error)) from None
     for caution in cautions:
         warnings.warn(caution, ResultWarning, stacklevel=2)
     return trials
@@ -73,8 +85,9 @@ def read(
 def describe(source: Source | Trials, *, exclude: Any = None, **options: Any) -> Description:
     """Describe trials, or anything that `read` accepts, with `read`'s options, less the ids in `exclude`."""
     if not isinstance(source, Trials):
-        # What `read` would warn of is among the notes.
-        source, _ = _read(source, **options)
+        # What `read` warns of is in the description.
+        with warnings.catch_warnings(action="ignore", category=ResultWarning):
+            source = read(source, **options)
     elif given := [name for name, value in options.items() if value is not None]:
         raise InputError(f"The trials are already read, so {listing(given)} cannot apply. Give it to read.")
     trials = source if exclude is None else without(source, exclude)
@@ -97,36 +110,6 @@ def fetch(name: str, *, folder: str | PathLike[str] | None = None) -> Trials:
     return read([place / file for file in sorted(data_set.files, key=lambda file: (len(file), file))])
 
 
-def _read(
-    source: Source,
-    paradigm: str | Paradigm | None = None,
-    columns: Mapping[str, Any] | None = None,
-    scale: float | None = None,
-    decks: int | None = None,
-    options: Any = None,
-    missing: object = None,
-    label: str = "task",
-    covariates: Table | None = None,
-    shown: Any = None,
-    cards: Table | None = None,
-) -> tuple[Trials, tuple[str, ...]]:
-    try:
-        chosen = find_paradigm(paradigm)
-        conventions = conventions_of(_showing(chosen, shown), columns)
-        if not _set_options(conventions, decks, options) and not isinstance(paradigm, Paradigm):
-            conventions.leave_count_open()
-        codes = missing if isinstance(missing, list | tuple | set | frozenset) else [missing]
-        conventions.missing = frozenset(code_of(str(code)) for code in codes if code is not None)
-        if cards is not None:
-            if not conventions.takes_cards:
-                raise InputError(f"cards (--cards) is for card sorting, and not for {chosen.name}.")
-            conventions.cards = single_table(cards, Naming(), "cards")
-        meaning = _label(label, conventions.naming)
-        return read_trials(source, conventions, rivals_of(chosen), meaning, _scale(scale), covariates)
-    except InputError as error:
-        raise InputError(printable(error)) from None
-
-
 def _showing(paradigm: Paradigm, shown: Any) -> Paradigm:
     if shown is None:
         return paradigm
@@ -140,7 +123,7 @@ def _showing(paradigm: Paradigm, shown: Any) -> Paradigm:
 def _set_options(conventions: Conventions, decks: object, options: Any) -> bool:
     """Take the file's labels and the number of options. Returns whether that number was given."""
     choice, columns = conventions.naming.choice, conventions.paradigm.columns
-    counts = {"decks": decks}
+    counts: dict[str, Any] = {"decks": decks}
     if isinstance(options, Integral):
         counts["options"], options = options, None
     given = options if isinstance(options, Mapping) else {} if options is None else {choice: options}
@@ -159,22 +142,17 @@ def _set_options(conventions: Conventions, decks: object, options: Any) -> bool:
         conventions.options = {**conventions.options, name: texts}
     if choice in given:
         counts["options"] = len(given[choice])
-    numbers = set()
-    for name, number in counts.items():
-        if number is None:
-            continue
-        if not (isinstance(number, Integral) and 2 <= int(number) <= MAX_OPTIONS):
-            raise InputError(
-                f"{name} (--{name}) must be a whole number from 2 to {MAX_OPTIONS}, not {number!r}."
-            )
-        numbers.add(int(number))
-        if len(numbers) > 1:
+    counts = {name: n for name, n in counts.items() if n is not None}
+    for name, n in counts.items():
+        if not (isinstance(n, Integral) and 2 <= int(n) <= MAX_OPTIONS):
+            raise InputError(f"{name} (--{name}) must be a whole number from 2 to {MAX_OPTIONS}, not {n!r}.")
+        if n != counts.get("decks", n):
             raise InputError("decks and options give different numbers of options. Leave decks out.")
         if conventions.count_option:
-            conventions.paradigm = conventions.paradigm._with_options(int(number))
-        elif number != columns[choice].options:
+            conventions.paradigm = conventions.paradigm._with_options(int(n))
+        elif n != columns[choice].options:
             raise InputError(f"The paradigm {conventions.paradigm.name} fixes its options. Leave {name} out.")
-    return bool(numbers)
+    return bool(counts)
 
 
 def _scale(scale: object) -> float | None:

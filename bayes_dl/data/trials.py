@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,17 @@ from bayes_dl.modelling.paradigm import PLACE_COLUMNS, Paradigm
 INPUT_ROW, INPUT_TRIAL = " row", " trial"
 DEFAULT_TASK = "task"
 MAX_TRIALS = 10_000
+
+
+class Doubt(NamedTuple):
+    """Something valid but unlikely, which only the file itself could show."""
+
+    kind: str
+    text: str
+    # What to call it after another doubt of its kind: a file, a cell or a person.
+    where: str
+    # The (participant, task) pairs that it is about. It lapses once all of them are gone.
+    runs: tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,6 +48,7 @@ class Trials:
     _net_only: frozenset[str] = frozenset()
     # Columns that are not covariates, with the participants within whom they vary.
     _varying: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    _doubts: tuple[Doubt, ...] = ()
 
     @property
     def decks(self) -> int:

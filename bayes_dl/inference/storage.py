@@ -12,7 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from bayes_dl.data.design import Design
-from bayes_dl.data.trials import Trials
+from bayes_dl.data.trials import Doubt, Trials
 from bayes_dl.engine.definition import Definition
 from bayes_dl.inference.netcdf import read_tree, write_tree
 from bayes_dl.inference.record import FitRecord, Problem, Settings
@@ -72,6 +72,7 @@ def _pack_trials(trials: Trials) -> tuple[xr.Dataset, dict[str, Any]]:
         "scale": trials.scale,
         "paradigm": paradigm_to_json(trials.paradigm),
         "notes": trials.notes,
+        "doubts": trials._doubts,
         "columns": columns,
     }
     return table, about | {"net_only": sorted(trials._net_only), "varying": dict(trials._varying)}
@@ -88,13 +89,15 @@ def _unpack_trials(tree: xr.DataTree, header: Mapping[str, Any]) -> Trials:
         tuple(about["notes"]),
         frozenset(about["net_only"]),
         varying,
+        tuple(Doubt(*doubt)._replace(runs=tuple(map(tuple, doubt[-1]))) for doubt in about.get("doubts", ())),
     )
 
 
 def fingerprint(problem: Problem) -> str:
     """Differs whenever the data, the settings or the model's code do."""
     table, about = _pack_trials(problem.trials)
-    # The notes name the files, whose names and places do not matter.
+    # The notes and doubts name the files, whose names and places do not matter.
+    del about["doubts"]
     parts = [problem.definition.to_json(), asdict(problem.settings), {**about, "notes": None}]
     digest = hashlib.sha256(json.dumps(parts, default=repr).encode())
     for column in table.values():

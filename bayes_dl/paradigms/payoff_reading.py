@@ -1,14 +1,15 @@
 """Reading that paradigms share: gains and losses from whichever amounts a file has, and their unit."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.reading.cells import each, is_blank, number
+from bayes_dl.data.reading.cells import each, is_blank, readings, varies
 from bayes_dl.data.reading.conventions import Conventions, Part
-from bayes_dl.data.reading.naming import column_option, key
+from bayes_dl.data.reading.naming import column_option, if_missed, key
 from bayes_dl.data.reading.sheet import Sheet
 from bayes_dl.data.text import shell_word
 from bayes_dl.data.trials import Trials
@@ -18,13 +19,14 @@ from bayes_dl.errors import InputError, listing
 # Running totals are left out on purpose.
 AMOUNT_NAMES = {
     "gain": """gains win wins won winnings reward rewards gainamount winamount rewardamount amountwon moneywon
-        pointswon""",
+        pointswon valuesgain""",
     "loss": """losses lose lost penalty penalties punishment fee lossamount penaltyamount amountlost moneylost
-        pointslost""",
+        pointslost valuesloss""",
     "net": """netreward netgain netwin netoutcome netpayoff netamount netresult outcome outcomes payoff
         payoffs payout""",
 }
 OUTCOME_NAMES = f"reward rewards feedback net {AMOUNT_NAMES['net']}"
+_LOST = re.compile("(?<!c)los[est]|penalt|punish", re.IGNORECASE)
 
 
 def surely_net(name: str) -> bool:
@@ -41,6 +43,7 @@ class InDollars(Conventions):
         return scale
 
     def doubts(self, trials: Trials) -> Iterator[str]:
+        yield from super().doubts(trials)
         frame, net = trials._frame, self.payoff(trials._frame)
         sizes = median_sizes(net, frame["task"])
         if len(unfit := sizes[~fits(sizes, trials.scale)]):
@@ -68,13 +71,17 @@ class GainsAndLosses(Conventions):
             candidates["net"] = sure
         elif parts:
             # Beside other amounts, an `outcome` may be a word for the trial, or the result of a treatment.
-            participant = next(iter(candidates.get("participant", [])), None)
+            cells, found = sheet.cells.T, candidates.get("participant")
+            ids = cells[found[0]] if found else np.zeros(len(sheet.cells))
             candidates["net"] = [
-                i for i in nets if sheet.varies(i, participant) and _numbers(sheet, i) is not None
+                i for i in nets if varies(cells[i], ids) and _numbers(sheet, cells[i]) is not None
             ]
 
     def check_roles(self, part: Part, named: set[str]) -> None:
         super().check_roles(part, named)
+        if re.search("(^|is|resp|choice)(corr|acc(?!e))", key(name := part.name(self.naming.choice))):
+            doubt = f"{name!r} sounds like whether the choice was right. The models need which option it was."
+            part.sheet.doubt("accuracy", doubt)
         present = [role for role in AMOUNT_NAMES if role in part.roles]
         if present in ([], ["loss"]):
             raise self.no_amount(part.sheet, "gain")
@@ -89,57 +96,94 @@ class GainsAndLosses(Conventions):
             )
 
     def no_amount(self, sheet: Sheet, role: str) -> InputError:
-        return self.no_column(sheet, role, otherwise=f", or one signed amount with {column_option('net')}")
+        # A gain that is named alone is the whole payoff, and a loss of an unknown name would go unread.
+        both = f", and any losses with {column_option('loss')}" if role == "gain" else ""
+        net = f", or one signed amount with {column_option('net')}"
+        return self.no_column(sheet, role, otherwise=both + net)
 
     def complete(self, parts: Sequence[Part]) -> None:
         for part in parts:
             part.values["gain"], part.values["loss"] = _gains_and_losses(part)
             self._compare_with_spare_columns(part)
+            if part.net_only and not (part.values["loss"] > 0).any():
+                _doubt_unread_losses(part)
 
     def payoff(self, frame: pd.DataFrame) -> pd.Series:
         return frame["gain"] - frame["loss"]
 
+    def doubts(self, trials: Trials) -> Iterator[str]:
+        """A code for a missed trial passes for one more option, which pays nothing too often for chance."""
+        played = trials._frame.dropna(subset=self.naming.choice)
+        unpaid = (played["gain"] + played["loss"] == 0).groupby(played[self.naming.choice])
+        shares = unpaid.mean()
+        for label in shares.index[shares == 1] if len(shares) > 2 else ():
+            if shares.drop(label).mean() ** unpaid.size()[label] < 1e-6:
+                word = self.paradigm.option_word
+                yield f"The code for {word} {label} never pays or costs anything. {if_missed('CODE')}"
+
     def _compare_with_spare_columns(self, part: Part) -> None:
         """A second amount, or a running total, shows whether the right columns were taken."""
         sheet, gain, loss = part.sheet, part.values["gain"], part.values["loss"]
-        order, run = part.in_order()
+        order = part.order
         gain, loss, net = gain[order], loss[order], (gain - loss)[order]
         taken = " and ".join(repr(part.name(role)) for role in AMOUNT_NAMES if role in part.roles)
         signs = {"gain": gain, "loss": loss}
         for role, own, other in (("gain", gain, loss), ("loss", loss, gain)):
             if role in part.roles and not part.net_only and set(own) == {0, 1} and other.max() >= 10:
-                sheet.doubts["flag"] = (
+                sheet.doubt(
+                    "flag",
                     f"{part.name(role)!r} in {sheet.name} is only 0 or 1, beside amounts up to "
                     f"{other.max():g}. It may say whether there was a {role}, and not its size. Name that "
-                    f"with {column_option(role)}."
+                    f"with {column_option(role)}.",
                 )
-        for i in part.spare() if len(order) >= 10 else ():
-            if (values := _numbers(sheet, i)) is None or np.isnan(values := values[order]).any():
-                continue
+        columns = {i: _numbers(sheet, cells) for i, _, cells in part.spare() if len(order) >= 10}
+        spare = {i: v for i, v in columns.items() if v is not None and not np.isnan(v[order]).any()}
+        signed = [v[order] for v in spare.values() if v[order].min() < 0 and len(set(v[order])) > 2]
+        for i, column in spare.items():
+            values, change = column[order], part.changes(column)
             kinds, role = len(set(values)), self.naming.role_of(sheet.header[i]) or ""
-            change = np.where(run[1:] == run[:-1], np.diff(values), np.nan)
             # A total may be written after the trial or before it.
             steps = np.append(np.nan, change), np.append(change, np.nan)
             matches = [(np.abs(step - net) < 1e-6) & (net != 0) for step in steps]
             step, same = max(zip(steps, matches, strict=True), key=lambda pair: pair[1].sum())
             total = kinds >= 10 and len(set(net[same])) > 1 and same.sum() > 0.4 * (net != 0).sum()
+            # It may instead add up a payoff in a column that was not taken.
+            total |= kinds >= 10 and any(np.isclose(steps[0], other).mean() > 0.9 for other in signed)
             # A net hides what a card both won and lost, so its real parts may be larger than its signs.
             hidden = part.net_only and role in signs and (np.abs(values) >= signs[role]).all()
             rival = kinds > 2 and role in AMOUNT_NAMES and not hidden
             agreements = (_agreement(seen, own) for seen in (values, *steps) for own in (net, gain, loss))
-            if not (total or rival) or max(agreements) > 0.95:
+            if not (total or rival) or any(share > 0.95 for share in agreements):
                 continue
             if total:
                 row = order[(~np.isclose(step, net) & ~np.isnan(step)).argmax()]
-                sheet.doubts["total"] = (
+                sheet.doubt(
+                    "total",
                     f"{sheet.place(row, i)} looks like a running total, but does not move by the payoff in "
-                    f"{taken}. Check that those are the right columns."
+                    f"{taken}. Check that those are the right columns.",
                 )
             else:
-                sheet.doubts["rival"] = (
+                sheet.doubt(
+                    "rival",
                     f"The column {sheet.header[i]!r} of {sheet.name} disagrees with {taken}: it is not their "
-                    "gain, loss, net or total. Check which columns hold what people saw."
+                    "gain, loss, net or total. Check which columns hold what people saw.",
                 )
+
+
+def _doubt_unread_losses(part: Part) -> None:
+    """The payoff is never negative, but another column marks losses on trials that paid."""
+    for _, name, cells in part.spare():
+        if (values := _numbers(part.sheet, cells)) is None:
+            lost = each(lambda text: bool(_LOST.match(text)), cells, bool)
+            telling = bool((part.values["gain"][lost & part.played] > 0).all())
+        else:
+            lost, telling = np.abs(values) > 0, bool(_LOST.search(name)) or not (values > 0).any()
+        if telling and varies(lost, part.run) and (lost & (part.values["gain"] > 0)).sum() >= 5:
+            doubt = (
+                f"No payoff in {part.sheet.name} is negative, but {name!r} seems to hold losses. Name their "
+                f"amounts with {column_option('loss')}, or write them as negative payoffs."
+            )
+            part.sheet.doubt("unread", doubt)
 
 
 def _agreement(seen: Array, own: Array) -> float:
@@ -151,21 +195,14 @@ def _agreement(seen: Array, own: Array) -> float:
     return float(np.isclose(seen[rows], own[rows] * np.median(seen[both] / own[both])).mean())
 
 
-def _numbers(sheet: Sheet, column: int) -> Array | None:
+def _numbers(sheet: Sheet, cells: Array) -> Array | None:
     """A column that holds nothing but numbers and blanks."""
-    cells = sheet.cells[:, column]
     # pandas is much the quicker for plain numbers, of which reaction times have many.
     values = pd.to_numeric(cells, errors="coerce").astype(float)
-    others: dict[str, float | None] = {}
     rest = ~np.isfinite(values)
-    for text in set(cells[rest]):
-        others[text] = (
-            np.nan if is_blank(text) else value if (value := number(text)) is not None else number(text, ",")
-        )
-        if others[text] is None:
-            return None
-    values[rest] = each(others.__getitem__, cells[rest], float)
-    return np.asarray(values)
+    reading = readings(sheet, [text for text in set(cells[rest]) if not is_blank(text)])[0]
+    values[rest] = each(reading.get, cells[rest], float)
+    return None if None in reading.values() else np.asarray(values)
 
 
 def _gains_and_losses(part: Part) -> tuple[Array, Array]:

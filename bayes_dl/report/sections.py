@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from bayes_dl.data.reading.step4_doubts import DOUBT
 from bayes_dl.errors import count
 from bayes_dl.plots.canvas import place, split
 from bayes_dl.plots.weights import model_weights
@@ -117,12 +116,7 @@ def _answer(study: Study) -> list[Block]:
 
 def _reading_notes(study: Study) -> list[str]:
     battery = study.battery
-    return [
-        battery.prefix(part) + note
-        for part in battery.parts
-        for note in part.notes
-        if not note.startswith(DOUBT)
-    ]
+    return [battery.prefix(part) + note for part in battery.parts for note in part.notes]
 
 
 def _effect_sentence(effects: pd.DataFrame) -> str:

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from bayes_dl.api.reading import describe, read
-from bayes_dl.errors import InputError
+from bayes_dl.errors import InputError, ResultWarning
 
 
 def run(person, length=40, task="igt", seed=0, **changes):
@@ -63,6 +63,71 @@ def test_each_suspicion_names_who_it_is_about(extra, words):
 def test_odd_covariates(values, words):
     (sentence,) = describe([run("a", x=values[0]), run("b", x=values[1])]).suspicions
     assert words in sentence
+
+
+BANDIT = {"paradigm": "bandit"}
+TWO_ARMS = run("a")[["subjID", "trial"]].assign(choice=[1, 2, 2] * 13 + [1], reward=[1, 1, 0, 1] * 10)
+RARELY = np.arange(40) == 7
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "words"),
+    [
+        (run("a", choice=lambda r: r.choice.mask(RARELY, 5)), {"decks": 5}, "--missing 5"),
+        (run("a", choice=lambda r: r.choice.mask(RARELY, 0)), {"decks": 5}, "--missing 0"),
+        (TWO_ARMS.assign(choice=[1, 2, 3, 1] * 9 + [2, 1, 3, 2]), BANDIT, "arm 3 never pays"),
+        (TWO_ARMS.assign(reward=lambda r: r.reward + 1), BANDIT, "only 1 or 2"),
+        (TWO_ARMS.assign(Verlust=[-1, 0] * 20), BANDIT, "'Verlust' seems to hold losses"),
+        (TWO_ARMS.assign(kind=["win", "loss", "win", "win"] * 10), BANDIT, "'kind' seems to hold losses"),
+        (
+            TWO_ARMS.assign(choice=list("fjj" * 13 + "f"), left_image=["owl", "cat"] * 20),
+            BANDIT | {"options": ["f", "j"]},
+            "'left_image' changes between trials",
+        ),
+        (
+            TWO_ARMS.rename(columns={"choice": "is_correct"}),
+            BANDIT | {"columns": {"choice": "is_correct"}},
+            "whether the choice was right",
+        ),
+        (run("a").rename(columns={"trial": "Nr"}).sort_values("choice"), {}, "--columns trial=Nr"),
+        (run("a", practice=[True] * 5 + [False] * 35), {}, "'True' looks like practice"),
+    ],
+)
+def test_columns_and_codes_that_may_mean_something_else(source, options, words):
+    (sentence,) = describe(source, **options).suspicions
+    assert words in sentence
+
+
+def test_spare_columns_that_agree_raise_no_doubt():
+    source = TWO_ARMS.rename(columns={"trial": "Nr"}).assign(
+        choice=list("fjj" * 13 + "f"),
+        left_image="owl",
+        reward_left=[0, 1] * 20,
+        kind=["win", "win", "loss", "win"] * 10,
+        punishment_sensitivity=12,
+        group="training",
+    )
+    assert not describe(source, paradigm="bandit", options=["f", "j"]).suspicions
+
+
+def test_ignoring_an_id_column_is_advised_only_if_that_merges_nobody():
+    both = pd.concat([run("a"), run("b")], ignore_index=True)
+    for source, advised in [(both, False), (both[:40], True)]:
+        with pytest.raises(InputError, match="participant is empty") as error:
+            read(source.assign(subjID=source["subjID"].where(source["trial"] == 1)))
+        assert ("participant=none" in str(error.value)) == advised
+
+
+def test_a_doubt_leaves_with_the_person_it_is_about():
+    source = pd.concat([run("a"), run("b"), run("c")], ignore_index=True)
+    source.loc[[5, 45], "gain"] = 9999
+    with pytest.warns(ResultWarning, match="row 5.*row 45"):
+        trials = read(source)
+    (sentence,) = describe(trials, exclude="a").suspicions
+    assert "row 45" in sentence
+    assert "row 5" not in sentence
+    for description in (describe(source, exclude="a,b"), describe(trials.select(participant="c"))):
+        assert "9999" not in description.full()
 
 
 def test_options_that_do_not_fit_the_data():

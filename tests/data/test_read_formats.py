@@ -3,6 +3,7 @@
 import gzip
 import json
 import shutil
+import struct
 import zipfile
 
 import numpy as np
@@ -44,6 +45,31 @@ def xls(path):
     book.save(path)
 
 
+def xlsb(path):
+    """No Python library writes this format. Each record is a type, a length and its fields (MS-XLSB)."""
+
+    def record(kind, fields=b""):
+        return (
+            bytes([kind] if kind < 128 else [kind % 128 + 128, kind // 128]) + bytes([len(fields)]) + fields
+        )
+
+    def text(value):
+        return struct.pack("<I", len(value)) + value.encode("utf-16-le")
+
+    sheet = record(148, struct.pack("<4I", 0, len(ROWS) - 1, 0, len(ROWS[0]) - 1)) + record(145)
+    for i, row in enumerate(ROWS):
+        sheet += record(0, struct.pack("<I13x", i))
+        for j, value in enumerate(row):
+            kind, content = (6, text(value)) if isinstance(value, str) else (5, struct.pack("<d", value))
+            sheet += record(kind, struct.pack("<I4x", j) + content)
+    with zipfile.ZipFile(path, "w") as archive:
+        listed = record(156, bytes(8) + text("rId1") + text("trials"))
+        archive.writestr("xl/workbook.bin", listed + record(144) + record(132))
+        link = '<Relationship Id="rId1" Target="worksheets/sheet1.bin"/>'
+        archive.writestr("xl/_rels/workbook.bin.rels", f"<Relationships>{link}</Relationships>")
+        archive.writestr("xl/worksheets/sheet1.bin", sheet + record(146))
+
+
 def ods(path):
     def cell(value):
         kind = '"string"' if isinstance(value, str) else f'"float" office:value="{value}"'
@@ -67,6 +93,7 @@ def jspsych(path):
 
 WRITERS = {
     "a.xls": xls,
+    "a.xlsb": xlsb,
     "a.ods": ods,
     "a.csv.gz": lambda path: STUDY.to_csv(path, index=False),
     "a.rds": lambda path: rdata.write_rds(path, FOR_R),
@@ -123,6 +150,9 @@ def test_what_is_not_read_says_how_to_export(tmp_path):
             read(tmp_path / name)
     scipy.io.savemat(tmp_path / "a.mat", {"version": 3, "choice": np.ones((3, 5))})
     with pytest.raises(InputError, match=r"\(version, choice\).*writetable"):
+        read(tmp_path / "a.mat")
+    scipy.io.savemat(tmp_path / "a.mat", {"choice_5": np.ones((3, 5))})
+    with pytest.raises(InputError, match=r"\(choice_5\).*writetable"):
         read(tmp_path / "a.mat")
 
 

@@ -11,6 +11,11 @@ from bayes_dl.errors import InputError
 CORE_COLUMNS = ("participant", "task", "trial", "deck", "gain", "loss")
 
 
+def nets(trials):
+    values = runs_of(trials).values
+    return values["gain"] - values["loss"]
+
+
 @pytest.fixture
 def clean(real):
     """clean.csv, as pandas alone reads it."""
@@ -43,12 +48,12 @@ def test_each_layout_reads_as_the_clean_file(real, clean, name):
 def test_dollars_give_the_same_model_input(real, clean):
     trials = read(real / "files/dollars_semicolon.csv")
     assert trials.scale == 1
-    np.testing.assert_allclose(runs_of(trials).net, runs_of(read(clean)).net, rtol=1e-15)
+    np.testing.assert_allclose(nets(trials), nets(read(clean)), rtol=1e-15)
 
 
 def test_a_signed_amount_gives_the_same_nets(real, clean):
     trials = read(real / "files/net_only.csv")
-    np.testing.assert_array_equal(runs_of(trials).net, runs_of(read(clean)).net)
+    np.testing.assert_array_equal(nets(trials), nets(read(clean)))
     assert trials._net_only == {"task"}
 
 

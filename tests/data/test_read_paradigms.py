@@ -30,6 +30,7 @@ EXAMPLES = {
     "bandit4arm2": ("bandit", arms),
     "bandit4arm": ("bandit", lambda r: {"choice": r.choice.astype(str), "gain": r.gain, "loss": -r.loss}),
     "prl": ("reversal", arms),
+    "prl_multipleB": ("reversal", arms),
     "bart": ("balloons", lambda r: {"pumps": r.pumps, "explosion": r.explosion.astype(str)}),
     "dd": (
         "discounting",
@@ -138,7 +139,7 @@ def test_real_two_step_with_its_missed_trials(real):
 def test_real_bandits_and_play_or_pass(real):
     restless = describe(real / "data/restless_bandit", paradigm="bandit", columns={"participant": "cond+id"})
     assert (len(restless.trials.participants), restless.trials.decks) == (80, 4)
-    assert restless.suspicions == ("One option was chosen throughout: nts_1.",)
+    assert restless.suspicions == ("One arm was chosen throughout: nts_1.",)
     two = describe(real / "data/two_armed_bandit", paradigm="bandit", columns={"afresh": "block"})
     assert column(two.trials, "afresh")[9:11] == [1, 2]
     assert not two.suspicions

@@ -13,7 +13,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from bayes_dl.data.reading.conventions import Conventions, Part, run_numbers
+from bayes_dl.data.reading.conventions import Conventions, Part, pair_numbers
 from bayes_dl.data.reading.sheet import Sheet
 from bayes_dl.data.reading.step1_tables.sources import Source, Table, gather, single_table
 from bayes_dl.data.reading.step2_roles import assign_roles, notice_other_paradigms
@@ -21,7 +21,7 @@ from bayes_dl.data.reading.step3_values.covariates import typed
 from bayes_dl.data.reading.step3_values.events import read_events
 from bayes_dl.data.reading.step3_values.ordering import number_trials
 from bayes_dl.data.reading.step3_values.people import identify
-from bayes_dl.data.reading.step4_doubts import DOUBT, doubt_amounts
+from bayes_dl.data.reading.step4_doubts import doubt_files, sentences
 from bayes_dl.data.text import printable
 from bayes_dl.data.trials import INPUT_ROW, INPUT_TRIAL, Trials
 from bayes_dl.errors import InputError, listing, unknown
@@ -35,7 +35,7 @@ def read_trials(
     scale: float | None,
     table: Table | None,
 ) -> tuple[Trials, tuple[str, ...]]:
-    """The trials, and those of their notes that deserve a warning. `others` are the other paradigms."""
+    """The trials, and the notes and doubts that deserve a warning. `others` are the other paradigms."""
     naming = conventions.naming
     sheets, skipped = gather(source, naming, table)
     try:
@@ -53,7 +53,7 @@ def read_trials(
         read_events(parts, conventions)
         frame = _frame(parts, conventions)
 
-        doubt_amounts(parts, conventions)
+        doubt_files(parts, conventions)
         notes = _merged(sheets, [sheet.notes for sheet in sheets]) + skipped
         person, participants = pd.factorize(frame["participant"])
         if table is not None:
@@ -62,14 +62,14 @@ def read_trials(
             scale = conventions.scale(frame, listing((sheet.name for sheet in sheets), 2), notes)
     except InputError as error:
         # What else is odd may be the real cause, and the advice on the symptom would then mislead.
-        raise InputError(" ".join([str(error), *(DOUBT + doubt for doubt in _doubts(sheets))])) from None
+        raise InputError(" ".join([str(error), *_to_check(sheets)])) from None
 
     constant = {
         covariate.name: typed([covariate.values.get(name) for name in participants]).array.take(person)
         for covariate in covariates.values()
         if not covariate.varying
     }
-    cautions = _merged(sheets, [sheet.cautions for sheet in sheets]) + [DOUBT + d for d in _doubts(sheets)]
+    cautions = _merged(sheets, [sheet.cautions for sheet in sheets])
     trials = Trials(
         pd.concat([frame, pd.DataFrame(constant, index=frame.index)], axis=1) if constant else frame,
         scale,
@@ -77,8 +77,9 @@ def read_trials(
         notes=tuple(map(printable, notes + cautions)),
         _net_only=frozenset(task for part in parts if part.net_only for task in set(part.values["task"])),
         _varying={c.name: tuple(c.varying) for c in covariates.values() if c.varying},
+        _doubts=tuple(d._replace(runs=d.runs or part.runs()) for part in parts for d in part.sheet.doubts),
     )
-    return trials, tuple(map(printable, cautions))
+    return trials, tuple(map(printable, cautions + _to_check(sheets)))
 
 
 def _frame(parts: Sequence[Part], conventions: Conventions) -> pd.DataFrame:
@@ -88,7 +89,7 @@ def _frame(parts: Sequence[Part], conventions: Conventions) -> pd.DataFrame:
         if column.labels:
             positions = np.nan_to_num(columns[name], nan=-1).astype(int)
             columns[name] = np.array([*column.labels, None], dtype=object)[positions]
-    order = np.lexsort((columns["trial"], run_numbers(columns["participant"], columns["task"])))
+    order = np.lexsort((columns["trial"], pair_numbers(columns["participant"], columns["task"])))
     blocks = {name: columns.pop(name)[order] for name in ("block", "afresh")}
     if np.array_equal(columns[INPUT_TRIAL], columns["trial"]):
         del columns[INPUT_TRIAL]
@@ -105,22 +106,11 @@ def _merged(sheets: Sequence[Sheet], notes: Sequence[list[str]]) -> list[str]:
     about: dict[str, list[str]] = {}
     for sheet, own in zip(sheets, notes, strict=True):
         for note in dict.fromkeys(own):
-            about.setdefault(note, []).append(_short(sheet.name, sheet))
+            about.setdefault(note, []).append(sheet.short(sheet.name))
     return [
         note if len(names) == len(sheets) else f"{listing(names, 3)}: {note}" for note, names in about.items()
     ]
 
 
-def _doubts(sheets: Sequence[Sheet]) -> list[str]:
-    """The first doubt of each kind."""
-    found = []
-    for kind in dict.fromkeys(kind for sheet in sheets for kind in sheet.doubts):
-        first, *rest = (sheet for sheet in sheets if kind in sheet.doubts)
-        also = f" The same goes for {listing((_short(s.name, s) for s in rest), 2)}." if rest else ""
-        found.append(_short(first.doubts[kind], first) + also)
-    return found
-
-
-def _short(text: str, sheet: Sheet) -> str:
-    """Notes go into reports, which should not depend on where the files lie."""
-    return text.replace(str(sheet.path), sheet.path.name) if sheet.path else text
+def _to_check(sheets: Sequence[Sheet]) -> list[str]:
+    return [f"Check this: {text}" for text in sentences(doubt for sheet in sheets for doubt in sheet.doubts)]

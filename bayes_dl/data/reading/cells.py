@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -31,10 +32,15 @@ def each(function: Callable[[str], Any], cells: Array, dtype: Any) -> Array:
     return np.fromiter(map(values.__getitem__, cells), dtype=dtype, count=len(cells))
 
 
+def varies(cells: Array, within: Array) -> bool:
+    return len(set(zip(within, cells, strict=True))) > len(set(within))
+
+
 def is_blank(text: str) -> bool:
     return text.casefold() in _BLANK
 
 
+@lru_cache(maxsize=4096)
 def number(text: str, point: str = ".") -> float | None:
     """A finite number as people format it (`-$1,250.00`, `(50)`), given the decimal mark; else None."""
     if text.startswith("(") and text.endswith(")"):
@@ -59,9 +65,12 @@ def readings(sheet: Sheet, texts: Collection[str]) -> list[dict[str, float | Non
 
 
 def numbers(
-    sheet: Sheet, columns: Sequence[int], needed: Array, advice: str, if_blank: str = ""
+    sheet: Sheet, columns: Sequence[int], needed: Array, advice: Callable[[int, int], str]
 ) -> list[Array]:
-    """Columns that share a decimal mark. `needed` is (column, row); the other cells get NaN."""
+    """Columns that share a decimal mark. `needed` is (column, row); the other cells get NaN.
+
+    `advice` is for the row and column of a cell that is no number.
+    """
     needed = needed.reshape(len(columns), len(sheet.cells)).T
     cells, (rows, positions) = sheet.cells[:, columns][needed], np.nonzero(needed)
     reading, *rival = readings(sheet, set(cells))
@@ -74,8 +83,7 @@ def numbers(
         cell = first(bad)
         mixed = number(sheet.cells[cell], ",") is not None or number(sheet.cells[cell]) is not None
         problem = "has another decimal mark than the rest" if mixed else "is not a number"
-        advice += if_blank if is_blank(sheet.cells[cell]) else ""
-        raise InputError(f"{sheet.place(*cell)}: {sheet.shown(*cell)} {problem}. {advice}")
+        raise InputError(f"{sheet.place(*cell)}: {sheet.shown(*cell)} {problem}. {advice(*cell)}")
     if rival:
         cell = first(text for text in reading if reading[text] != rival[0][text])
         text = sheet.cells[cell]

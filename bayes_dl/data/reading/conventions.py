@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -18,10 +19,10 @@ NO, YES = "0 false no n", "1 true yes y"
 CHOICE_NAMES = "choice choices chosen selection pick response resp keyresponse"
 
 
-def run_numbers(participant: Array, task: Array) -> Array:
-    """Number the runs in order of first appearance."""
-    tasks, distinct = pd.factorize(task)
-    return pd.factorize(pd.factorize(participant)[0] * len(distinct) + tasks)[0]
+def pair_numbers(first: Array, second: Array) -> Array:
+    """Number the distinct pairs, such as those of participant and task, in order of first appearance."""
+    codes, distinct = pd.factorize(second)
+    return pd.factorize(pd.factorize(first)[0] * len(distinct) + codes)[0]
 
 
 @dataclass(eq=False)
@@ -41,15 +42,35 @@ class Part:
     def name(self, role: str) -> str:
         return self.sheet.header[self.roles[role]]
 
-    def spare(self) -> list[int]:
-        """The columns that have a name and no role."""
-        return [i for i, name in enumerate(self.sheet.header) if name and i not in self.roles.values()]
+    def cells(self, role: str) -> Array:
+        return self.sheet.cells[:, self.roles[role]]
 
-    def in_order(self) -> tuple[Array, Array]:
-        """The played rows in the order of their trials, and the run of each."""
-        run = run_numbers(self.values["participant"], self.values["task"])
-        order = np.lexsort((self.values["trial"], run))
-        return order[self.played[order]], run[order[self.played[order]]]
+    def filled(self, text: str) -> Array:
+        return np.full(len(self.sheet.cells), text, dtype=object)
+
+    def runs(self, rows: Any = slice(None)) -> tuple[tuple[str, str], ...]:
+        """The (participant, task) pairs of some rows, or of all."""
+        pairs = zip(self.values["participant"][rows], self.values["task"][rows], strict=True)
+        return tuple(dict.fromkeys(pairs))
+
+    def spare(self) -> list[tuple[int, str, Array]]:
+        """The position, name and cells of each column that has a name and no role."""
+        columns = enumerate(zip(self.sheet.header, self.sheet.cells.T, strict=True))
+        return [(i, name, cells) for i, (name, cells) in columns if name and i not in self.roles.values()]
+
+    @cached_property
+    def run(self) -> Array:
+        return pair_numbers(self.values["participant"], self.values["task"])
+
+    @cached_property
+    def order(self) -> Array:
+        """The played rows, run by run, in the order of their trials."""
+        order = np.lexsort((self.values["trial"], self.run))
+        return order[self.played[order]]
+
+    def changes(self, values: Array) -> Array:
+        """From each of those rows to the next. NaN between runs."""
+        return np.where(np.diff(self.run[self.order]) == 0, np.diff(values[self.order]), np.nan)
 
     def refuse(self, rows: Array, role: str, problem: str) -> None:
         """Stop at the first of these rows, if there is one. `problem` follows the cell's text."""
@@ -106,14 +127,10 @@ class Conventions:
     def no_column(self, sheet: Sheet, role: str, what: str = "", otherwise: str = "") -> InputError:
         if role in self.zero_if_none:
             otherwise = f", or give {column_option(role, None)} if it is always 0"
-        if not what:
-            what = (
-                f"chosen {self.paradigm.option_word}"
-                if role == self.word(role) == self.naming.choice
-                else role
-            )
+        if role == self.word(role) == self.naming.choice:
+            what = f"chosen {role}"
         return InputError(
-            f"{sheet.name}: no column holds the {what}. {sheet.found()} "
+            f"{sheet.name}: no column holds the {what or role}. {sheet.found()} "
             f"Name it with {column_option(role, 'POSITION' if sheet.headless else 'NAME')}{otherwise}."
         )
 

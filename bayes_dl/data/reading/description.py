@@ -1,13 +1,12 @@
 """What was read and how, in plain text, without fitting anything."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
 from bayes_dl.data.reading.conventions import Conventions
-from bayes_dl.data.reading.step4_doubts import DOUBT
 from bayes_dl.data.text import printable
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError, count, listing, unknown
@@ -23,13 +22,13 @@ class Description:
 
     def short(self) -> str:
         """The counts, how the files were read, and the suspicions."""
-        return _text([self._headline(), *self._notes(), *self._doubts()])
+        return _text([self._headline(), *_bullets(self.trials.notes), *self._doubts()])
 
     def full(self) -> str:
         """The short form, with the runs and choices of each task and the covariates."""
         lines = [self._headline()]
         if self.trials.notes:
-            lines += ["", "How it was read", *self._notes()]
+            lines += ["", "How it was read", *_bullets(self.trials.notes)]
         for task, rows in self.trials.to_frame().groupby("task", sort=False):
             lines += ["", *_task(str(task), rows, self._conventions)]
         if covariates := [f"{name}: {_summary(column)}" for name, column in self.trials.covariates.items()]:
@@ -50,9 +49,6 @@ class Description:
             f"({trials._frame[choice].isna().sum():,} missed), {count(len(trials.tasks), 'task')} "
             f"({listing(trials.tasks)}), {kind}, scale {trials.scale:g}"
         )
-
-    def _notes(self) -> list[str]:
-        return _bullets(note for note in self.trials.notes if not note.startswith(DOUBT))
 
     def _doubts(self) -> list[str]:
         return ["Worth a look", *_bullets(self.suspicions)] if self.suspicions else []
@@ -89,18 +85,12 @@ def _task(name: str, rows: pd.DataFrame, conventions: Conventions) -> list[str]:
     amounts = rows[[column for column in columns if not columns[column].labels]]
     if (net := conventions.payoff(rows)) is not None and net.name not in amounts:
         amounts = amounts.assign(net=net)
-    choices, means = rows[choice].value_counts(), amounts.groupby(rows[choice]).mean()
-    table = [[choice, "choices", "share", *(f"mean {column}" for column in amounts)]]
-    for label in labels:
-        n = choices.get(label, 0)
-        shown = [f"{value:,.2f}" for value in means.loc[label]] if n else ["-"] * amounts.shape[1]
-        table.append([label, f"{n:,}", f"{n / max(1, choices.sum()):.0%}", *shown])
-    return [title, *_aligned(table)]
-
-
-def _aligned(table: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return ["".join(cell.rjust(width + 2) for cell, width in zip(row, widths, strict=True)) for row in table]
+    choices = rows[choice].value_counts().reindex(labels, fill_value=0)
+    table = amounts.groupby(rows[choice]).mean().reindex(labels).add_prefix("mean ")
+    table.insert(0, "choices", choices.map("{:,}".format))
+    table.insert(1, "share", (choices / max(1, choices.sum())).map("{:.0%}".format))
+    text = table.rename_axis(index=None, columns=choice).to_string(float_format="{:,.2f}".format, na_rep="-")
+    return [title, *(f"  {line}" for line in text.splitlines())]
 
 
 def _summary(column: pd.Series) -> str:

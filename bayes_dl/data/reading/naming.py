@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from bayes_dl.data.text import shell_word
 from bayes_dl.errors import InputError, unknown
@@ -20,6 +20,7 @@ PLACE_NAMES = {
     "afresh": "",
     "trial": "trials trialnumber trialnum trialnr trialno trialindex trialid trialcount",
 }
+_NUMBERED = re.compile(r"(\D+?)(?:t|trial)?(\d{1,9})")
 _UNIT = re.compile(r"[(\[]\s*([$€£¥]|points|pts|dollars|usd|eur|gbp)\s*[)\]]")
 
 
@@ -32,6 +33,10 @@ def key(name: str) -> str:
 def option(name: str, value: object) -> str:
     """An option as it is written in Python and on the command line."""
     return f"{name}={value} (--{name} {value})"
+
+
+def if_missed(code: object) -> str:
+    return f"If that marks a missed trial, give {option('missing', code)}."
 
 
 def column_option(role: str, name: str | None = "NAME") -> str:
@@ -81,14 +86,11 @@ class Naming:
         if not near and name.isdecimal() and 1 <= int(name) <= len(header):
             return [int(name) - 1]
         if not near and role == "afresh":
-            # The name may be a role's, and `Trials.to_frame()` has the column under its own.
-            return [i for i, column in enumerate(header) if column == role] or (
-                self.candidates_of(name, header) if name != role else []
-            )
+            # `Trials.to_frame()` has the column under the role's own name. Or the name is another role's.
+            own = [i for i, column in enumerate(header) if column == role]
+            other = self.named(name, header) if name != role else []
+            return own or other or [i for i, column in enumerate(header) if self.role_of(column) == name]
         return near
-
-    def candidates_of(self, role: str, header: Sequence[str]) -> list[int]:
-        return self.named(role, header) or [i for i, name in enumerate(header) if self.role_of(name) == role]
 
     def role_of(self, name: str) -> str | None:
         return self.known.get(key(name))
@@ -105,16 +107,21 @@ class Naming:
                 known.setdefault(role, []).append(i)
         return known | named
 
+    @cached_property
+    def _by_name(self) -> "Naming":
+        """Any row has a third cell, so a position says nothing about which row is the header."""
+        return replace(self, given={r: n for r, n in self.given.items() if not (n and n.isdecimal())})
+
     def score(self, header: Sequence[str]) -> int:
         """How much a row looks like a header: the roles that it names, with a matrix counting as two."""
-        by_name = replace(self, given={r: n for r, n in self.given.items() if not (n and n.isdecimal())})
-        return len(by_name.candidates(header)) + 2 * len(self.matrices(header))
+        words = [text for text in header if text.strip("0123456789.,-")]
+        return len(self._by_name.candidates(words)) + 2 * len(self.matrices(words))
 
     def matrices(self, header: Iterable[str]) -> dict[str, list[tuple[int, int]]]:
         """Numbered columns such as `Choice_1, Choice_2, ...`, as role -> (trial, column) in trial order."""
         found: dict[str, list[tuple[int, int]]] = {}
         for i, column in enumerate(header):
-            match = re.fullmatch(r"(\D+?)(?:t|trial)?(\d{1,9})", key(column))
+            match = _NUMBERED.fullmatch(key(column))
             if match and (role := self.known.get(match[1], "")) in self.events:
                 found.setdefault(role, []).append((int(match[2]), i))
         return {role: sorted(columns) for role, columns in found.items() if len(columns) > 1}

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayes_dl.arrays import Array
 from bayes_dl.data.reading.naming import Naming
-from bayes_dl.data.trials import MAX_TRIALS
+from bayes_dl.data.trials import MAX_TRIALS, Doubt
 from bayes_dl.errors import InputError, listing
 
 HEAD_ROWS = 100
@@ -43,14 +43,11 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
     # Notes that `read` also raises as warnings.
     cautions: list[str] = field(default_factory=list)
-    # What is valid but unlikely, by kind.
-    doubts: dict[str, str] = field(default_factory=dict)
+    doubts: list[Doubt] = field(default_factory=list)
     # The user's label for the file.
     label: str = ""
     # Whether the file has no column names, so that `header` holds positions.
     headless: bool = False
-    # Whether a row with nothing in it is known to be a missed trial, and not a pause.
-    only_trials: bool = False
     # For a table that was rearranged: where a cell was before.
     origin: Callable[[int, int], str] | None = None
 
@@ -60,19 +57,25 @@ class Sheet:
         where = f"{self.name}, {self.unit} {self.lines[row]}"
         return where if column is None else f"{where}, column {self.header[column]!r}"
 
+    def short(self, text: str) -> str:
+        """Notes and doubts go into reports, which should not depend on where the files lie."""
+        return text.replace(str(self.path), self.path.name) if self.path else text
+
+    def doubt(self, kind: str, text: str, where: str = "", runs: tuple[tuple[str, str], ...] = ()) -> None:
+        """Without `runs`, it is about all those of this sheet."""
+        self.doubts.append(Doubt(kind, self.short(text), self.short(where or self.name), runs))
+
     def shown(self, row: int, column: int) -> str:
         text = self.cells[row, column]
         return repr(text if len(text) <= 60 else text[:60] + "...") if text else "an empty cell"
 
     def found(self) -> str:
+        if self.headless and len(self.header) > 50:
+            return "It has no header. If each column is a trial, head them Choice_1, Choice_2, and so on."
         if self.headless:
             first = listing((f"{i} = {text[:20]!r}" for i, text in enumerate(self.cells[0], 1)), 20)
             return f"It has no header, so give every column by its position. The first row is: {first}."
         return f"Columns found: {listing((name[:60] for name in self.header if name), 40) or 'none'}."
-
-    def varies(self, column: int, within: int | None) -> bool:
-        groups = [""] * len(self.cells) if within is None else self.cells[:, within]
-        return len(set(zip(groups, self.cells[:, column], strict=True))) > len(set(groups))
 
     def keep(self, rows: Array) -> None:
         if not rows.all():
@@ -147,10 +150,12 @@ def start_at(sheet: Sheet, head: Sequence[Row], position: int, naming: Naming) -
     def numbers(cells: list[str]) -> int:
         return sum(cell.lstrip("-").replace(".", "", 1).replace(",", "", 1).isdigit() for cell in cells)
 
-    data = [2 * numbers(cells) >= len(cells) > 1 for _, cells in head]
+    def is_data(cells: list[str]) -> bool:
+        return 2 * numbers(cells) >= len(cells) > 1
+
     best = head[position][1]
-    if data[position] and naming.score(best) < 2 and "participant" not in map(naming.role_of, best):
-        position = data.index(True)
+    if is_data(best) and naming.score(best) < 2 and "participant" not in map(naming.role_of, best):
+        position = next(i for i, (_, cells) in enumerate(head) if is_data(cells))
         # Names that we do not know may stand just above the numbers.
         sheet.headless = position == 0 or len(head[position - 1][1]) < max(2, len(best) - 1)
         position -= 0 if sheet.headless else 1

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayes_dl.data.reading.cells import each, is_blank
+from bayes_dl.data.reading.cells import ABSENT, each, is_blank, varies
 from bayes_dl.data.reading.conventions import NO, YES, Conventions, Part
 from bayes_dl.data.reading.naming import Naming, column_option, key, option
 from bayes_dl.data.reading.sheet import Sheet
@@ -22,20 +22,26 @@ def assign_roles(sheet: Sheet, conventions: Conventions) -> Part:
     named = {role for role in candidates if naming.named(role, sheet.header)}
     if not len(sheet.cells) and naming.choice in candidates:
         raise _no_trials(sheet)
+    cells = sheet.cells.T
     own_layout = ["participant", "task", "trial", *conventions.paradigm.columns]
     if sheet.header[: len(own_layout)] == own_layout:
         # As `Trials.to_frame()` writes it, with covariates that may have any name.
         for role in candidates.keys() - named:
-            candidates[role] = [i for i in candidates[role] if sheet.header[i] == role or sheet.varies(i, 0)]
+            found = candidates[role]
+            candidates[role] = [i for i in found if sheet.header[i] == role or varies(cells[i], cells[0])]
     if len(ids := candidates.get("participant", [])) > 1:
-        flags = [i for i in ids if {text.casefold() for text in set(sheet.cells[:, i])} <= _FLAGS]
+        flags = [i for i in ids if {text.casefold() for text in set(cells[i])} <= _FLAGS]
         candidates["participant"] = [i for i in ids if i not in flags or key(sheet.header[i]) != "patient"]
+    jspsych = {"trial_type", "trial_index"} <= set(sheet.header)
+    if jspsych and "trial" not in named:
+        # It counts screens, and not trials.
+        candidates["trial"] = [i for i in candidates.get("trial", []) if sheet.header[i] != "trial_index"]
     conventions.narrow(sheet, candidates, named)
 
     part = Part(sheet, {})
     for role in naming.roles:
         found = candidates.get(role, [])
-        filled = [i for i in found if any(sheet.cells[:, i])]
+        filled = [i for i in found if any(cells[i])]
         if len(filled) > 1:
             raise _ambiguous(sheet, role, filled)
         # An empty column of the paradigm keeps its role, so that it is reported and not worked around.
@@ -45,7 +51,7 @@ def assign_roles(sheet: Sheet, conventions: Conventions) -> Part:
         raise conventions.no_column(sheet, naming.choice)
     conventions.check_roles(part, named)
     sheet.notes.append(f"Columns: {', '.join(f'{role} = {part.name(role)!r}' for role in part.roles)}.")
-    _drop_other_rows(part, naming)
+    _drop_other_rows(part, naming, jspsych)
     return part
 
 
@@ -58,7 +64,7 @@ def notice_other_paradigms(sheet: Sheet, own: Conventions, others: Mapping[str, 
         for paradigm, other in others.items():
             by_name = re.fullmatch(other.telltale_names, key(name)) and not own.naming.role_of(name)
             if by_name or (values in other.telltale_values and key(name) not in own.paradigm.columns):
-                sheet.doubts.setdefault(
+                sheet.doubt(
                     paradigm,
                     f"The column {name!r} of {sheet.name} is typical of the {paradigm.replace('_', ' ')} "
                     f"task, but the file is read as {own.paradigm.name}. If it is of that task, give "
@@ -66,22 +72,23 @@ def notice_other_paradigms(sheet: Sheet, own: Conventions, others: Mapping[str, 
                 )
 
 
-def _drop_other_rows(part: Part, naming: Naming) -> None:
+def _drop_other_rows(part: Part, naming: Naming, jspsych: bool) -> None:
     """Rows with no trial number and nothing that happens in a trial record instructions and pauses."""
     sheet, roles = part.sheet, part.roles
-    columns = [roles[role] for role in ("trial", *naming.events) if role in roles]
-    is_trial = ~np.all([each(is_blank, sheet.cells[:, i], bool) for i in columns], axis=0)
-    is_trial |= sheet.only_trials
+    signs, empty = [role for role in ("trial", *naming.events) if role in roles], is_blank
+    note = f"Rows with no {naming.choice}, trial number or amount were skipped."
+    if jspsych and (outcomes := [role for role in signs if role not in ("trial", naming.choice)]):
+        # Any screen may have a response. A missed trial has outcomes of "null".
+        signs, empty = outcomes, lambda text: text.casefold() in ABSENT
+        note = f"jsPsych's records are trials if they have {' or '.join(map(part.name, signs))}."
+    is_trial = ~np.all([each(empty, part.cells(role), bool) for role in signs], axis=0)
     if not is_trial.any():
         raise _no_trials(sheet)
     if not is_trial.all():
-        sheet.notes.append(f"Rows with no {naming.choice}, trial number or amount were skipped.")
-        if "participant" in roles:
-            ids = sheet.cells[:, roles["participant"]]
-            if lost := sorted(set(ids[~is_trial]) - set(ids[is_trial]) - {""}):
-                sheet.cautions.append(
-                    f"These ids have rows but no trials, and are left out: {listing(lost)}."
-                )
+        sheet.notes.append(note)
+        ids = part.cells("participant") if "participant" in roles else np.full(len(is_trial), "")
+        if lost := sorted(set(ids[~is_trial]) - set(ids[is_trial]) - {""}):
+            sheet.cautions.append(f"These ids have rows but no trials, and are left out: {listing(lost)}.")
     sheet.keep(is_trial)
 
 

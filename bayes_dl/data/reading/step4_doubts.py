@@ -6,42 +6,109 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from bayes_dl.data.reading.cells import number
-from bayes_dl.data.reading.conventions import Conventions, Part
+from bayes_dl.data.reading.cells import code_of, number, varies
+from bayes_dl.data.reading.conventions import YES, Conventions, Part, pair_numbers
+from bayes_dl.data.reading.naming import column_option
 from bayes_dl.data.reading.step3_values.covariates import CODE
 from bayes_dl.data.text import folded, printable
-from bayes_dl.data.trials import Trials
+from bayes_dl.data.trials import Doubt, Trials
 from bayes_dl.errors import count, listing
 
-# Starts a note that is a doubt. Those about the file can only be found while reading, and travel as notes.
-DOUBT = "Check this: "
 SHORT_RUN = 20
 MISSED_SHARE = 0.1
 # Below this, two people can make the same choices, or keep to one option, by chance.
 _TELLING_RUN = 10
 _CODES = [999, 9999, 99999]
+_PRACTICE = re.compile(r"(?<![a-z])(prac|train|demo|tutorial)", re.IGNORECASE)
+# A column that says where the options lay, and not what each side would have paid.
+_SIDE = re.compile("(?!.*(rew|prob|pay|out|val|amount|win|gain|loss)).*(left|side|position|swap|flip)")
 
 
 def doubts(trials: Trials, conventions: Conventions) -> tuple[str, ...]:
     frame = trials.to_frame()
-    noted = (note.removeprefix(DOUBT) for note in trials.notes if note.startswith(DOUBT))
-    general = (
+    present = set(zip(frame["participant"], frame["task"], strict=True))
+    found = [
+        *sentences(doubt for doubt in trials._doubts if present.intersection(doubt.runs)),
         *_runs(frame, conventions),
         *_ids(frame),
         *_options(frame, conventions),
-    )
-    return tuple(
-        map(printable, (*noted, *general, *conventions.doubts(trials), *_covariates(trials.covariates)))
-    )
+        *conventions.doubts(trials),
+        *_covariates(trials.covariates),
+    ]
+    return tuple(map(printable, found))
 
 
-def doubt_amounts(parts: Sequence[Part], conventions: Conventions) -> None:
+def sentences(found: Iterable[Doubt]) -> Iterator[str]:
+    """One doubt of each kind, and where the others are."""
+    kinds: dict[str, dict[str, str]] = {}
+    for doubt in found:
+        kinds.setdefault(doubt.kind, {})[doubt.where] = doubt.text
+    for texts in kinds.values():
+        first, *rest = texts
+        yield texts[first] + (f" The same goes for {listing(rest, 4)}." if rest else "")
+
+
+def doubt_files(parts: Sequence[Part], conventions: Conventions) -> None:
+    """What needs the files' own lines and spare columns, which the trials do not keep."""
     for role in dict.fromkeys(role for part in parts for role in part.amounts):
         having = [part for part in parts if role in part.amounts]
         _doubt_wild(having, role)
         column = conventions.paradigm.columns.get(role)
         for part in having if column is None or column.kind == "outcome" else ():
-            _doubt_total(part, role)
+            _doubt_payoff(part, role)
+    for part in parts:
+        if "trial" not in {*part.roles, *conventions.naming.given}:
+            _doubt_order(part)
+        _doubt_practice(part)
+        _doubt_sides(part, conventions)
+
+
+def _doubt_order(part: Part) -> None:
+    """With no trial column, a column of another name may show that the rows are out of order."""
+    for _, name, cells in part.spare() if len(part.order) >= SHORT_RUN else ():
+        if not all(text.isdecimal() and len(text) < 6 for text in cells):
+            continue
+        by_run = pd.Series(cells.astype(int)).groupby(part.run)
+        counts = (by_run.nunique() == by_run.size()) & (by_run.max() - by_run.min() < by_run.size())
+        # PsychoPy's `thisIndex` is the row in its table of conditions, which is shuffled on purpose.
+        if counts.all() and not by_run.is_monotonic_increasing.all() and "thisIndex" not in name:
+            doubt = (
+                f"The rows of {part.sheet.name} are taken to be in order, but {name!r} numbers them "
+                f"otherwise. If it counts the trials, give {column_option('trial', name)}."
+            )
+            part.sheet.doubt("order", doubt)
+
+
+def _doubt_practice(part: Part) -> None:
+    """A block or an id that is called practice, or a column that calls a part of a run so."""
+    columns = {name: c for _, name, c in part.spare() if len(set(c)) <= 5 and varies(c, part.run)}
+    columns["participant"] = part.values["participant"]
+    if "block" in part.roles:
+        columns[part.name("block")] = part.cells("block")
+    for name, cells in columns.items():
+        for text in dict.fromkeys(cells):
+            if _PRACTICE.search(name if text.casefold() in YES.split() else text):
+                doubt = (
+                    f"In {name!r}, {text[:40]!r} looks like practice, but its trials count like any others."
+                )
+                part.sheet.doubt("practice", doubt, repr(text[:40]), part.runs(cells == text))
+
+
+def _doubt_sides(part: Part, conventions: Conventions) -> None:
+    """A key or a side says which option was chosen only if the options keep their places."""
+    choice = conventions.naming.choice
+    labels = [str(code_of(label)) for label in conventions.options.get(choice, ())]
+    if not any("left" in label or len(label) == 1 for label in labels):
+        return
+    blocks = pair_numbers(part.run, part.values["block"])[part.played]
+    for _, name, cells in part.spare():
+        places = set(map(code_of, set(cells))) if _SIDE.match(name.lower()) else set()
+        if 1 < len(places) <= 12 and not set(labels) <= places and varies(cells[part.played], blocks):
+            doubt = (
+                f"{part.name(choice)!r} looks like a key or a side, but {name!r} changes between trials. If "
+                f"the options change places, the {choice} must be the one chosen, wherever it lay."
+            )
+            part.sheet.doubt("sides", doubt, "the choices")
 
 
 def _doubt_wild(parts: Sequence[Part], role: str) -> None:
@@ -55,23 +122,27 @@ def _doubt_wild(parts: Sequence[Part], role: str) -> None:
         wild += _CODES
     usual = sizes[~np.isin(sizes, wild)].max(initial=0)
     for part in parts:
-        rows = np.flatnonzero(np.isin(np.abs(part.amounts[role]), wild))[:50]
-        if places := [f"{part.amounts[role][row]:g} ({part.sheet.place(row)})" for row in rows]:
-            part.sheet.doubts[f"wild {role}"] = (
-                f"In {part.name(role)!r}, whose other values are at most {usual:g} in size, these stand out: "
-                f"{listing(places, 3)}. Correct any slip or code, since one can move a person's estimates."
+        for row in np.flatnonzero(np.isin(np.abs(part.amounts[role]), wild)).tolist():
+            cell = f"{part.amounts[role][row]:g} ({part.sheet.place(row)})"
+            doubt = (
+                f"In {part.name(role)!r}, whose other values are at most {usual:g} in size, {cell} stands "
+                "out. Correct any slip or code, since one can move a person's estimates."
             )
+            part.sheet.doubt(f"wild {role}", doubt, cell, part.runs([row]))
 
 
-def _doubt_total(part: Part, role: str) -> None:
-    """A running total takes many values in a few kinds of step. With payoffs it is the other way round."""
-    order, run = part.in_order()
-    values = pd.Series(part.amounts[role][order])
-    steps = values.groupby(run).diff().round(6).nunique()
-    if steps > 1 and values.nunique() >= max(_TELLING_RUN, 2 * steps):
-        part.sheet.doubts["running"] = (
+def _doubt_payoff(part: Part, role: str) -> None:
+    values, changes = np.unique(part.amounts[role][part.order]), part.changes(part.amounts[role])
+    if values.tolist() == [1, 2] and len(part.order) >= _TELLING_RUN:
+        doubt = f"{part.name(role)!r} is only 1 or 2. If those are codes, write what each of them paid."
+        part.sheet.doubt("codes", doubt)
+    # A running total takes many values in a few kinds of step. With payoffs it is the other way round.
+    steps = len(set(changes[~np.isnan(changes)].round(6)))
+    if steps > 1 and len(values) >= max(_TELLING_RUN, 2 * steps):
+        part.sheet.doubt(
+            "running",
             f"{part.name(role)!r} in {part.sheet.name} looks like a running total: it moves in a few kinds "
-            "of step. If it is one, replace it by its change on each trial."
+            "of step. If it is one, replace it by its change on each trial.",
         )
 
 
@@ -101,16 +172,15 @@ def _runs(frame: pd.DataFrame, conventions: Conventions) -> Iterator[str]:
     )
     # Where nothing follows a choice, a consistent person answers a second round of the offers as the first.
     learns = any(column.kind == "outcome" for column in conventions.paradigm.columns.values())
+    pasted = doubled & learns & (runs["options"] > 1)
+    missed = runs["played"] < (1 - MISSED_SHARE) * runs["rows"]
     kinds = {
-        "The second half of the run repeats the first, as if pasted twice": doubled
-        & learns
-        & (runs["options"] > 1),
+        "The second half of the run repeats the first, as if pasted twice": pasted,
         f"One {word} was chosen throughout": (runs["options"] == 1) & (runs["played"] >= _TELLING_RUN),
         f"Very short runs (under {SHORT_RUN} choices, or under half the usual number)": (
             (runs["played"] < SHORT_RUN) | (runs["played"] < usual / 2)
         ),
-        f"Over {MISSED_SHARE:.0%} of the trials were missed": runs["played"]
-        < (1 - MISSED_SHARE) * runs["rows"],
+        f"Over {MISSED_SHARE:.0%} of the trials were missed": missed,
         "The trial numbers have gaps, across which learning carries on as if nothing happened": (
             runs["last"] > runs["rows"]
         ),
@@ -118,10 +188,6 @@ def _runs(frame: pd.DataFrame, conventions: Conventions) -> Iterator[str]:
     for text, flagged in kinds.items():
         if flagged.any():
             yield f"{text}: {listing(names(runs.index[flagged]))}."
-    if "block" in frame:
-        blocks = map(str, frame["block"].dropna().unique())
-        if practice := [name for name in blocks if re.match("prac|train|demo", name, re.IGNORECASE)]:
-            yield f"The block {practice[0]!r} looks like practice, but its trials count like any others."
 
 
 def _ids(frame: pd.DataFrame) -> Iterator[str]:

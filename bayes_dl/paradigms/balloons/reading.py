@@ -1,11 +1,12 @@
 """How files of the balloon task are written."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from bayes_dl.data.reading.conventions import NO, YES, Conventions, Part
-from bayes_dl.data.reading.naming import option
+from bayes_dl.data.reading.naming import if_missed, key
 from bayes_dl.data.trials import Trials
 
 # Each pump is a step of the likelihood. The standard balloon takes at most 128.
@@ -26,14 +27,25 @@ class Reading(Conventions):
             part.refuse(
                 part.played & ((pumps != np.floor(pumps)) | (pumps > MAX_PUMPS)),
                 "pumps",
-                f"is not a whole number of pumps from 0 to {MAX_PUMPS}. Correct it, or give "
-                f"{option('missing', 'CODE')} if it marks a missed balloon.",
+                f"is not a whole number of pumps from 0 to {MAX_PUMPS}. {if_missed('CODE')}",
             )
             burst = part.values["explosion"] == 1
             part.refuse(
                 burst & (pumps == 0), "pumps", "pumps cannot burst a balloon. Count the one that burst it."
             )
+            if (
+                re.search("cash|collect|bank", key(part.name("explosion")))
+                and "explosion" not in self.options
+            ):
+                part.sheet.doubt(
+                    "cashed",
+                    f"In {part.name('explosion')!r}, 1 is read as a burst. If it means cashing in, "
+                    "give options={'explosion': [1, 0]} (--options explosion=1,0).",
+                )
 
     def doubts(self, trials: Trials) -> Iterator[str]:
         if trials._frame["explosion"].nunique() < 2:
             yield "Either no balloon burst, or all did. Check the column of explosions."
+        steps = trials._frame.groupby(["participant", "task"])["pumps"].diff().dropna()
+        if len(steps) >= 20 and (steps == 1).mean() > 0.6:
+            yield "The pumps mostly rise by 1. If each row is a pump, keep only the last row of each balloon."

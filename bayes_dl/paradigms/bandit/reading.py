@@ -4,15 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bayes_dl.data.reading.cells import code_of
 from bayes_dl.data.reading.conventions import CHOICE_NAMES, Part
 from bayes_dl.data.reading.naming import option
 from bayes_dl.errors import InputError, listing
 from bayes_dl.modelling.paradigm import MAX_OPTIONS
-from bayes_dl.paradigms.payoff_reading import (
-    AMOUNT_NAMES,
-    GainsAndLosses,
-)
+from bayes_dl.paradigms.payoff_reading import AMOUNT_NAMES, GainsAndLosses
 
 
 class Reading(GainsAndLosses):
@@ -39,18 +35,6 @@ class Reading(GainsAndLosses):
                 "for a missed trial."
             )
         self.paradigm = self.paradigm._with_options(arms)
-        first = np.concatenate([part.values["choice"][part.played] == 0 for part in parts])
-        paid = np.concatenate(
-            [(part.values["gain"] + part.values["loss"])[part.played] > 0 for part in parts]
-        )
-        zero = any(
-            0 in map(code_of, set(part.sheet.cells[part.played, part.roles["choice"]])) for part in parts
-        )
-        if zero and arms > 2 and (first.mean() < 0.25 / arms or not paid[first].any()):
-            parts[0].sheet.doubts["zero"] = (
-                f"Choice 0 counts as one of {arms} arms, but is rare or never pays. If it marks a missed "
-                f"trial, give {option('missing', 0)}."
-            )
         for part in parts:
             part.sheet.notes.append(
                 f"There are taken to be {arms} arms, from the highest one chosen. If there were more, give "

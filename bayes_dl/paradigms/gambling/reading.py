@@ -9,12 +9,7 @@ from bayes_dl.data.reading.conventions import CHOICE_NAMES, Part
 from bayes_dl.data.reading.naming import key, option
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError
-from bayes_dl.paradigms.payoff_reading import (
-    AMOUNT_NAMES,
-    GainsAndLosses,
-    InDollars,
-    surely_net,
-)
+from bayes_dl.paradigms.payoff_reading import AMOUNT_NAMES, GainsAndLosses, InDollars, surely_net
 
 _OFFERS = {"offered", "offereddeck", "deckoffered", "played", "play", "playpass", "playorpass"}
 
@@ -39,27 +34,19 @@ class Reading(InDollars, GainsAndLosses):
 
     def _doubt_passes(self, part: Part) -> None:
         """A column of two values, one of which goes with every card that paid nothing, says play or pass."""
-        sheet = part.sheet
-        chosen = each(code_of, sheet.cells[:, part.roles["deck"]], object)
+        chosen = each(code_of, part.cells("deck"), object)
         dealt = each(lambda code: code not in {"", *self.missing} and str(code)[0] != "-", chosen, bool)
-        amounts = [sheet.cells[dealt, part.roles[role]] for role in AMOUNT_NAMES if role in part.roles]
-        unpaid = np.all(
-            [each(lambda text: code_of(text) in ("", 0), cells, bool) for cells in amounts], axis=0
-        )
-        for i in part.spare():
-            cells = sheet.cells[dealt, i]
-            # Rows with a value that never pays.
-            passes = (
-                np.isin(cells, list(set(cells) - set(cells[~unpaid])))
-                if 1 < len(set(cells)) < 4
-                else cells[:0]
-            )
-            if passes.sum() >= max(5, 0.7 * unpaid.sum()) and not self.naming.role_of(sheet.header[i]):
-                sheet.doubts["play_or_pass"] = (
-                    f"In {sheet.name}, one value of {sheet.header[i]!r} always goes with no payoff, like a "
-                    "pass in the play or pass task. If decks were offered, give "
-                    f"{option('paradigm', 'play_or_pass')}."
+        amounts = [part.cells(role)[dealt] for role in AMOUNT_NAMES if role in part.roles]
+        paid = np.any([each(code_of, cells, bool) for cells in amounts], axis=0)
+        for _, name, column in part.spare() if paid.any() else ():
+            passes = ~each(set(column[dealt][paid]).__contains__, column[dealt], bool)
+            few = len(set(column[dealt])) < 4 and not self.naming.role_of(name)
+            if few and passes.sum() >= max(5, 0.7 * (~paid).sum()):
+                doubt = (
+                    f"In {part.sheet.name}, one value of {name!r} always goes with no payoff, like a pass. "
+                    f"If decks were offered to play or pass, give {option('paradigm', 'play_or_pass')}."
                 )
+                part.sheet.doubt("play_or_pass", doubt)
 
     def complete(self, parts: Sequence[Part]) -> None:
         super().complete(parts)

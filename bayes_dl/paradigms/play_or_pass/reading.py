@@ -23,7 +23,7 @@ class Reading(InDollars):
     telltale_values = ({"play", "pass"},)
 
     def with_outcome(self, part: Part) -> Array:
-        filled = each(code_of, part.sheet.cells[:, part.roles["outcome"]], object) != ""
+        filled = each(code_of, part.cells("outcome"), object) != ""
         return np.asarray(part.played & ((part.values["play"] == 1) | filled))
 
     def complete(self, parts: Sequence[Part]) -> None:
@@ -36,9 +36,11 @@ class Reading(InDollars):
                     "follows a pass, and no play pays anything. Give the file's codes for pass and play, in "
                     "that order, with options=[...] (--options PASS,PLAY).",
                 )
-            if (paid := passed & (outcome != 0)).any():
-                part.sheet.doubts["passes"] = (
-                    f"{part.sheet.place(int(paid.argmax()))} is a pass with a payoff. Such payoffs count as "
-                    f"0. Check that {part.name('play')!r} says whether the card was played."
+            paid = np.flatnonzero(passed & (outcome != 0))
+            for row in paid[np.unique(part.run[paid], return_index=True)[1]]:  # The first of each run.
+                doubt = (
+                    f"{part.sheet.place(row)} is a pass with a payoff. Such payoffs count as 0. Check that "
+                    f"{part.name('play')!r} says whether the card was played."
                 )
+                part.sheet.doubt("passes", doubt, repr(part.values["participant"][row]), part.runs([row]))
             part.values["outcome"][passed] = 0.0

@@ -4,10 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from bayes_dl.data.reading.conventions import CHOICE_NAMES, NO, YES, Conventions, Part
 from bayes_dl.data.trials import Trials
-from bayes_dl.paradigms.payoff_reading import (
-    falls_with,
-    loss_magnitudes,
-)
+from bayes_dl.paradigms.payoff_reading import falls_with, loss_magnitudes
 
 
 class Reading(Conventions):

@@ -4,10 +4,7 @@ from collections.abc import Iterator
 
 from bayes_dl.data.reading.conventions import CHOICE_NAMES, Conventions
 from bayes_dl.data.trials import Trials
-from bayes_dl.paradigms.payoff_reading import (
-    OUTCOME_NAMES,
-    falls_with,
-)
+from bayes_dl.paradigms.payoff_reading import OUTCOME_NAMES, falls_with
 
 
 class Reading(Conventions):

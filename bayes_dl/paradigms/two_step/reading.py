@@ -9,15 +9,13 @@ from bayes_dl.data.reading.conventions import Conventions, Part
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import listing
 from bayes_dl.modelling.paradigm import numbered
-from bayes_dl.paradigms.payoff_reading import (
-    OUTCOME_NAMES,
-)
+from bayes_dl.paradigms.payoff_reading import OUTCOME_NAMES
 
 
 class Reading(Conventions):
     names = {
         "choice1": "level1choice stage1choice choicestage1 firstchoice action1 response1",
-        "state": "state2 secondstate stage2state planet",
+        "state": "state2 secondstate stage2state finalstate planet",
         "choice2": "level2choice stage2choice choicestage2 secondchoice action2 response2",
         "reward": OUTCOME_NAMES,
     }
@@ -31,7 +29,7 @@ class Reading(Conventions):
     def labels(self, role: str, parts: Sequence[Part]) -> tuple[str, ...] | None:
         """hBayesDM numbers the second choices 1 to 4 across the two states."""
         if role == "choice2" and role not in self.options:
-            codes = {code_of(text) for part in parts for text in set(part.sheet.cells[:, part.roles[role]])}
+            codes = {code_of(text) for part in parts for text in set(part.cells(role))}
             self._four = bool((codes - self.missing) & {3, 4})
         return numbered(4) if role == "choice2" and self._four else super().labels(role, parts)
 
@@ -55,6 +53,7 @@ class Reading(Conventions):
             who = f" for {listing(swapped.index[swapped])}" if swapped.any() else ""
             yield (
                 f"First choice 1 does not mostly lead to state A{who}, as the models assume. Check that "
-                "choice1 is the option and not its side. If the states are the other way round for everyone, "
-                "list them with options={'state': [...]} (--options state=LABEL,LABEL)."
+                "choice1 is the option and not its side, and that state is where it led and not whether that "
+                "was common. If the states are the other way round for everyone, list them with "
+                "options={'state': [...]} (--options state=LABEL,LABEL)."
             )

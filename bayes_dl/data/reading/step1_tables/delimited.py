@@ -50,7 +50,7 @@ def read_delimited(sheet: Sheet, content: bytes, naming: Naming) -> Sheet:
 def _layout(sheet: Sheet, lines: list[str], naming: Naming) -> tuple[str, list[Row], int]:
     """The separator under which some early row is most like a header, those rows, and its position."""
     layouts = []
-    for separator in ",;\t| ":
+    for separator in [mark for mark in ",;\t|" if any(mark in line for line in lines)] + [" "]:
         head: list[Row] = []
         with suppress(InputError):  # The wrong separator can make nonsense of the quotes.
             head.extend(_rows(sheet, (line[:1_000_000] for line in lines), separator, 0, strict=False))

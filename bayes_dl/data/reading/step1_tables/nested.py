@@ -18,9 +18,6 @@ def sheets_in(value: object, whole: Sheet, naming: Naming) -> list[Sheet]:
         sheet = frame_sheet(frame, f"{whole.name}, {name}" if name else whole.name, naming)
         # Without ids, the third element of a list in study.json is the participant study(3).
         sheet.path, sheet.stem = whole.path, name if name[:1].isalpha() else f"{whole.stem}{name}"
-        if kept := frame.attrs.get("kept_for"):
-            sheet.only_trials = True
-            sheet.notes.append(f"jsPsych's records are trials if they have {' or '.join(kept)}.")
         sheet.headless = sheet.header == [str(i + 1) for i in range(len(sheet.header))]
         sheets.append(sheet)
     if not sheets:
@@ -53,9 +50,8 @@ def _frames(
         rows, columns = (range(1, size + 1) for size in value.shape)
         if hasattr(value, "to_pandas"):  # R's matrices have names.
             yield name, value.to_pandas()
-        elif not naming.role_of(
-            name.rpartition(".")[2]
-        ):  # In one called `choice`, the people could run either way.
+        elif not naming.role_of(name.rpartition(".")[2].rstrip("_0123456789")):
+            # Not one called `choice` or `choice_100`, whose people could be the rows or the columns.
             yield name, pd.DataFrame(value, rows, columns)
     elif isinstance(value, Mapping):
         outer = outer | {k: v for k, v in value.items() if _single(v) or _lone(v)}
@@ -98,13 +94,8 @@ def _records(items: Any, naming: Naming) -> pd.DataFrame | None:
         return None
     # MATLAB leaves [] where there is nothing.
     rows = [{k: None if _is_list(v) and not len(v) else v for k, v in item.items()} for item in items]
-    frame = pd.DataFrame(rows, range(1, len(rows) + 1))
-    others = {key for role in naming.events if role != naming.choice for key in found.get(role, ())}
-    if {"trial_type", "trial_index"} <= set(keys) and others:
-        # jsPsych has a record for every screen, and numbers those and not the trials.
-        is_trial = np.array([bool(others & item.keys()) for item in items])
-        frame = frame[is_trial].drop(
-            columns=[] if naming.given.get("trial") == "trial_index" else "trial_index"
-        )
-        frame.attrs["kept_for"] = sorted(others)
-    return frame
+    # As in jsPsych's own CSV files, an outcome of null differs from none at all: it marks a missed trial.
+    outcomes = [key for role in naming.events if role != naming.choice for key in found.get(role, ())]
+    for row in rows if "trial_type" in keys else ():
+        row.update({key: "null" for key in outcomes if key in row and row[key] is None})
+    return pd.DataFrame(rows, range(1, len(rows) + 1))

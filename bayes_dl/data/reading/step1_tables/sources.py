@@ -14,7 +14,7 @@ from bayes_dl.data.reading.cells import code_of, each
 from bayes_dl.data.reading.naming import Naming, option
 from bayes_dl.data.reading.sheet import NoTable, Sheet, frame_sheet
 from bayes_dl.data.reading.step1_tables.formats import EXCEL, OTHERS, TEXT, load
-from bayes_dl.data.reading.step1_tables.wide import lengthen
+from bayes_dl.data.reading.step1_tables.wide import is_index, lengthen
 from bayes_dl.errors import InputError, listing
 
 type Table = str | PathLike[str] | pd.DataFrame
@@ -124,12 +124,18 @@ def _folder(path: Path, naming: Naming, covariates: Path | None, skipped: list[s
         if kept := _trials_among(sheets, naming):
             break
     else:
+        inner = [entry.name for entry in entries if entry.is_dir() and entry.name != "__MACOSX"]
+        advice = (
+            f"Subfolders are not searched. If the trials are in {listing(inner)}, give those, or the files."
+        )
         if sheets and not refused:
+            if inner:
+                sheets[0].doubt("subfolders", advice)
             return sheets  # The next step says which column they lack.
         raise next(iter(refused.values()), None) or InputError(
             f"The folder {path} holds no table that can be read. Found: "
-            f"{listing(e.name for e in entries) or 'nothing'}. Give one of those to learn how to export it. "
-            "Subfolders are not searched."
+            f"{listing(e.name for e in entries) or 'nothing'}. "
+            + (advice if inner else "Give one of those to learn how to export it.")
         )
 
     # What is named or shaped like the others may be somebody's only data, so it is never left out in silence.
@@ -143,11 +149,13 @@ def _folder(path: Path, naming: Naming, covariates: Path | None, skipped: list[s
         return kept + odd
     missed += [s.path for s in rest if s.path and s.cells.size >= min(k.cells.size for k in kept) / 2]
     if missed := [file for file in missed if file.suffix.lower() in TEXT + EXCEL + OTHERS]:
-        kept[0].doubts["left out"] = (
+        doubt = (
             f"Left out, though named like the other files or as large: {listing(f.name for f in missed)}. To "
             "read trials from those, list the files. A table of people can be given as "
             f"{option('covariates', 'FILE')}."
         )
+        for sheet in kept:  # It holds for as long as anybody from this folder is left.
+            sheet.doubt("left out", doubt, path.name)
     skipped += [entry.name for entry in entries if entry not in read]
     return kept
 
@@ -159,19 +167,18 @@ def _pattern(file: Path) -> str:
 def _trials_among(sheets: Sequence[Sheet], naming: Naming) -> list[Sheet]:
     """Those with choices, and those that go with matrices. Of a table saved in two formats, the first."""
     wide = any(naming.matrices(sheet.header) for sheet in sheets)
-    kept: dict[object, list[Sheet]] = {}
+    kept = []
+    namesakes: dict[object, list[Sheet]] = {}
     for sheet in sheets:
-        index = wide and "index" in (sheet.stem or "").lower()
-        if index or naming.matrices(sheet.header) or naming.choice in naming.candidates(sheet.header):
-            namesakes = kept.setdefault(sheet.path and sheet.path.stem, [])
-            if not any(
-                other.path != sheet.path and _content(other) == _content(sheet) for other in namesakes
-            ):
-                namesakes.append(sheet)
-    return [sheet for sheet in sheets if sheet in kept.get(sheet.path and sheet.path.stem, ())]
+        chooses = naming.choice in naming.candidates(sheet.header)
+        if chooses or naming.matrices(sheet.header) or (wide and is_index(sheet)):
+            others = namesakes.setdefault(sheet.path and sheet.path.stem, [])
+            if not any(other.path != sheet.path and _content(other) == _content(sheet) for other in others):
+                others.append(sheet)
+                kept.append(sheet)
+    return kept
 
 
 def _content(sheet: Sheet) -> list[object]:
-    return [
-        (name, list(each(code_of, sheet.cells[:, i], object))) for i, name in enumerate(sheet.header) if name
-    ]
+    columns = zip(sheet.header, sheet.cells.T, strict=True)
+    return [(name, list(each(code_of, cells, object))) for name, cells in columns if name]

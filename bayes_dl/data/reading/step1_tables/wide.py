@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bayes_dl.arrays import Array
 from bayes_dl.data.reading.cells import each, is_blank
 from bayes_dl.data.reading.naming import Naming
 from bayes_dl.data.reading.sheet import Sheet
@@ -17,24 +16,17 @@ from bayes_dl.errors import InputError, listing
 def lengthen(sheets: Sequence[Sheet], naming: Naming) -> list[Sheet]:
     """Replace each set of matrices (`choice_100`, `wi_100`, `lo_100`, `index_100`) by one long table."""
     sets: dict[tuple[object, ...], list[Sheet]] = {}
+    names = {sheet: _set_of(sheet, naming) for sheet in sheets}
     for i, sheet in enumerate(sheets):
         found = naming.matrices(sheet.header)
         # A long table may have numbered columns too, such as each option's payoff.
         singles = {naming.choice, "trial", *(() if naming.choice in found else naming.events)}
         if found and not naming.candidates(sheet.header).keys() & singles:
             complete = naming.choice in found and len(found) > 1
-            sets.setdefault((*_set_of(sheet, naming), i) if complete else _set_of(sheet, naming), []).append(
-                sheet
-            )
-    wide = {sheet for members in sets.values() for sheet in members}
-    indexes = {
-        _set_of(sheet, naming): sheet
-        for sheet in sheets
-        if sheet not in wide and "index" in (sheet.stem or "").lower() and _set_of(sheet, naming) in sets
-    }
-    result = [
-        sheet for sheet in sheets if sheet not in wide and indexes.get(_set_of(sheet, naming)) is not sheet
-    ]
+            sets.setdefault((*names[sheet], i if complete else None), []).append(sheet)
+    indexes = {(*names[s], None): s for s in sheets if is_index(s) and not naming.matrices(s.header)}
+    used = {sheet for group, members in sets.items() for sheet in (*members, indexes.get(group))}
+    result = [sheet for sheet in sheets if sheet not in used]
     in_folder = Counter(group[0] for group in sets)
     for group, members in sets.items():
         # Sets named by their number of trials, as in Steingroever et al. (2015), each restart their ids.
@@ -44,6 +36,10 @@ def lengthen(sheets: Sequence[Sheet], naming: Naming) -> list[Sheet]:
     return result
 
 
+def is_index(sheet: Sheet) -> bool:
+    return "index" in (sheet.stem or "").lower()
+
+
 def _set_of(sheet: Sheet, naming: Naming) -> tuple[object, ...]:
     """The file's folder, and its name without the words that say what it holds."""
 
@@ -51,9 +47,8 @@ def _set_of(sheet: Sheet, naming: Naming) -> tuple[object, ...]:
         roles = {naming.known.get(word[0]), naming.known.get(word[0].removesuffix("s"))}
         return "" if word[0] in ("wi", "lo", "index") or roles & set(naming.events) else word[0]
 
-    return sheet.path and sheet.path.parent, re.sub(
-        "[a-z]+", unless_a_kind, (sheet.stem or "").lower()
-    ).strip("_-. ")
+    rest = re.sub("[a-z]+", unless_a_kind, (sheet.stem or "").lower())
+    return sheet.path and sheet.path.parent, rest.strip("_-. ")
 
 
 def _ids(sheet: Sheet, naming: Naming) -> tuple[int, list[str]]:
@@ -79,8 +74,8 @@ def _long(members: list[Sheet], index: Sheet | None, prefix: str, naming: Naming
     id_position, ids = _ids(choices, naming)
     trials = [trial for trial, _ in choice_columns]
     roles = [role for role in naming.events if role in sources]
-    rows = {role: _rows_like(sources[role][0], choices, ids, naming) for role in roles}
-    blocks = []
+    rows = {sheet: _rows_like(sheet, choices, naming) for sheet in filter(None, [*members, index])}
+    header, blocks = [choices.header[id_position] or "participant", "trial"], []
     for role in roles:
         sheet, columns = sources[role]
         if [trial for trial, _ in columns] != trials:
@@ -88,15 +83,17 @@ def _long(members: list[Sheet], index: Sheet | None, prefix: str, naming: Naming
                 f"{sheet.name} has {len(columns)} {role} columns, which are not numbered like the "
                 f"{len(trials)} choices in {choices.name}. Give each trial one column of each kind."
             )
-        blocks.append(sheet.cells[np.ix_(rows[role], [i for _, i in columns])].ravel())
+        stem = re.sub(r"[\W_]*\d+$", "", sheet.header[columns[0][1]])
+        header.append(stem if naming.role_of(stem) == role else role)
+        blocks.append(sheet.cells[np.ix_(rows[sheet], [i for _, i in columns])].ravel())
 
-    numbered = {i for columns in naming.matrices(choices.header).values() for _, i in columns}
-    spare = [
-        (name, choices.cells[:, i])
-        for i, name in enumerate(choices.header)
-        if i not in {id_position, *numbered}
-    ]
-    spare += _index_columns(index, ids, naming) if index else []
+    # The other columns, of the choices and of the index, are about people.
+    spare = []
+    for sheet in filter(None, [choices, index]):
+        numbered = {i for columns in naming.matrices(sheet.header).values() for _, i in columns}
+        for i in sorted(set(range(len(sheet.header))) - numbered - {_ids(sheet, naming)[0]}):
+            header.append(sheet.header[i].lower() if sheet is index else sheet.header[i])
+            spare.append(np.repeat(sheet.cells[rows[sheet], i], len(trials)))
     people = np.array([name and prefix + name for name in ids], dtype=object)
     body = [np.repeat(people, len(trials)), np.tile(np.array(list(map(str, trials)), dtype=object), len(ids))]
 
@@ -104,33 +101,20 @@ def _long(members: list[Sheet], index: Sheet | None, prefix: str, naming: Naming
         person, step = divmod(position, len(trials))
         if not 2 <= column < 2 + len(roles):
             return choices.place(person)
-        role = roles[column - 2]
-        return sources[role][0].place(rows[role][person], sources[role][1][step][1])
+        sheet, columns = sources[roles[column - 2]]
+        return sheet.place(rows[sheet][person], columns[step][1])
 
-    stems = [re.sub(r"[\W_]*\d+$", "", sources[role][0].header[sources[role][1][0][1]]) for role in roles]
     long = Sheet(
         choices.name,
-        [
-            choices.header[id_position] or "participant",
-            "trial",
-            *(
-                stem if naming.role_of(stem) == role else role
-                for stem, role in zip(stems, roles, strict=True)
-            ),
-            *(n for n, _ in spare),
-        ],
-        np.column_stack([*body, *blocks, *(np.repeat(cells, len(trials)) for _, cells in spare)]),
+        header,
+        np.column_stack([*body, *blocks, *spare]),
         np.arange(len(ids) * len(trials)),
         path=choices.path,
         separator=sources[roles[1]][0].separator,
         exact=set().union(*(sheet.exact for sheet in members)),
         notes=["The tables have a row per participant and a column per trial."],
         cautions=[caution for sheet in members for caution in sheet.cautions],
-        doubts={
-            kind: doubt
-            for sheet in [*members, *filter(None, [index])]
-            for kind, doubt in sheet.doubts.items()
-        },
+        doubts=choices.doubts,
         origin=origin,
     )
     long.notes += [note for sheet in members for note in sheet.notes]
@@ -143,29 +127,20 @@ def _long(members: list[Sheet], index: Sheet | None, prefix: str, naming: Naming
     return long
 
 
-def _rows_like(sheet: Sheet, choices: Sheet, ids: list[str], naming: Naming) -> list[int]:
-    """For each row of the choices, this matrix's row of the same participant."""
-    own = _ids(sheet, naming)[1]
+def _rows_like(sheet: Sheet, choices: Sheet, naming: Naming) -> list[int]:
+    """For each row of the choices, this table's row of the same participant."""
+    own, ids = _ids(sheet, naming)[1], _ids(choices, naming)[1]
     if own == ids:
         return list(range(len(ids)))
-    if odd := [name for name, n in Counter(own + ids).items() if n != 2] or sorted(set(own) ^ set(ids)):
+    position = {name: row for row, name in enumerate(own)}
+    if naming.matrices(sheet.header):
+        odd = set(own) ^ set(ids)
+    else:  # An index may list more people, and `Subj_12` as 12.
+        ids = [name if name in position else re.sub(r"^\D+", "", name) or name for name in ids]
+        odd = set(ids) - set(own)
+    if odd := odd | {name for name, n in Counter(own).items() if n > 1}:
         raise InputError(
-            f"{sheet.name} and {choices.name} do not list the same participants: see {listing(odd)}. "
+            f"{sheet.name} and {choices.name} do not list the same participants: see {listing(sorted(odd))}. "
             "Give each participant one row in each."
         )
-    position = {name: row for row, name in enumerate(own)}
     return [position[name] for name in ids]
-
-
-def _index_columns(index: Sheet, ids: list[str], naming: Naming) -> list[tuple[str, Array]]:
-    """The columns of an `index` table, in which `Subj_12` may be listed as 12."""
-    column, own = _ids(index, naming)
-    position = {name: row for row, name in enumerate(own)}
-    rows = [position.get(name, position.get(re.sub(r"^\D+", "", name), -1)) for name in ids]
-    if -1 in rows or len(position) < len(own):
-        absent = listing(name for name, row in zip(ids, rows, strict=True) if row < 0)
-        raise InputError(
-            f"{index.name} {f'does not list {absent}' if absent else 'lists someone twice'}. "
-            "Give each participant one row in it, or move it out of the folder."
-        )
-    return [(name.lower(), index.cells[rows, i]) for i, name in enumerate(index.header) if i != column]

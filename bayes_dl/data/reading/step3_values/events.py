@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from string import ascii_uppercase
 
@@ -10,10 +11,12 @@ import numpy as np
 from bayes_dl.arrays import Array
 from bayes_dl.data.reading.cells import code_of, each, is_blank, numbers
 from bayes_dl.data.reading.conventions import Conventions, Part
-from bayes_dl.data.reading.naming import column_option, option
+from bayes_dl.data.reading.naming import column_option, if_missed, option
 from bayes_dl.data.text import shell_word
 from bayes_dl.errors import InputError, listing
 from bayes_dl.modelling.paradigm import MAX_OPTIONS, numbered
+
+_TRUTH = {"true": "1", "false": "0"}
 
 
 def read_events(parts: Sequence[Part], conventions: Conventions) -> None:
@@ -28,36 +31,58 @@ def read_events(parts: Sequence[Part], conventions: Conventions) -> None:
             f"{parts[0].sheet.name}: no trial has a {choice} in {parts[0].name(choice)!r}, with all that "
             f"follows it. Name the column of choices with {column_option(choice)}."
         )
+    _doubt_misses(parts, coders[choice])
     for role, coder in coders.items():
         if coder.labels:
             coder.decode([part for part in parts if role in part.roles])
     for part in parts:
-        roles = [role for role, coder in coders.items() if role in part.roles and not coder.labels]
-        needed = np.array([coders[role].rows(part) for role in roles], dtype=bool)
-        advice = "Correct it; where nothing was won or lost, write 0."
-        if any(kinds[role] == "shown" and role not in conventions.names for role in roles):
-            advice += " A column of words needs its labels: shown={NAME: [...]} (--shown NAME=LABEL,...)."
-        values = numbers(
-            part.sheet, [part.roles[role] for role in roles], needed, advice, _if_blank(part, conventions)
-        )
-        part.amounts = dict(zip(roles, values, strict=True))
+        numeric = [coder for role, coder in coders.items() if role in part.roles and not coder.labels]
+        part.amounts = _amounts(part, numeric)
         part.values |= part.amounts
         for role in set(conventions.zero_if_none) - part.roles.keys():
             part.values[role] = np.zeros(len(part.played))
     conventions.complete(parts)
 
 
-def _if_blank(part: Part, conventions: Conventions) -> str:
-    """Where the file is in doubt already, an empty cell may be the sign of another task."""
-    safe = not (conventions.timeouts or part.sheet.doubts)
-    return f" To count such trials as missed, give {option('missing', 'NA')}." if safe else ""
+def _amounts(part: Part, coders: list["Coder"]) -> dict[str, Array]:
+    by_column = {part.roles[coder.role]: coder for coder in coders}
+    for coder in coders:
+        cells = part.cells(coder.role)
+        if coder.kind == "outcome" and set(map(code_of, set(cells))) - {""} == _TRUTH.keys():
+            cells[:] = [_TRUTH.get(text.casefold(), text) for text in cells]
+            part.sheet.notes.append(f"In {part.name(coder.role)!r}, true is 1 and false is 0.")
+    needed = np.array([coder.rows(part) for coder in coders], dtype=bool)
+    values = numbers(part.sheet, list(by_column), needed, lambda row, i: by_column[i].if_no_number(part, row))
+    return {coder.role: column for coder, column in zip(coders, values, strict=True)}
+
+
+def _doubt_misses(parts: Sequence[Part], choice: "Coder") -> None:
+    """An option written as -1 or as no key passes for a missed trial, and a code for that for an option."""
+    codes = each(code_of, np.concatenate([part.cells(choice.role) for part in parts]), object)
+    chosen = set(codes[np.concatenate([part.played for part in parts])])
+    # Such a code is 0, or the one after an even number of options.
+    suspects = chosen & {0, len(chosen) if len(chosen) % 2 else 0} if choice.counts else set()
+    for code, n in Counter(codes).items() if not choice.given else ():
+        written = f"{code:g}" if isinstance(code, float) else code or "none"
+        unasked = code not in {*chosen, *choice.conventions.missing}
+        if unasked and len(chosen) < len(choice.labels) and n >= max(10, len(codes) / 5):
+            doubt = (
+                f"A {choice.role} of {written} counts as a missed trial, but is common. If it is an option, "
+                f"list all of them in order, that one as {written}, with {choice.option}."
+            )
+        elif code in suspects and len(chosen) > 2 and n < 0.25 * len(codes) / len(chosen):
+            doubt = f"Few choices are {written}. {if_missed(written)}"
+        else:
+            continue
+        for part in parts:
+            part.sheet.doubt(f"code {written}", doubt, "the choices")
 
 
 def _find_missed(part: Part, coders: dict[str, "Coder"]) -> None:
     part.played = np.ones(len(part.sheet.cells), dtype=bool)
     marks: set[str] = set()
     for role in coders.keys() & part.roles.keys():
-        cells = part.sheet.cells[:, part.roles[role]]
+        cells = part.cells(role)
         found = set(filter(coders[role].marks_missed, set(cells)))
         part.played &= ~each(found.__contains__, cells, bool)
         marks |= found
@@ -88,12 +113,13 @@ class Coder:
         self.table = {self._code(text): i for i, texts in enumerate(spellings) for text in texts}
         # Labels that only count, 1 to N or A onwards, may be written as letters or numbers.
         self.lettered = self.labels == tuple(ascii_uppercase[: len(self.labels)])
-        self.counts = (
-            bool(labels) and not self.given and (self.lettered or labels == numbered(len(self.labels)))
-        )
+        counting = self.lettered or labels == numbered(len(self.labels))
+        self.counts = bool(labels) and counting and not self.given
         self.pattern = re.compile(
             rf"(?:(?:{conventions.prefixes})[\s_.-]*)?(?:([a-z])['\u2032]?|(\d{{1,6}})(?:[.,]0*)?)"
         )
+        flag = "" if role == conventions.naming.choice else f"{role}="
+        self.option = f"options={{{role!r}: [...]}} (--options {flag}LABEL,LABEL,...)"
 
     def _code(self, text: str) -> str | float:
         return text.casefold() if text.casefold() in self.words else code_of(text)
@@ -110,7 +136,7 @@ class Coder:
     def rows(self, part: Part) -> Array:
         """Where the column is read. A missed trial keeps what was shown, if the file has it."""
         if self.kind == "shown":
-            cells = part.sheet.cells[:, part.roles[self.role]]
+            cells = part.cells(self.role)
             nothing = {"", *(self.conventions.missing if self.labels else ())} - self.table.keys()
             absent = each(lambda text: self._code(text) in nothing, cells, bool)
             return np.asarray(part.played | ~absent)
@@ -156,7 +182,7 @@ class Coder:
 
     def _as_written(self, part: Part) -> bool:
         """Store each row's position, or its count with A as 1. Returns whether the counts are numbers."""
-        cells, rows = part.sheet.cells[:, part.roles[self.role]], self.rows(part)
+        cells, rows = part.cells(self.role), self.rows(part)
         texts = list(dict.fromkeys(cells[rows]))
         codes = {text: self._value(text) for text in texts}
         top = len(self.labels) + (self.role in self.conventions.from_two)
@@ -170,9 +196,7 @@ class Coder:
                 f"({kinds[True]!r}) and numbers ({kinds[False]!r}). Use one kind, or give "
                 f"{option('missing', 'CODE')} if one marks a missed trial."
             )
-        part.values[self.role] = np.where(
-            rows, each(lambda text: codes.get(text, np.nan), cells, float), np.nan
-        )
+        part.values[self.role] = np.where(rows, each(codes.get, cells, float), np.nan)
         pairs = sorted((codes[t], t) for t in texts if not self.counts and self.labels[int(codes[t])] != t)
         if pairs:
             meanings = listing((f"{text!r} is {self.labels[int(i)]}" for i, text in pairs), 24)
@@ -208,16 +232,35 @@ class Coder:
             valid = f"They are A to {ascii_uppercase[top - 1]}, 1 to {top} or 0 to {top - 1}"
         advice = ""
         if is_blank(strange[0]):
-            advice = _if_blank(part, self.conventions)
+            advice = self._if_blank(part)
         elif len(strange) == 1 and self.kind == "choice" and len(codes) > 2:
-            advice = f" If it marks a missed trial, give {option('missing', shell_word(strange[0]))}."
+            advice = f" {if_missed(shell_word(strange[0]))}"
         if self.counts and min(codes.values()) <= 1:
             advice += self._more(max(codes.values()))
         empty = "" if part.played.all() else " Write none if one of them is an empty cell."
-        flag = "" if self.role == self.conventions.naming.choice else f"{self.role}="
+        # Where the number of options is open, the list sets it.
+        is_open = self._more(2) and not self.lettered
+        which = "them in" if is_open else f"those for {listing(self.labels, 4)} in that"
         return InputError(
             f"{part.sheet.place(*cell)}: unknown {self.word} {part.sheet.shown(*cell)}. {valid}, and the "
             f"column holds {listing(sorted(text[:20] for text in codes), MAX_OPTIONS)}.{advice} If the file "
-            f"has other labels, list those for {listing(self.labels, 4)} in that order, with "
-            f"options={{{self.role!r}: [...]}} (--options {flag}LABEL,LABEL,...).{empty}"
+            f"has other labels, list {which} order, with {self.option}.{empty}"
         )
+
+    def if_no_number(self, part: Part, row: int) -> str:
+        cells = part.cells(self.role)
+        advice = "Correct it; where nothing was won or lost, write 0."
+        if is_blank(cells[row]):
+            return advice + self._if_blank(part)
+        if self.kind == "shown" and self.role not in self.conventions.names:
+            return "Correct it, or list its labels: shown={NAME: [...]} (--shown NAME=A,B,...)."
+        if any(isinstance(code_of(text), float) for text in set(cells)):
+            return advice
+        return f"Write numbers, or name another column with {column_option(self.role)}."
+
+    def _if_blank(self, part: Part) -> str:
+        """Many empty cells more likely stand for 0. In a doubtful file, they may be another task's."""
+        blank = each(is_blank, part.cells(self.role)[part.played], bool)
+        if self.conventions.timeouts or part.sheet.doubts or blank.sum() > max(1, len(blank) / 10):
+            return ""
+        return f" To count such trials as missed, give {option('missing', 'NA')}."

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.reading.cells import each, is_blank, number
-from bayes_dl.data.reading.conventions import Conventions, Part
+from bayes_dl.data.reading.cells import each, is_blank, number, varies
+from bayes_dl.data.reading.conventions import Conventions, Part, pair_numbers
 from bayes_dl.data.reading.naming import column_option, key, option
 from bayes_dl.data.reading.step3_values.covariates import Covariates
 from bayes_dl.data.text import folded
@@ -17,6 +17,7 @@ from bayes_dl.data.trials import DEFAULT_TASK
 from bayes_dl.errors import InputError, listing
 
 _TRAITS = {"age", "ageyears", "sex", "gender", "birthyear", "yearofbirth", "dob"}
+_PERSON = re.compile("^(first|last|full)?name$|subj|partic|player|user|worker|proband")
 
 
 def identify(parts: Sequence[Part], meaning: str, conventions: Conventions) -> Covariates:
@@ -25,13 +26,13 @@ def identify(parts: Sequence[Part], meaning: str, conventions: Conventions) -> C
     for part in parts:
         sheet, names = part.sheet, part.values
         labelled = _replaced_by_label(part, meaning)
-        given = {meaning: _filled(part, sheet.label)} if sheet.label else {}
+        given = {meaning: part.filled(sheet.label)} if sheet.label else {}
         for role in ("participant", "task", "session"):
             if role in given or role in part.roles:
                 names[role] = given.pop(role) if role in given else _names(part, role)
         if "participant" not in names:
-            names["participant"] = _filled(part, _name_of_file(part, conventions))
-        names.setdefault("task", _filled(part, DEFAULT_TASK))
+            names["participant"] = part.filled(_name_of_file(part, conventions, len(parts) == 1))
+        names.setdefault("task", part.filled(DEFAULT_TASK))
         for name, cells in given.items():
             covariates.add(sheet, name, names["participant"], cells)
         covariates.add_columns(sheet, names["participant"], [*part.roles.values(), *labelled])
@@ -46,38 +47,36 @@ def identify(parts: Sequence[Part], meaning: str, conventions: Conventions) -> C
     return covariates
 
 
-def _filled(part: Part, text: str) -> Array:
-    return np.full(len(part.sheet.cells), text, dtype=object)
-
-
-def _name_of_file(part: Part, conventions: Conventions) -> str:
+def _name_of_file(part: Part, conventions: Conventions, alone: bool) -> str:
     sheet = part.sheet
     if not sheet.stem:
         raise conventions.no_column(sheet, "participant")
-    # With neither ids nor trial numbers, an id column of an unknown name would merge people unseen.
-    unasked = "trial" not in part.roles and "participant" not in conventions.naming.given
-    for i in part.spare() if unasked else ():
-        cells = sheet.cells[:, i]
+    # An id column of an unknown name would merge people unseen. Trial numbers that restart would tell.
+    for _, name, cells in part.spare() if "participant" not in conventions.naming.given else ():
         starts = np.flatnonzero(np.r_[True, cells[1:] != cells[:-1]])
         if 1 < len(starts) == len(set(cells)) and all(cells[starts]) and len(cells) >= 5 * len(starts):
-            raise InputError(
-                f"{sheet.name} has no participant or trial column, but {sheet.header[i]!r} splits its rows "
-                f"into {len(starts)} parts. If those are people, give "
-                f"{column_option('participant', sheet.header[i])}. If the file is one person's run, give "
+            splits = (
+                f"but {name!r} splits its rows into {len(starts)} parts. If those are people, give "
+                f"{column_option('participant', name)}. If the file is one person's run, give "
                 f"{column_option('participant', None)}."
             )
+            if "trial" not in part.roles:
+                raise InputError(f"{sheet.name} has no participant or trial column, {splits}")
+            if alone or _PERSON.search(key(name)):
+                sheet.doubt("people", f"{sheet.name} has no participant column, {splits}")
     sheet.notes.append("There is no participant column, so the id is the name of the file or worksheet.")
     # macOS stores an accent in a file's name as a character of its own; typed text does not.
     return unicodedata.normalize("NFC", sheet.stem)
 
 
 def _names(part: Part, role: str) -> Array:
-    sheet, cells = part.sheet, part.sheet.cells[:, part.roles[role]]
+    sheet, cells = part.sheet, part.cells(role)
+    # Merged cells name each person once. Ignoring such a column would merge the people too.
+    ignore = f", or ignore the column with {column_option(role, None)}" if len(set(cells)) <= 2 else ""
     if not all(cells):
         raise InputError(
             f"{sheet.place(int((cells == '').argmax()), part.roles[role])}: the {role} is empty. Fill it in "
-            "on every trial and delete rows that are not trials, or ignore the column with "
-            f"{column_option(role, None)}."
+            f"on every trial and delete rows that are not trials{ignore}."
         )
     if role == "participant":
         return cells  # Two people may well be called a1 and A1.
@@ -104,40 +103,46 @@ def _doubt_changing_traits(parts: Sequence[Part]) -> None:
     """Ids that restart in each group look like one person doing several tasks, but for their age or sex."""
     seen: dict[tuple[str, str], str] = {}
     for part in parts:
-        sheet, ids = part.sheet, part.values["participant"]
-        for i in (i for i in part.spare() if key(sheet.header[i]) in _TRAITS):
-            for person, text in dict.fromkeys(zip(ids, sheet.cells[:, i], strict=True)):
-                if is_blank(text):
+        ids = part.values["participant"]
+        for _, name, cells in part.spare():
+            trait, advice = key(name), ""
+            for person, text in dict.fromkeys(zip(ids, cells, strict=True)) if trait in _TRAITS else ():
+                if is_blank(text) or _same(trait, before := seen.setdefault((trait, person), text), text):
                     continue
-                before = seen.setdefault((key(sheet.header[i]), person), text)
-                old, new = number(before), number(text)
-                birthday = key(sheet.header[i]).startswith("age") and old and new and abs(new - old) <= 1
-                if folded(before)[:1] != folded(text)[:1] if old is None else old != new and not birthday:
-                    sheet.doubts["traits"] = (
-                        f"{sheet.header[i]!r} changes within participant {person!r}, from {before} to "
-                        f"{text}, so one id may stand for several people. {_joined_id(part, i)}"
-                    )
-                    return
+                advice = advice or _joined_id(part, cells)
+                doubt = (
+                    f"{name!r} changes within participant {person!r}, from {before} to {text}, so one id may "
+                    f"stand for several people. {advice}"
+                )
+                part.sheet.doubt("traits", doubt, repr(person), part.runs(ids == person))
 
 
-def _joined_id(part: Part, trait: int) -> str:
+def _same(trait: str, before: str, after: str) -> bool:
+    old, new = number(before), number(after)
+    if old is None:
+        return folded(before)[:1] == folded(after)[:1]
+    birthday = 1 if trait.startswith("age") else 0
+    return new is not None and abs(new - old) <= birthday
+
+
+def _joined_id(part: Part, trait: Array) -> str:
     """Advice on an id that does tell people apart: with some other column, it settles the trait."""
-    sheet, ids = part.sheet, part.values["participant"]
-    groups = [part.roles[role] for role in ("session", "task") if role in part.roles]
-    for i in [*groups, *part.spare()] if "participant" in part.roles else ():
-        people = set(zip(ids, sheet.cells[:, i], strict=True))
-        settles = len(set(zip(ids, sheet.cells[:, i], sheet.cells[:, trait], strict=True))) == len(people)
-        if settles and key(sheet.header[i]) not in _TRAITS and len(set(ids)) < len(people) <= len(ids) / 5:
-            joined = column_option("participant", f"{sheet.header[i]}+{part.name('participant')}")
-            role = ", and do not name it as the task or session" if i in groups else ""
-            return f"If ids restart in each {sheet.header[i]!r}, give {joined}{role}."
+    ids = part.values["participant"]
+    groups = {part.name(role): part.cells(role) for role in ("session", "task") if role in part.roles}
+    for name, cells in (groups | {name: cells for _, name, cells in part.spare()}).items():
+        people = pair_numbers(ids, cells)
+        splits = "participant" in part.roles and len(set(ids)) < len(set(people)) <= len(ids) / 5
+        if splits and key(name) not in _TRAITS and not varies(trait, people):
+            joined = column_option("participant", f"{name}+{part.name('participant')}")
+            role = ", and do not name it as the task or session" if name in groups else ""
+            return f"If ids restart in each {name!r}, give {joined}{role}."
     return "If so, give them different ids."
 
 
 def _check_distinct_runs(parts: Sequence[Part]) -> None:
     owners: dict[tuple[str, str], Part] = {}
     for part in parts:
-        for run in dict.fromkeys(zip(part.values["participant"], part.values["task"], strict=True)):
+        for run in part.runs():
             if (other := owners.setdefault(run, part)) is not part:
                 raise InputError(
                     f"Participant {run[0]!r} is in both {other.sheet.name} and {part.sheet.name}, with no "
