@@ -10,7 +10,6 @@ from bayes_dl.api.results import Behaviour, Comparison, Generalization
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.evaluation.across_tasks import generalization
-from bayes_dl.evaluation.behaviour import BLOCK
 from bayes_dl.evaluation.cohorts import whole_number
 from bayes_dl.evaluation.criteria.comparison import check_comparable
 from bayes_dl.evaluation.criteria.scores import Scores, score
@@ -139,14 +138,15 @@ def generalize(
 
 
 def behaviour(
-    trials: Trials, *, block: int = BLOCK, by: str | None = None, good: Collection[str] | None = None
+    trials: Trials, *, block: int | None = None, by: str | None = None, good: Collection[str] | None = None
 ) -> Behaviour:
     """The picture of behaviour that suits the paradigm; for gambling, with the tests of Ahn et al. (2008).
 
     Args:
-        block: Trials per block.
+        block: Trials per block. By default the paradigm's: 20 for gambling.
         by: A covariate, such as diagnosis or task order: gives each group's curves, and mixed ANOVAs.
         good: For gambling, the good decks, such as ["C", "D"]. By default they follow from the payoffs.
     """
     groups = [] if by is None else [grouping(trials, by)]
-    return Behaviour(*behaviour_tables(trials, whole_number("block", block), groups, good))
+    block = None if block is None else whole_number("block", block)
+    return Behaviour(*behaviour_tables(trials, block, groups, good))

@@ -8,25 +8,25 @@ import pandas as pd
 from bayes_dl.data.trials import Trials, runs_of
 from bayes_dl.errors import InputError
 from bayes_dl.evaluation.estimates.groups import MOST_GROUPS, Grouping
+from bayes_dl.modelling.behaviour import BLOCK
 from bayes_dl.modelling.paradigm import Paradigm
 from bayes_dl.paradigms import part_of
 from bayes_dl.stats import anova
 
-BLOCK = 20
 
-
-def in_own_words(table: pd.DataFrame, paradigm: Paradigm) -> pd.DataFrame:
+def in_own_words(table: pd.DataFrame, paradigm: Paradigm, block: int = BLOCK) -> pd.DataFrame:
     """A table by `series` and `level`, under the paradigm's names for those or else with its axes' titles."""
     if paradigm._table_names or "level" not in table:
         return table.rename(columns=paradigm._table_names)
-    return table.assign(measure=paradigm._picture.measure, axis=paradigm._picture.axis)
+    return table.assign(**paradigm._picture.titles(block))
 
 
 def behaviour_of(
-    trials: Trials, block: int, by: Sequence[Grouping], good: Iterable[str] | None
+    trials: Trials, block: int | None, by: Sequence[Grouping], good: Iterable[str] | None
 ) -> tuple[dict[str, pd.DataFrame], list[str]]:
     """The tables and warnings of one task. A paradigm may have tests of its own, in its `behaviour.py`."""
     paradigm, runs, task = trials.paradigm, runs_of(trials), trials.tasks[0]
+    block = block or paradigm._picture.block
     # A row for each participant, and a column for each series and level.
     values = pd.DataFrame(paradigm._behaviour(runs, runs.values, block), index=runs.participants)
     tested = values
@@ -37,16 +37,18 @@ def behaviour_of(
     elif good is not None:
         raise InputError(f"The paradigm {paradigm.name} has no good options to name.")
     else:
-        tables, warnings = {"behaviour": in_own_words(_means(task, values), paradigm)}, []
+        tables, warnings = {"behaviour": in_own_words(_means(task, values), paradigm, block)}, []
     if by := [groups for groups in by if len(groups.members) <= MOST_GROUPS]:
-        titles = {"measure": paradigm._picture.measure, "axis": paradigm._picture.axis}
+        titles = paradigm._picture.titles(block)
         means = [
             _means(task, values[values.index.isin(people)]).assign(covariate=name, subgroup=level, **titles)
             for name, members in by
             for level, people in members.items()
         ]
         tables["behaviour_groups"] = pd.concat(means, ignore_index=True)
-        tests = pd.DataFrame([row for groups in by for row in _tests(task, tested, groups, titles["axis"])])
+        tests = pd.DataFrame(
+            [row for groups in by for row in _tests(task, tested, groups, paradigm._picture.axis)]
+        )
         tables["behaviour_tests"] = pd.concat([tables.get("behaviour_tests"), tests], ignore_index=True)
     return tables, warnings
 

@@ -8,7 +8,6 @@ from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError
 from bayes_dl.evaluation.across_tasks import generalization
 from bayes_dl.evaluation.across_tasks.carry_over import carry_over_table
-from bayes_dl.evaluation.behaviour import BLOCK
 from bayes_dl.evaluation.criteria.scores import CRITERIA, Scores, score
 from bayes_dl.evaluation.criteria.thorough import EXTRAS, add_extras
 from bayes_dl.evaluation.estimates import summaries
@@ -101,7 +100,7 @@ def _tables(job: Job, record: FitRecord) -> Tables:
     for task in record.problem.trials.tasks:
         try:
             check, _ = predictive_check(
-                record, record.problem.trials.select(task=task), PREDICTIVE_RUNS, BLOCK, None, by
+                record, record.problem.trials.select(task=task), PREDICTIVE_RUNS, None, None, by
             )
         except InputError:
             continue  # The schedule is unknown, which the simulation table says.

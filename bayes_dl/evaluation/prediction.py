@@ -37,7 +37,7 @@ def predictive_check(
     source: FitRecord | Definition,
     target: TaskSource,
     repeats: int,
-    block: int,
+    block: int | None,
     seed: int | None,
     by: Sequence[Grouping] = (),
 ) -> tuple[dict[str, pd.DataFrame], list[str]]:
@@ -46,7 +46,7 @@ def predictive_check(
     Intervals are for a new run, so they hold the noise of choosing as well as that of the parameters. The
     mode "simulated" plays freely; "one step ahead" follows the observed choices and outcomes.
     """
-    repeats, block = whole_number("runs", repeats, 2), whole_number("block", block)
+    repeats = whole_number("runs", repeats, 2)
     observed, cautions = runs_of(target) if isinstance(target, Trials) else None, []
     try:
         task = get_task(target)
@@ -56,6 +56,7 @@ def predictive_check(
             raise
         task, name, paradigm = None, target.tasks[0], target.paradigm
         cautions.append(f"Not simulated: {error}")
+    block = paradigm._picture.block if block is None else whole_number("block", block)
     if isinstance(source, Definition):
         rng = stream(settle_seed(seed), "predict")
         definition, people = source, simulated_ids(1) if observed is None else list(observed.participants)
@@ -94,11 +95,11 @@ def predictive_check(
             modes[ONE_STEP] = _joined(
                 _one_step(definition, theta, paradigm, observed, block, rng), len(people)
             )
-    group, each = (in_own_words(_table(modes, actual, who), paradigm) for who in (None, people))
+    group, each = (in_own_words(_table(modes, actual, who), paradigm, block) for who in (None, people))
     group.attrs["schedule"] = f"{name}: no schedule, so one step ahead only" if task is None else repr(task)
     tables = {"group": group, "participants": each}
     if parts := list(_by_subgroup(modes, actual, people, by)):
-        tables["subgroups"] = in_own_words(pd.concat(parts, ignore_index=True), paradigm)
+        tables["subgroups"] = in_own_words(pd.concat(parts, ignore_index=True), paradigm, block)
     return tables, cautions
 
 

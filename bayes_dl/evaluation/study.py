@@ -8,7 +8,7 @@ import pandas as pd
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import count, listing
 from bayes_dl.evaluation.across_tasks.generalization import TAIL
-from bayes_dl.evaluation.behaviour import BLOCK, behaviour_of
+from bayes_dl.evaluation.behaviour import behaviour_of
 from bayes_dl.evaluation.criteria.comparison import comparison_table, sensitivity_table, unpredicted
 from bayes_dl.evaluation.criteria.families import families_table, selection_table
 from bayes_dl.evaluation.criteria.scores import Scores
@@ -96,7 +96,7 @@ def generalization_warnings(tables: Mapping[str, pd.DataFrame], known: Sequence[
 
 
 def behaviour_tables(
-    trials: Trials, block: int = BLOCK, by: Sequence[Grouping] = (), stated: Iterable[str] | None = None
+    trials: Trials, block: int | None = None, by: Sequence[Grouping] = (), stated: Iterable[str] | None = None
 ) -> tuple[Tables, list[str]]:
     found = [behaviour_of(trials.select(task=task), block, by, stated) for task in trials.tasks]
     return gather(tables for tables, _ in found), [text for _, warnings in found for text in warnings]

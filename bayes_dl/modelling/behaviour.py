@@ -14,12 +14,24 @@ if TYPE_CHECKING:
 type Summary = dict[tuple[str, Any], Array]
 
 
+BLOCK = 20
+
+
 class Picture(NamedTuple):
-    """The axes' titles. `one_step` says whether the measure makes sense for choices drawn one step ahead."""
+    """The axes' titles, and the length of a block unless the user gives one."""
 
     measure: str
-    axis: str
+    axis: str = "Block"
+    block: int = BLOCK
+    # Whether the measure makes sense for choices drawn one step ahead.
     one_step: bool = True
+
+    def titles(self, block: int) -> dict[str, str]:
+        """As the columns of a table."""
+        return {
+            "measure": self.measure,
+            "axis": f"Block of {block} trials" if self.axis == "Block" else self.axis,
+        }
 
 
 def mean_where(values: Array, counted: Array) -> Array:
@@ -56,10 +68,9 @@ def shares_by_block(
     return found
 
 
-def shares_by_label(runs: "Runs", values: Array, column: str, block: int) -> Summary:
+def shares_by_label(runs: "Runs", values: Array, column: str, series: Sequence[str], block: int) -> Summary:
     """As `shares_by_block`, with a series for each label of a column that is shown."""
-    labels = dict(runs.layout.columns)[column].labels or ()
-    where = {f"{column} {label}": runs.values[column] == i for i, label in enumerate(labels)}
+    where = {name: runs.values[column] == i for i, name in enumerate(series)}
     return shares_by_block(runs, dict.fromkeys(where, values), block, where)
 
 
@@ -68,8 +79,12 @@ def previous(values: Array) -> Array:
     return np.roll(values, 1, axis=1)
 
 
+def starts_afresh(runs: "Runs") -> Array:
+    """The first trial, and each later one on which learning starts afresh."""
+    afresh = runs.values["afresh"]
+    return np.asarray(((afresh != previous(afresh)) & runs.played) | (np.arange(runs.width) == 0))
+
+
 def has_previous(runs: "Runs") -> Array:
     """The trials that directly follow a played one, with no missed trial or fresh start in between."""
-    afresh = runs.values["afresh"]
-    follows = (runs.row == previous(runs.row) + 1) & (afresh == previous(afresh))
-    return np.asarray(runs.played & follows & (np.arange(runs.width) > 0))
+    return np.asarray(runs.played & (runs.row == previous(runs.row) + 1) & ~starts_afresh(runs))

@@ -85,7 +85,7 @@ class Paradigm:
     _scores_first_trial: ClassVar[bool] = True
     # What sentences and tables call one of the things chosen between.
     option_word: ClassVar[str] = "option"
-    _picture: ClassVar[Picture] = Picture("Share of choices", "Block")
+    _picture: ClassVar[Picture] = Picture("Share of choices")
     # Its own names for the columns `level` and `series` in tables of behaviour, if it has released any.
     _table_names: ClassVar[Mapping[str, str]] = {}
 

@@ -11,6 +11,7 @@ import pandas as pd
 from bayes_dl.arrays import Array
 from bayes_dl.data.runs import Runs
 from bayes_dl.modelling.task import Player, Task
+from bayes_dl.paradigms.own_schedules import OwnSchedule
 
 # What an outcome can follow: how often its option was taken before, in the run or the block; or the trial.
 BY_DRAW, BY_DRAW_IN_BLOCK, BY_TRIAL = "draw", "draw within the block", "trial"
@@ -92,18 +93,35 @@ class Dealer:
         return dict(zip(self.schedule.outcomes, cards, strict=True))
 
 
+class OwnDealer:
+    """Hands out what each person's own schedule pays. Past the end of their run, it starts over."""
+
+    def __init__(
+        self, schedule: OwnSchedule, person: Array, lengths: Array, rng: np.random.Generator
+    ) -> None:
+        self.schedule, self.lengths, self.trial = schedule, lengths, 0
+        self.dealt = {name: process.deal(person, rng) for name, process in schedule.processes.items()}
+
+    def next(self, known: Mapping[str, Array]) -> dict[str, Array]:
+        place = self.trial % self.lengths, np.arange(len(self.lengths)), key_of(self.schedule.given, known)
+        self.trial += 1
+        return self.schedule.as_outcomes(**{name: values[place] for name, values in self.dealt.items()})
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ScheduledTask(Task):
     """Outcomes come from schedules. What is shown, if anything, is what each person in `_seen` was shown."""
 
     _schedules: tuple[Schedule, ...]
+    # For the outcomes that no shared schedule gives.
+    _own: OwnSchedule | None = None
     # Unscaled, and with each trial's `position` among the trials, counted from 0.
     _seen: Runs | None = None
     shuffle: bool = field(default=False)
 
     def _play(self, player: Player, rng: np.random.Generator) -> None:
         inputs, seen, length = self.paradigm._inputs(), self._seen, self.n_trials
-        replayed = {}
+        replayed, own = {}, None
         if seen is not None:
             # Strangers take the seen runs in turn.
             person = pd.Index(seen.participants).get_indexer(player._people)
@@ -113,6 +131,7 @@ class ScheduledTask(Task):
             replayed = {
                 name: seen.values[name] for name in names if name in inputs or seen.values[name].any()
             }
+            own = self._own and OwnDealer(self._own, person, lengths, rng)
         dealers = [Dealer(schedule, player, length, self.shuffle, rng) for schedule in self._schedules]
         dealer_of = {name: dealer for dealer in dealers for name in dealer.schedule.outcomes}
         for trial in range(self.n_trials):
@@ -123,4 +142,6 @@ class ScheduledTask(Task):
                     known[name] = player.choose(name, **known)
                 elif name in dealer_of and name not in known:
                     known |= dealer_of[name].next(known, position)
+                elif own and name not in known:
+                    known |= own.next(known)
             player.finish(**known)

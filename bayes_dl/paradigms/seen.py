@@ -1,6 +1,7 @@
 """The task that people really faced, as far as their trials show it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from bayes_dl.data.runs import Runs
 from bayes_dl.data.trials import Trials, unscaled_runs
 from bayes_dl.errors import InputError, listing
 from bayes_dl.paradigms import is_default
+from bayes_dl.paradigms.own_schedules import OwnSchedule
 from bayes_dl.paradigms.schedules import (
     BY_CHANCE,
     BY_DRAW,
@@ -40,8 +42,15 @@ def seen_runs(trials: Trials) -> Runs:
     return replace(runs, values={**runs.values, "position": position * runs.played})
 
 
-def seen_task(trials: Trials, kind: type[ScheduledTask] = ScheduledTask) -> Any:
-    """What was shown is replayed for each person, and the outcomes come from what everyone got."""
+def seen_task(
+    trials: Trials,
+    kind: type[ScheduledTask] = ScheduledTask,
+    estimate_own: Callable[[Runs], OwnSchedule] | None = None,
+) -> Any:
+    """What was shown is replayed for each person, and the outcomes come from what everyone got.
+
+    Where people did not share a schedule for the trial's last outcome, `estimate_own` gives each their own.
+    """
     runs, groups = seen_runs(trials), dict[tuple[str, ...], list[str]]()
     for name, column in runs.layout.columns:
         if column.kind == "outcome":
@@ -52,9 +61,13 @@ def seen_task(trials: Trials, kind: type[ScheduledTask] = ScheduledTask) -> Any:
             "follows a choice that nobody made. It can be fitted and compared without one. To simulate it, "
             "write one with paradigm.task(...)."
         )
-    schedules, origins = [], [ORIGIN]
+    schedules, own, origins = [], None, []
     for given, outcomes in groups.items():
         schedule, resampled, pooled = seen_schedule(trials, runs, given, outcomes)
+        if not pooled and estimate_own and given == list(groups)[-1]:
+            own = estimate_own(runs)
+            origins.append(str(own))
+            continue
         if not pooled:
             raise InputError(
                 f"The schedule of {trials.tasks[0]} cannot be inferred: {outcomes[-1]} follows neither the "
@@ -68,7 +81,7 @@ def seen_task(trials: Trials, kind: type[ScheduledTask] = ScheduledTask) -> Any:
         origins.append(f"{what} the {schedule.follows}")
         if resampled:
             origins[-1] += ", resampled from those seen"
-    origin = f"{origins[0]} ({'; '.join(origins[1:])})" if schedules else "the offers seen in the data"
+    origin = f"{ORIGIN} ({'; '.join(origins)})" if origins else "the offers seen in the data"
     length = max(2, int(runs.lengths.max()))
     return kind(
         trials.tasks[0],
@@ -77,6 +90,7 @@ def seen_task(trials: Trials, kind: type[ScheduledTask] = ScheduledTask) -> Any:
         origin,
         scale=trials.scale,
         _schedules=tuple(schedules),
+        _own=own,
         _seen=runs,
     )
 

@@ -138,7 +138,7 @@ def _misfit(predictive: pd.DataFrame, models: int) -> str:
         return ""
     subject = "even the best of the models compared" if models > 1 else "it"
     return (
-        f"But {subject} does not reproduce the behaviour: {missed} of {len(rows)} observed choice shares "
+        f"But {subject} does not reproduce the behaviour: {missed} of {len(rows)} observed points "
         f"lie outside the 95% intervals of {rows['model'].iloc[0]}'s simulations."
     )
 

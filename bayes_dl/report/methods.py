@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import pandas as pd
+
 from bayes_dl.data.design import level_labels
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import count
@@ -48,6 +50,7 @@ def methods(study: Study) -> list[Paragraph]:
         "Data and models": _data_and_models(study),
         "Estimation": _estimation(study),
         "Comparison": _comparison(study),
+        "Simulation": _simulation(study),
         "Software": _software(study),
     }
     texts = {lead: " ".join(sentences) for lead, sentences in parts.items()}
@@ -187,12 +190,22 @@ def _terms(formula: str | Mapping[str, str]) -> str:
     )
 
 
+def _has_situations(study: Study) -> bool:
+    """Whether a choice depends on something like a cue, for which the baseline has shares of its own."""
+    columns = (column for part in study.battery.parts for column in part.paradigm.columns.values())
+    return any(column.kind == "choice" and column.given for column in columns)
+
+
 def _comparison(study: Study) -> Iterator[str]:
     scored = study.valued("comparison", "value")
     if len(scored) and (
         used := [text for name, text in CRITERIA.items() if name in set(scored["criterion"])]
     ):
         yield f"Models were assessed by {'; '.join(used)}."
+        yield (
+            "The baseline, which does not learn, gave each option the participant's own share of it"
+            f"{' in the same situation' if _has_situations(study) else ''}."
+        )
         if len(study.models) > 1:
             yield (
                 "Standard errors of differences were paired by participant, except for hierarchical log "
@@ -213,6 +226,11 @@ def _comparison(study: Study) -> Iterator[str]:
             f"{REPEATS} simulated runs per participant, scored as the mean squared deviation (MSD) from the "
             f"observed choice shares, which were smoothed over {SMOOTHING} trials."
         )
+
+
+def _simulation(study: Study) -> Iterator[str]:
+    for schedule in study["simulation"].get("schedule", pd.Series()).dropna().unique():
+        yield f"Models played freely on {schedule}."
 
 
 def _software(study: Study) -> Iterator[str]:

@@ -113,8 +113,7 @@ def test_the_real_files_get_the_schedule_that_they_have(real):
     own_arms = bdl.read(
         real / "data/two_armed_bandit/trials.csv", paradigm="bandit", columns={"afresh": "block"}
     )
-    with pytest.raises(bdl.InputError, match="cannot be inferred"):
-        bdl.get_task(own_arms)
+    assert "each person's own" in repr(bdl.get_task(own_arms))
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from bayes_dl.modelling.paradigm import Column, Paradigm
 
 
 class Balloons(Paradigm):
-    _picture = Picture("Pumps on balloons that did not burst", "Half block", one_step=False)
+    _picture = Picture("Mean pumps, if not burst", block=10, one_step=False)
 
     def _inputs(self) -> dict[str, Column]:
         shown = {name: column for name, column in self.columns.items() if column.kind == "shown"}
@@ -33,7 +33,7 @@ class Balloons(Paradigm):
         return last.assign(pumps=last["opportunity"] - 1 + last["pump"], explosion=last["burst"])
 
     def _behaviour(self, runs: Runs, chosen: Mapping[str, Array], block: int) -> Summary:
-        part = np.where(runs.played, runs.trial_index // max(1, block // 2), -1)
+        part = np.where(runs.played, runs.trial_index // block, -1)
         pumps, stopped = runs.values["opportunity"] - 1, runs.played & (chosen["pump"] == 0)
         return means_by_level("adjusted pumps", pumps, stopped, part, range(1, part.max() + 2))
 

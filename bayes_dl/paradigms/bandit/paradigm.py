@@ -11,7 +11,7 @@ from bayes_dl.paradigms.payoffs import PAYOFF, Payoffs
 
 class Bandit(Payoffs):
     option_word = "arm"
-    _picture = Picture("Share of choices repeated", "Block")
+    _picture = Picture("Share of choices repeated")
 
     def _behaviour(self, runs: Runs, chosen: Mapping[str, Array], block: int) -> Summary:
         net, stay = runs.values["net"], chosen["choice"] == previous(runs.values["choice"])

@@ -13,7 +13,7 @@ MOST_DELAYS = 12
 
 
 class Discounting(Paradigm):
-    _picture = Picture("Worth of a later amount, as a share of it", "Days of extra waiting")
+    _picture = Picture("Worth now of a later amount", "Days of extra waiting")
 
     def _behaviour(self, runs: Runs, chosen: Mapping[str, Array], block: int) -> Summary:
         """The ratio sooner / later at which choices turn, with no model: the area under P(later | ratio)."""

@@ -7,19 +7,21 @@ from bayes_dl.data.runs import Runs
 from bayes_dl.modelling.behaviour import Picture, Summary, shares_by_label
 from bayes_dl.modelling.paradigm import Column, Paradigm, numbered
 
+# The reader doubts a file whose outcomes do not fit this order.
+CUES = ("go to win", "no-go to win", "go to avoid loss", "no-go to avoid loss")
+
 
 class GoNoGo(Paradigm):
-    _picture = Picture("Share of go responses", "Double block")
+    _picture = Picture("Share of go responses", block=40)
 
     def _behaviour(self, runs: Runs, chosen: Mapping[str, Array], block: int) -> Summary:
-        # Labs number their cues differently, so they go by number and not by what they ask for.
-        return shares_by_label(runs, chosen["press"], "cue", 2 * block)
+        return shares_by_label(runs, chosen["press"], "cue", CUES, block)
 
 
 PARADIGM = GoNoGo(
     "go_no_go",
     {
-        "cue": Column("shown", numbered(4)),
+        "cue": Column("shown", numbered(len(CUES))),
         "press": Column("choice", ("no-go", "go"), given=("cue",)),
         "outcome": Column("outcome", amount=True, given=("cue", "press")),
     },

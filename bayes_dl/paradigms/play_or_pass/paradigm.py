@@ -7,18 +7,20 @@ from bayes_dl.data.runs import Runs
 from bayes_dl.modelling.behaviour import Picture, Summary, shares_by_label
 from bayes_dl.modelling.paradigm import Column, Paradigm
 
+DECKS = tuple("ABCD")
+
 
 class PlayOrPass(Paradigm):
-    _picture = Picture("Share of offers played", "Block")
+    _picture = Picture("Share of offers played")
 
     def _behaviour(self, runs: Runs, chosen: Mapping[str, Array], block: int) -> Summary:
-        return shares_by_label(runs, chosen["play"], "deck", block)
+        return shares_by_label(runs, chosen["play"], "deck", [f"deck {deck}" for deck in DECKS], block)
 
 
 PARADIGM = PlayOrPass(
     "play_or_pass",
     {
-        "deck": Column("shown", tuple("ABCD")),
+        "deck": Column("shown", DECKS),
         "play": Column("choice", ("pass", "play"), given=("deck",)),
         "outcome": Column("outcome", amount=True, given=("deck", "play")),
     },

@@ -2,9 +2,15 @@
 
 import numpy as np
 
+from bayes_dl.data.runs import Runs
+from bayes_dl.data.trials import Trials
+from bayes_dl.errors import InputError
 from bayes_dl.modelling.task import Player, Task
+from bayes_dl.paradigms.own_schedules import OwnSchedule
 from bayes_dl.paradigms.payoffs import as_payoffs
 from bayes_dl.paradigms.reversal.paradigm import PARADIGM
+from bayes_dl.paradigms.reversal.reversals import Reversals
+from bayes_dl.paradigms.seen import seen_task
 
 WIN_CHANCE = 0.7
 
@@ -28,3 +34,14 @@ TASKS = (
         _one_reversal,
     ),
 )
+
+
+def _own_reversals(runs: Runs) -> OwnSchedule:
+    if runs.layout.options != 2:
+        raise InputError("Each person's own reversals can be inferred only between two options.")
+    return OwnSchedule({"net": Reversals(runs)}, {"choice": 2}, as_payoffs)
+
+
+def seen(trials: Trials) -> Task:
+    task: Task = seen_task(trials, estimate_own=_own_reversals)
+    return task

@@ -13,7 +13,7 @@ RATIOS = np.arange(1, 9) / 4
 
 
 class Risk(Paradigm):
-    _picture = Picture("Share of gambles taken", "What is risked, over what the gamble adds")
+    _picture = Picture("Share of gambles taken", "Amount risked / amount to be won")
 
     def _behaviour(self, runs: Runs, chosen: Mapping[str, Array], block: int) -> Summary:
         gain, loss, sure = (runs.values[name] for name in ("gain", "loss", "cert"))

@@ -2,8 +2,13 @@
 
 import numpy as np
 
+from bayes_dl.data.runs import Runs
+from bayes_dl.data.trials import Trials
 from bayes_dl.modelling.task import Player, Task
 from bayes_dl.paradigms.drift import drifted
+from bayes_dl.paradigms.own_schedules import Drift, OwnSchedule
+from bayes_dl.paradigms.schedules import key_of
+from bayes_dl.paradigms.seen import seen_task
 from bayes_dl.paradigms.two_step.paradigm import PARADIGM
 
 COMMON, LOWEST, HIGHEST = 0.7, 0.25, 0.75
@@ -28,3 +33,13 @@ TASKS = (
         _drifting,
     ),
 )
+
+
+def _own_drifts(runs: Runs) -> OwnSchedule:
+    given = {"state": 2, "choice2": 2}
+    return OwnSchedule({"reward": Drift(runs, "reward", key_of(given, runs.values), 4)}, given)
+
+
+def seen(trials: Trials) -> Task:
+    task: Task = seen_task(trials, estimate_own=_own_drifts)
+    return task
