@@ -1,5 +1,5 @@
 site_name: bayes_dl
-site_description: Bayesian models of learning in gambling tasks
+site_description: Bayesian models of learning and choice, trial by trial
 theme:
   name: readthedocs
   highlightjs: false
@@ -17,6 +17,10 @@ plugins:
             docstring_section_style: list
             docstring_options: { warn_missing_types: false }
             filters: ["!^_"]
+markdown_extensions:
+  - pymdownx.arithmatex: { generic: true }
+extra_javascript:
+  - https://cdn.jsdelivr.net/npm/mathjax@3/es5/tex-chtml.js
 validation:
   omitted_files: warn
   anchors: warn
@@ -25,11 +29,23 @@ nav:
   - install.md
   - data.md
   - models.md
+  - Paradigms:
+      - paradigms/bandit.md
+      - paradigms/reversal.md
+      - paradigms/selection.md
+      - paradigms/go_no_go.md
+      - paradigms/two_step.md
+      - paradigms/card_sorting.md
+      - paradigms/balloons.md
+      - paradigms/discounting.md
+      - paradigms/risk.md
+      - paradigms/play_or_pass.md
   - fitting.md
   - criteria.md
   - generalization.md
   - simulation.md
   - groups.md
+  - battery.md
   - own-models.md
   - pymc.md
   - command-line.md
