@@ -101,4 +101,8 @@ def _named(trials: Trials, label: str) -> Trials:
             names[task] += ":" + task.removeprefix(f"{DEFAULT_TASK}:").removeprefix(f"{label}:")
     frame = trials._frame.assign(task=trials._frame["task"].map(names))
     net_only = frozenset(names[task] for task in trials._net_only if task in names)
-    return replace(trials, _frame=frame, _net_only=net_only)
+    doubts = tuple(
+        doubt._replace(runs=tuple((who, names[task]) for who, task in doubt.runs if task in names))
+        for doubt in trials._doubts
+    )
+    return replace(trials, _frame=frame, _net_only=net_only, _doubts=doubts)

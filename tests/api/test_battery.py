@@ -137,3 +137,11 @@ def test_a_wrong_battery_is_refused_before_anything_is_written(folder, text, opt
     with pytest.raises(bdl.InputError, match=message):
         bdl.analyze(folder / "battery.toml", out=folder / "results", **options, **QUIET)
     assert not (folder / "results").exists()
+
+
+def test_doubts_about_a_file_outlast_the_naming_of_its_task(battery, folder):
+    frame = battery["igt"].to_frame()
+    frame.loc[3, "gain"] = 9999
+    frame.assign(task="first").to_csv(folder / "igt.csv", index=False)
+    assert "9999" in describe_parts(folder / "battery.toml")[0].short()
+    assert "9999" not in describe_parts(folder / "battery.toml", exclude="a")[0].short()

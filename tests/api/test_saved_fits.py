@@ -13,6 +13,7 @@ import xarray as xr
 
 import bayes_dl as bdl
 from bayes_dl.api import analysis
+from bayes_dl.api.reading import describe
 
 METHODS = ["mle", "individual", "hierarchical"]
 # Simulated data. These files stand for users' own: never rewrite them, and add a folder for a new format.
@@ -107,3 +108,13 @@ def test_a_results_folder_of_format_1_is_rebuilt(tmp_path, monkeypatch):
     expected = pd.read_csv(stored / "parameters.csv")["estimate"]
     assert rebuilt.tables["parameters"]["estimate"].tolist() == pytest.approx(expected.tolist())
     assert len(expected) == 8 and (rebuilt.folder / "report.html").exists()
+
+
+def test_doubts_about_the_file_are_saved_with_whom_they_are_about(tmp_path, cohort):
+    frame = cohort.to_frame()
+    frame.loc[frame["gain"].idxmax(), "gain"] = 9999
+    trials = describe(frame, scale=cohort.scale).trials
+    bdl.fit(trials, "pvl_delta", method="mle", seed=1, jobs=1, progress=False).save(tmp_path / "fit.nc")
+    loaded = bdl.load(tmp_path / "fit.nc").trials
+    assert "9999" in describe(loaded).short()
+    assert "9999" not in describe(loaded, exclude=frame["participant"][frame["gain"].idxmax()]).short()

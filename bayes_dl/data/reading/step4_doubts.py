@@ -132,17 +132,17 @@ def _doubt_wild(parts: Sequence[Part], role: str) -> None:
 
 
 def _doubt_payoff(part: Part, role: str) -> None:
-    values, changes = np.unique(part.amounts[role][part.order]), part.changes(part.amounts[role])
+    name, values = part.name(role), np.unique(part.amounts[role][part.order])
     if values.tolist() == [1, 2] and len(part.order) >= _TELLING_RUN:
-        doubt = f"{part.name(role)!r} is only 1 or 2. If those are codes, write what each of them paid."
-        part.sheet.doubt("codes", doubt)
+        part.sheet.doubt("codes", f"{name!r} is only 1 or 2. If those are codes, write what each one paid.")
     # A running total takes many values in a few kinds of step. With payoffs it is the other way round.
-    steps = len(set(changes[~np.isnan(changes)].round(6)))
+    changes = part.changes(part.amounts[role])
+    steps = len(np.unique(changes[~np.isnan(changes)].round(6)))
     if steps > 1 and len(values) >= max(_TELLING_RUN, 2 * steps):
         part.sheet.doubt(
             "running",
-            f"{part.name(role)!r} in {part.sheet.name} looks like a running total: it moves in a few kinds "
-            "of step. If it is one, replace it by its change on each trial.",
+            f"{name!r} in {part.sheet.name} looks like a running total: it moves in a few kinds of step. If "
+            "it is one, replace it by its change on each trial.",
         )
 
 

@@ -145,7 +145,8 @@ def _folder(path: Path, naming: Naming, covariates: Path | None, skipped: list[s
     if failed := [file for file in missed if file in refused]:
         raise refused[failed[0]]
     rest = [sheet for sheet in sheets if sheet.path and sheet.path.stem not in stems]
-    if odd := [sheet for sheet in sheets if sheet not in kept and sheet.path in {*missed, *read}]:
+    taken, wanted = set(kept), {*missed, *read}
+    if odd := [sheet for sheet in sheets if sheet not in taken and sheet.path in wanted]:
         return kept + odd
     missed += [s.path for s in rest if s.path and s.cells.size >= min(k.cells.size for k in kept) / 2]
     if missed := [file for file in missed if file.suffix.lower() in TEXT + EXCEL + OTHERS]:

@@ -144,7 +144,7 @@ class Coder:
 
     def decode(self, parts: Sequence[Part]) -> None:
         """The tables decide together where numbers start: one person may never pick option 0."""
-        numeric = [part for part in parts if self._as_written(part)]
+        numeric = dict.fromkeys(filter(self._as_written, parts))
         top = len(self.labels)
 
         def first(code: int) -> str | None:
