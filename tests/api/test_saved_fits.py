@@ -111,7 +111,7 @@ def test_a_results_folder_of_format_1_is_rebuilt(tmp_path, monkeypatch):
 
 
 def test_doubts_about_the_file_are_saved_with_whom_they_are_about(tmp_path, cohort):
-    frame = cohort.to_frame()
+    frame = cohort.select(task="igt").to_frame()
     frame.loc[frame["gain"].idxmax(), "gain"] = 9999
     trials = describe(frame, scale=cohort.scale).trials
     bdl.fit(trials, "pvl_delta", method="mle", seed=1, jobs=1, progress=False).save(tmp_path / "fit.nc")
