@@ -16,6 +16,7 @@ from bayes_dl.modelling.paradigm import Paradigm
 from bayes_dl.modelling.task import Task
 from bayes_dl.paradigms import all_parts, find_paradigm, paradigm_names, part_of
 from bayes_dl.paradigms.seen import seen_task
+from bayes_dl.paradigms.tabled import from_settings
 
 type TaskSource = str | PathLike[str] | Mapping[str, Any] | Trials | Task | Paradigm
 
@@ -40,7 +41,7 @@ def get_task(
 
     Args:
         source: A built-in task ("igt", "sgt", ...) or a paradigm's name, for its standard task; observed
-            trials, whose schedule is then recovered; or decks of your own, as the path of a TOML file or a
+            trials, whose schedule is then recovered; the path of a TOML file; or decks of your own, as a
             dict such as `{"A": [1, 1, -5], "B": {"gain": 0.5, "loss": [0, 0, 1]}}`.
         n_trials: The length of a run.
         shuffle: Reshuffle each cycle of payoffs whenever it is used up, or keep the order fixed.
@@ -75,7 +76,9 @@ def _found(source: TaskSource, scale: float | None) -> Task:
         return built_in_tasks()[source.lower()]
     if (path := Path(str(source))).suffix.lower() == ".toml":
         try:
-            return checked(described(read_toml(path), path.stem, f"from {path.name}", scale))
+            settings = read_toml(path)
+            build = from_settings if "paradigm" in settings else described
+            return checked(build(settings, path.stem, f"from {path.name}", scale))
         except (OSError, ValueError) as error:
             raise InputError(f"Task file {path}: {error}") from None
     raise InputError(

@@ -14,8 +14,9 @@ from bayes_dl.data.units import UNITS, fits
 from bayes_dl.errors import InputError, unknown
 from bayes_dl.modelling.paradigm import MAX_OPTIONS
 from bayes_dl.paradigms.gambling.paradigm import PARADIGM, deck_names
-from bayes_dl.paradigms.schedules import BY_DRAW_IN_BLOCK, BY_TRIAL, Schedule, ScheduledTask
+from bayes_dl.paradigms.schedules import BY_DRAW_IN_BLOCK, BY_TRIAL, Schedule
 from bayes_dl.paradigms.seen import seen_task
+from bayes_dl.paradigms.tabled import TabledTask, toml_lines
 
 # The schedules of Ahn et al. (2008), in dollars, written as a user's task would be.
 BUILT_IN: dict[str, dict[str, Any]] = {
@@ -43,7 +44,7 @@ def good_decks(schedule: Schedule, scale: float) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Decks(ScheduledTask):
+class Decks(TabledTask):
     """A gambling task. With `shuffle`, each deck's cycle of cards is reshuffled every time it is used up."""
 
     @property
@@ -65,6 +66,13 @@ class Decks(ScheduledTask):
     def good_decks(self) -> tuple[str, ...]:
         """The decks that pay more per card than the average deck."""
         return good_decks(self._schedules[0], self.scale)
+
+    def _tables(self) -> list[str]:
+        return [
+            line
+            for deck, cards in self.to_frame().groupby("deck")
+            for line in ("", f"[decks.{deck}]", *toml_lines(cards[["gain", "loss"]].to_dict("list")))
+        ]
 
     def __repr__(self) -> str:
         order = "reshuffled every cycle" if self.shuffle else "in fixed order"
