@@ -1,6 +1,7 @@
 """Where simulated people's parameters come from: given values, the prior, a population, or a fit."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from numbers import Integral
 from typing import Any
 
@@ -96,22 +97,27 @@ def from_prior(definition: Definition, shape: tuple[int, ...], rng: np.random.Ge
     return natural(list(definition.parameters.values()), eta).reshape(-1, *shape)
 
 
-def from_population(definition: Definition, population: Any, size: int, rng: np.random.Generator) -> Array:
-    """`population` gives each parameter's latent (mu, sigma), as a dict or as a fit's population table."""
+def stated_population(definition: Definition, population: Any) -> Array:
+    """(2, parameter): each parameter's latent mu and sigma, from a dict or a fit's population table."""
     if isinstance(population, pd.DataFrame) and {"parameter", "mu", "sigma"} <= set(population):
         if population["parameter"].duplicated().any():
             raise InputError("The population table has several rows per parameter. Keep one task and model.")
         population = dict(zip(population["parameter"], population[["mu", "sigma"]].to_numpy(), strict=True))
     _check_names(definition, population if isinstance(population, Mapping) else ())
-    try:
-        mu, sigma = np.array([population[name] for name in definition.parameters], dtype=float).T[:, :, None]
-        eta = rng.normal(mu, sigma, (len(mu), size))
-    except (LookupError, TypeError, ValueError):
-        raise InputError(
-            "A population gives (mu, sigma) on the latent scale, with sigma >= 0, "
-            f"for each of {listing(definition.parameters)}."
-        ) from None
-    return natural(list(definition.parameters.values()), eta)
+    with suppress(LookupError, TypeError, ValueError):
+        stated = np.array([population[name] for name in definition.parameters], dtype=float).T
+        mu, sigma = stated
+        if mu.ndim == 1 and np.isfinite(stated).all() and (sigma >= 0).all():
+            return stated
+    raise InputError(
+        "A population gives (mu, sigma) on the latent scale, with sigma >= 0, "
+        f"for each of {listing(definition.parameters)}."
+    )
+
+
+def from_population(definition: Definition, population: Any, size: int, rng: np.random.Generator) -> Array:
+    mu, sigma = stated_population(definition, population)[:, :, None]
+    return natural(list(definition.parameters.values()), rng.normal(mu, sigma, (len(mu), size)))
 
 
 def cohort(

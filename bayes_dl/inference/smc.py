@@ -73,7 +73,9 @@ def temper(
     return points, log_evidence
 
 
-def integrate(loglik: Loglik, prior: IndependentPriors, draws: int, rng: np.random.Generator) -> Integral:
+def integrate(
+    loglik: Loglik, prior: Mixture | IndependentPriors, draws: int, rng: np.random.Generator
+) -> Integral:
     """Draws and the log evidence. A run that disagrees with itself, or is imprecise, is redone larger."""
     for effort in EFFORTS:
         result = _integrate(loglik, prior, draws, effort, rng)
@@ -83,9 +85,9 @@ def integrate(loglik: Loglik, prior: IndependentPriors, draws: int, rng: np.rand
 
 
 def _integrate(
-    loglik: Loglik, prior: IndependentPriors, draws: int, effort: int, rng: np.random.Generator
+    loglik: Loglik, prior: Mixture | IndependentPriors, draws: int, effort: int, rng: np.random.Generator
 ) -> Integral:
-    size = PARTICLES_PER_PARAMETER * max(len(prior), 3) * effort
+    size = PARTICLES_PER_PARAMETER * max(prior.as_normal.means.shape[1], 3) * effort
     particles, rough = temper(loglik, prior, size, rng)
     components = 8 if effort == 1 else 16
 

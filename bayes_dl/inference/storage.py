@@ -14,6 +14,7 @@ import xarray as xr
 from bayes_dl.data.design import Design
 from bayes_dl.data.trials import Doubt, Trials
 from bayes_dl.engine.definition import Definition
+from bayes_dl.errors import InputError
 from bayes_dl.inference.netcdf import read_tree, write_tree
 from bayes_dl.inference.record import FitRecord, Problem, Settings
 from bayes_dl.inference.tree import DRAW, to_tree
@@ -137,10 +138,16 @@ def save_record(record: FitRecord, path: str | PathLike[str]) -> None:
     write_tree(tree, header, path)
 
 
-def _record(tree: xr.DataTree, header: Mapping[str, Any]) -> FitRecord:
+def settings_from_json(stored: Mapping[str, Any]) -> Settings:
     # Format 1 kept the prior of effects, which nobody could change, with the design.
-    design = {key: value for key, value in header["settings"]["design"].items() if key != "effect_sd"}
-    settings = Settings(**{**header["settings"], "design": Design(**design)})
+    design = {key: value for key, value in stored["design"].items() if key != "effect_sd"}
+    return Settings(**{**stored, "design": Design(**design)})
+
+
+def _record(tree: xr.DataTree, header: Mapping[str, Any]) -> FitRecord:
+    if "reference" in header:
+        raise InputError("That file is a reference, which holds no trials. Open it with load_reference.")
+    settings = settings_from_json(header["settings"])
     problem = Problem(Definition.from_json(header["model"]), _unpack_trials(tree, header), settings)
     draws = (
         tree["estimates"].to_dataset().expand_dims(DRAW)

@@ -50,6 +50,13 @@ class Mixture:
         return Mixture.blend((0.8, self), (0.14, wider), (0.06, fallback))
 
     @cached_property
+    def as_normal(self) -> "Mixture":
+        """The normal with the same mean and covariance."""
+        apart = self.means - self.weights @ self.means
+        covariance = np.tensordot(self.weights, self.covariances, 1) + (apart.T * self.weights) @ apart
+        return Mixture(np.ones(1), (self.weights @ self.means)[None], covariance[None])
+
+    @cached_property
     def _roots(self) -> Array:
         return np.linalg.cholesky(self.covariances)
 
