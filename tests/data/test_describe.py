@@ -107,7 +107,8 @@ def test_spare_columns_that_agree_raise_no_doubt():
         punishment_sensitivity=12,
         group="training",
     )
-    assert not describe(source, paradigm="bandit", options=["f", "j"]).suspicions
+    other = source.assign(subjID="b", left_image="cat", choice=list("jfj" * 13 + "f"))
+    assert not describe(pd.concat([source, other]), paradigm="bandit", options=["f", "j"]).suspicions
 
 
 def test_ignoring_an_id_column_is_advised_only_if_that_merges_nobody():

@@ -232,6 +232,11 @@ def test_cards_go_by_the_number_of_the_trial(real):
     assert "no rule gives the feedback" in doubt
 
 
+def test_true_and_false_are_outcomes_of_1_and_0():
+    source = [table(choice=[1, 2], reward=[True, False]), table(id="b", choice=[1], reward=[True])]
+    assert column(read(source, paradigm="bandit"), "gain") == [1, 0, 1]
+
+
 def test_a_timeout_is_a_pass_and_pays_nothing():
     trials = read(
         table(deck=list("ABC"), play=[1, None, 0], outcome=[1, None, None]), paradigm="play_or_pass"

@@ -21,7 +21,7 @@ CHOICE_NAMES = "choice choices chosen selection pick response resp keyresponse"
 
 def pair_numbers(first: Array, second: Array) -> Array:
     """Number the distinct pairs, such as those of participant and task, in order of first appearance."""
-    codes, distinct = pd.factorize(second)
+    codes, distinct = pd.factorize(second, use_na_sentinel=False)
     return pd.factorize(pd.factorize(first)[0] * len(distinct) + codes)[0]
 
 

@@ -48,7 +48,8 @@ def _amounts(part: Part, coders: list["Coder"]) -> dict[str, Array]:
     by_column = {part.roles[coder.role]: coder for coder in coders}
     for coder in coders:
         cells = part.cells(coder.role)
-        if coder.kind == "outcome" and set(map(code_of, set(cells))) - {""} == _TRUTH.keys():
+        found = set(map(code_of, set(cells))) - {""}
+        if coder.kind == "outcome" and found and found <= _TRUTH.keys():
             cells[:] = [_TRUTH.get(text.casefold(), text) for text in cells]
             part.sheet.notes.append(f"In {part.name(coder.role)!r}, true is 1 and false is 0.")
     needed = np.array([coder.rows(part) for coder in coders], dtype=bool)
