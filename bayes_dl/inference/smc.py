@@ -74,12 +74,15 @@ def temper(
 
 
 def integrate(
-    loglik: Loglik, prior: Mixture | IndependentPriors, draws: int, rng: np.random.Generator
+    loglik: Loglik, prior: Mixture | IndependentPriors, draws: int, rng: np.random.Generator, slack: float = 1
 ) -> Integral:
-    """Draws and the log evidence. A run that disagrees with itself, or is imprecise, is redone larger."""
+    """Draws and the log evidence. A run that disagrees with itself, or is imprecise, is redone larger.
+
+    `slack` multiplies both limits, for a caller that needs the evidence less exactly.
+    """
     for effort in EFFORTS:
         result = _integrate(loglik, prior, draws, effort, rng)
-        if result.disagreement <= AGREEMENT and result.error <= TARGET_ERROR:
+        if result.disagreement <= slack * AGREEMENT and result.error <= slack * TARGET_ERROR:
             break
     return result
 
