@@ -7,7 +7,7 @@ from typing import Any
 import typer
 
 from bayes_dl._version import __version__
-from bayes_dl.cli import exporting, inspecting, simulating, studying
+from bayes_dl.cli import exporting, handouts, inspecting, simulating, studying
 from bayes_dl.errors import InputError, ResultWarning
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ for command in (
     studying.report,
     exporting.draws,
     inspecting.fetch,
+    handouts.handouts,
 ):
     app.command()(command)
 
