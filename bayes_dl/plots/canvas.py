@@ -14,6 +14,7 @@ from bayes_dl.data.text import printable
 from bayes_dl.data.trials import DEFAULT_TASK
 from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.plots.colours import GREY
+from bayes_dl.plots.fonts import cover_scripts
 
 # In inches, for a new figure.
 PANEL_WIDTH, PANEL_HEIGHT, ROW_HEIGHT, MARGINS = 4.8, 3.4, 0.3, 1.2
@@ -93,6 +94,7 @@ def panels(
         # Names such as $a_b$ are not formulas.
         for text in (panel.title, panel.xaxis.label, panel.yaxis.label):
             _as_written(text)
+        cover_scripts(panel)
     return ax
 
 

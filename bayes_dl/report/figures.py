@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 from matplotlib import style
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from bayes_dl.report.blocks import Chart
 
@@ -41,7 +42,7 @@ def _drawn(chart: Chart, parts: Sequence[pd.DataFrame], kind: str) -> tuple[str,
     columns, rows = min(len(parts), 2), math.ceil(len(parts) / 2)
     # Starting from the defaults keeps the user's own settings out of the files.
     with style.context(["default", STYLE]), warnings.catch_warnings():
-        # A name in a script that the font lacks shows as boxes here, and as it is in the tables.
+        # A name in a script that no font on the system has is boxes here, and right in the tables.
         warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
         # Text is measured in pixels, too coarsely for a vector file at the default resolution.
         figure = Figure(figsize=(COLUMN_WIDTH * columns, chart.height * rows), dpi=300)
@@ -51,5 +52,8 @@ def _drawn(chart: Chart, parts: Sequence[pd.DataFrame], kind: str) -> tuple[str,
         figure.tight_layout(pad=0.7, w_pad=1.5, h_pad=1.5)
         # With an engine in place, saving would draw everything twice.
         figure.set_layout_engine(None)
-        figure.savefig(file := io.BytesIO(), format=kind, metadata=UNDATED[kind])
+        # A system's font need not be TrueType, and would then be embedded as a type that it is not.
+        borrowed = any(text.get_fontproperties().get_file() for text in figure.findobj(Text))
+        with style.context({"pdf.fonttype": 3} if borrowed else {}):
+            figure.savefig(file := io.BytesIO(), format=kind, metadata=UNDATED[kind])
     return figure.axes[0].get_title(), file.getvalue()
