@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from bayes_dl.api.analysis import analyze
     from bayes_dl.api.evaluate import behaviour, compare, generalize
     from bayes_dl.api.fits import fit, fit_models, from_pymc, load
+    from bayes_dl.api.mixture import fit_mixture
     from bayes_dl.api.model import AHN_2008, get_model
     from bayes_dl.api.reading import fetch, read
     from bayes_dl.api.simulation import recover, simulate
@@ -35,6 +36,7 @@ _HOMES = {
     "api.analysis": ["analyze"],
     "api.evaluate": ["behaviour", "compare", "generalize"],
     "api.fits": ["fit", "fit_models", "from_pymc", "load"],
+    "api.mixture": ["fit_mixture"],
     "api.model": ["AHN_2008", "get_model"],
     "api.simulation": ["recover", "simulate"],
     "api.reading": ["fetch", "read"],
@@ -61,6 +63,7 @@ __all__ = [
     "compare",
     "fetch",
     "fit",
+    "fit_mixture",
     "fit_models",
     "from_pymc",
     "generalize",

@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from bayes_dl.api.display import Printable, draw, flagged, warn
+from bayes_dl.api.mixture import MixtureFit
 from bayes_dl.api.model import Model, ModelSource, ModelSources, definitions, get_model
 from bayes_dl.api.results import CarryOver, Prediction, effect_rows
 from bayes_dl.data.design import Formula
@@ -33,6 +34,7 @@ from bayes_dl.evaluation.prediction import predictive_check
 from bayes_dl.inference import storage
 from bayes_dl.inference.exchange.graph import graph_of, origin_of
 from bayes_dl.inference.fitting import attempt, pose, solve
+from bayes_dl.inference.mixture.storage import load_fit_or_mixture
 from bayes_dl.inference.progress import progress_bar
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.inference.seeds import settle_seed
@@ -359,6 +361,7 @@ def from_pymc(
     return Fit(record, graph=model if extended else None)
 
 
-def load(path: str | PathLike[str]) -> Fit:
-    """Open a saved fit. It can be compared, generalized and simulated without sampling again."""
-    return Fit(storage.load_record(path))
+def load(path: str | PathLike[str]) -> Fit | MixtureFit:
+    """Open a saved fit or mixture. A fit can be compared, generalized and simulated without sampling."""
+    record = load_fit_or_mixture(path)
+    return Fit(record) if isinstance(record, FitRecord) else MixtureFit(record)

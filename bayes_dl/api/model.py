@@ -148,8 +148,9 @@ def get_model(source: ModelSource, *, name: str | None = None, priors: Priors = 
         card = find_card(source if isinstance(source, str) else Path(source))
         definition = _built_in(card.name) if card in built_in_cards() else from_card(card)
     else:
+        given = f"a {type(source).__name__}" if isinstance(source, Printable) else repr(source)
         raise InputError(
-            f"A model is a name, a card's path, an Agent, or a dict of rules by role, not {source!r}."
+            f"A model is a name, a card's path, an Agent, or a dict of rules by role, not {given}."
         )
     return Model(replace(definition, name=name or definition.name).with_priors(priors))
 

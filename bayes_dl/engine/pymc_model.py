@@ -19,30 +19,33 @@ def build_model(
     definition: Definition, tasks: Mapping[str, Runs], population: Population | None, engine: str
 ) -> pm.Model:
     """Without a population, every participant has the independent prior of the `individual` method."""
-    first, k = next(iter(tasks.values())), len(definition.parameters)
-    with pm.Model(
-        coords={"participant": first.participants, "parameter": list(definition.parameters)}
-    ) as model:
-        if len(tasks) > 1:
-            model.add_coord("task", list(tasks))
-        if population is None:
-            priors = individual_prior(definition).priors
-            eta = _variable(
-                model, free_name("eta", definition.parameters), priors, ("parameter",), "participant"
-            )
-        else:
-            model.add_coords(population.coords(list(tasks)))
-            eta = _population_layer(model, population, free_name("z", definition.parameters))
-        own_values = population is not None and population.copies > 1
-        rows = []
-        for j, (name, parameter) in enumerate(definition.parameters.items()):
-            value = parameter.natural(eta[j::k] if own_values else eta[j], _phi, pt.sigmoid)
-            value = pm.Deterministic(
-                name, value, dims=("task", "participant") if own_values else "participant"
-            )
-            rows.append(value.ravel() if own_values else pt.concatenate([value] * len(tasks)))
-        observe(model, definition, tasks, pt.stack(rows), engine)
+    with pm.Model(coords={"participant": next(iter(tasks.values())).participants}) as model:
+        observe(model, definition, tasks, parameter_layer(model, definition, list(tasks), population), engine)
     return model
+
+
+def parameter_layer(
+    model: pm.Model, definition: Definition, tasks: Sequence[str], population: Population | None
+) -> Any:
+    """Add everything above the choices. Returns the parameters as (parameter, run).
+
+    In a named model, as in a mixture, the dimensions get its name too, since PyMC shares them among all.
+    """
+    model.add_coord(model.name_for("parameter"), list(definition.parameters))
+    if len(tasks) > 1:
+        model.add_coord("task", tasks)
+    if population is None:
+        priors = individual_prior(definition).priors
+        eta = _variable(model, free_name("eta", definition.parameters), priors, ("parameter",), "participant")
+    else:
+        model.add_coords({model.name_for(dim): own for dim, own in population.coords(tasks).items()})
+        eta = _population_layer(model, population, free_name("z", definition.parameters))
+    own_values, k, rows = population is not None and population.copies > 1, len(definition.parameters), []
+    for j, (name, parameter) in enumerate(definition.parameters.items()):
+        value = parameter.natural(eta[j::k] if own_values else eta[j], _phi, pt.sigmoid)
+        value = pm.Deterministic(name, value, dims=("task", "participant") if own_values else "participant")
+        rows.append(value.ravel() if own_values else pt.concatenate([value] * len(tasks)))
+    return pt.stack(rows)
 
 
 def _phi(eta: Any) -> Any:
@@ -52,14 +55,18 @@ def _phi(eta: Any) -> Any:
 def _population_layer(model: pm.Model, population: Population, z_name: str) -> Any:
     """Non-centred latent values (latent, participant). To the population, the graph is a single draw."""
     values = {
-        block.name: _variable(model, block.name, block.priors, block.dims).ravel()[:, None]
+        block.name: _variable(
+            model, block.name, block.priors, tuple(map(model.name_for, block.dims))
+        ).ravel()[:, None]
         for block in population.blocks
     }
     if "partial_correlation" in values:
         pm.Deterministic(
-            "correlation", population.correlations_given(values, pt)[:, 0], dims="correlated_pair"
+            "correlation",
+            population.correlations_given(values, pt)[:, 0],
+            dims=model.name_for("correlated_pair"),
         )
-    z = pm.Normal(z_name, dims=(*population.row_dims, "participant"))
+    z = pm.Normal(z_name, dims=(*map(model.name_for, population.row_dims), "participant"))
     return population.eta_given(values, z.reshape((population.dim, -1))[:, None], pt)[:, 0]
 
 

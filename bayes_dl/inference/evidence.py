@@ -7,12 +7,21 @@ top (Tran et al. 2021). The error adds both layers' variances.
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from bayes_dl.arrays import Array
 from bayes_dl.inference.draws import Draws, SamplingTask
-from bayes_dl.inference.pool import PROBES, Exponents, Pool, across_people, fit_proposal, score
+from bayes_dl.inference.pool import (
+    PROBES,
+    Exponents,
+    Pool,
+    across_people,
+    fit_proposal,
+    prior_over_proposal,
+    score,
+)
 from bayes_dl.stats.criteria import loo
 from bayes_dl.stats.importance import (
     PARETO_K_LIMIT,
@@ -67,61 +76,86 @@ def is_useless(totals: Mapping[str, float]) -> bool:
     return heavy or not totals["log_evidence_se"] <= USELESS_ERROR or totals["evidence_uncovered"] > 0.9
 
 
-def hierarchical_evidence(task: SamplingTask, draws: Draws) -> Evidence:
-    population, rng = task.population, task.rng
-    phi, eta = draws.some(4000, rng)
-    people = [task.likelihood.person(i) for i in range(population.size)]
-    streams = rng.spawn(len(people))
-    proposals = across_people(
-        lambda i: fit_proposal(people[i], population, i, phi, eta, 8, False, streams[i]),
-        len(people),
-        task.threads,
-    )
-    fitted = fit_mixture(phi, min(4, phi.shape[1] // (50 * len(phi))), rng)
-    # The wide part also serves the posteriors that leave one participant out.
-    proposal = Mixture.blend((0.7, fitted), (0.3, fitted.widened(1 + 1.5 / math.sqrt(len(phi)))))
-    probes = Exponents(population, phi[:, :PROBES])
+class Candidates(NamedTuple):
+    """Values of phi, at each of which everyone has been integrated out."""
 
-    def estimate(proposal: Mixture, points: int, candidates: int) -> Evidence:
-        sampled = population.clipped(proposal.sample(candidates, rng))
-        exponents = Exponents(population, sampled)
+    phi: Array  # (entry, candidate)
+    log_marginals: Array  # (participant, candidate)
+    log_ratio: Array  # prior over proposal
+    variance: float  # what the pools add to the log evidence
+    noise: Array  # and to the log-likelihood, at each of a few posterior draws
+
+
+class Integrator:
+    """From posterior draws in random order. In a mixture, `membership` is (draw, participant)."""
+
+    def __init__(self, task: SamplingTask, phi: Array, eta: Array, membership: Array | None = None) -> None:
+        self.task, self.membership, population = task, membership, task.population
+        self.people = [task.likelihood.person(i) for i in range(population.size)]
+        self.streams, self.probes = task.rng.spawn(population.size), Exponents(population, phi[:, :PROBES])
+        self.proposals = across_people(
+            lambda i: fit_proposal(self.people[i], population, i, phi, eta, 8, False, self.streams[i]),
+            population.size,
+            task.threads,
+        )
+
+    def candidates(self, proposal: Mixture, points: int, size: int) -> Candidates:
+        task, population = self.task, self.task.population
+        phi = population.clipped(proposal.sample(size, task.rng))
+        exponents = Exponents(population, phi)
 
         def integrate(i: int) -> tuple[Array, float, Array]:
-            chosen = proposals[i].sample(points, streams[i])
-            pool = Pool(population, i, chosen, score(people[i], proposals[i], chosen)[1])
-            task.report("evidence", (i + 1) / len(people))
-            return pool.log_marginal(exponents), *pool.variance(probes)
+            chosen = self.proposals[i].sample(points, self.streams[i])
+            pool = Pool(population, i, chosen, score(self.people[i], self.proposals[i], chosen)[1])
+            task.report("evidence", (i + 1) / population.size)
+            membership = None if self.membership is None else self.membership[:PROBES, i]
+            return pool.log_marginal(exponents), *pool.variance(self.probes, membership)
 
-        marginals, variances, noise = map(
-            np.array, zip(*across_people(integrate, len(people), task.threads), strict=True)
-        )
-        log_weights = marginals.sum(axis=0) + population.log_prior(sampled) - proposal.log_density(sampled)
-        log_weights[~population.within_reach(sampled)] = -np.inf
+        found = across_people(integrate, population.size, task.threads)
+        marginals, variances, noise = map(np.array, zip(*found, strict=True))
+        log_ratio = prior_over_proposal(population, proposal, phi)
+        return Candidates(phi, marginals, log_ratio, float(variances.sum()), noise.sum(axis=0))
+
+
+def proposal_for(draws: Array, rng: np.random.Generator) -> Mixture:
+    """Its wide part also serves the posteriors that leave one participant out."""
+    fitted = fit_mixture(draws, min(4, draws.shape[1] // (50 * len(draws))), rng)
+    return Mixture.blend((0.7, fitted), (0.3, fitted.widened(1 + 1.5 / math.sqrt(len(draws)))))
+
+
+def hierarchical_evidence(task: SamplingTask, draws: Draws) -> Evidence:
+    rng, people = task.rng, task.population.size
+    phi, eta = draws.some(4000, rng)
+    integrator, proposal = Integrator(task, phi, eta), proposal_for(phi, rng)
+
+    def estimate(proposal: Mixture, points: int, size: int) -> Evidence:
+        sampled, marginals, log_ratio, variance, noise = integrator.candidates(proposal, points, size)
+        log_weights = marginals.sum(axis=0) + log_ratio
         elpd, elpd_k = loo(marginals, log_weights)
         influence = (normalised(log_weights) - normalised(log_weights - marginals)).sum(axis=0)
         return Evidence(
             log_evidence=float(log_mean_exp(log_weights)),
-            inner_variance=float(variances.sum()),
+            inner_variance=variance,
             outer_variance=float(log_mean_error(log_weights)) ** 2,
             pareto_k=float(pareto_smooth(log_weights[None])[1][0]),
-            uncovered=float(np.mean(noise.sum(axis=0) > 1)),
+            uncovered=float(np.mean(noise > 1)),
             elpd=elpd,
             elpd_pareto_k=elpd_k,
-            elpd_variance=float(variances.sum()) + float(np.square(influence).sum()),
+            elpd_variance=variance + float(np.square(influence).sum()),
             phi=sampled,
             log_weights=log_weights,
             log_marginals=marginals,
         )
 
     found = estimate(proposal, POINTS, CANDIDATES)
-    budget = _budget(found, len(people))
+    budget = _budget(found, people)
     for _ in range(ADAPTATIONS):
         strained = np.flatnonzero(found.elpd_pareto_k > STRAINED_K)
         if found.uncovered > COVERED or not (strained.size or found.pareto_k > STRAINED_K):
             break
         proposal = Mixture.blend((0.5, proposal), (0.5, _towards(found, strained, rng)))
         found = estimate(proposal, POINTS, 2 * CANDIDATES)
-        budget = budget and _budget(found, len(people))
+        budget = budget and _budget(found, people)
     return estimate(proposal, *budget) if budget else found
 
 

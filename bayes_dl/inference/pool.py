@@ -84,16 +84,20 @@ class Pool:
         means = [self._weights(coefficients[i : i + step]) @ share for i in range(0, len(coefficients), step)]
         return np.asarray(np.log(np.concatenate(means)) + self.peak + log_normaliser)
 
-    def variance(self, exponents: Exponents) -> tuple[float, Array]:
+    def variance(self, exponents: Exponents, membership: Array | None = None) -> tuple[float, Array]:
         """The variance that this pool adds to the log marginal: averaged over the first phi, and at each.
 
-        The phi must be posterior draws in random order.
+        The phi must be posterior draws in random order. In a mixture, the pool counts at each by the
+        person's `membership` of its model.
         """
         shares = self.weights(exponents, slice(PROBES))
         shares /= shares.sum(axis=1, keepdims=True)
+        even = np.full(len(shares), 1 / self.size)
+        if membership is not None:
+            shares, even = shares * membership[:, None], even * membership
         # A point's effect on the average is its share of the person's weight, averaged over the posterior.
-        overall = max(0.0, float(np.square(shares.mean(axis=0)).sum()) - 1 / self.size)
-        return overall, np.einsum("sm,sm->s", shares, shares) - 1 / self.size
+        overall = max(0.0, float(np.square(shares.mean(axis=0)).sum() - self.size * even.mean() ** 2))
+        return overall, np.einsum("sm,sm->s", shares, shares) - self.size * even**2
 
     def pick(self, exponents: Exponents, rng: np.random.Generator) -> Array:
         """One point per phi, from the person's posterior given it."""
@@ -105,6 +109,12 @@ def score(person: LatentLikelihood, proposal: Mixture, points: Array) -> tuple[A
     """The points' log-likelihoods and log ratios."""
     values = person.loglik(points)
     return values, values - proposal.log_density(points)
+
+
+def prior_over_proposal(population: Population, proposal: Mixture, phi: Array) -> Array:
+    """The log ratio for candidates of phi."""
+    log_ratio = population.log_prior(phi) - proposal.log_density(phi)
+    return np.where(population.within_reach(phi), log_ratio, -np.inf)
 
 
 def fit_proposal(

@@ -116,6 +116,10 @@ def load_trials(path: str | PathLike[str]) -> Trials:
 
 
 def save_record(record: FitRecord, path: str | PathLike[str]) -> None:
+    write_tree(*pack_record(record), path)
+
+
+def pack_record(record: FitRecord) -> tuple[xr.DataTree, dict[str, Any]]:
     problem = record.problem
     tree = to_tree(record)
     tree["stored/trials"], trials = _pack_trials(problem.trials)
@@ -135,7 +139,7 @@ def save_record(record: FitRecord, path: str | PathLike[str]) -> None:
         "warnings": record.warnings,
         "versions": dict(record.versions),
     }
-    write_tree(tree, header, path)
+    return tree, header
 
 
 def settings_from_json(stored: Mapping[str, Any]) -> Settings:
@@ -144,7 +148,7 @@ def settings_from_json(stored: Mapping[str, Any]) -> Settings:
     return Settings(**{**stored, "design": Design(**design)})
 
 
-def _record(tree: xr.DataTree, header: Mapping[str, Any]) -> FitRecord:
+def unpack_record(tree: xr.DataTree, header: Mapping[str, Any]) -> FitRecord:
     if "reference" in header:
         raise InputError("That file is a reference, which holds no trials. Open it with load_reference.")
     settings = settings_from_json(header["settings"])
@@ -171,4 +175,4 @@ def _record(tree: xr.DataTree, header: Mapping[str, Any]) -> FitRecord:
 
 
 def load_record(path: str | PathLike[str]) -> FitRecord:
-    return read_tree(path, _record)
+    return read_tree(path, unpack_record)

@@ -8,6 +8,7 @@ from bayes_dl.plots.choices import behaviour, behaviour_groups, curves, decks, p
 from bayes_dl.plots.colours import deck_colour, model_colour
 from bayes_dl.plots.estimates import effects, parameters, recovery
 from bayes_dl.plots.groups import group_posteriors, population, robustness
+from bayes_dl.plots.membership import membership
 from bayes_dl.plots.ranking import best_models, comparison, families, generalization, personal
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "families",
     "generalization",
     "group_posteriors",
+    "membership",
     "model_colour",
     "parameters",
     "personal",

@@ -33,7 +33,7 @@ class MarginalSampler:
 
     def sample(self, draws: int, tune: int) -> Draws:
         for share in (0.25, 0.25, 0.5):
-            window = [self._sweep(FAST) for _ in range(max(6, int(share * tune)))]
+            window = [self.sweep(FAST) for _ in range(max(6, int(share * tune)))]
             early = _stacked(window[len(window) // 3 :])
             self.tuning.learn_geometry(self.chains, early)
             self.task.report("warming up", share / 2)
@@ -60,7 +60,7 @@ class MarginalSampler:
     def close(self) -> None:
         """Nothing runs in the background."""
 
-    def _sweep(self, adaptation_rate: float) -> tuple[Array, Array]:
+    def sweep(self, adaptation_rate: float) -> tuple[Array, Array]:
         """The cheap moves: participants given the population, the population given them, then both."""
         chains, tuning, z = self.chains, self.tuning, self.chains.z
         if tuning.archive is None:
@@ -78,7 +78,7 @@ class MarginalSampler:
         return chains.phi.copy(), chains.eta.copy()
 
     def _cycle(self, adaptation_rate: float) -> list[tuple[Array, Array]]:
-        draws, tuning = [self._sweep(adaptation_rate) for _ in range(SWEEPS_PER_CYCLE)], self.tuning
+        draws, tuning = [self.sweep(adaptation_rate) for _ in range(SWEEPS_PER_CYCLE)], self.tuning
         settings = tuning.proposals, tuning.particles, tuning.population_proposal
         phi, eta, acceptance = particle_gibbs(self.chains, self.people, *settings, self.task.threads)
         self.acceptance += acceptance
@@ -102,7 +102,7 @@ class MarginalSampler:
         self.tuning.judge_particle_gibbs(self.acceptance)
         self.acceptance = []
         for _ in range(RETUNING_SWEEPS):
-            self._sweep(SLOW)
+            self.sweep(SLOW)
 
 
 def _stacked(draws: list[tuple[Array, Array]]) -> Draws:

@@ -13,7 +13,7 @@ import numpy as np
 from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import LatentLikelihood
 from bayes_dl.inference.hierarchical.chains import Chains
-from bayes_dl.inference.pool import Exponents, Pool, across_people, score
+from bayes_dl.inference.pool import Exponents, Pool, across_people, prior_over_proposal, score
 from bayes_dl.stats.mixture import Mixture
 
 # Candidates for phi in one move, and the draws kept of those.
@@ -25,6 +25,60 @@ class Person(NamedTuple):
 
     likelihood: LatentLikelihood
     rng: np.random.Generator
+
+
+class Particles:
+    """A fresh pool for each participant and chain, which holds their current point.
+
+    In a mixture, only a model's `members` (chain, participant) have a current point under it.
+    """
+
+    def __init__(
+        self,
+        chains: Chains,
+        people: Sequence[Person],
+        proposals: Sequence[Mixture],
+        size: int,
+        threads: int,
+        members: Array | None = None,
+    ) -> None:
+        self.chains, self.people, self.size, self.threads = chains, people, size, threads
+        number = chains.phi.shape[1]
+
+        def fill(i: int) -> tuple[Array, Array, list[Pool]]:
+            points = proposals[i].sample(number * size, people[i].rng)
+            np.copyto(
+                points[:, ::size], chains.eta[:, :, i], where=True if members is None else members[:, i]
+            )
+            values, ratios = score(people[i].likelihood, proposals[i], points)
+            parts = zip(np.split(points, number, axis=1), np.split(ratios, number), strict=True)
+            return points, values, [Pool(chains.population, i, *part) for part in parts]
+
+        self._filled = across_people(fill, len(people), threads)
+
+    def candidates(self, chain: int, proposal: Mixture) -> tuple[Array, Array, Array]:
+        """The chain's phi and then new ones, each person's ln p(data | phi), and ln (prior / proposal).
+
+        The candidates do not depend on the chain's path, so one batch scores all.
+        """
+        chains, population = self.chains, self.chains.population
+        phi = population.clipped(np.hstack([chains.phi[:, [chain]], proposal.sample(CANDIDATES, chains.rng)]))
+        exponents, pools = Exponents(population, phi), [by_chain[chain] for *_, by_chain in self._filled]
+        marginals = across_people(lambda i: pools[i].log_marginal(exponents), len(pools), self.threads)
+        return phi, np.array(marginals), prior_over_proposal(population, proposal, phi)
+
+    def pick(self, phi: Array) -> tuple[Array, Array]:
+        """eta for each of phi (entry, chain, draw), and the log-likelihoods of each chain's last."""
+        exponents = [Exponents(self.chains.population, path) for path in phi.swapaxes(0, 1)]
+
+        def pick(i: int) -> tuple[Array, Array]:
+            (points, values, pools), rng = self._filled[i], self.people[i].rng
+            picked = np.array([c * self.size + pool.pick(exponents[c], rng) for c, pool in enumerate(pools)])
+            return points[:, picked], values[picked[:, -1]]
+
+        picks = across_people(pick, len(self.people), self.threads)
+        eta, loglik = (np.stack(part, axis=-1) for part in zip(*picks, strict=True))
+        return eta, loglik
 
 
 def particle_gibbs(
@@ -39,48 +93,25 @@ def particle_gibbs(
 
     Without a proposal for the population, phi stays and only the participants are drawn again.
     """
-    population, number = chains.population, chains.phi.shape[1]
-
-    def fill(i: int) -> tuple[Array, Array, list[Pool]]:
-        points = proposals[i].sample(number * particles, people[i].rng)
-        points[:, ::particles] = chains.eta[:, :, i]
-        values, ratios = score(people[i].likelihood, proposals[i], points)
-        parts = zip(np.split(points, number, axis=1), np.split(ratios, number), strict=True)
-        return points, values, [Pool(population, i, *part) for part in parts]
-
-    filled = across_people(fill, len(people), threads)
-    paths, acceptance = [chains.phi[:, [chain]] for chain in range(number)], []
+    pools, phi, acceptance = (
+        Particles(chains, people, proposals, particles, threads),
+        chains.phi[:, :, None].copy(),
+        [],
+    )
     if population_proposal:
-        for chain in range(number):
-            pools = [by_chain[chain] for *_, by_chain in filled]
-            paths[chain], rate = _independence_metropolis(chains, chain, pools, population_proposal, threads)
-            acceptance.append(rate)
-    exponents = [Exponents(population, path) for path in paths]
-
-    def pick(i: int) -> tuple[Array, Array]:
-        points, values, pools = filled[i]
-        picked = np.array([c * particles + pools[c].pick(exponents[c], people[i].rng) for c in range(number)])
-        return points[:, picked], values[picked[:, -1]]
-
-    picks = across_people(pick, len(people), threads)
-    eta, loglik = (np.stack(part, axis=-1) for part in zip(*picks, strict=True))
-    phi = np.stack(paths, axis=1)
+        walks = [_independence_metropolis(pools, chain, population_proposal) for chain in range(phi.shape[1])]
+        phi, acceptance = np.stack([path for path, _ in walks], axis=1), [rate for _, rate in walks]
+    eta, loglik = pools.pick(phi)
     chains.phi, chains.eta, chains.loglik = phi[:, :, -1].copy(), eta[:, :, -1].copy(), loglik
     return phi, eta, acceptance
 
 
-def _independence_metropolis(
-    chains: Chains, chain: int, pools: Sequence[Pool], proposal: Mixture, threads: int
-) -> tuple[Array, float]:
-    """Many steps of one chain's phi. The candidates do not depend on the path, so one batch scores all."""
-    population = chains.population
-    phi = population.clipped(np.hstack([chains.phi[:, [chain]], proposal.sample(CANDIDATES, chains.rng)]))
-    exponents = Exponents(population, phi)
-    marginals = across_people(lambda i: pools[i].log_marginal(exponents), len(pools), threads)
-    weights = np.sum(marginals, axis=0) + population.log_prior(phi) - proposal.log_density(phi)
-    weights[~population.within_reach(phi)] = -np.inf
+def _independence_metropolis(pools: Particles, chain: int, proposal: Mixture) -> tuple[Array, float]:
+    """Many steps of one chain's phi."""
+    phi, marginals, log_ratio = pools.candidates(chain, proposal)
+    weights = marginals.sum(axis=0) + log_ratio
     path = [0]
-    for candidate, slack in enumerate(chains.rng.standard_exponential(CANDIDATES), 1):
+    for candidate, slack in enumerate(pools.chains.rng.standard_exponential(CANDIDATES), 1):
         path.append(candidate if weights[candidate] + slack > weights[path[-1]] else path[-1])
     every = CANDIDATES // KEPT
     return phi[:, path[every::every]], np.count_nonzero(np.diff(path)) / CANDIDATES
