@@ -21,8 +21,11 @@ if TYPE_CHECKING:
     from bayes_dl.api.fits import fit, fit_models, from_pymc, load
     from bayes_dl.api.mixture import fit_mixture
     from bayes_dl.api.model import AHN_2008, get_model
+    from bayes_dl.api.one_person import load_reference
+    from bayes_dl.api.power import power
     from bayes_dl.api.reading import fetch, read
     from bayes_dl.api.simulation import recover, simulate
+    from bayes_dl.api.task_design import design
     from bayes_dl.errors import InputError, ResultWarning
     from bayes_dl.inference.bridge import bridge_sample
     from bayes_dl.modelling.agent import Agent
@@ -38,6 +41,9 @@ _HOMES = {
     "api.fits": ["fit", "fit_models", "from_pymc", "load"],
     "api.mixture": ["fit_mixture"],
     "api.model": ["AHN_2008", "get_model"],
+    "api.one_person": ["load_reference"],
+    "api.power": ["power"],
+    "api.task_design": ["design"],
     "api.simulation": ["recover", "simulate"],
     "api.reading": ["fetch", "read"],
     "errors": ["InputError", "ResultWarning"],
@@ -61,6 +67,7 @@ __all__ = [
     "behaviour",
     "bridge_sample",
     "compare",
+    "design",
     "fetch",
     "fit",
     "fit_mixture",
@@ -70,6 +77,8 @@ __all__ = [
     "get_model",
     "get_task",
     "load",
+    "load_reference",
+    "power",
     "read",
     "recover",
     "simulate",

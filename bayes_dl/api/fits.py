@@ -11,6 +11,7 @@ import xarray as xr
 from bayes_dl.api.display import Printable, draw, flagged, warn
 from bayes_dl.api.mixture import MixtureFit
 from bayes_dl.api.model import Model, ModelSource, ModelSources, definitions, get_model
+from bayes_dl.api.one_person import Assessment, ReferencePopulation, Tracker
 from bayes_dl.api.results import CarryOver, Prediction, effect_rows
 from bayes_dl.data.design import Formula
 from bayes_dl.data.trials import Trials
@@ -41,6 +42,7 @@ from bayes_dl.inference.seeds import settle_seed
 from bayes_dl.inference.workers import Workers
 from bayes_dl.modelling.parameter import Priors
 from bayes_dl.paradigms.tasks import TaskSource
+from bayes_dl.prospective.reference import ReferenceRecord
 
 
 class Fit(Printable):
@@ -195,6 +197,22 @@ class Fit(Printable):
         tables = {"carry_over": table, "carry_over_summary": carry_over_summary(table)}
         tables["effects"] = self.effects.query("kind == 'correlation'")
         return CarryOver(tables, [*self.warnings, *carry_over_warnings(table)])
+
+    @cached_property
+    def _reference(self) -> ReferencePopulation:
+        return ReferencePopulation(ReferenceRecord.of(self._record))
+
+    def to_reference(self) -> ReferencePopulation:
+        """The fitted population without its people's trials, to save and share."""
+        return self._reference
+
+    def assess(self, trials: Trials, **options: Any) -> Assessment:
+        """Measure new people against this fit, with the options of `ReferencePopulation.assess`."""
+        return self._reference.assess(trials, **options)
+
+    def track(self, **options: Any) -> Tracker:
+        """Follow one new participant trial by trial, with the options of `ReferencePopulation.track`."""
+        return self._reference.track(**options)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file, which `load`, ArviZ and xarray open."""

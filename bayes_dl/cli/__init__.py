@@ -7,7 +7,7 @@ from typing import Any
 import typer
 
 from bayes_dl._version import __version__
-from bayes_dl.cli import exporting, handouts, inspecting, simulating, studying
+from bayes_dl.cli import exporting, handouts, inspecting, prospective, simulating, studying
 from bayes_dl.errors import InputError, ResultWarning
 
 app = typer.Typer(
@@ -20,6 +20,9 @@ for command in (
     inspecting.models,
     simulating.simulate,
     simulating.recover,
+    prospective.power,
+    prospective.design,
+    prospective.assess,
     studying.report,
     exporting.draws,
     inspecting.fetch,

@@ -28,7 +28,7 @@ Population = Annotated[
 ]
 
 
-def _paradigm(sources: list[Any], given: str | None) -> Any:
+def paradigm_for(sources: list[Any], given: str | None) -> Any:
     """The one that is named, or else that of the fits or the one that the models were written for."""
     from bayes_dl.api.model import paradigm_of
     from bayes_dl.paradigms import find_paradigm
@@ -38,7 +38,7 @@ def _paradigm(sources: list[Any], given: str | None) -> Any:
     return find_paradigm(given or paradigm_of(bdl.get_model(source)._definition for source in sources))
 
 
-def _tasks(text: str | None, paradigm: Any, trials: int | None, shuffle: bool | None) -> list[Any]:
+def tasks_in(text: str | None, paradigm: Any, trials: int | None, shuffle: bool | None) -> list[Any]:
     from bayes_dl.paradigms.tasks import built_in_tasks
 
     sources: list[Any] = [text or paradigm]
@@ -68,14 +68,14 @@ def _values(flag: str, texts: list[str] | None, form: str, parse: Callable[[str]
     return found.get("", found) or None
 
 
-def _truth(parameters: list[str] | None, population: list[str] | None) -> dict[str, Any]:
+def truth_of(parameters: list[str] | None, population: list[str] | None) -> dict[str, Any]:
     return {
         "parameters": _values("--parameters", parameters, "NAME=VALUE", str),
         "population": _values("--population", population, "NAME=MU:SIGMA", lambda text: text.split(":")),
     }
 
 
-def _model_or_fit(text: str) -> Any:
+def model_or_fit(text: str) -> Any:
     return bdl.load(text) if text.lower().endswith(".nc") else text
 
 
@@ -102,11 +102,11 @@ def simulate(
         raise InputError(f"{out} already exists, or its folder does not. Choose another file name.")
     if out.suffix.lower() in (".xlsx", ".xls", ".nc"):
         raise InputError(f"Simulated trials are written as CSV. Give {out.name} the ending .csv.")
-    model, seed = _model_or_fit(source), settle_seed(seed)
-    kind = _paradigm([model], paradigm)
-    tasks = [found for text in task or [""] for found in _tasks(text, kind, trials, shuffle)]
+    model, seed = model_or_fit(source), settle_seed(seed)
+    kind = paradigm_for([model], paradigm)
+    tasks = [found for text in task or [""] for found in tasks_in(text, kind, trials, shuffle)]
     simulated = bdl.simulate(
-        model, tasks, n_participants=participants, seed=seed, **_truth(parameters, population)
+        model, tasks, n_participants=participants, seed=seed, **truth_of(parameters, population)
     )
     write_csv(simulated.to_frame(), out)
     print(*map(printable, [*simulated.notes, f"{simulated}; seed {seed}. Written to {out}."]), sep="\n")
@@ -146,14 +146,14 @@ def recover(
     from bayes_dl.api.folder import Folder
     from bayes_dl.evaluation.recovery_tables import TABLES
 
-    sources = [_model_or_fit(text) for text in models]
-    design, *others = _tasks(task, _paradigm(sources, paradigm), trials, shuffle)
+    sources = [model_or_fit(text) for text in models]
+    design, *others = tasks_in(task, paradigm_for(sources, paradigm), trials, shuffle)
     if others:
         raise InputError(
             f"{task} holds several tasks, and recovery takes one. Save one task's trials on their own."
         )
     size: dict[str, Any] = {"n_participants": participants, "repeats": repeats, "thorough": thorough}
-    size |= _truth(parameters, population)
+    size |= truth_of(parameters, population)
     with nullcontext() if out is None else Folder(out) as folder:
         if folder:
             folder.claim(f"recovery_{name}.csv" for name in TABLES)

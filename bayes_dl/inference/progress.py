@@ -1,7 +1,7 @@
 """Progress bars for long work."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -40,3 +40,17 @@ def progress_bar(title: str, show: bool) -> Iterator[Report]:
         yield lambda stage, share: bar.update(
             task, description=printable(f"{title}: {stage}"), completed=share
         )
+
+
+@contextmanager
+def advancing(title: str, stage: str, show: bool, total: float = 1) -> Iterator[Callable[[float], None]]:
+    """The same bar, for work that says how much more it has done."""
+    done = 0.0
+    with progress_bar(title, show) as report:
+
+        def advance(more: float) -> None:
+            nonlocal done
+            done += more
+            report(stage, done / total)
+
+        yield advance

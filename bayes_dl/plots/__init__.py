@@ -9,9 +9,11 @@ from bayes_dl.plots.colours import deck_colour, model_colour
 from bayes_dl.plots.estimates import effects, parameters, recovery
 from bayes_dl.plots.groups import group_posteriors, population, robustness
 from bayes_dl.plots.membership import membership
+from bayes_dl.plots.prospective import assessment, design, power
 from bayes_dl.plots.ranking import best_models, comparison, families, generalization, personal
 
 __all__ = [
+    "assessment",
     "behaviour",
     "behaviour_groups",
     "best_models",
@@ -19,6 +21,7 @@ __all__ = [
     "curves",
     "deck_colour",
     "decks",
+    "design",
     "effects",
     "families",
     "generalization",
@@ -28,6 +31,7 @@ __all__ = [
     "parameters",
     "personal",
     "population",
+    "power",
     "prediction",
     "recovery",
     "robustness",
