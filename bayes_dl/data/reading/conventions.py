@@ -108,6 +108,8 @@ class Conventions:
     takes_cards: ClassVar[bool] = False
     # Whether blocks that restart their trial numbers often bring new options.
     blocks_may_restart: ClassVar[bool] = False
+    # The size of amount that the models' ranges and priors suit, where the reader does not scale to it.
+    usual_amount: ClassVar[float | None] = None
     # What gives this paradigm's files away when they are read as another's: a column's name, or its values.
     telltale_names: ClassVar[str] = "(?!)"
     telltale_values: ClassVar[tuple[set[str], ...]] = ()

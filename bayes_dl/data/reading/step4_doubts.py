@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayes_dl.data.reading.cells import code_of, number, varies
 from bayes_dl.data.reading.conventions import YES, Conventions, Part, pair_numbers
-from bayes_dl.data.reading.naming import column_option
+from bayes_dl.data.reading.naming import column_option, option
 from bayes_dl.data.reading.step3_values.covariates import CODE
 from bayes_dl.data.text import folded, printable
 from bayes_dl.data.trials import Doubt, Trials
@@ -18,6 +18,8 @@ SHORT_RUN = 20
 MISSED_SHARE = 0.1
 # Below this, two people can make the same choices, or keep to one option, by chance.
 _TELLING_RUN = 10
+# Amounts that are so many times larger or smaller than usual are taken to be in another unit.
+_OTHER_UNIT = 8
 _CODES = [999, 9999, 99999]
 _PRACTICE = re.compile(r"(?<![a-z])(prac|train|demo|tutorial)", re.IGNORECASE)
 # A column that says where the options lay, and not what each side would have paid.
@@ -32,6 +34,7 @@ def doubts(trials: Trials, conventions: Conventions) -> tuple[str, ...]:
         *_runs(frame, conventions),
         *_ids(frame),
         *_options(frame, conventions),
+        *_unit(frame, trials.scale, conventions),
         *conventions.doubts(trials),
         *_covariates(trials.covariates),
     ]
@@ -222,6 +225,20 @@ def _options(frame: pd.DataFrame, conventions: Conventions) -> Iterator[str]:
                 f"Everyone has each {word} exactly equally often{where}. Check that the column holds what "
                 "they chose, and not what they were offered."
             )
+
+
+def _unit(frame: pd.DataFrame, scale: float, conventions: Conventions) -> Iterator[str]:
+    """Amounts in cents or in won would press a temperature or a sensitivity against its bound."""
+    if (usual := conventions.usual_amount) is None:
+        return
+    sizes = frame[[name for name, column in conventions.paradigm.columns.items() if column.amount]].abs()
+    typical = sizes[sizes > 0].stack().median()
+    if abs(np.log(typical / scale / usual)) > np.log(_OTHER_UNIT):
+        yield (
+            f"At scale {scale:g} a typical amount is {typical / scale:.3g}, where the models' ranges and "
+            f"priors expect about {usual:g}. Give {option('scale', f'{typical / usual:.3g}')}, or a round "
+            "number near it."
+        )
 
 
 def _covariates(table: pd.DataFrame) -> Iterator[str]:

@@ -17,6 +17,7 @@ class Reading(Conventions):
     }
     zero_if_none = ("delay_sooner",)
     codes = {"choice": ("0 ss now immediate", "1 ll delayed")}
+    usual_amount = 10
     telltale_names = "(amount|delay)(sooner|later)"
     telltale_values = ({"sooner", "later"},)
 

@@ -15,6 +15,7 @@ class Reading(Conventions):
     }
     codes = {"press": (f"{NO} nogo no_go", YES)}
     prefixes = "cue"
+    usual_amount = 1
     telltale_names = "cue"
     telltale_values = ({"go", "nogo"},)
 

@@ -16,6 +16,7 @@ class Reading(Conventions):
     }
     zero_if_none = ("cert",)
     codes = {"gamble": (f"{NO} safe certain reject", f"{YES} risky accept")}
+    usual_amount = 6
     telltale_names = "cert|gamble"
 
     def complete(self, parts: Sequence[Part]) -> None:

@@ -10,6 +10,7 @@ from bayes_dl.paradigms.payoff_reading import OUTCOME_NAMES, falls_with
 class Reading(Conventions):
     names = {"pair": "type pairtype stimpair", "choice": CHOICE_NAMES, "reward": OUTCOME_NAMES}
     codes = {"pair": ("12", "34", "56"), "choice": ("1 true", "0 false")}
+    usual_amount = 1
     telltale_values = ({"12", "34", "56"}, {"ab", "cd", "ef"})
 
     def doubts(self, trials: Trials) -> Iterator[str]:

@@ -23,6 +23,7 @@ class Reading(Conventions):
     # Where the first stage is state 1, the second stage has states 2 and 3.
     from_two = ("state",)
     prefixes = "state|option|choice"
+    usual_amount = 1
     telltale_names = "(level|stage)[12]choice|choice(stage)?2|transition"
     _four = False
 
