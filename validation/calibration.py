@@ -10,9 +10,9 @@ from bayes_dl.evaluation.recovery_tables import calibration
 from benchmarks.measuring import Row
 
 
-def _calibrate(models: Iterable[str], **design: Any) -> list[Row]:
+def _calibrate(models: Iterable[Any], **design: Any) -> list[Row]:
     task = bdl.get_task("igt", n_trials=100)
-    results = {model: bdl.recover(model, task, seed=1, **design) for model in models}
+    results = {model.name: bdl.recover(model, task, seed=1, **design) for model in map(bdl.get_model, models)}
     # One family-wise level covers every model and quantity in the table.
     tests = calibration(pd.concat(result.ranks for result in results.values()))
     return [
@@ -34,5 +34,15 @@ def individual() -> list[Row]:
 
 
 def hierarchical() -> list[Row]:
-    """60 simulated cohorts of 8 per model, 100 IGT trials each."""
-    return _calibrate(["EU-DRI-TIC", "PU-DRI-TIC"], method="hierarchical", n_participants=8, repeats=60)
+    """40 simulated cohorts of 8 per model, 100 IGT trials each."""
+    other_priors = {
+        "alpha": {"mu": "StudentT(4)", "sigma": "Gamma(2, 4)"},
+        "lambda": {"range": None, "link": "log", "mu": (0, 3), "sigma": "HalfStudentT(3)"},
+        "A": {"sigma": "Uniform(0, 2)"},
+    }
+    models = [
+        "EU-DRI-TIC",
+        "PU-DRI-TIC",
+        bdl.get_model("PU-DEL-TIC", name="other priors", priors=other_priors),
+    ]
+    return _calibrate(models, method="hierarchical", n_participants=8, repeats=40)

@@ -1,4 +1,4 @@
-"""PyTensor's cache and C compiler. The package needs neither, so a fault in them should cost only time."""
+"""How PyTensor compiles our graphs. A fault in its cache, or in a C compiler, should cost only time."""
 
 import atexit
 import os
@@ -6,7 +6,8 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
+from functools import partial
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any, cast
@@ -26,7 +27,7 @@ def make_pytensor_importable() -> None:
 
 
 def without_c_compiler() -> AbstractContextManager[Any]:
-    """Numba compiles our graphs, but PyTensor would build its helpers with any C compiler that it finds."""
+    """Our graphs need none, but PyTensor would build its helpers with any C compiler that it finds."""
     import pytensor
 
     return cast(AbstractContextManager[Any], pytensor.config.change_flags(cxx=""))
@@ -41,3 +42,13 @@ def despite_damaged_cache[T](compile_graph: Callable[[], T]) -> T:
         except (EOFError, UnpicklingError, PermissionError):
             with pytensor.config.change_flags(numba__cache=False):
                 return compile_graph()
+
+
+def compile_scan[T](compile_by: Callable[[str], T]) -> T:
+    """Compile a scan of fixed length by JAX, which takes seconds where numba takes most of a minute.
+
+    Numba is left with it where JAX has no wheel, or lacks one of the graph's special functions.
+    """
+    with suppress(ImportError, NotImplementedError):
+        return despite_damaged_cache(partial(compile_by, "jax"))
+    return despite_damaged_cache(partial(compile_by, "numba"))

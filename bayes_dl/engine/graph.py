@@ -5,7 +5,8 @@ from typing import Any
 
 import pytensor
 import pytensor.tensor as pt
-from pytensor.compile.ops import ViewOp
+from pytensor.scalar.basic import Identity
+from pytensor.tensor.elemwise import Elemwise
 
 from bayes_dl.data.runs import Layout
 from bayes_dl.engine.arrays import Arrays, Shape, Value, is_constant
@@ -59,16 +60,22 @@ class Tensors(Arrays):
         return pt.logsumexp(x, axis=int(axis.item()), keepdims=True)
 
 
-class Label(ViewOp):
+class Label(Identity):
     """The same value under a name, which PyTensor otherwise drops inside a scan. Compiling removes it."""
 
-    __props__ = ("text",)
-
     def __init__(self, text: str) -> None:
-        self.text = text
+        self.name = text
 
-    def __str__(self) -> str:
-        return self.text
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Label) and self.name == other.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+
+def _labelled(value: Any, text: str) -> Any:
+    # Only work that is elementwise gets moved out of the loop where it does not depend on the state.
+    return Elemwise(Label(text))(value)
 
 
 def _named(variable: Any, name: str) -> Any:
@@ -89,13 +96,15 @@ def log_probabilities(program: Program, layout: Layout, theta: Any, history: Map
     def one_trial(*inputs: Any) -> list[Any]:
         rest = iter(inputs)
         trial, state, p = (
-            {name: Label(name)(next(rest)) for name in names} for names in (history, start, parameters)
+            {name: _labelled(next(rest), name) for name in names} for names in (history, start, parameters)
         )
         arrays = Tensors(inputs[0])
         step = take_step(program, layout, arrays, p, state, trial)
         kinds[:] = [kind for kind, _ in step.responses.values()]
-        after = [Label(f"next {name}")(arrays.lifted(value)) for name, value in step.after.items()]
-        given = [Label(f"{kind} of {name}")(arrays.lifted(x)) for name, (kind, x) in step.responses.items()]
+        after = [_labelled(arrays.lifted(value), f"next {name}") for name, value in step.after.items()]
+        given = [
+            _labelled(arrays.lifted(x), f"{kind} of {name}") for name, (kind, x) in step.responses.items()
+        ]
         return [*after, *given]
 
     results = pytensor.scan(

@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 
 from bayes_dl.arrays import Array
 from bayes_dl.data.runs import Layout, Runs
-from bayes_dl.engine.cache import despite_damaged_cache
+from bayes_dl.engine.cache import compile_scan
 from bayes_dl.engine.graph import log_probabilities, picked
 from bayes_dl.engine.program import Program
 from bayes_dl.engine.step import trial_columns
@@ -19,9 +19,9 @@ BATCH = 2048
 
 
 @lru_cache(maxsize=128)
-def _compiled(program: Program, layout: Layout, columns: tuple[str, ...], gradient: bool) -> Any:
-    theta, counted = pt.dmatrices("theta", "counted")
-    history = {name: pt.dmatrix(name) for name in columns}
+def _compiled(program: Program, layout: Layout, columns: tuple[str, ...], trials: int, gradient: bool) -> Any:
+    theta, counted = pt.dmatrix("theta"), pt.tensor("counted", dtype="float64", shape=(trials, None))
+    history = {name: counted.type(name) for name in columns}
     by_choice = zip(log_probabilities(program, layout, theta, history), layout.choices, strict=True)
     output = pt.stack(
         [pt.switch(counted, picked(options, history[name], 1), 0.0) for options, name in by_choice], 1
@@ -29,31 +29,41 @@ def _compiled(program: Program, layout: Layout, columns: tuple[str, ...], gradie
     if gradient:
         output = pt.concatenate([output.sum(axis=(0, 1))[None], pt.grad(output.sum(), theta)])
 
-    def compile_graph() -> Any:
-        function = pytensor.function([theta, counted, *history.values()], output, on_unused_input="ignore")
-        # numba compiles on the first call.
-        with np.errstate(all="ignore"):
-            function(np.ones((len(program.parameters), 1)), *np.zeros((1 + len(columns), 2, 1)))
+    def compile_graph(backend: str) -> Any:
+        inputs = [theta, counted, *history.values()]
+        # A mode that the user has set, such as FAST_COMPILE for debugging, is kept.
+        mode = backend.upper() if pytensor.config.mode == "Mode" else None
+        function = pytensor.function(inputs, output, mode=mode, on_unused_input="ignore")
+        if backend == "numba":
+            # It reads its cache on the first call.
+            with np.errstate(all="ignore"):
+                function(np.ones((len(program.parameters), 1)), *np.zeros((1 + len(columns), trials, 1)))
         return function
 
-    return despite_damaged_cache(compile_graph)
+    return compile_scan(compile_graph)
+
+
+def _rounded_up(size: int) -> int:
+    """To a power of two, from 32: JAX compiles again for each number of trials and of lanes."""
+    return max(32, 1 << (size - 1).bit_length())
 
 
 class ScanScorer:
     def __init__(self, program: Program, runs: Runs) -> None:
-        columns = trial_columns(program, runs)
+        padded = runs.padded(_rounded_up(runs.width))
+        columns = trial_columns(program, padded)
         self.program, self.runs, self.columns = program, runs, tuple(columns)
-        self.history = np.array([column.T for column in (runs.counted, *columns.values())], dtype=float)
+        self.history = np.array([column.T for column in (padded.counted, *columns.values())], dtype=float)
 
     def _run(self, theta: Array, gradient: bool) -> Array:
-        function = _compiled(self.program, self.runs.layout, self.columns, gradient)
+        function = _compiled(self.program, self.runs.layout, self.columns, len(self.history[0]), gradient)
         flat, parts = theta.reshape(len(theta), -1), []
         for first in range(0, flat.shape[1], BATCH):
-            lanes = np.arange(first, min(first + BATCH, flat.shape[1]))
+            size = min(BATCH, flat.shape[1] - first)
+            lanes = np.resize(np.arange(first, first + size), _rounded_up(size))
             with np.errstate(all="ignore"):
-                parts.append(
-                    function(flat.take(lanes, axis=1), *self.history.take(lanes % len(self.runs), axis=-1))
-                )
+                out = function(flat.take(lanes, axis=1), *self.history.take(lanes % len(self.runs), axis=-1))
+            parts.append(np.asarray(out)[..., :size])
         return np.concatenate(parts, axis=-1).reshape(*parts[0].shape[:-1], *theta.shape[1:])
 
     def loglik(self, theta: Array) -> Array:
@@ -64,6 +74,6 @@ class ScanScorer:
         return out[0], out[1:]
 
     def pointwise(self, theta: Array) -> Array:
-        return self._run(theta, gradient=False)[self.runs.layout.unscored_trials :].reshape(
+        return self._run(theta, gradient=False)[self.runs.layout.unscored_trials : self.runs.width].reshape(
             -1, *theta.shape[1:]
         )

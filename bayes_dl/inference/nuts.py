@@ -11,7 +11,7 @@ import xarray as xr
 
 from bayes_dl.arrays import Array
 from bayes_dl.data.runs import Runs
-from bayes_dl.engine.cache import despite_damaged_cache
+from bayes_dl.engine.cache import despite_damaged_cache, without_c_compiler
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.latent import free_name
 from bayes_dl.engine.pymc_choices import model_data
@@ -23,12 +23,16 @@ from bayes_dl.inference.tree import rows_by_person
 POLL_MILLISECONDS = 20
 
 
-def compile_model(build: Callable[[], Any], **options: Any) -> Any:
-    def compiled() -> Any:
+def compile_model(build: Callable[[], Any], backend: str = "numba", **options: Any) -> Any:
+    with without_c_compiler():
         model = build()
-        return nutpie.compile_pymc_model(model, var_names=[v.name for v in model.free_RVs], **options)
-
-    return despite_damaged_cache(compiled)
+    if backend == "jax":
+        # JAX's own gradient of a scan takes half the time of PyTensor's.
+        options["gradient_backend"] = "jax"
+    names = [variable.name for variable in model.free_RVs]
+    return despite_damaged_cache(
+        partial(nutpie.compile_pymc_model, model, backend=backend, var_names=names, **options)
+    )
 
 
 class NutsChains:
@@ -94,6 +98,7 @@ class NutsChains:
 
 @lru_cache(maxsize=4)
 def _one_person_model(key: "_Key") -> Any:
+    # By numba, which is slow to compile a scan, but takes runs of any length and runs one person's faster.
     return compile_model(partial(build_model, key.definition, {"": key.run}, None, key.engine))
 
 

@@ -244,3 +244,24 @@ def test_an_extended_graph_comes_back_with_the_posterior_of_quadrature(
     assert all(
         name in " ".join(str(w.message) for w in caught) for name in ("mu[A]", "unrelated", "pm.sample")
     )
+
+
+@pytest.mark.usefixtures("interpreted")
+@pytest.mark.parametrize(("method", "latent"), [("individual", "eta_"), ("hierarchical", "z_")])
+def test_parameters_may_have_the_latent_variables_names_and_a_log_link(igt, method, latent):
+    class Named(bdl.Rule):
+        parameters = {"eta": bdl.Parameter("gain", link="log"), "z": bdl.Parameter("bias", mu=(0, 3))}
+
+        def logit(self, p, state, trial):
+            return p["eta"] * state["logit"] + p["z"] * trial.deck
+
+    model = bdl.get_model(
+        {"utility": "PU", "learning": "DEL", "choice": Named}, priors={"alpha": 0.5, "lambda": 1, "A": 0.3}
+    )
+    fit = bdl.fit(
+        igt.select(participant=igt.participants[:3]), model, method=method, draws=20, tune=20, **QUIET
+    )
+    graph = fit.to_pymc(engine="fused")
+    assert graph.free_RVs[-1].name == latent and latent in fit.to_arviz()["prior"]
+    back = bdl.from_pymc(graph, fit.tree, **QUIET)
+    np.testing.assert_allclose(back.parameters["estimate"], fit.parameters["estimate"])

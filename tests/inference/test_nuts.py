@@ -1,11 +1,16 @@
-"""NUTS on the PyMC graph: it can be stopped, and needs no C compiler."""
+"""NUTS on the PyMC graph: it agrees with the default sampler, runs on, stops, and needs no C compiler."""
 
 import os
 import signal
 import subprocess
 import sys
+from contextlib import closing
 
+import numpy as np
 import pytest
+
+import bayes_dl as bdl
+from bayes_dl.stats.convergence import mean_error
 
 STOPPED_WITHOUT_A_COMPILER = """
 import sys
@@ -60,3 +65,33 @@ def test_a_broken_compiler_does_not_matter_and_ctrl_c_gets_through(tmp_path):
         finally:
             process.kill()
     assert process.returncode == 130, (tmp_path / "errors").read_text()
+
+
+@pytest.mark.slow
+def test_chains_that_run_on_give_the_draws_of_one_long_run(fits):
+    from bayes_dl.inference.nuts import NutsChains, compile_model
+
+    compiled = compile_model(lambda: fits["hierarchical"].to_pymc(engine="fused"), freeze_model=True)
+    with closing(NutsChains(compiled, np.random.default_rng(0), 100, 3000, 0.8)) as chains:
+        first, longer, whole = (chains.run_to(draws, threads=2)[0] for draws in (50, 1000, 3000))
+    with closing(NutsChains(compiled, np.random.default_rng(0), 100, 3000, 0.8)) as chains:
+        assert chains.run_to(3000)[0].equals(whole)
+    assert first.equals(whole.isel(draw=slice(50))) and longer.equals(whole.isel(draw=slice(1000)))
+    assert len(np.unique(whole["mu"][:, -1])) == 4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", bdl.AHN_2008)
+def test_nuts_on_the_scan_agrees_with_the_default_sampler(igt, model):
+    trials = igt.select(participant=igt.participants[:3])
+    means, errors = [], []
+    for options in ({"engine": "scan", "sampler": "nuts", "tune": 250, "draws": 250}, {"draws": 1000}):
+        posterior = bdl.fit(trials, model, seed=1, jobs=1, **options).tree["posterior"]
+        names = ["mu", "sigma", *bdl.get_model(model).parameters]
+        draws = np.concatenate([posterior[name] for name in names], axis=2).transpose(2, 0, 1)
+        means.append(draws.mean(axis=(1, 2)))
+        errors.append(mean_error(draws))
+    error = np.hypot(*errors)
+    # An error as large as the posterior would let anything pass.
+    assert (error < 0.25 * draws.std(axis=(1, 2))).all()
+    assert (np.abs(means[0] - means[1]) < 4 * error).all()

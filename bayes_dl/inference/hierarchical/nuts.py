@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from bayes_dl.arrays import Array
+from bayes_dl.engine.cache import compile_scan
 from bayes_dl.engine.latent import free_name
 from bayes_dl.engine.pymc_model import build_model
 from bayes_dl.inference.diagnosis import DIVERGENT_SHARE, Diagnosis
@@ -30,7 +31,8 @@ class NutsSampler:
         tasks = dict(zip(task.tasks, likelihood.tasks, strict=True))
         build = partial(build_model, likelihood.definition, tasks, task.population, engine)
         # Frozen data are packed for the kernel once, not on every gradient.
-        self.compiled = compile_model(build, freeze_model=True)
+        compile_by = partial(compile_model, build, freeze_model=True)
+        self.compiled = compile_scan(compile_by) if engine == "scan" else compile_by()
         self.chains: NutsChains | None = None
 
     def sample(self, draws: int, tune: int) -> Draws:
