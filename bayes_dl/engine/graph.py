@@ -75,7 +75,7 @@ class Label(Identity):
 
 def _labelled(value: Any, text: str) -> Any:
     # Only work that is elementwise gets moved out of the loop where it does not depend on the state.
-    return Elemwise(Label(text))(value)
+    return Elemwise(Label(text), name=text)(value)
 
 
 def _named(variable: Any, name: str) -> Any:

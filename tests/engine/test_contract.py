@@ -15,7 +15,6 @@ from bayes_dl.engine.interface import bind
 from bayes_dl.evaluation.playing import play
 from bayes_dl.modelling.card import built_in_cards
 
-pytestmark = pytest.mark.usefixtures("interpreted")
 CARDS = [card for card in built_in_cards() if card.rules]
 AMOUNTS = st.sampled_from([0.0, 0.0, 0.25, 0.5, 1.0, 2.5, 12.5])
 
