@@ -73,6 +73,7 @@ def _medians_and_people(rows: pd.DataFrame, ax: Axes) -> None:
     for row, (name, own) in enumerate(rows.groupby("subgroup", sort=False)):
         median, people = own[own["kind"] == GROUP_MEDIAN], own["value"][own["kind"] == PARTICIPANT]
         style = group_style(row)
+        style["markersize"] = 2.6
         x, density = _smoothed(median["value"].to_numpy())
         ax.fill_between(x, row, row - 0.48 * density, color=style["color"], alpha=0.45, linewidth=0)
         ax.hlines(row, *_quantiles(median, *INTERVAL), color=INK, linewidth=1.4)
@@ -86,7 +87,7 @@ def _medians_and_people(rows: pd.DataFrame, ax: Axes) -> None:
         )
         # Evenly scattered without chance, so that the same table gives the same figure.
         heights = row + 0.14 + 0.24 * (GOLDEN * np.arange(len(people)) % 1)
-        ax.plot(people, heights, linestyle="none", alpha=0.7, mew=0, **style | {"markersize": 2.6})
+        ax.plot(people, heights, linestyle="none", alpha=0.7, mew=0, **style)
         names.append(f"{short(name)}\n(n = {len(people)})")
     label_rows(ax, names)
     ax.set_xlabel(parameter_name(rows.iloc[0]))

@@ -8,9 +8,10 @@ import pandas as pd
 
 from bayes_dl import plots
 from bayes_dl.data.text import file_name
-from bayes_dl.evaluation.across_tasks.generalization import SMOOTHING
+from bayes_dl.evaluation.across_tasks.generalization import SMOOTHING, with_own_parameters
 from bayes_dl.evaluation.behaviour import BLOCK
 from bayes_dl.evaluation.criteria.families import DECIDED, named_in
+from bayes_dl.evaluation.estimates.distributions import POPULATION
 from bayes_dl.evaluation.estimates.summaries import determined
 from bayes_dl.plots.canvas import split
 from bayes_dl.report.blocks import Chart
@@ -100,11 +101,17 @@ def parameters(study: Study) -> list[Chart]:
     )
 
 
-def effects(study: Study) -> list[Chart]:
-    caption = "Effects under the model that ranks first. A slope is per standard deviation of its covariate."
-    best = study.of_best(study.valued("effects", "mean"))
-    parts = [part for rows in best for part in split(rows[rows["kind"] != "level"], "kind")]
-    return charts_by_group("effects", caption, plots.effects, parts, lambda rows: 1.8 * len(rows))
+def population(study: Study) -> list[Chart]:
+    caption = (
+        "How people are spread on each parameter's own scale, under the model that ranks first. The line "
+        "spans the middle half of them, and the dot is the median."
+    )
+    if study.run["formula"]:
+        caption += " This is the spread that is left within groups, with every covariate at its centre."
+    # A joint fit's rows go by labels that no ranking has, and its tasks are shown on their own.
+    best = [rows[rows["kind"] == POPULATION] for rows in study.of_best(study["distributions"])]
+    parts = [part for rows in best for part in split(rows, "parameter")]
+    return charts_by_group("population", caption, plots.population, parts, lambda rows: 4)
 
 
 def generalization(study: Study) -> list[Chart]:
@@ -117,12 +124,32 @@ def generalization(study: Study) -> list[Chart]:
         f"Long term: observed choice shares (a running mean of {SMOOTHING} trials) against those simulated "
         "without any choice from the target, for the model with the lowest MSD in each panel."
     )
+    personal = (
+        "Is the prediction personal? Each person's G² from their own parameters, less that from other "
+        "people's, as the median, the quartiles (thick) and the 10th to 90th percentile (thin). Right of the "
+        "dotted line, knowing the person helps."
+    )
     people = leading(study["generalization"], "g2", *PAIR)
     closest = (rows.loc[rows["msd"].idxmin()] for rows in leading(study["simulation"], "msd", *PAIR))
     curves = [like(study["curves"], row, *PAIR, "method", "model") for row in closest]
     return [
         *charts_by_group("generalization", short_term, plots.generalization, people, _models),
+        *charts_by_group("personal", personal, plots.personal, _with_others(people), _models),
         *charts_by_group("curves", long_term, plots.curves, curves),
+    ]
+
+
+def carry_over(study: Study) -> list[Chart]:
+    caption = (
+        "What a person's choices on the source add to the G² of their target, when a joint fit has learnt "
+        "from the other people how the tasks relate. Right of the dotted line, knowing the person helps."
+    )
+    return charts_by_group("carry_over", caption, plots.personal, split(study["carry_over"], *PAIR), _models)
+
+
+def _with_others(parts: Sequence[pd.DataFrame]) -> list[pd.DataFrame]:
+    return [
+        rows for rows in parts if "g2_others" in rows and with_own_parameters(rows)["g2_others"].notna().any()
     ]
 
 
@@ -132,14 +159,22 @@ def predictive(study: Study) -> list[Chart]:
         "one step ahead": "The model that ranks first predicts each choice from the trials before it.",
     }
     bars = "Bars hold 95% of its runs, around their mean."
-    parts = [part for rows in study.of_best(study["predictive"]) for part in split(rows, "played")]
+    parts = {
+        suffix: [
+            part
+            for rows in study.of_best(study[name])
+            for part in split(rows, "played", "covariate", "subgroup")
+        ]
+        for name, suffix in {"predictive": "", "predictive_groups": "_by_group"}.items()
+    }
     return [
         chart
+        for suffix, own in parts.items()
         for mode, caption in captions.items()
         for chart in charts_by_group(
-            f"predictive_{mode.replace(' ', '_')}",
+            f"predictive_{mode.replace(' ', '_')}{suffix}",
             f"{caption} {bars}",
             partial(plots.prediction, mode=mode),
-            [rows for rows in parts if mode in set(rows["mode"])],
+            [rows for rows in own if mode in set(rows["mode"])],
         )
     ]

@@ -7,15 +7,16 @@ import pandas as pd
 from bayes_dl.evaluation.across_tasks.paper import paper_tables
 from bayes_dl.paradigms import is_default
 from bayes_dl.plots.canvas import place, split
-from bayes_dl.plots.wording import criterion_name, probability
+from bayes_dl.plots.wording import criterion_name
 from bayes_dl.report.blocks import TextTable
-from bayes_dl.report.phrases import DAGGER_NOTE, cells, daggers, factor, fixed, interval, labels, with_error
+from bayes_dl.report.phrases import DAGGER_NOTE, cells, daggers, fixed, interval, labels, with_error
 from bayes_dl.report.study import Study, failed, leading, like
 
 
 def population(study: Study) -> list[TextTable]:
     note = (
-        "The population median is on the parameter's own scale. Mu and sigma, the population's mean and SD, "
+        "The median and the quartiles of people are on the parameter's own scale. Where people pile at the "
+        "ends of the range, the median describes few of them. Mu and sigma, the population's mean and SD, "
         "are on the latent scale, each with its posterior SD. * marks a mu that is no narrower than its "
         f"prior. {DAGGER_NOTE}"
     )
@@ -24,11 +25,14 @@ def population(study: Study) -> list[TextTable]:
         meanings = [study.models[row.model].parameters[row.parameter].meaning for row in rows.itertuples()]
         uninformed = rows["flag"].fillna("").map(lambda flag: "*" * bool(flag))
         median = cells(interval, rows, "median", "median_lower", "median_upper", decimals=3)
+        quartiles = fixed(rows["lower_quartile"], 3) + " to " + fixed(rows["upper_quartile"], 3)
+        piled = rows["piled"].eq(True).map({True: ", piled", False: ""})
         columns = {
             "Model": rows["model"] + daggers(rows),
             "Parameter": rows["parameter"],
             "Meaning": meanings,
             "Median [95% interval]": median.mask(failed(rows), "failed"),
+            "Quartiles": (quartiles + piled).mask(failed(rows), ""),
             "Mu (SD)": cells(with_error, rows, "mu", "mu_sd", decimals=2) + uninformed,
             "Sigma (SD)": cells(with_error, rows, "sigma", "sigma_sd", decimals=2),
             "R-hat": fixed(rows["rhat"], 3),
@@ -49,29 +53,6 @@ def _best_first(study: Study, rows: pd.DataFrame, table: TextTable) -> list[Text
         replace(table, title=f"{table.title}, the model that ranks first", cells=own, file=""),
         replace(table, title=f"{table.title}, all models", folded=True),
     ]
-
-
-def effects(study: Study) -> list[TextTable]:
-    note = (
-        "Posterior means with 95% intervals. A level is a group's distance from the grand mean, and on the "
-        "parameter's own scale its median. A slope is per SD of its covariate. The Bayes factor is for the "
-        f"whole term against no effect. {DAGGER_NOTE}"
-    )
-    tables = []
-    for rows in split(study["effects"], "group", "task"):
-        columns = {
-            "Model": rows["model"] + daggers(rows),
-            "Parameter": rows["parameter"],
-            "Term": rows["term"].fillna("").mask(failed(rows), "failed"),
-            "Kind": rows["kind"].fillna(""),
-            "Latent scale": cells(interval, rows, "mean", "lower", "upper"),
-            "Own scale": cells(interval, rows, "natural_mean", "natural_lower", "natural_upper", decimals=3),
-            "P(> 0)": cells(probability, rows, "p_positive", decimals=3),
-            "Bayes factor": cells(factor, rows, "bayes_factor"),
-        }
-        title = f"Effects: {place(rows, 'group', 'task')}"
-        tables += _best_first(study, rows, TextTable(title, pd.DataFrame(columns), 4, note, "effects"))
-    return tables
 
 
 def agreement(study: Study) -> list[TextTable]:

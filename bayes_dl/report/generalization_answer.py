@@ -1,16 +1,20 @@
 """The opening sentences on which model predicts another task, in the short and in the long term."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from bayes_dl.errors import count
-from bayes_dl.evaluation.across_tasks.generalization import mean_squared_deviation
+from bayes_dl.evaluation.across_tasks.generalization import against_others, mean_squared_deviation
 from bayes_dl.plots.choices import in_common_words
-from bayes_dl.plots.wording import number
+from bayes_dl.plots.wording import number, probability
 from bayes_dl.report.blocks import Paragraph
 from bayes_dl.report.phrases import METHOD_NAMES, in_group, joined
 from bayes_dl.report.study import PAIR, Study, failed, leading, like, ranked, warned
+from bayes_dl.stats.anova import sign_test
 
 LEVEL = 0.05
 
@@ -26,7 +30,7 @@ def generalization_sentences(study: Study, rows: pd.DataFrame) -> list[Paragraph
     pair = f"From {first['source']} to {first['target']}{in_group(first)}"
     g2 = rows.pivot(index="participant", columns="model", values="g2")[rows["model"].unique()]
     g2 = g2.dropna(axis=1, how="all")
-    answers = {"short": _short_term(g2, first["method"])}
+    answers = {"short": [*_short_term(g2, first["method"]), *_personal(rows, g2.median().idxmax())]}
     if len(simulated := like(study.valued("simulation", "msd"), first, *keys)):
         simulated = simulated.sort_values("msd", kind="stable")
         answers["long"] = _long_term(simulated, like(study["curves"], simulated.iloc[0], *keys, "model"))
@@ -61,8 +65,39 @@ def fit_against_generalization(study: Study, rows: pd.DataFrame) -> str:
 
 def _mostly_positive(values: pd.Series) -> bool:
     """A two-sided sign test, which the huge negative G2 of a few people cannot sway."""
-    above, below = int((values > 0).sum()), int((values < 0).sum())
-    return above > below and bool(2 * special.bdtr(below, above + below, 0.5) < LEVEL)
+    return bool((values > 0).sum() > (values < 0).sum() and sign_test(values.to_numpy()) < LEVEL)
+
+
+def _personal(rows: pd.DataFrame, best: str) -> Iterator[str]:
+    """Beating chance may only show that people are alike."""
+    if "g2_others" not in rows:
+        return
+    found = {model: against_others(own) for model, own in rows.groupby("model", sort=False)}
+    if found[best]["n_compared"]:
+        yield own_against_others(found[best], "parameters", "other people's parameters")
+    for word, sign in {"better": 1, "worse": -1}.items():
+        if rivals := [model for model in found if model != best and _direction(found[model]) == sign]:
+            yield f"Under {joined(rivals)}, people's own parameters predict them {word} than others' do."
+
+
+def _direction(summary: Any) -> int:
+    """1 if knowing the person clearly helps, -1 if it clearly harms, and otherwise 0."""
+    return int(np.sign(summary["median_gain"])) if summary["p_sign_test"] < LEVEL else 0
+
+
+def own_against_others(summary: Any, own: str, others: str) -> str:
+    """For a row as `against_others` gives it."""
+    verdict = {
+        1: "The prediction is personal",
+        0: "The prediction is not shown to be personal",
+        -1: "Knowing the person makes the prediction worse",
+    }[_direction(summary)]
+    p = probability(summary["p_sign_test"], 3) if pd.notna(summary["p_sign_test"]) else ""
+    test = f" (sign test, p {p if p[0] in '<>' else f'= {p}'})" if p else ""
+    return (
+        f"{verdict}: {others} give a median G² of {number(summary['median_others'])}, and a person's own "
+        f"{own} do better for {summary['n_own_better']:.0f} of {summary['n_compared']:.0f}{test}."
+    )
 
 
 def _short_term(g2: pd.DataFrame, method: str) -> list[str]:

@@ -9,6 +9,7 @@ from bayes_dl.data.design import level_labels
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import count
 from bayes_dl.evaluation.across_tasks.generalization import REPEATS, SMOOTHING
+from bayes_dl.evaluation.estimates.robustness import AVERAGE, PRIOR
 from bayes_dl.inference.diagnosis import PERSON_ESS, PERSON_RHAT, POPULATION_ESS, POPULATION_RHAT
 from bayes_dl.inference.draws import CHAINS
 from bayes_dl.modelling.parameter import prior_of
@@ -51,6 +52,7 @@ def methods(study: Study) -> list[Paragraph]:
         "Estimation": _estimation(study),
         "Comparison": _comparison(study),
         "Simulation": _simulation(study),
+        "Groups and effects": _groups(study),
         "Software": _software(study),
     }
     texts = {lead: " ".join(sentences) for lead, sentences in parts.items()}
@@ -224,8 +226,33 @@ def _comparison(study: Study) -> Iterator[str]:
             "against random choice (for a posterior, with each choice's probability averaged over draws) "
             f"and compared by two-sided sign tests at the {LEVEL} level. Long-term predictions came from "
             f"{REPEATS} simulated runs per participant, scored as the mean squared deviation (MSD) from the "
-            f"observed choice shares, which were smoothed over {SMOOTHING} trials."
+            f"observed choice shares, which were smoothed over {SMOOTHING} trials. To ask whether a "
+            "prediction was personal, we set each person's G² against that from other people's parameters "
+            "(the source population, or the other participants' pooled estimates), by a sign test."
         )
+    if len(study["carry_over"]):
+        yield (
+            "Apart from that, the joint fit predicted each person's choices on one task from those on the "
+            "other, and from the population alone. The person was taken out of the population's posterior by "
+            "Pareto-smoothed importance sampling (Vehtari, Gelman & Gabry 2017)."
+        )
+
+
+def _groups(study: Study) -> Iterator[str]:
+    if len(study["behaviour_groups"]):
+        yield "Groups' behaviour was compared by mixed ANOVAs, with the Greenhouse-Geisser correction."
+    if len(table := study["robustness"]):
+        yield (
+            "An effect was called clear if its central 95% interval excluded zero, without correction for "
+            "the number of effects."
+        )
+        if PRIOR in set(table["variant"]):
+            yield "We refitted with the width of every prior on the latent scale halved, and doubled."
+        if AVERAGE in set(table["variant"]):
+            yield (
+                "Effects were averaged over the models in which the parameter had the same meaning and "
+                "range, weighted by posterior model probability from equal priors (Hoeting et al. 1999)."
+            )
 
 
 def _simulation(study: Study) -> Iterator[str]:

@@ -10,7 +10,7 @@ from bayes_dl.plots.weights import basis, model_weights
 from bayes_dl.plots.wording import criterion_name, number, probability
 from bayes_dl.report.blocks import TextTable
 from bayes_dl.report.fit_answer import criteria_rows
-from bayes_dl.report.phrases import DAGGER_NOTE, cells, daggers, fixed, labels, with_error
+from bayes_dl.report.phrases import DAGGER_NOTE, cells, daggers, fixed, in_group, labels, with_error
 from bayes_dl.report.study import PAIR, Study, failed, leading, ranked
 
 DECIMALS = {"rmse": 4, "pvaf": 4}
@@ -111,8 +111,9 @@ def generalization(study: Study) -> list[TextTable]:
         return []
     note = (
         "G² is one step ahead against random choice; higher is better. One person can move its mean, so read "
-        "the median. MSD is the long-term error in squared percentage points, with its simulation error; "
-        f"lower is better. {DAGGER_NOTE}"
+        "the median. Others is the median G² from other people's parameters, and p is that of a sign test "
+        "of own against others'. MSD is the long-term error in squared percentage points, with its "
+        f"simulation error; lower is better. {DAGGER_NOTE}"
     )
     keys = [key for key in (*PAIR, "method", "model") if key in summary]
     joint = summary[summary["score"] == "g2_joint"][[*keys, "median"]].rename(columns={"median": "joint"})
@@ -128,6 +129,7 @@ def generalization(study: Study) -> list[TextTable]:
             "Median G²": fixed(rows["median"], 1).mask(failed(rows), "failed"),
             "Mean G²": fixed(rows["mean"], 1),
             "% above chance": fixed(rows["percent_positive"], 0),
+            **_against_others(rows),
             "MSD (SE)": cells(with_error, rows, "msd", "msd_se"),
         }
         if rows["joint"].notna().any():
@@ -135,4 +137,31 @@ def generalization(study: Study) -> list[TextTable]:
         title = f"Generalization: {place(rows, 'group', 'method')}"
         lesser = rows["method"].iloc[0] != study.run["methods"][-1]
         tables.append(TextTable(title, pd.DataFrame(columns), 3, note, "generalization", folded=lesser))
+    return tables
+
+
+def _against_others(rows: pd.DataFrame) -> dict[str, pd.Series]:
+    better = fixed(rows["n_own_better"], 0) + " of " + fixed(rows["n_compared"], 0)
+    return {
+        "Others": fixed(rows["median_others"], 1),
+        "Own better for": better.where(rows["n_compared"] > 0, ""),
+        "p": cells(probability, rows, "p_sign_test", decimals=3),
+    }
+
+
+def carry_over(study: Study) -> list[TextTable]:
+    note = (
+        "Median G² on the target, given the person's choices on the source, and from the other people alone "
+        "(Others). A joint fit learnt from those other people how the tasks relate, so unlike the test of "
+        f"generalization this uses their choices on the target. p is that of a sign test. {DAGGER_NOTE}"
+    )
+    tables = []
+    for rows in split(study["carry_over_summary"], "group"):
+        columns = labels(rows, "source", "target") | {
+            "Model": rows["model"] + daggers(rows),
+            "Median G²": fixed(rows["median"], 1),
+            **_against_others(rows),
+        }
+        title = f"Prediction from the joint fit{in_group(rows.iloc[0])}"
+        tables.append(TextTable(title, pd.DataFrame(columns), 3, note, "carry_over"))
     return tables

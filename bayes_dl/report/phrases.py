@@ -1,6 +1,7 @@
 """Small pieces of text that the report's sentences and tables share."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -31,6 +32,11 @@ def on_tasks(tasks: Sequence[str]) -> str:
 
 def in_group(row: pd.Series) -> str:
     return f" in the group {row['group']}" if "group" in row else ""
+
+
+def is_clear(rows: pd.DataFrame | pd.Series) -> Any:
+    """Whether the 95% interval excludes 0."""
+    return (rows["lower"] > 0) | (rows["upper"] < 0)
 
 
 def factor(value: float) -> str:

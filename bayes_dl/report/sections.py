@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import pandas as pd
 
 from bayes_dl.errors import count
+from bayes_dl.evaluation.estimates.summaries import piled_sentences
 from bayes_dl.plots.canvas import place, split
 from bayes_dl.plots.weights import model_weights
 from bayes_dl.report import charts, estimate_tables, model_tables, study_tables
 from bayes_dl.report.blocks import Block, Bullets, Paragraph, Section
+from bayes_dl.report.carry_over_answer import carry_over_sentences
 from bayes_dl.report.counterparts import counterparts
 from bayes_dl.report.fit_answer import disagreement, fit_sentences, rule_sentence
 from bayes_dl.report.generalization_answer import (
@@ -16,8 +18,11 @@ from bayes_dl.report.generalization_answer import (
     generalization_sentences,
     transfers,
 )
+from bayes_dl.report.groups import charts as group_charts
+from bayes_dl.report.groups import tables as group_tables
+from bayes_dl.report.groups.answer import effect_sentences
 from bayes_dl.report.methods import GENERALIZATION_PAPER, methods
-from bayes_dl.report.phrases import METHOD_NAMES, interval, joined, on_tasks
+from bayes_dl.report.phrases import METHOD_NAMES, in_group, joined, on_tasks, task_name
 from bayes_dl.report.study import Study, leading
 
 WARNINGS_ON_TOP = 6
@@ -33,9 +38,23 @@ def sections(study: Study) -> list[Section]:
     assigned = _own_evidence(study)
     outline: dict[tuple[str, str], Sequence[Block]] = {
         ("answer", "The answer"): _answer(study),
+        ("effects", "Effects"): [
+            *group_charts.posteriors(study),
+            *group_tables.medians(study),
+            *group_charts.effects(study),
+            *group_tables.effects(study),
+        ],
+        ("robustness", "Whether the effects hold"): [
+            *group_charts.rivals(study),
+            *group_tables.rivals(study),
+            *group_charts.priors(study),
+            *group_tables.priors(study),
+        ],
         ("data", "Data and behaviour"): [
             *study_tables.data(study),
+            *group_tables.participants(study),
             *_bullets("How the files were read", _reading_notes(study)),
+            *group_charts.behaviour(study),
             *charts.behaviour(study),
             *study_tables.behaviour(study),
         ],
@@ -52,15 +71,16 @@ def sections(study: Study) -> list[Section]:
         ],
         ("parameters", "Parameters"): [
             *charts.parameters(study),
+            *charts.population(study),
             *estimate_tables.population(study),
             *estimate_tables.agreement(study),
         ],
         ("counterparts", "Across tasks"): counterparts(study),
-        ("effects", "Effects"): [*charts.effects(study), *estimate_tables.effects(study)],
         ("generalization", "Generalization"): _introduced(
             "Parameters that were estimated on the source task predict the same people on the target task.",
             [*charts.generalization(study), *model_tables.generalization(study)] if transfers(study) else [],
         ),
+        ("carry-over", "What carries over"): [*charts.carry_over(study), *model_tables.carry_over(study)],
         ("checks", "Predictive checks"): [
             *_bullets("What the models miss", _misses(study)),
             *charts.predictive(study),
@@ -85,8 +105,9 @@ def short_answer(study: Study) -> list[str]:
     predictions = [generalization_sentences(study, rows)[0] for rows in transfers(study)]
     return [
         *([f"{p.lead} {p.text}" for p in fits] or ["No fit gave a result."]),
+        *(f"{p.lead} {p.text}" for p in effect_sentences(study)),
         *map(rule_sentence, split(study["families"], "group", "task")),
-        *(f"{p.lead} {p.text}" for p in predictions),
+        *(f"{p.lead} {p.text}" for p in (*predictions, *carry_over_sentences(study))),
     ]
 
 
@@ -99,16 +120,15 @@ def _answer(study: Study) -> list[Block]:
     ]
     return [
         *_bullets("Which model fits", [*fits] or ["No fit gave a result."]),
+        *_bullets("Which effects are clear", effect_sentences(study)),
         *charts.comparison(study),
         *_bullets(
             "Which rules the evidence favours",
             [rule_sentence(r) for r in split(study["families"], "group", "task")],
         ),
-        *_bullets(
-            "Which effects are clear",
-            [*map(_effect_sentence, study.of_best(study.valued("effects", "mean")))],
-        ),
+        *_bullets("Where a median misleads", _piled(study)),
         *_bullets("Which model generalizes", [p for r in pairs for p in generalization_sentences(study, r)]),
+        *_bullets("What carries over between tasks", carry_over_sentences(study)),
         *_bullets("Whether the criteria agree", [text for text in agreements if text]),
         _cautions(study),
     ]
@@ -119,15 +139,14 @@ def _reading_notes(study: Study) -> list[str]:
     return [battery.prefix(part) + note for part in battery.parts for note in part.notes]
 
 
-def _effect_sentence(effects: pd.DataFrame) -> str:
-    rows = effects[effects["kind"] != "level"]
-    clear = [
-        f"{row.term} on {row.parameter}, {interval(row.mean, row.lower, row.upper)}"
-        for row in rows[(rows["lower"] > 0) | (rows["upper"] < 0)].itertuples()
-    ]
-    which = f" (latent scale): {'; '.join(clear)}" if clear else ""
-    where = place(rows, "group", "task", "model")
-    return f"{where}: the 95% interval excludes 0 for {len(clear)} of {count(len(rows), 'effect')}{which}."
+def _piled(study: Study) -> list[Paragraph]:
+    found = []
+    for rows in study.of_best(study["population"]):
+        if sentences := piled_sentences(rows):
+            first = rows.iloc[0]
+            lead = f"On {task_name(first['task'])}{in_group(first)}, under {first['model']}."
+            found.append(Paragraph(" ".join(sentences), lead))
+    return found
 
 
 def _cautions(study: Study) -> Block:
@@ -143,12 +162,13 @@ def _cautions(study: Study) -> Block:
 
 def _misses(study: Study) -> list[str]:
     found = []
-    for fit in study.of_best(study.valued("predictive", "observed")):
-        for rows in split(fit, "played"):
+    checks = (study.valued(name, "observed") for name in ("predictive", "predictive_groups"))
+    for fit in (fit for table in checks for fit in study.of_best(table)):
+        for rows in split(fit, "played", "covariate", "subgroup"):
             outside = ~rows["observed"].between(rows["lower"], rows["upper"])
             tallies = outside.groupby(rows["mode"], sort=False).agg(["sum", "size"])
             counts = joined(f"{missed} of {total} ({mode})" for mode, missed, total in tallies.itertuples())
-            where = place(rows, "group", "task", "played", "model")
+            where = place(rows, "group", "task", "played", "model", "subgroup")
             found.append(f"{where}: of the observed points, {counts} lie outside their 95% interval.")
     return found
 

@@ -40,6 +40,11 @@ class Study:
         table = self[name]
         return table.dropna(subset=column) if len(table) else table
 
+    def named(self, model: str, parameter: str) -> str:
+        """'loss aversion (lambda)'. What is not one parameter, such as a pair, stays as it is."""
+        known = self.models[model].parameters.get(parameter)
+        return f"{known.meaning} ({parameter})" if known and known.meaning else parameter
+
     @cached_property
     def comparisons(self) -> list[pd.DataFrame]:
         """For each group and task, the comparison by the most complete method that gave a result."""

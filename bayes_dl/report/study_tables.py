@@ -45,18 +45,25 @@ def _data(trials: Trials, prefix: str) -> TextTable:
 def behaviour(study: Study) -> list[TextTable]:
     tables = []
     if len(rows := study.valued("behaviour_tests", "statistic")):
-        columns = labels(rows, "task", "test") | {
+        by_group = rows["series"].notna() if "series" in rows else pd.Series(False, rows.index)
+        of = (" in " + rows["series"].astype(str)).where(by_group, "") if by_group.any() else ""
+        columns = labels(rows.assign(test=rows["test"] + of), "task", "test") | {
             "n": rows["n"].astype(str),
             "Statistic": cells(_statistic, rows, "statistic", "df1", "df2"),
             "Epsilon": fixed(rows["epsilon"], 2),
             "p": cells(probability, rows, "p", decimals=3),
         }
-        note = (
-            "Block: a repeated-measures ANOVA of the share of good decks, whose p has the Greenhouse-Geisser "
-            "correction. Pairs of decks: paired t tests of their shares."
-        )
-        if rows["test"].str.startswith("deck x ").any():
-            note += " Deck x group: the interaction in a mixed ANOVA of the shares."
+        note = "With an epsilon, p has the Greenhouse-Geisser correction. None is corrected for other tests."
+        if not by_group.all():
+            note += (
+                " Block: a repeated-measures ANOVA of the share of good decks. Pairs of decks: paired t "
+                "tests of their shares."
+            )
+        if by_group.any():
+            note += (
+                " A covariate alone asks whether its groups differ overall, and one after an x whether their "
+                "curves differ in shape: mixed ANOVAs, of the people who have the whole curve."
+            )
         tables.append(TextTable("Tests of behaviour", pd.DataFrame(columns), 2, note, "behaviour"))
     if len(rows := study.valued("behaviour_blocks", "t")):
         columns = labels(rows, "task", "block") | {

@@ -13,6 +13,7 @@ from bayes_dl.evaluation.estimates.summaries import POPULATION_COLUMNS
 from bayes_dl.report import charts, estimate_tables, model_tables, render
 from bayes_dl.report.blocks import Chart, TextTable
 from bayes_dl.report.export import latex, markdown
+from bayes_dl.report.groups import tables as group_tables
 from bayes_dl.report.methods import methods
 from bayes_dl.report.sections import sections
 from bayes_dl.report.study import Study
@@ -163,7 +164,7 @@ def test_population_and_effects_tables_keep_a_joint_fit_apart(analysed):
     assert "| W | attention to losses | 0.250 \\[0.100, 0.900\\] |" in markdown([own])
     assert "igt (joint)" in joint.title
     assert "0.750" in markdown([joint])
-    assert r"$-$0.50 {[}$-$1.00, 0.00{]} &  & \textless{} 0.001" in latex(estimate_tables.effects(study))
+    assert r"$-$0.50 {[}$-$1.00, 0.00{]} & \textless{} 0.001" in latex(group_tables.effects(study))
 
 
 def test_exports_escape_users_text():

@@ -1,6 +1,7 @@
 """Whether an effect holds under other priors and under rival models, and its average over the models."""
 
-from collections.abc import Iterator, Mapping
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,9 +9,15 @@ import pandas as pd
 from scipy import special
 
 from bayes_dl.arrays import Array
-from bayes_dl.evaluation.estimates.effects import effect_draws, effects_table
+from bayes_dl.evaluation.estimates.effects import (
+    EffectDraws,
+    correlation_draws,
+    effect_draws,
+    effects_table,
+    spread_draws,
+)
 from bayes_dl.evaluation.estimates.summaries import INTERVAL, fit_warning
-from bayes_dl.inference.record import FitRecord
+from bayes_dl.inference.record import FitRecord, Problem
 
 # What a row shows: one model under its own priors, under narrower or wider ones, or the models' average.
 MODEL, PRIOR, AVERAGE = "model", "prior", "average"
@@ -31,7 +38,7 @@ class Question(NamedTuple):
     parameter: str
     meaning: str
     term: str
-    link: tuple[Any, ...]
+    scales: tuple[Any, ...]
 
 
 class Answer(NamedTuple):
@@ -56,11 +63,12 @@ def refit_totals(refit: FitRecord, width: float) -> dict[str, float]:
 
 
 def answers(record: FitRecord, widths: tuple[float, ...]) -> dict[Question, Answer]:
-    """Those of one fit: its differences and slopes, with what `refit_totals` kept for these prior widths."""
-    if record.phi is None or not record.problem.population.effects:
+    """Those of one fit, with what `refit_totals` kept for these prior widths."""
+    if record.phi is None:
         return {}
     table, found = effects_table(record, "").set_index(["parameter", "term"]), {}
-    for effect in effect_draws(record.problem, record.phi):
+    sources = (effect_draws, spread_draws, correlation_draws)
+    for effect in (effect for source in sources for effect in source(record.problem, record.phi)):
         if effect.kind == "level":
             continue
         name, term = effect.parameter, effect.term
@@ -70,10 +78,24 @@ def answers(record: FitRecord, widths: tuple[float, ...]) -> dict[Question, Answ
                 by_width[width] = {f: record.totals[_key(name, term, f, width)] for f in FIGURES}
                 doubt = "The fit under these priors did not converge, or its Bayes factor is imprecise."
                 by_width[width]["warning"] = doubt if warned else fit_warning(record)
-        p = record.definition.parameters[name]
         draws = np.stack([effect.latent.ravel(), effect.natural.ravel()])
-        found[Question(name, p.meaning, term, (p.range, p.link, p.scale))] = Answer(by_width, draws)
+        found[_question(record.problem, effect)] = Answer(by_width, draws)
     return found
+
+
+def task_correlations(tasks: Sequence[str]) -> list[str]:
+    """The terms of a parameter's correlation with itself on another task."""
+    return [f"correlation[{first}, {second}]" for first, second in itertools.permutations(tasks, 2)]
+
+
+def _question(problem: Problem, effect: EffectDraws) -> Question:
+    parameters = problem.definition.parameters
+    involved = [parameters[effect.parameter]]
+    if effect.kind == "correlation" and effect.term not in task_correlations(problem.trials.tasks):
+        # The term names a second parameter only in its text, so all of them have to mean the same.
+        involved = list(parameters.values())
+    scales = tuple((p.meaning, p.range, p.link, p.scale) for p in involved)
+    return Question(effect.parameter, parameters[effect.parameter].meaning, effect.term, scales)
 
 
 def robustness_table(
