@@ -22,7 +22,6 @@ from bayes_dl.evaluation.across_tasks.carry_over import (
     carry_over_table,
     carry_over_warnings,
 )
-from bayes_dl.evaluation.behaviour import BLOCK
 from bayes_dl.evaluation.criteria import pointwise
 from bayes_dl.evaluation.criteria.scores import Scores
 from bayes_dl.evaluation.criteria.thorough import evidence_of
@@ -167,7 +166,7 @@ class Fit(Printable):
         target: TaskSource | None = None,
         *,
         runs: int = 400,
-        block: int = BLOCK,
+        block: int | None = None,
         by: str | None = None,
         seed: int | None = None,
     ) -> Prediction:
@@ -177,7 +176,7 @@ class Fit(Printable):
             target: Observed trials of one task (by default the fitted ones), which are predicted both one
                 step ahead and by free simulation; or a task that nobody has played.
             runs: Simulated runs per participant, each with a fresh posterior draw.
-            block: Trials per block.
+            block: Trials per block. By default the paradigm's: 20 for gambling.
             by: A covariate, such as diagnosis: also check each of its groups.
         """
         target, groups = self.trials if target is None else target, []

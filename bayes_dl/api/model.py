@@ -17,7 +17,6 @@ from bayes_dl.engine.definition import Definition, from_agent, from_card, from_r
 from bayes_dl.engine.interface import bind
 from bayes_dl.engine.probe import check_sound
 from bayes_dl.errors import InputError, listing
-from bayes_dl.evaluation.behaviour import BLOCK
 from bayes_dl.evaluation.cohorts import given_values
 from bayes_dl.evaluation.prediction import predictive_check
 from bayes_dl.inference.exchange.graph import graph_of
@@ -92,7 +91,7 @@ class Model(Printable):
         return graph_of(problem, problem.settings.engine)
 
     def predict(
-        self, target: TaskSource, *, runs: int = 400, block: int = BLOCK, seed: int | None = None
+        self, target: TaskSource, *, runs: int = 400, block: int | None = None, seed: int | None = None
     ) -> Prediction:
         """A prior predictive check: as `Fit.predict`, with parameters from the `individual` prior."""
         return Prediction(*predictive_check(self._definition, target, runs, block, seed))

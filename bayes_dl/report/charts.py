@@ -9,10 +9,10 @@ import pandas as pd
 from bayes_dl import plots
 from bayes_dl.data.text import file_name
 from bayes_dl.evaluation.across_tasks.generalization import SMOOTHING, with_own_parameters
-from bayes_dl.evaluation.behaviour import BLOCK
 from bayes_dl.evaluation.criteria.families import DECIDED, named_in
 from bayes_dl.evaluation.estimates.distributions import POPULATION
 from bayes_dl.evaluation.estimates.summaries import determined
+from bayes_dl.modelling.behaviour import BLOCK
 from bayes_dl.plots.canvas import split
 from bayes_dl.report.blocks import Chart
 from bayes_dl.report.study import PAIR, Study, leading, like, ranked
@@ -57,8 +57,6 @@ def behaviour(study: Study) -> list[Chart]:
     good, each = (split(study[name], "task") for name in ("behaviour_blocks", "behaviour_decks"))
     pictures = split(study["behaviour"], "group", "task")
     caption = "What people did: means over participants, with their standard errors."
-    if any(rows["axis"].str.endswith("lock").any() for rows in pictures):
-        caption += f" A block is {BLOCK} trials."
     return [
         *charts_by_group("behaviour", caption, plots.behaviour, pictures),
         *charts_by_group("good_decks", f"The share of good decks {by_block}", plots.behaviour, good),

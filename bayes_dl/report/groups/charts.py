@@ -3,7 +3,6 @@
 from functools import partial
 
 from bayes_dl import plots
-from bayes_dl.evaluation.behaviour import BLOCK
 from bayes_dl.evaluation.estimates.distributions import POPULATION
 from bayes_dl.evaluation.estimates.robustness import AVERAGE, MODEL, PRIOR
 from bayes_dl.plots.canvas import split
@@ -19,8 +18,6 @@ def behaviour(study: Study) -> list[Chart]:
     if table.empty:
         return []
     caption = "Each group's mean, with its standard error. The vertical axes need not start at 0."
-    if table["axis"].str.endswith("lock").any():
-        caption += f" A block is {BLOCK} trials."
     tested = table["series"].isin(tests.get("series", ()))
     parts = {"behaviour_by_group": table[tested], "options_by_group": table[~tested]}
     return [
