@@ -1,8 +1,22 @@
 site_name: bayes_dl
 site_description: Bayesian models of learning and choice, trial by trial
+use_directory_urls: false
 theme:
-  name: readthedocs
-  highlightjs: false
+  name: material
+  font: false
+  palette: { primary: blue grey, accent: blue }
+  icon: { logo: material/cards-outline }
+  features:
+    - content.code.copy
+    - navigation.footer
+    - navigation.sections
+    - navigation.tabs
+    - search.highlight
+extra_css: [theme/style.css]
+hooks: [docs/theme/equations.py, docs/theme/notebooks.py]
+exclude_docs: |
+  theme/*.py
+  __pycache__/
 plugins:
   - search
   - mkdocstrings:
@@ -18,45 +32,56 @@ plugins:
             docstring_options: { warn_missing_types: false }
             filters: ["!^_"]
 markdown_extensions:
+  - md_in_html
   - pymdownx.arithmatex: { generic: true }
-extra_javascript:
-  - https://cdn.jsdelivr.net/npm/mathjax@3/es5/tex-chtml.js
+  - pymdownx.highlight: { pygments_lang_class: true }
+  - pymdownx.superfences
+  - toc: { permalink: true, toc_depth: 3 }
 validation:
   omitted_files: warn
   anchors: warn
+  unrecognized_links: warn
 nav:
-  - index.md
-  - install.md
-  - data.md
-  - models.md
-  - Paradigms:
-      - paradigms/bandit.md
-      - paradigms/reversal.md
-      - paradigms/selection.md
-      - paradigms/go_no_go.md
-      - paradigms/two_step.md
-      - paradigms/card_sorting.md
-      - paradigms/balloons.md
-      - paradigms/discounting.md
-      - paradigms/risk.md
-      - paradigms/play_or_pass.md
-  - fitting.md
-  - criteria.md
-  - generalization.md
-  - simulation.md
-  - groups.md
-  - battery.md
-  - own-models.md
-  - pymc.md
-  - command-line.md
-  - results.md
-  - report.md
-  - cluster.md
-  - hbayesdm.md
-  - teaching.md
-  - api.md
-  - samplers.md
-  - validation.md
-  - replication.md
-  - performance.md
-  - architecture.md
+  - Start:
+      - index.md
+      - install.md
+  - Guides:
+      - criteria.md
+      - groups.md
+      - generalization.md
+      - simulation.md
+      - battery.md
+      - own-models.md
+      - pymc.md
+      - hbayesdm.md
+  - Reference:
+      - data.md
+      - models.md
+      - fitting.md
+      - command-line.md
+      - results.md
+      - report.md
+      - cluster.md
+      - api.md
+      - Paradigms:
+          - paradigms/bandit.md
+          - paradigms/reversal.md
+          - paradigms/selection.md
+          - paradigms/go_no_go.md
+          - paradigms/two_step.md
+          - paradigms/card_sorting.md
+          - paradigms/balloons.md
+          - paradigms/discounting.md
+          - paradigms/risk.md
+          - paradigms/play_or_pass.md
+  - Worked analyses:
+      - notebooks/research/
+  - Course:
+      - teaching.md
+      - notebooks/teaching/
+  - How it works:
+      - samplers.md
+      - validation.md
+      - replication.md
+      - performance.md
+      - architecture.md
