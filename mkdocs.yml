@@ -49,7 +49,9 @@ nav:
       - criteria.md
       - groups.md
       - generalization.md
+      - planning.md
       - simulation.md
+      - one-person.md
       - battery.md
       - own-models.md
       - pymc.md
