@@ -15,7 +15,7 @@ from bayes_dl.api.fits import Fit
 from bayes_dl.api.folder import Folder
 from bayes_dl.api.model import ModelSources, definitions, paradigm_of
 from bayes_dl.api.planning import advice, fit_file, groups_of, models_by_task, plan, targets_of
-from bayes_dl.api.results import RANKING, effect_rows, ranking
+from bayes_dl.api.results import RANKING, effect_rows, ranking, ranking_key
 from bayes_dl.api.runner import TABLES, JobRunner
 from bayes_dl.api.simulation import looks_simulated
 from bayes_dl.data.battery import Battery
@@ -99,9 +99,12 @@ class Analysis(Result):
 
     def _sections(self) -> Iterable[str | pd.DataFrame]:
         method, effects = self._folder.run["methods"][-1], self._leading("effects", "task")
-        for place, rows in self._leading("comparison", "task").items():
+        comparisons = self._leading("comparison", "task")
+        rankings = {place: ranking(rows, LEADING[method]) for place, rows in comparisons.items()}
+        yield ranking_key(*rankings.values())
+        for place, rows in comparisons.items():
             yield f"Fit on {place} ({method}): {RANKING}"
-            yield ranking(rows, LEADING[method])
+            yield rankings[place]
             if place in effects and len(best := rows.dropna(subset="delta")):
                 model = best["model"].iloc[0]
                 yield f"Effects under {model}, on the latent scale with 95% intervals (more in effects.csv):"
@@ -113,7 +116,7 @@ class Analysis(Result):
                 group = f"{rows['group'].iloc[0]}, " if "group" in rows else ""
                 yield (
                     f"Predicting {group}{target} from {source} ({method}): "
-                    "median G2 (higher is better) and MSD (lower)"
+                    "G2 scores each next choice (higher is better), and MSD a whole run (lower is better)"
                 )
                 both = (
                     rows.query("score == 'g2'")

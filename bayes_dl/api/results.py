@@ -11,8 +11,16 @@ from bayes_dl.evaluation.across_tasks.generalization import KEYS
 from bayes_dl.evaluation.criteria.families import named_in, verdict
 from bayes_dl.evaluation.recovery import TOLERANCE
 
-SHOWN_CRITERIA = ("log_evidence", "elpd_new_participant", "elpd_loo", "elpd_future", "bic", "aic", "mdl")
-RANKING = "how much worse than the best (standard error over participants; MC: Monte Carlo error)"
+# The criteria that are printed, and what each asks of a model.
+QUESTIONS = {
+    "log_evidence": "explains these people",
+    "elpd_new_participant": "predicts a new person",
+    "elpd_loo": "predicts a left-out choice",
+    "elpd_future": "predicts later trials",
+    **dict.fromkeys(["bic", "aic", "mdl"], "fits, less a charge for complexity"),
+}
+SHOWN_CRITERIA = tuple(QUESTIONS)
+RANKING = "how far each model is behind the best"
 
 
 def ranking(comparison: pd.DataFrame, criteria: Iterable[str] = SHOWN_CRITERIA) -> pd.DataFrame:
@@ -30,6 +38,21 @@ def ranking(comparison: pd.DataFrame, criteria: Iterable[str] = SHOWN_CRITERIA) 
         return pd.DataFrame()
     # The first criterion sets the order.
     return pd.concat(cells, axis=1, sort=False).rename_axis("model").reset_index()
+
+
+def ranking_key(*rankings: pd.DataFrame) -> str:
+    """How to read the tables that `ranking` gave."""
+    columns: dict[str, list[str]] = {}
+    for criterion, question in QUESTIONS.items():
+        if any(criterion in shown for shown in rankings):
+            columns.setdefault(question, []).append(criterion)
+    if not columns:
+        return ""
+    asked = "; ".join(f"{question} ({', '.join(names)})" for question, names in columns.items())
+    key = f"The criteria ask how well a model {asked}. In brackets is the standard error over participants"
+    if any("(MC " in cell for shown in rankings for cell in shown.get("log_evidence", pd.Series()).dropna()):
+        return f"{key}, or after MC the error of the computation alone."
+    return f"{key}."
 
 
 def effect_rows(effects: pd.DataFrame) -> pd.DataFrame:
@@ -70,8 +93,9 @@ class Comparison(Result):
         return draw("comparison", self.table, criterion=criterion, ax=ax)
 
     def _sections(self) -> Iterable[str | pd.DataFrame]:
-        yield f"Each model: {RANKING}. `.table` has every criterion."
-        yield ranking(self.table)
+        yield f"This shows {RANKING}. `.table` has every criterion."
+        yield (shown := ranking(self.table))
+        yield ranking_key(shown)
         yield f"The evidence on rules: {self.verdict}." if self.verdict else ""
         yield from flagged(self.warnings)
 
@@ -92,7 +116,10 @@ class Generalization(Result):
         keys = ["source", "target", "method", "model"]
         summary = self.summary.query("score == 'g2'")
         short = summary[[*keys, "median", "mean", "percent_positive"]]
-        yield "One step ahead: G2 against chance, higher is better. Long term: MSD, lower is better."
+        yield (
+            "The median and mean are of G2, which scores the prediction of each next choice: above 0 beats "
+            "chance. MSD is how far a model that plays alone is from the real choices: lower is better."
+        )
         yield short.merge(self.simulation.reindex(columns=[*keys, "msd", "msd_se"]))
         if len(compared := summary[summary["n_compared"] > 0]):
             yield "Is the prediction personal? Median G2 from a person's own parameters, and from others':"
@@ -209,7 +236,10 @@ class Recovery(Result):
                 if len(failed)
                 else "passes"
             )
-            yield f"Calibration {outcome}, at a family-wise level of {calibration['level'].iloc[0]:.0%}."
+            yield (
+                f"The check that the intervals are as wide as they should be (calibration) {outcome}. A "
+                f"sound method fails it by chance at most {calibration['level'].iloc[0]:.0%} of the time."
+            )
         yield from flagged(self.warnings)
 
 

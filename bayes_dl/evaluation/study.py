@@ -30,11 +30,12 @@ def gather(results: Iterable[Mapping[str, pd.DataFrame]]) -> Tables:
 
 def serious_warnings(scores: Mapping[str, Scores]) -> list[str]:
     """Those that could change which model ranks first: on the fits themselves, and on their evidence."""
-    return _once({label: fit.warning for label, fit in scores.items()}) + _alarms(scores, "log_evidence")
+    on_evidence = _alarms(scores, "log_evidence", "the evidence")
+    return _once({label: fit.warning for label, fit in scores.items()}) + on_evidence
 
 
-def _alarms(scores: Mapping[str, Scores], criterion: str) -> list[str]:
-    return _once({label: fit.alarms.get(criterion, "") for label, fit in scores.items()}, f", {criterion}")
+def _alarms(scores: Mapping[str, Scores], criterion: str, in_words: str) -> list[str]:
+    return _once({label: fit.alarms.get(criterion, "") for label, fit in scores.items()}, f", {in_words}")
 
 
 def _once(texts: Mapping[str, str], about: str = "") -> list[str]:
@@ -55,14 +56,20 @@ def compared(scores: Mapping[str, Scores], prior_count: float = 1.0) -> tuple[Ta
         "sensitivity": sensitivity_table(scores),
         "robustness": _robustness(scores),
     }
-    warnings = [*serious_warnings(scores), *_alarms(scores, "elpd_new_participant")]
+    warnings = [
+        *serious_warnings(scores),
+        *_alarms(scores, "elpd_new_participant", "predicting a new person"),
+    ]
     if strained := [label for label, fit in scores.items() if "elpd_loo" in fit.alarms]:
         under = "every model" if len(strained) == len(scores) > 1 else listing(strained)
-        warnings.append(f"elpd_loo has trials with a high Pareto k under {under}; the table counts them.")
+        warnings.append(
+            f"The leave-one-out score is somewhat too favourable for {under}, because some single choices "
+            "sway the estimates. Do not rely on small differences in it. No other criterion is affected."
+        )
     if lost := unpredicted(scores):
         warnings.append(
             f"No model predicts better than chance for {count(len(lost), 'participant')}: "
-            f"{listing(lost, 20)}."
+            f"{listing(lost, 20)}. They count in the ranking, but their own estimates mean little."
         )
     return tables, warnings
 
@@ -89,8 +96,9 @@ def generalization_warnings(tables: Mapping[str, pd.DataFrame], known: Sequence[
     ]
     if (tail := tables["generalization"].query("flag == @TAIL", local_dict={"TAIL": TAIL})).size:
         found.append(
-            f"G2 rests on the posterior's far tail in {len(tail):,} of {len(tables['generalization']):,} "
-            "rows, which the table flags. It is biased low there, so read medians and not means."
+            f"{len(tail):,} of {len(tables['generalization']):,} short-term prediction scores (G2) are "
+            "probably too low, because the person made a choice that the model thought almost impossible. "
+            "That drags down the means, so read the medians. Which model fits best is not affected."
         )
     return found
 

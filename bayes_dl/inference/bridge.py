@@ -131,9 +131,10 @@ def bridge(draws: Array, log_density: Callable[[Array], Array], rng: np.random.G
     warnings = []
     if not error <= LARGE_ERROR or 2 * from_proposal.mean() < LOW_OVERLAP:
         warnings.append(
-            "The proposal barely overlaps the posterior, so the error may be far larger than stated. "
+            "Do not rank models by this evidence yet: the draws are too few for a model of this size, so it "
+            "may be much further off than its error says. "
             "Draw many more, or use fewer parameters."
         )
     if (rhat := rhat_and_ess(draws)[0].max()) > 1.05:
-        warnings.append(f"The chains have not converged (R-hat {rhat:.2f}), so the estimate may be biased.")
+        warnings.append(f"The chains have not converged (R-hat {rhat:.2f}), so this evidence may be wrong.")
     return BridgeEstimate(float(estimate), error, tuple(warnings))

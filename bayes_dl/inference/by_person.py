@@ -68,7 +68,7 @@ def posterior(definition: Definition, settings: Settings, run: Runs) -> PersonRe
         if is_slow(rhat, ess).any() or divergent > 0.02:
             problems.append(
                 f"not converged (R-hat {rhat.max():.2f}, ESS {ess.min():.0f}, "
-                f"{divergent:.0%} divergent); try SMC"
+                f'{divergent:.0%} divergent); try sampler="smc"'
             )
     return natural(list(definition.parameters.values()), eta), row | {"warning": "; ".join(problems)}
 

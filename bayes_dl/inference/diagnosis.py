@@ -16,6 +16,7 @@ PERSON_RHAT, PERSON_ESS = 1.05, 100
 DIVERGENT_SHARE = 0.005
 # Above this the chains are in different places, and not merely short.
 APART_RHAT = 1.1
+NOT_CONVERGED = "Not converged: do not report this fit yet, as its results could change in another run."
 
 
 @dataclass(frozen=True)
@@ -77,9 +78,16 @@ def explain(diagnosis: Diagnosis, draws: Draws, problem: Problem) -> str:
             f"{diagnosis.person_rhat[people].max():.3f}, "
             f"ESS down to {diagnosis.person_ess[people].min():.0f})"
         )
+    sentences = [NOT_CONVERGED]
+    if parts:
+        sentences.append(f"The sampler has not settled for {', or for '.join(parts)}.")
     if diagnosis.divergent > DIVERGENT_SHARE:
-        parts.append(f"{diagnosis.divergent:.1%} of transitions diverged")
-    return f"Not converged: {'; '.join(parts)}. {_advice(diagnosis, draws, labels, problem.settings)}"
+        sentences.append(divergences(diagnosis.divergent))
+    return " ".join([*sentences, _advice(diagnosis, draws, labels, problem.settings)])
+
+
+def divergences(share: float) -> str:
+    return f"{share:.1%} of the sampler's steps diverged, so it may have missed some plausible values."
 
 
 def _advice(diagnosis: Diagnosis, draws: Draws, labels: Sequence[str], settings: Settings) -> str:
@@ -97,16 +105,16 @@ def _advice(diagnosis: Diagnosis, draws: Draws, labels: Sequence[str], settings:
             return (
                 f"{labels[worst]} and {labels[together.argmax()]} trade off (correlation "
                 f"{together.max():.2f} "
-                "in size), so the data may identify only their combination. Fix one, "
+                "in size), so the data may not tell them apart. Fix one, "
                 "or narrow its prior, with priors=."
             )
         if labels[worst].startswith("sigma"):
             return f"The data say little about {labels[worst]}. Try a narrower prior on it, or more draws=."
     if diagnosis.slow_people.size:
         return (
-            "These participants may have several modes. Look at their individual fits, "
-            "or ask for more draws=."
+            "Quite different values may fit these participants about equally well. Look at their "
+            "individual fits, or ask for more draws=."
         )
     if diagnosis.divergent > DIVERGENT_SHARE:
-        return 'The posterior is too curved for NUTS. Try sampler="marginal".'
-    return "The chains mix slowly. Ask for more draws=, or try the other sampler."
+        return 'This model is hard for NUTS. Try sampler="marginal".'
+    return "It explores slowly. Ask for more draws=, or try the other sampler."

@@ -79,7 +79,7 @@ def test_families_decide_only_what_the_data_decide():
     assert comparison.verdict == "decay learning; the choice rule is undecided"
     assert comparison.selection["protected_exceedance"].sum() == pytest.approx(1)
     confounded = bdl.compare({label: fits[label] for label in ("delta twin", "decay")})
-    assert "do not cross all rules" in confounded.verdict
+    assert "not every combination" in confounded.verdict
 
 
 def test_future_scores_and_prior_sensitivity_equal_quadrature(igt, fits, likelihoods, exact):

@@ -127,7 +127,7 @@ def test_the_same_seed_gives_the_same_draws_on_any_number_of_cores(igt):
 
 
 def test_a_short_fit_is_flagged_wherever_it_is_used(cohort, igt):
-    with pytest.warns(bdl.ResultWarning, match=r"Not converged: mu\[.*too short"):
+    with pytest.warns(bdl.ResultWarning, match=r"Not converged: do not report.*mu\[.*too short"):
         fit = bdl.fit(igt, "pvl_decay", seed=1, jobs=1, draws=15, tune=10)
     comparison, generalization = bdl.compare(fit), bdl.generalize(fit, cohort, g2_joint=False)
     for table in (fit.participants, fit.parameters, fit.population, comparison.table, generalization.table):

@@ -127,7 +127,7 @@ def test_rules_are_judged_by_each_method_and_confounding_is_flagged():
         "On igt, if everyone follows the same rules: pu and tic. "
         "But if people differ: tic; the u rule is undecided."
     )
-    assert "do not cross all rules" in rule_sentence(families.assign(crossed=False))
+    assert "not every combination" in rule_sentence(families.assign(crossed=False))
 
 
 def test_no_method_gives_a_verdict_on_rules_if_the_best_model_is_in_no_family():

@@ -25,8 +25,8 @@ from bayes_dl.stats.importance import PARETO_K_LIMIT, effective_size, pareto_smo
 DRAWS, POOL_POINTS, COMPONENTS = 2000, 4096, 8
 # People are drawn from the population, so many for each of its draws, until enough resemble this person.
 PEOPLE_PER_DRAW, MOST_BATCHES, ENOUGH, TOO_FEW = 8, 12, 500, 50
-INFLUENTIAL = "optimistic: the population depends too much on this person to leave them out by weights"
-UNUSUAL = "imprecise: few people of the population choose like this person on the source"
+INFLUENTIAL = "too favourable: the fit leans too heavily on this person to predict them as a newcomer"
+UNUSUAL = "imprecise: this person's choices on the first task are unusual"
 COLUMNS = [*KEYS, "participant", "g2", "g2_others", "pareto_k", "flag", "warning"]
 
 

@@ -71,10 +71,14 @@ def generalize(
     if unseen := int((~seen[kept]).sum()):
         shared.append(
             f"{unseen} of {len(kept)} predicted people are not in {problem.task}. Their predictions come "
-            "from its population, so this is not a test on the same people. See `seen_in_source`."
+            "from its population, so this is not a test on the same people. The column seen_in_source "
+            "says who they are."
         )
     if target.scale != problem.trials.scale:
-        shared.append(f"The source has scale {problem.trials.scale:g} and the target {target.scale:g}.")
+        shared.append(
+            f"Amounts are divided by {problem.trials.scale:g} in the fitted task and by {target.scale:g} in "
+            "the predicted one. Unless that puts them in the same units, the predictions are distorted."
+        )
 
     # The other observed data of a graph that was extended by hand are in neither integral.
     joint = joint and not problem.settings.also_observed

@@ -35,11 +35,14 @@ COLUMNS = [
 NOTES = {
     **dict.fromkeys(
         ["elpd_loo", "elpd_waic"],
-        "By trial. A left-out trial still drives later states, so this is not a true hold-out.",
+        "Not a strict test of prediction: the model still learns from the trial that is left out.",
     ),
     **dict.fromkeys(["g2_baseline", "sse", "rmse", "pvaf"], "No penalty for complexity."),
 }
-SUMMED = "The sum of the participants' values at their own maxima: a hierarchical fit has no agreed k or n."
+SUMMED = (
+    "Summed over each participant's own best fit, because a hierarchical fit has no agreed number of "
+    "parameters or observations."
+)
 FROM_SSE = ("rmse", "pvaf")
 # Criteria that approximate a log evidence, and the factor that turns them into one.
 AS_LOG_EVIDENCE = {"log_evidence": 1.0, "bic": -0.5, "bic_vs_baseline": 0.5}

@@ -13,7 +13,7 @@ from bayes_dl.stats.importance import normalised
 from bayes_dl.stats.selection import Selection, family_effects, family_evidence, random_effects
 
 DECIDED = 0.95
-CONFOUNDED = "the models do not cross all rules, so the support for one may be due to another"
+CONFOUNDED = "not every combination of rules was fitted, so the support for one may be due to another"
 
 
 def _keys(scores: Mapping[str, Scores]) -> dict[str, str]:

@@ -33,7 +33,9 @@ CRITERIA = {
     "pvaf": "higher",
 }
 FROM_MAXIMA = ("aic", "bic", "g2_baseline", "bic_vs_baseline", "mdl")
-DOUBTFUL_REFIT = "did not converge, failed for someone, or has an imprecise evidence."
+DOUBTFUL_REFIT = (
+    "did not converge, failed for someone, or has an imprecise evidence. Do not rely on this number."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +85,8 @@ def score(record: FitRecord) -> Scores:
         for name in ("log_evidence", "elpd_new_participant", "elpd_future"):
             if name in whole or name in people:
                 alarms[name] = (
-                    "Not given: the participants could not be integrated out reliably for this model."
+                    "Not given: it could not be computed reliably. The ranking by it leaves out this model, "
+                    "which may still be the best."
                 )
         whole, people, widths = {}, people.assign(elpd_new_participant=np.nan), {}
     widths, effects = dict(sorted(widths.items())), answers(record, PRIOR_WIDTHS)
@@ -94,30 +97,37 @@ def _alarms(record: FitRecord, people: pd.DataFrame) -> dict[str, str]:
     totals, alarms = record.totals, {}
     trial_alarms = {
         "elpd_loo": ("high_pareto_k", f"Pareto k above {PARETO_K_LIMIT}"),
-        "elpd_waic": ("high_variance", f"a log-likelihood variance above {WAIC_VARIANCE_LIMIT}"),
+        "elpd_waic": ("high_variance", f"log-likelihood variance above {WAIC_VARIANCE_LIMIT}"),
     }
     for name, (column, fault) in trial_alarms.items():
         if column in people and (faulty := people[people[column] > 0]).size:
             alarms[name] = (
-                f"{faulty[column].sum():.0f} of {people['n_scored'].sum():,} trials have {fault} "
-                f"(participants {listing(faulty.index, 4)}), so this is somewhat optimistic."
+                f"This score is somewhat too favourable, because {faulty[column].sum():.0f} of "
+                f"{people['n_scored'].sum():,} choices each sway the estimates ({fault}; participants "
+                f"{listing(faulty.index, 4)})."
             )
     if "log_evidence" in totals:
         if (high := record.people.index[record.people["new_participant_pareto_k"] > PARETO_K_LIMIT]).size:
             alarms["elpd_new_participant"] = (
-                f"Pareto k is above {PARETO_K_LIMIT} for {count(len(high), 'participant')} "
-                f"({listing(high, 4)}), so this is optimistic."
+                f"This score is too favourable, because the fit leans heavily on "
+                f"{count(len(high), 'participant')} ({listing(high, 4)}; Pareto k above {PARETO_K_LIMIT}). "
+                "The ranking by evidence is not affected."
             )
         if is_doubtful(totals):
             alarms["log_evidence"] = (
-                f"The Monte Carlo error is large ({totals['log_evidence_se']:.1f})."
+                f"It is imprecise: another seed could move it by about {totals['log_evidence_se']:.1f}. "
+                "That matters only where models are within a few times that of each other."
                 if totals["log_evidence_se"] > LARGE_ERROR
-                else "The importance weights are heavy-tailed, so the error may be larger than stated."
+                else "It rests on a few of the simulated draws, so it may be further off than its error "
+                "says. If the ranking is close, see whether another seed gives the same one."
             )
     if totals.get("elpd_future_doubtful"):
-        alarms["elpd_future"] = f"The fit to the first halves {DOUBTFUL_REFIT}"
+        alarms["elpd_future"] = f"The fit to the first half of each run {DOUBTFUL_REFIT}"
     if also := record.problem.settings.also_observed:
-        withheld = f"Not given: it would also be of {listing(also)}, which this model explains too."
+        withheld = (
+            f"Not given: this model also explains {listing(also)}, so it cannot be set against models of "
+            "the choices alone."
+        )
         alarms["log_evidence"] = withheld
         if record.method == "hierarchical":
             alarms["elpd_new_participant"] = withheld
@@ -127,11 +137,14 @@ def _alarms(record: FitRecord, people: pd.DataFrame) -> dict[str, str]:
         )
     if "has_mdl" in totals and "mdl" not in people:
         alarms["mdl"] = (
-            "Not given: rare runs hold so much of this model's information that its volume does not settle."
+            "Not given: this model's complexity is found by simulation, and the result does not settle. "
+            "Use the evidence."
             if "mdl_mcse" in totals
             else "Not given: it needs one task of a fixed length whose schedule is known, "
-            "and identifiable parameters that all have a range."
+            "and parameters that all have a range and can be told apart. Use the evidence."
         )
     elif totals.get("mdl_pareto_k", 0) > PARETO_K_LIMIT:
-        alarms["mdl"] = "The volume's weights are heavy-tailed, so this may flatter the model."
+        alarms["mdl"] = (
+            "The simulation may have missed some of this model's complexity, so this score may flatter it."
+        )
     return alarms

@@ -32,7 +32,7 @@ COLUMNS = [
     "warning",
 ]
 IMPRECISE_FACTOR = 0.3
-IMPRECISE = "The Bayes factor is imprecise, because zero is far in the tail: read it only as large."
+IMPRECISE = "The effect is so far from zero that its Bayes factor is imprecise. Read it only as large."
 
 
 class EffectDraws(NamedTuple):
@@ -66,7 +66,7 @@ def _bayes_factor(record: FitRecord, position: int) -> tuple[float, float, str]:
     at = population.effects[position].entries
     prior = population.log_prior_terms(np.zeros((population.entries, 1)))[at].sum()
     if not np.isfinite(prior):
-        return np.nan, np.nan, "No Bayes factor is given, because the prior has no finite density at zero."
+        return np.nan, np.nan, "No Bayes factor is given: this prior rules out zero, or is infinite there."
     log_density = record.extras["effect_log_density_at_zero"][position]
     density = np.exp(log_density - log_density.max())
     log_factor = prior - log_density.max() - np.log(density.mean())

@@ -24,6 +24,15 @@ AS_WIDE = 0.95
 ON_BOUND, UNINFORMED = "on a bound", "no narrower than its prior"
 UNDETERMINED = "not determined by the data"
 NO_TRIALS = "from the population, for lack of scored trials"
+FLAGS_IN_WORDS = {
+    ON_BOUND: "Some estimates are at the very end of their range: {}. That is common with few trials, and "
+    "such values should not be taken literally.",
+    UNDETERMINED: "Some estimates are not determined by the data: {}. Any other value fits as well, so "
+    "summaries over participants leave these out.",
+    UNINFORMED: "The data say almost nothing about {}. The fit allows for that, but do not interpret those "
+    "people's own estimates.",
+    NO_TRIALS: "Some estimates come from the group alone, because the person has no usable trials: {}.",
+}
 # Above a sigma of 1, a bounded parameter's density rises towards both bounds. This is clearly above it.
 PILED_SIGMA, PILED_CERTAINTY = 1.5, 0.95
 # The share of a range that counts as near each of its bounds.
@@ -215,14 +224,10 @@ def notes(record: FitRecord, parameters: pd.DataFrame, population: pd.DataFrame)
     found = list(record.problem.settings.design.notes)
     for flag, rows in parameters[parameters["flag"] != ""].groupby("flag"):
         counts = rows.groupby("parameter", sort=False)["participant"].nunique()
-        subject = "The estimate is" if flag in (ON_BOUND, UNDETERMINED) else "The posterior is"
-        found.append(
-            f"{subject} {flag}: {listing(f'{n} for {count(c, "participant")}' for n, c in counts.items())}."
-        )
-        if flag == UNDETERMINED:
-            found.append("Any other value fits as well, so summaries over participants leave these out.")
+        which = listing(f"{name} for {count(number, 'participant')}" for name, number in counts.items())
+        found.append(FLAGS_IN_WORDS[flag].format(which))
     if (wide := population["parameter"][population["flag"] != ""]).size:
-        found.append(f"The population mean of {listing(wide)} is {UNINFORMED}.")
+        found.append(f"The data say almost nothing about the group's {listing(wide)}. Do not interpret it.")
     return (*found, *_spread_sentences(record), *piled_sentences(population))
 
 
@@ -230,7 +235,7 @@ def _spread_sentences(record: FitRecord) -> list[str]:
     """Each group's own sigma, which the population table has no row for."""
     if record.phi is None or not (layer := record.problem.population).sigma_effects:
         return []
-    found = ["With a spread, sigma and the quartiles are those at the centre of its covariates."]
+    found = ["How much people differ (sigma) depends on covariates. The table gives it at their centre."]
     sigmas = layer.spread(record.phi)[0]
     for effect in layer.sigma_effects:
         design, (covariate, *others) = record.problem.settings.design, effect.term

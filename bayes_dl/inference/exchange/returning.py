@@ -11,7 +11,15 @@ from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import natural
 from bayes_dl.errors import listing
 from bayes_dl.inference import by_person
-from bayes_dl.inference.diagnosis import DIVERGENT_SHARE, POPULATION_ESS, POPULATION_RHAT, diagnose, is_slow
+from bayes_dl.inference.diagnosis import (
+    DIVERGENT_SHARE,
+    NOT_CONVERGED,
+    POPULATION_ESS,
+    POPULATION_RHAT,
+    diagnose,
+    divergences,
+    is_slow,
+)
 from bayes_dl.inference.draws import Report
 from bayes_dl.inference.exchange.checks import checked_posterior, own_variables
 from bayes_dl.inference.exchange.graph import origin_of
@@ -94,9 +102,7 @@ def _individual(
     people.loc[slow, "warning"] = ("not converged; " + people["warning"][slow]).str.removesuffix("; ")
     theta = natural(problem.likelihood.parameters, np.where(failed, np.nan, eta))
     divergent = np.mean(statistics.get("diverging", 0))
-    warnings = (
-        (f"Not converged: {divergent:.1%} of transitions diverged.",) if divergent > DIVERGENT_SHARE else ()
-    )
+    warnings = (f"{NOT_CONVERGED} {divergences(divergent)}",) if divergent > DIVERGENT_SHARE else ()
     return FitRecord(problem, theta, people, extras=statistics, warnings=warnings)
 
 
@@ -107,4 +113,8 @@ def _slow_additions(posterior: xr.Dataset, names: list[str]) -> list[str]:
         if rhat.max() > POPULATION_RHAT or ess.min() < POPULATION_ESS:
             slow[name] = f"{name} (R-hat up to {rhat.max():.3f}, ESS down to {ess.min():.0f})"
     advice = f"Wanted {POPULATION_RHAT} and {POPULATION_ESS}: run pm.sample again with more draws."
-    return [f"Not converged: {listing(slow.values())}. {advice}"] if slow else []
+    return (
+        [f"{NOT_CONVERGED} The sampler has not settled for {listing(slow.values())}. {advice}"]
+        if slow
+        else []
+    )
