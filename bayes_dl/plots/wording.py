@@ -10,10 +10,10 @@ from bayes_dl.data.text import printable
 MINUS = "\N{MINUS SIGN}"
 _CRITERIA = {
     "log_evidence": "log evidence",
-    "elpd_new_participant": "ELPD of a new participant",
-    "elpd_loo": "ELPD-LOO",
-    "elpd_waic": "ELPD-WAIC",
-    "elpd_future": "ELPD of later trials",
+    "elpd_new_participant": "prediction of a new participant",
+    "elpd_loo": "leave-one-out score",
+    "elpd_waic": "WAIC",
+    "elpd_future": "prediction of later trials",
     "bic_vs_baseline": "BIC against baseline",
     "g2_baseline": "G² against baseline",
 }

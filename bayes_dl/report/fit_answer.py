@@ -75,25 +75,28 @@ def _close_rivals(order: pd.DataFrame) -> list[str]:
 
 
 def _certainty(order: pd.DataFrame, close: list[str]) -> str:
-    second, details = order.iloc[1], []
+    second = order.iloc[1]
+    details = [f"{METHOD_NAMES[second['method']]} fit"]
     if pd.notna(second["delta_se"]):
-        error = "Monte Carlo error" if _is_whole(second) else "paired standard error"
+        error = "Monte Carlo error" if _is_whole(second) else "standard error"
         details.append(f"{error} {number(second['delta_se'])}")
-    if pd.notna(second["bayes_factor"]):
-        approximate = "" if second["criterion"] == "log_evidence" else "approximate "
-        details.append(f"{approximate}Bayes factor {factor(second['bayes_factor'])}")
     sentences = [
-        f"By {criterion_name(second['criterion'])} ({METHOD_NAMES[second['method']]} fit) it leads "
-        f"{second['model']} by {number(second['delta'])}{f' ({"; ".join(details)})' * bool(details)}."
+        f"It leads {second['model']} by {number(second['delta'])} in {criterion_name(second['criterion'])} "
+        f"({'; '.join(details)})."
     ]
+    if pd.notna(second["bayes_factor"]):
+        which = "the" if second["criterion"] == "log_evidence" else "an approximate"
+        sentences.append(
+            f"That makes the data {factor(second['bayes_factor'])} times as probable ({which} Bayes factor)."
+        )
     if close:
         error_decides = (order["bayes_factor"][order["model"].isin(close)] >= WORTH_MENTION).any()
-        given = "Given the errors, it" if error_decides else "It"
-        sentences.append(f"{given} is not distinguishable from {joined(close, 'or')}.")
+        given = "But given the errors, it" if error_decides else "It"
+        sentences.append(f"{given} is not distinguishable from {joined(close, 'or')}, so name no winner.")
     elif grades := [word for least, word in GRADES.items() if second["bayes_factor"] >= least]:
         sentences.append(f"The evidence in this sample is {grades[0]}.")
     if doubtful := list(order["model"][warned(order)]):
-        sentences.append(f"This is provisional, because of warnings on {joined(doubtful)}.")
+        sentences.append(f"This is provisional: the warnings on {joined(doubtful)} could change the order.")
     return " ".join(sentences)
 
 
@@ -104,14 +107,17 @@ def _beyond_the_sample(comparison: pd.DataFrame, best: pd.Series, close: list[st
         return ""
     first, rivals = order.iloc[0], order.iloc[1:]
     if first["model"] != best["model"]:
-        return f"But {first['model']} predicts a new participant best."
+        return f"But {first['model']} predicts a new participant best, so this may not hold for other people."
     if len(tied := rivals["model"][_within_error(rivals)]):
         return (
-            f"In predicting a new participant, though, it is not distinguishable from {joined(tied, 'or')}."
+            f"In predicting a new participant, though, it is not distinguishable from {joined(tied, 'or')}, "
+            "so another sample could reverse the order."
         )
     if rivals["delta_se"].isna().any():
         return ""
-    return "It also predicts a new participant best, by more than the paired error."
+    return (
+        "It also predicts a new participant best by a clear margin, so another sample would probably agree."
+    )
 
 
 def _most_common(selection: pd.DataFrame) -> str:
@@ -124,7 +130,8 @@ def _most_common(selection: pd.DataFrame) -> str:
         claim = f"it is open which is the most common; {top['model']} leads with"
     return (
         f"If people differ in their model, {claim} an estimated {top['frequency']:.0%} "
-        f"(protected exceedance probability {probability(chance)})."
+        f"of people. The probability that no other is as common is {probability(chance)} "
+        "(protected exceedance)."
     )
 
 
@@ -139,7 +146,8 @@ def _misfit(predictive: pd.DataFrame, models: int) -> str:
     subject = "even the best of the models compared" if models > 1 else "it"
     return (
         f"But {subject} does not reproduce the behaviour: {missed} of {len(rows)} observed points "
-        f"lie outside the 95% intervals of {rows['model'].iloc[0]}'s simulations."
+        f"lie outside the 95% intervals of {rows['model'].iloc[0]}'s simulations. The ranking stands, but "
+        "the model misses something, so read its parameters with care."
     )
 
 
@@ -147,16 +155,18 @@ def _against_baseline(comparison: pd.DataFrame, best: pd.Series) -> str:
     rows = like(ranked(comparison, "bic_vs_baseline"), best, "model")
     if rows.empty or rows["value"].iloc[0] > 0:
         return ""
-    return f"By BIC, {best['model']} does no better than a baseline that learns nothing."
+    return (
+        f"By BIC, {best['model']} does no better than a baseline that learns nothing, so ranking first says "
+        "little for it."
+    )
 
 
 def _left_out(comparison: pd.DataFrame, order: pd.DataFrame) -> str:
     broken = list(comparison["model"][failed(comparison)].unique())
     unscored = [model for model in comparison["model"].unique() if model not in [*broken, *order["model"]]]
     name = criterion_name(order["criterion"].iloc[0])
-    reasons = [f"{joined(broken)} (failed)"] * bool(broken)
-    reasons += [f"{joined(unscored)} (no {name})"] * bool(unscored)
-    return f"The ranking leaves out {'; '.join(reasons)}." if reasons else ""
+    reasons = [f"{joined(who)} ({why})" for who, why in [(broken, "failed"), (unscored, f"no {name}")] if who]
+    return f"The ranking leaves out {'; '.join(reasons)}, which might be better." if reasons else ""
 
 
 def criteria_rows(comparison: pd.DataFrame) -> pd.DataFrame:
@@ -180,10 +190,13 @@ def disagreement(comparison: pd.DataFrame) -> str:
     backers: dict[str, list[str]] = {}
     for part in rankings:
         top = part.loc[part["delta"].idxmin()]
-        method = f"{METHOD_NAMES[top['method']]} " * (top["criterion"] not in PENALISED_MAXIMA)
-        backers.setdefault(top["model"], []).append(method + criterion_name(top["criterion"]))
+        method = "" if top["criterion"] in PENALISED_MAXIMA else f" ({METHOD_NAMES[top['method']]})"
+        backers.setdefault(top["model"], []).append(criterion_name(top["criterion"]) + method)
     where = f"{task_name(top['task'])}{in_group(top)}"
     if len(backers) == 1:
         return f"On {where}, all {len(rankings)} criteria that pay for complexity put {top['model']} first."
     camps = (f"{model} is first by {joined(names)}" for model, names in backers.items())
-    return f"On {where}, the criteria disagree: {'; '.join(camps)}."
+    return (
+        f"On {where}, the criteria disagree: {'; '.join(camps)}. So the winner depends on the question: say "
+        "which criterion you report."
+    )

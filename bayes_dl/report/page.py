@@ -11,6 +11,7 @@ from bayes_dl.data.text import printable
 from bayes_dl.report.blocks import Chart, TextTable
 from bayes_dl.report.export import latex, markdown
 from bayes_dl.report.figures import pdf, svg_panels
+from bayes_dl.report.glossary import Glossary
 from bayes_dl.report.sections import headline, sections, short_answer
 from bayes_dl.report.study import Study
 
@@ -34,7 +35,11 @@ def render(tables: Mapping[str, pd.DataFrame], context: Mapping[str, Any]) -> di
         finalize=lambda value: value if isinstance(value, Markup) else printable(value),
     )
     page = environment.get_template("report.html.j2").render(
-        sections=content, headline=headline(study), simulated=study.run["simulated"], svg_panels=svg_panels
+        glossary=Glossary(),
+        sections=content,
+        headline=headline(study),
+        simulated=study.run["simulated"],
+        svg_panels=svg_panels,
     )
     files = {"report.html": page.encode()}
     files |= {f"figures/{block.name}.pdf": pdf(block) for block in blocks if isinstance(block, Chart)}

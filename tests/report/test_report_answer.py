@@ -36,10 +36,10 @@ def answer(*rankings, **tables):
 @pytest.mark.parametrize(
     ("delta", "words"),
     [
-        (9, "Bayes factor over 1,000). The evidence in this sample is decisive."),
-        (3, "Bayes factor 20). The evidence in this sample is strong."),
-        (1.5, "Bayes factor 4.5). The evidence in this sample is moderate."),
-        (0.5, "Bayes factor 1.6). It is not distinguishable from B."),
+        (9, "over 1,000 times as probable (the Bayes factor). The evidence in this sample is decisive."),
+        (3, "20 times as probable (the Bayes factor). The evidence in this sample is strong."),
+        (1.5, "4.5 times as probable (the Bayes factor). The evidence in this sample is moderate."),
+        (0.5, "1.6 times as probable (the Bayes factor). It is not distinguishable from B, so name no"),
     ],
 )
 def test_the_grade_follows_the_bayes_factor(delta, words):
@@ -54,7 +54,7 @@ def test_a_huge_bayes_factor_within_the_paired_error_is_not_decisive():
 
 
 def test_a_distant_rival_with_a_large_error_is_named():
-    assert "not distinguishable from C." in answer(ranking({"A": (0, 0), "B": (30, 2), "C": (80, 70)}))
+    assert "not distinguishable from C," in answer(ranking({"A": (0, 0), "B": (30, 2), "C": (80, 70)}))
 
 
 @pytest.mark.parametrize(("people", "claim"), [(3, "not clearly"), (40, "fits best")])
@@ -81,14 +81,14 @@ def test_failed_and_unscored_models_are_named_and_warnings_make_it_provisional()
         ranking({"D": (np.nan, np.nan)}, warning="Not given."),
     )
     assert "leaves out C (failed); D (no log evidence)" in text
-    assert "provisional, because of warnings on B." in text
+    assert "provisional: the warnings on B could change the order." in text
 
 
 def test_a_method_that_failed_throughout_does_not_lead():
     broken = ranking({"A": (np.nan, np.nan)}, method="hierarchical", warning="failed: boom")
     text = answer(ranking({"A": (4, 1), "B": (0, 0)}, "bic", "mle"), broken)
-    assert "By BIC (maximum likelihood fit) it leads A by 4.0" in text
-    assert "approximate Bayes factor 7.4" in text
+    assert "It leads A by 4.0 in BIC (maximum likelihood fit; standard error 1.0)" in text
+    assert "7.4 times as probable (an approximate Bayes factor)" in text
 
 
 @pytest.mark.parametrize("value", [-5, 5])
@@ -111,7 +111,7 @@ def test_disagreements_are_named_without_counting_a_criterion_twice():
     assert "all 2 criteria that pay for complexity put A first" in disagreement(
         pd.concat([*common, ranking(a_first)])
     )
-    assert "A is first by BIC; B is first by individual log evidence." in disagreement(
+    assert "A is first by BIC; B is first by log evidence (individual)." in disagreement(
         pd.concat([*common, ranking(b_first)])
     )
 
