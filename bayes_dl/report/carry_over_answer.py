@@ -72,5 +72,5 @@ def _correlations(study: Study, rows: pd.DataFrame) -> str:
     }
     sentences = [f"{words} {listed(chosen)}." for words, chosen in kinds.items() if len(chosen)]
     if warned(rows).any():
-        sentences.append("This is provisional, because of a warning.")
+        sentences.append("This is provisional: a warning on this fit could change it.")
     return " ".join(sentences)

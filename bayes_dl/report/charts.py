@@ -45,8 +45,8 @@ def _models(rows: pd.DataFrame) -> int:
 
 def comparison(study: Study) -> list[Chart]:
     caption = (
-        "How far each model is behind the best; shorter is better. The error of a hierarchical log evidence "
-        "is its Monte Carlo error. Other errors are paired by participant."
+        "How far each model is behind the best; shorter is better. Lines show the standard error over "
+        "participants or, for a hierarchical log evidence, the Monte Carlo error."
     )
     parts = [rows for rows in study.comparisons if len(ranked(rows)) > 1]
     return charts_by_group("comparison", caption, plots.comparison, parts, _models)

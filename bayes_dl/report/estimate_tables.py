@@ -17,8 +17,8 @@ def population(study: Study) -> list[TextTable]:
     note = (
         "The median and the quartiles of people are on the parameter's own scale. Where people pile at the "
         "ends of the range, the median describes few of them. Mu and sigma, the population's mean and SD, "
-        "are on the latent scale, each with its posterior SD. * marks a mu that is no narrower than its "
-        f"prior. {DAGGER_NOTE}"
+        "are on the latent scale, each with its posterior SD. * marks a mu about which the data say almost "
+        f"nothing. {DAGGER_NOTE}"
     )
     tables = []
     for rows in split(study["population"], "group", "task"):

@@ -35,7 +35,7 @@ def generalization_sentences(study: Study, rows: pd.DataFrame) -> list[Paragraph
         simulated = simulated.sort_values("msd", kind="stable")
         answers["long"] = _long_term(simulated, like(study["curves"], simulated.iloc[0], *keys, "model"))
     if doubtful := list(rows["model"][warned(rows) & ~failed(rows)].unique()):
-        answers["short"].append(f"This is provisional, because of warnings on {joined(doubtful)}.")
+        answers["short"].append(f"This is provisional: the warnings on {joined(doubtful)} could change it.")
     if absent := [model for model in rows["model"].unique() if model not in g2]:
         answers["short"].append(f"There is no result for {joined(absent, 'or')}.")
     return [Paragraph(" ".join(text), f"{pair}, {term} term.") for term, text in answers.items()]
@@ -104,10 +104,10 @@ def _short_term(g2: pd.DataFrame, method: str) -> list[str]:
     best = g2.median().idxmax()
     own, rivals = g2[best].dropna(), g2.columns.drop(best)
     median = number(own.median())
-    claim = f"has the highest median G², {median}" if len(rivals) else f"has a median G² of {median}"
+    claim = "predicts each next choice best, and beats" if len(rivals) else "beats"
     sentences = [
-        f"{best} {claim} ({METHOD_NAMES[method]} fit), and beats chance for {(own > 0).sum()} of "
-        f"{count(len(own), 'participant')}."
+        f"{best} {claim} chance for {(own > 0).sum()} of {count(len(own), 'participant')} "
+        f"(median G² {median}, where 0 is chance; {METHOD_NAMES[method]} fit)."
     ]
     if own.median() <= 0:
         sentences.append("So no model predicts the typical participant better than chance.")
@@ -125,15 +125,15 @@ def _long_term(order: pd.DataFrame, curves: pd.DataFrame) -> list[str]:
     chance = mean_squared_deviation(
         1 / in_common_words(curves, "curves")["series"].nunique(), curves["observed"]
     )
-    claim = "has the lowest MSD," if len(rivals) else "has an MSD of"
+    claim = "comes nearest to people's choices:" if len(rivals) else "is"
     sentences = [
-        f"{best['model']} {claim} {number(best['msd'])} "
-        f"(about {number(np.sqrt(best['msd']))} percentage points off); random choice has {number(chance)}"
-        f"{', so no model does better than that' * bool(best['msd'] >= chance)}."
+        f"Playing alone, {best['model']} {claim} about {number(np.sqrt(best['msd']))} percentage points off "
+        f"(MSD {number(best['msd'])}). Random choice has an MSD of {number(chance)}"
+        f"{', so no model does better than that' if best['msd'] >= chance else ''}."
     ]
     error = special.ndtri(1 - LEVEL / 2) * np.hypot(rivals["msd_se"], best["msd_se"])
     if len(close := rivals["model"][rivals["msd"] - best["msd"] <= error]):
-        sentences.append(f"Its lead over {joined(close)} is within the simulation's error.")
+        sentences.append(f"Its lead over {joined(close)} is within the simulation's error, so call it a tie.")
     elif len(rivals):
         second = rivals.iloc[0]
         sentences.append(

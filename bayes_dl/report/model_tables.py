@@ -16,11 +16,14 @@ from bayes_dl.report.study import PAIR, Study, failed, leading, ranked
 DECIMALS = {"rmse": 4, "pvaf": 4}
 UNPENALISED = ("g2_baseline", "sse", "rmse", "pvaf")
 DISTANCES = (
-    "How much worse than the best each model is, with the standard error: paired by participant, or for a "
-    "hierarchical log evidence the Monte Carlo error. Criteria at the participants' maxima are the same for "
-    f"every method, and are listed under mle. {DAGGER_NOTE}"
+    "How much worse than the best each model is, with the standard error over participants. A gap of less "
+    "than two errors could be chance. A hierarchical log evidence has its Monte Carlo error instead. "
+    f"Criteria that use each person's best-fitting values are listed once, under mle. {DAGGER_NOTE}"
 )
-NO_HOLD_OUT = "ELPD-LOO and ELPD-WAIC are no true hold-out: a left-out trial still drives later states."
+NO_HOLD_OUT = (
+    "The leave-one-out score and WAIC are not strict tests of prediction, because the model still learns "
+    "from the trial that is left out."
+)
 
 
 def comparison(study: Study) -> list[TextTable]:

@@ -104,7 +104,8 @@ def diagnostics(study: Study) -> list[TextTable]:
             }
         )
     note = (
-        "R-hat and ESS are the worst over the population and all participants. Errors are Monte Carlo errors."
+        "The worst R-hat and ESS of each fit, over the group and all participants, and the Monte Carlo error "
+        "of its evidence. Where these are poor enough to matter, the fit has a warning."
     )
     return (
         [TextTable("Convergence", pd.DataFrame(lines), len(lines[0]) - 3, note, folded=True)] if lines else []

@@ -177,10 +177,11 @@ def predictions(g2, msd):
 
 def test_the_median_leads_although_one_person_ruins_the_mean():
     short, long, both = predictions({"A": [10] * 11 + [-1e6], "B": [2] * 12}, {"A": 64, "B": 25})
-    assert short.startswith("A has the highest median G², 10.0")
+    assert short.startswith("A predicts each next choice best") and "median G² 10.0" in short
     assert "beats chance for 11 of 12" in short
     assert "beats each other model" in short
-    assert "B has the lowest MSD, 25.0 (about 5.0 percentage points off); random choice has 100.0." in long
+    assert "B comes nearest to people's choices: about 5.0 percentage points off (MSD 25.0)." in long
+    assert "Random choice has an MSD of 100.0." in long
     assert "disagree: A is first in fit to igt, A in predicting sgt in the short term and B in the" in both
 
 

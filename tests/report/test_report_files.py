@@ -110,7 +110,7 @@ def test_one_participant_gets_no_claim_that_needs_a_sample(analysed):
     tables["comparison"] = tables["comparison"].assign(delta_se=np.nan, n_participants=1)
     answer = outline(tables, context)["answer"]
     assert not re.search("error|most common", answer[0].items[0].text)
-    assert "of 1 participant." in answer[3].items[0].text
+    assert "of 1 participant (" in answer[3].items[0].text
     assert "beats each other model" not in answer[3].items[0].text
 
 

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import natural
 from bayes_dl.errors import InputError, count, listing
-from bayes_dl.inference.diagnosis import APART_RHAT, POPULATION_ESS, POPULATION_RHAT
+from bayes_dl.inference.diagnosis import APART_RHAT, NOT_CONVERGED, POPULATION_ESS, POPULATION_RHAT
 from bayes_dl.inference.draws import Draws, Report, SamplingTask
 from bayes_dl.inference.evidence import is_doubtful, is_useless
 from bayes_dl.inference.fitting import model_warnings, versions
@@ -30,7 +30,8 @@ MOST_MODELS = 6
 # Each doubles the run.
 EXTENSIONS = 2
 DOUBTFUL = (
-    "The evidence is imprecise, or its weights are heavy-tailed, so its error may be larger than stated."
+    "The evidence is imprecise, and may be further off than its error says. If the ranking is close, see "
+    "whether another seed gives the same one."
 )
 
 
@@ -94,7 +95,8 @@ def solve_mixture(
     ]
     if (slow := np.flatnonzero(_is_slow(rhat, ess))).size:
         warnings.append(
-            f"Not converged: {listing(names[i] for i in slow)} (R-hat up to {rhat[slow].max():.3f}, "
+            f"{NOT_CONVERGED} The sampler has not settled for {listing(names[i] for i in slow)} "
+            f"(R-hat up to {rhat[slow].max():.3f}, "
             f"ESS down to {ess[slow].min():.0f}; wanted {POPULATION_RHAT} and {POPULATION_ESS}). The data "
             "may allow several ways to divide people. Try fewer models, or more distinct ones."
         )
@@ -159,14 +161,14 @@ def _scores(
     totals: Mapping[str, float], elpd: Array, pareto_k: Array, warnings: Sequence[str]
 ) -> dict[str, Any]:
     if is_useless(totals):
-        return _withheld("the participants could not be integrated out reliably", elpd)
+        return _withheld("it could not be computed reliably", elpd)
     doubts = list(warnings)
     if is_doubtful(totals):
         doubts.append(DOUBTFUL)
     if high := int((pareto_k > PARETO_K_LIMIT).sum()):
         doubts.append(
-            f"Pareto k is above {PARETO_K_LIMIT} for {count(high, 'participant')}, "
-            "so the prediction of new participants is optimistic."
+            "The score for predicting a new person is too favourable, because the fit leans heavily on "
+            f"{count(high, 'participant')} (Pareto k above {PARETO_K_LIMIT}). The evidence is not affected."
         )
     return {
         "log_evidence": totals["log_evidence"],

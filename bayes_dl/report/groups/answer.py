@@ -49,7 +49,7 @@ def _of_one_fit(study: Study, effects: pd.DataFrame) -> Iterator[Paragraph]:
     if len(clear) > MOST_TOLD:
         remarks.append(f"The {MOST_TOLD} clearest follow, and Effects has the rest.")
     if warned(rows).all():
-        remarks.append("This is provisional, because of a warning.")
+        remarks.append("This is provisional: a warning on this fit could change it.")
     yield Paragraph(" ".join(remarks), lead)
     for _, effect in told.iterrows():
         claim, size = _claim_and_size(study, effect, effects)
