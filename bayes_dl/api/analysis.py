@@ -13,6 +13,7 @@ from bayes_dl.api.battery import BatterySource, describe_parts, is_battery
 from bayes_dl.api.display import Result, draw, flagged
 from bayes_dl.api.fits import Fit
 from bayes_dl.api.folder import Folder
+from bayes_dl.api.mixture_stage import MixtureJob, plan_mixtures, run_mixtures
 from bayes_dl.api.model import ModelSources, definitions, paradigm_of
 from bayes_dl.api.planning import advice, fit_file, groups_of, models_by_task, plan, targets_of
 from bayes_dl.api.results import RANKING, effect_rows, ranking, ranking_key
@@ -149,6 +150,7 @@ def analyze(
     joint: str | None = None,
     population: str = "independent",
     spread: Formula = None,
+    mixture: ModelSources | None = None,
     engine: str = "fused",
     sampler: str | None = None,
     jobs: int | None = None,
@@ -171,6 +173,7 @@ def analyze(
         by: A covariate: fit and rank the models within each of its groups.
         joint: Also fit two to four tasks together, "correlated" or "shared". A formula with `session` does
             so by itself, and the fits to single tasks then leave those terms out.
+        mixture: Also fit a mixture of these models to each task, as `fit_mixture` does.
         exclude: The ids of participants to leave out.
 
     The other options are those of `fit`.
@@ -201,9 +204,13 @@ def analyze(
             "sampler": sampler,
         }
         planned = plan(battery, chosen, ordered, seed=seed, thorough=thorough, **options)  # type: ignore[arg-type]
+        if mixture is not None and "hierarchical" not in ordered:
+            raise InputError("A mixture needs the hierarchical method.")
+        mixtures = plan_mixtures(battery, mixture, by, priors, seed=seed, population=population)
+        mixture_entries = [job.entry for job in mixtures]
         workers.check()
         files = [TRIALS_FILE, *(f"trials.{number}.nc" for number in range(2, len(battery.parts) + 1))]
-        folder.claim([*RESULT_FILES, *files, *map(fit_file, planned)])
+        folder.claim([*RESULT_FILES, *files, *map(fit_file, planned), *(e["file"] for e in mixture_entries)])
         if progress:
             for text in (*(description.short() for description in descriptions), *advice(planned, battery)):
                 say(text)
@@ -221,12 +228,13 @@ def analyze(
             "trials": files,
             "versions": versions(),
             "fits": [_entry(job) for job in planned],
+            "mixtures": mixture_entries,
             # File -> the fingerprint of the fit that it holds.
             "saved": folder.run.get("saved", {}),
         }
         for name, part in zip(files, battery.parts, strict=True):
             folder.write(name, partial(save_trials, part))
-        return _run(JobRunner(folder, battery, planned, progress), workers, progress)
+        return _run(JobRunner(folder, battery, planned, progress), workers, progress, mixtures)
 
 
 def _trial_files(folder: Folder) -> list[str]:
@@ -298,7 +306,9 @@ def rebuild(path: str | PathLike[str], jobs: int | None = None, progress: bool =
         return _run(runner, Workers(jobs), progress)
 
 
-def _run(runner: JobRunner, workers: Workers, progress: bool) -> Analysis:
+def _run(
+    runner: JobRunner, workers: Workers, progress: bool, mixtures: Sequence[MixtureJob] = ()
+) -> Analysis:
     from bayes_dl.report import answer_in_words, render  # imports matplotlib
 
     def write(name: str, content: bytes) -> None:
@@ -306,8 +316,13 @@ def _run(runner: JobRunner, workers: Workers, progress: bool) -> Analysis:
 
     with progress_bar("analyze", progress) as report:
         runner.run(workers, report)
+        folder = runner.folder
+        of_mixtures, doubts = run_mixtures(folder, mixtures, workers, report)
+        runner.gaps += doubts
+        for name, table in of_mixtures.items():
+            folder.write_table(name, table)
         report("writing the report", 1)
-        tables, folder = runner.tables(), runner.folder
+        tables = runner.tables() | of_mixtures
         folder.settle()
         known, files = folder.warnings, render(tables, runner.context(tables))
         for name, content in files.items():

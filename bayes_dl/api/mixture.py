@@ -11,6 +11,7 @@ from bayes_dl.api.display import Result, draw, flagged, table, warn
 from bayes_dl.api.model import ModelSources, definitions
 from bayes_dl.data.trials import Trials
 from bayes_dl.engine.cache import make_pytensor_importable, without_c_compiler
+from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.interface import settle_engine
 from bayes_dl.errors import InputError, count
 from bayes_dl.evaluation.estimates.mixture import guessing, mixture_tables, sentences
@@ -24,7 +25,6 @@ from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.inference.seeds import settle_seed
 from bayes_dl.inference.tree import labelled_blocks
 from bayes_dl.inference.workers import Workers
-from bayes_dl.modelling.parameter import Priors
 
 
 class MixtureFit(Result):
@@ -43,7 +43,7 @@ class MixtureFit(Result):
     )
 
     def __init__(self, record: MixtureRecord) -> None:
-        super().__init__(mixture_tables(record), record.warnings)
+        super().__init__(mixture_tables(record), mixture_warnings(record))
         self._record = record
 
     @property
@@ -96,24 +96,20 @@ class MixtureFit(Result):
         yield "Beside each model alone (delta is the mixture's lead):"
         yield self.evidence.drop(columns=["task", "elpd_mcse", "warning"])
         yield from sentences(self._tables)[1:]
-        yield from flagged(mixture_warnings(self._record))
+        yield from flagged(self.warnings)
 
 
 def mixture_warnings(record: MixtureRecord) -> list[str]:
-    """About the mixture, and about each evidence beside it."""
-    found = {label: own["warning"] for label, own in record.scores.items() if own["warning"]}
-    unsaid = [text for text in record.warnings if text not in " ".join(found.values())]
-    return [*unsaid, *(f"{label}: {text}" for label, text in found.items())]
+    """About the mixture and its evidence, and about each model beside it."""
+    return [f"{label}: {own['warning']}" for label, own in record.scores.items() if own["warning"]]
 
 
 def _is_guess(model: object) -> bool:
     return isinstance(model, str) and model.lower() == GUESS
 
 
-def pose_mixture(
-    trials: Trials, models: ModelSources, seed: int, priors: Priors, population: str
-) -> tuple[dict[str, Problem], bool]:
-    """Each model's problem by label, and whether `guess` is among them."""
+def mixture_models(models: ModelSources) -> tuple[dict[str, Definition], bool]:
+    """Those with parameters by label, and whether `guess` is among them."""
     real: Any
     if isinstance(models, Mapping):
         given, real = list(models.values()), {label: m for label, m in models.items() if not _is_guess(m)}
@@ -127,22 +123,18 @@ def pose_mixture(
     fingerprints = [{**definition.to_json(), "name": ""} for definition in chosen.values()]
     if any(fingerprints.count(own) > 1 for own in fingerprints):
         raise InputError("A mixture cannot tell two copies of one model apart. Give them different priors.")
-    problems = {}
-    for label, definition in chosen.items():
-        own = (
-            {n: v for n, v in priors.items() if n in definition.declared}
-            if isinstance(priors, Mapping)
-            else priors
-        )
-        problems[label] = pose(
-            definition, trials, method="hierarchical", seed=seed, priors=own, population=population
-        )
-    return problems, guess
+    return chosen, guess
 
 
 def mixture_of(
-    alone: Mapping[str, FitRecord], guess: bool, workers: Workers, report: Report
+    models: Mapping[str, Problem | FitRecord], guess: bool, workers: Workers, report: Report
 ) -> MixtureRecord:
+    """The mixture starts from each model's fit to everyone, which is made here unless it is given."""
+    no_maxima = pd.Series(dtype=float)
+    alone = {
+        label: solve(own, workers, report, no_maxima) if isinstance(own, Problem) else own
+        for label, own in models.items()
+    }
     return solve_mixture(alone, guessing(next(iter(alone.values())).problem, guess), workers.cores, report)
 
 
@@ -162,10 +154,12 @@ def fit_mixture(
             For other priors, give models from `get_model(..., priors=...)`.
         population: As for `fit`, for every model's population.
     """
-    workers, no_maxima = Workers(jobs), pd.Series(dtype=float)
-    problems, guess = pose_mixture(trials, models, settle_seed(seed), None, population)
+    (chosen, guess), workers, seed = mixture_models(models), Workers(jobs), settle_seed(seed)
+    problems = {
+        label: pose(definition, trials, method="hierarchical", seed=seed, population=population)
+        for label, definition in chosen.items()
+    }
     with progress_bar("mixture", progress) as report:
-        alone = {label: solve(problem, workers, report, no_maxima) for label, problem in problems.items()}
-        record = mixture_of(alone, guess, workers, report)
-    warn(record.warnings)
+        record = mixture_of(problems, guess, workers, report)
+    warn(mixture_warnings(record))
     return MixtureFit(record)

@@ -57,7 +57,7 @@ def groups_of(battery: Battery, by: str | None) -> dict[str | None, Battery]:
     return {level: Battery(tuple(parts)) for level, parts in groups.items()}
 
 
-def _runs_on(definition: Definition, trials: Trials) -> bool:
+def runs_on(definition: Definition, trials: Trials) -> bool:
     try:
         definition.check_runs_on(Layout.of(trials.paradigm))
     except InputError:
@@ -68,11 +68,11 @@ def _runs_on(definition: Definition, trials: Trials) -> bool:
 def models_by_task(battery: Battery, named: Mapping[str, Definition]) -> dict[str, Mapping[str, Definition]]:
     """A named model goes to every task that it runs on. With none named, each task gets its usual ones."""
     for definition in named.values():
-        if not any(_runs_on(definition, part) for part in battery.parts):
+        if not any(runs_on(definition, part) for part in battery.parts):
             definition.check_runs_on(Layout.of(battery.parts[0].paradigm))
     found: dict[str, Mapping[str, Definition]] = {}
     for part in battery.parts:
-        own = {label: definition for label, definition in named.items() if _runs_on(definition, part)}
+        own = {label: definition for label, definition in named.items() if runs_on(definition, part)}
         if named and not own:
             raise InputError(
                 f"None of the models ({listing(named)}) runs on {listing(part.tasks)}. Name one for it too: "
@@ -90,7 +90,7 @@ def targets_of(problem: Problem, cohort: Battery) -> tuple[Trials, ...]:
     return tuple(
         trials
         for trials in cohort.by_task().values()
-        if (for_anyone or people & set(trials.participants)) and _runs_on(problem.definition, trials)
+        if (for_anyone or people & set(trials.participants)) and runs_on(problem.definition, trials)
     )
 
 
@@ -114,6 +114,12 @@ def _for_model(formula: Formula, definition: Definition) -> Formula:
     if isinstance(formula, Mapping):
         return {name: text for name, text in formula.items() if name in definition.parameters} or None
     return formula
+
+
+def priors_for(priors: Any, definition: Definition) -> Any:
+    if isinstance(priors, Mapping):
+        return {name: prior for name, prior in priors.items() if name in definition.declared}
+    return priors
 
 
 def plan(
@@ -165,9 +171,7 @@ def plan(
                             method=method,
                             joint=kind,
                             sampler=sampler if sampler in SAMPLERS[method] else None,
-                            priors={n: v for n, v in priors.items() if n in definition.declared}
-                            if isinstance(priors, Mapping)
-                            else priors,
+                            priors=priors_for(priors, definition),
                             **layer,
                             **options,
                         )

@@ -22,6 +22,7 @@ from bayes_dl.evaluation.across_tasks.paper import agreement_table
 from bayes_dl.evaluation.criteria.comparison import COLUMNS as COMPARISON_COLUMNS
 from bayes_dl.evaluation.criteria.scores import Scores
 from bayes_dl.evaluation.criteria.thorough import without_extras
+from bayes_dl.evaluation.estimates import mixture
 from bayes_dl.evaluation.estimates.effects import COLUMNS as EFFECT_COLUMNS
 from bayes_dl.evaluation.estimates.groups import Grouping, grouping, groupings
 from bayes_dl.evaluation.estimates.summaries import POPULATION_COLUMNS
@@ -106,6 +107,7 @@ TABLES = (
     "behaviour_blocks",
     "behaviour_decks",
     "behaviour_tests",
+    *mixture.TABLES,
 )
 
 

@@ -83,6 +83,10 @@ def analyze(
     spread: Annotated[
         list[str] | None, Option(metavar="F", help="Covariates for how much people differ, as for --formula.")
     ] = None,
+    mixture: Annotated[
+        list[str] | None,
+        Option(metavar="NAME,...", help="Also fit a mixture of these models, such as ev,pvl_decay,guess."),
+    ] = None,
     engine: Annotated[str, Option(metavar="NAME", help="fused or scan.")] = "fused",
     sampler: Annotated[str | None, Option(metavar="NAME", help="nuts, in place of smc and marginal.")] = None,
     scheduler: o.Scheduler = None,
@@ -103,6 +107,7 @@ def analyze(
         "by": by,
         "joint": joint,
         "population": population,
+        "mixture": [name.strip() for text in mixture or () for name in text.split(",")] or None,
         "engine": engine,
         "sampler": sampler,
     }

@@ -15,6 +15,7 @@ from bayes_dl.data.design import Design
 from bayes_dl.data.trials import Doubt, Trials
 from bayes_dl.engine.definition import Definition
 from bayes_dl.errors import InputError
+from bayes_dl.inference.mixture import MIXTURE
 from bayes_dl.inference.netcdf import read_tree, write_tree
 from bayes_dl.inference.record import FitRecord, Problem, Settings
 from bayes_dl.inference.tree import DRAW, to_tree
@@ -149,6 +150,8 @@ def settings_from_json(stored: Mapping[str, Any]) -> Settings:
 
 
 def unpack_record(tree: xr.DataTree, header: Mapping[str, Any]) -> FitRecord:
+    if MIXTURE in header:
+        raise InputError("This file holds a mixture of models, and the fit of one model is needed here.")
     if "reference" in header:
         raise InputError("That file is a reference, which holds no trials. Open it with load_reference.")
     settings = settings_from_json(header["settings"])

@@ -16,6 +16,7 @@ from bayes_dl.modelling.parameter import prior_of
 from bayes_dl.report.blocks import Paragraph
 from bayes_dl.report.generalization_answer import LEVEL, transfers
 from bayes_dl.report.phrases import joined, on_tasks
+from bayes_dl.report.populations import population_methods
 from bayes_dl.report.study import Study
 
 GENERALIZATION_PAPER = (
@@ -41,7 +42,7 @@ CRITERIA = {
     "bic": "AIC and BIC, summed over the participants' maximum likelihoods",
 }
 JOINTS = {
-    "correlated": "with a shift and a correlation (uniform prior) between tasks for each parameter",
+    "correlated": "with shifts and correlations (uniform prior) between tasks for each parameter",
     "shared": "with one set of parameters per person",
 }
 
@@ -169,7 +170,8 @@ def _hierarchical(study: Study, settings: Mapping[str, Any]) -> Iterator[str]:
             "sum-to-zero contrasts. Bayes factors for effects are Savage-Dickey ratios."
         )
     if joint := study.run["joint"]:
-        yield f"The two tasks were also fitted together, {JOINTS[joint]}."
+        yield f"The tasks were also fitted together, {JOINTS[joint]}."
+    yield from population_methods(study)
     yield f"We ran {CHAINS} chains of {SAMPLERS['hierarchical', settings['sampler']]}."
     if study.draws.get("hierarchical"):
         yield f"After warm-up, we kept {_draws(study, 'hierarchical')} draws per chain."

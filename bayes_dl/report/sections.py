@@ -23,6 +23,7 @@ from bayes_dl.report.groups import tables as group_tables
 from bayes_dl.report.groups.answer import effect_sentences
 from bayes_dl.report.methods import GENERALIZATION_PAPER, methods
 from bayes_dl.report.phrases import METHOD_NAMES, in_group, joined, on_tasks, task_name
+from bayes_dl.report.populations import mixture_answer, mixture_section
 from bayes_dl.report.study import Study, leading
 
 WARNINGS_ON_TOP = 6
@@ -69,6 +70,7 @@ def sections(study: Study) -> list[Section]:
             *model_tables.selection(study),
             *model_tables.assignments(assigned),
         ],
+        ("mixture", "A mixture of models"): mixture_section(study),
         ("parameters", "Parameters"): [
             *charts.parameters(study),
             *charts.population(study),
@@ -106,6 +108,7 @@ def short_answer(study: Study) -> list[str]:
     return [
         *([f"{p.lead} {p.text}" for p in fits] or ["No fit gave a result."]),
         *(f"{p.lead} {p.text}" for p in effect_sentences(study)),
+        *mixture_answer(study),
         *map(rule_sentence, split(study["families"], "group", "task")),
         *(f"{p.lead} {p.text}" for p in (*predictions, *carry_over_sentences(study))),
     ]
@@ -122,6 +125,7 @@ def _answer(study: Study) -> list[Block]:
         *_bullets("Which model fits", [*fits] or ["No fit gave a result."]),
         *_bullets("Which effects are clear", effect_sentences(study)),
         *charts.comparison(study),
+        *_bullets("Whether people follow different models", mixture_answer(study)),
         *_bullets(
             "Which rules the evidence favours",
             [rule_sentence(r) for r in split(study["families"], "group", "task")],

@@ -113,7 +113,9 @@ def solve_mixture(
             "warning": "",
         }
     if rhat.max() > APART_RHAT or _below_its_floor(scores, len(first.trials.participants)):
-        scores[MIXTURE] = _withheld("the chains have not found all the ways to divide people", found.elpd)
+        scores[MIXTURE] = _withheld(
+            "the chains have not found all the ways to divide people", found.elpd, warnings
+        )
 
     people = pd.DataFrame({"warning": ""}, index=pd.Index(first.trials.participants, name="participant"))
     records = {
@@ -161,7 +163,7 @@ def _scores(
     totals: Mapping[str, float], elpd: Array, pareto_k: Array, warnings: Sequence[str]
 ) -> dict[str, Any]:
     if is_useless(totals):
-        return _withheld("it could not be computed reliably", elpd)
+        return _withheld("it could not be computed reliably", elpd, warnings)
     doubts = list(warnings)
     if is_doubtful(totals):
         doubts.append(DOUBTFUL)
@@ -179,13 +181,13 @@ def _scores(
     }
 
 
-def _withheld(reason: str, elpd: Array) -> dict[str, Any]:
+def _withheld(reason: str, elpd: Array, warnings: Sequence[str]) -> dict[str, Any]:
     return {
         "log_evidence": math.nan,
         "mcse": math.nan,
         "elpd": [math.nan] * len(elpd),
         "elpd_mcse": math.nan,
-        "warning": f"Not given: {reason}.",
+        "warning": " ".join([*warnings, f"No evidence is given: {reason}."]),
     }
 
 
