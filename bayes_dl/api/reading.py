@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -20,6 +21,7 @@ from bayes_dl.data.reading.step4_doubts import doubts
 from bayes_dl.data.text import printable
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError, ResultWarning, listing, unknown
+from bayes_dl.modelling.card import names_in
 from bayes_dl.modelling.paradigm import MAX_OPTIONS, Paradigm
 from bayes_dl.paradigms import find_paradigm
 from bayes_dl.paradigms.conventions import conventions_of, rivals_of
@@ -45,7 +47,8 @@ def read(
 
     Args:
         source: A file, a folder, a DataFrame, a list of those, or a dict from labels to any of those.
-        paradigm: The kind of task, by name ("gambling" by default), or a `Paradigm` of your own.
+        paradigm: The kind of task, by name ("gambling" by default), or a `Paradigm` of your own, as
+            itself or as "mine.py:NAME".
         columns: Role -> column, where names are unknown or ambiguous. A column is a name, a position from 1,
             several names joined by "+", or None if no column has the role. The roles are participant, task,
             session, block, afresh, trial, and the paradigm's columns.
@@ -63,6 +66,7 @@ def read(
         InputError: The input is damaged or could mean two things. The message says where, and what to do.
     """
     try:
+        paradigm = _from_file(paradigm)
         chosen = find_paradigm(paradigm)
         conventions = conventions_of(_showing(chosen, shown), columns)
         if not _set_options(conventions, decks, options) and not isinstance(paradigm, Paradigm):
@@ -108,6 +112,16 @@ def fetch(name: str, *, folder: str | PathLike[str] | None = None) -> Trials:
     if data_set.groups:
         return read({group: place / file for group, file in data_set.groups.items()}, label="group")
     return read([place / file for file in sorted(data_set.files, key=lambda file: (len(file), file))])
+
+
+def _from_file(paradigm: str | Paradigm | None) -> str | Paradigm | None:
+    file, _, name = str(paradigm).rpartition(":")
+    if not isinstance(paradigm, str) or not file.lower().endswith(".py"):
+        return paradigm
+    known = {label: value for label, value in names_in(Path(file)).items() if isinstance(value, Paradigm)}
+    if name not in known:
+        raise unknown(f"paradigm in {file},", name, known)
+    return known[name]
 
 
 def _showing(paradigm: Paradigm, shown: Any) -> Paradigm:

@@ -80,7 +80,19 @@ class Arrays:
         if all(map(is_constant, arguments)):
             with np.errstate(all="ignore"):
                 return np.asarray(OPERATIONS[name].numpy(*arguments), dtype=float)
+        if name in ("eq", "neq"):
+            self._check_label(*arguments)
+            self._check_label(*reversed(arguments))
         return self._elementwise(name, arguments)
+
+    def _check_label(self, column: Value, other: Value) -> None:
+        """A comparison with a label that the column cannot hold would silently never be true."""
+        name, size = self.labelled.get(id(column), ("", 0))
+        if size and is_constant(other) and other.size and not np.isin(other, range(size)).any():
+            raise InputError(
+                f"It compares {name!r} with {other.flat[0]:g}, which that column never is. Models see its "
+                f"{size} labels as 0 to {size - 1}."
+            )
 
     def _common_shape(self, *shapes: Shape) -> Shape:
         try:

@@ -76,13 +76,11 @@ class Definition:
                     f"Parameter {name!r}: text ties it to another, but {other!r} is no free parameter. "
                     "To merge several under a new name, tie them all to it."
                 )
-        declared = {
-            ties.get(name, name): parameter for name, parameter in reversed(list(self.declared.items()))
-        }
-        traced = self.traced.tying(ties)
-        return replace(
-            self, traced=traced, declared={n: self.declared.get(n, declared[n]) for n in traced.parameters}
-        )
+        traced, declared = self.traced.tying(ties), dict(self.declared)
+        for new in set(ties.values()) - set(declared):
+            merged = [parameter for name, parameter in self.declared.items() if ties.get(name) == new]
+            declared[new] = replace(merged[0], meaning=" and ".join(p.meaning for p in merged))
+        return replace(self, traced=traced, declared={name: declared[name] for name in traced.parameters})
 
     def with_priors(self, priors: Priors) -> "Definition":
         """In a mapping, a parameter whose value is another's name is tied to it."""

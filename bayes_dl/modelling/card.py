@@ -102,6 +102,14 @@ def find_card(name: str | Path) -> Card:
     )
 
 
+def names_in(file: Path) -> dict[str, Any]:
+    """What a user's Python file defines."""
+    try:
+        return runpy.run_path(str(file))
+    except Exception as error:
+        raise InputError(f"Cannot run {file.name}: {type(error).__name__}: {error}") from error
+
+
 def find_part[T](part: Any, kind: type[T], folder: Path, built_in: Callable[[], Iterable[ModuleType]]) -> T:
     """A rule or an agent given as itself, by a built-in's name, or as 'file.py:ClassName' in the folder."""
     word = kind.__name__.lower()
@@ -112,13 +120,7 @@ def find_part[T](part: Any, kind: type[T], folder: Path, built_in: Callable[[], 
     if not isinstance(part, str):
         raise InputError(f"Expected a name or a subclass of bayes_dl.{kind.__name__}, not {part!r}.")
     file, _, name = part.rpartition(":")
-    if file:
-        try:
-            namespaces = [runpy.run_path(str(folder / file))]
-        except Exception as error:
-            raise InputError(f"Cannot run {file}: {type(error).__name__}: {error}") from error
-    else:
-        namespaces = [vars(module) for module in built_in()]
+    namespaces = [names_in(folder / file)] if file else [vars(module) for module in built_in()]
     known = {
         label: value
         for namespace in namespaces

@@ -280,6 +280,27 @@ def test_mistakes_in_a_task_are_named(play, message):
         bdl.simulate(Worker, EFFORT.task(play, n_trials=5), seed=0)
 
 
+def test_a_comparison_with_a_label_that_cannot_occur_is_refused(effort):
+    class CountsFromOne(Worker):
+        def step(self, p, state, trial):
+            return super().step(p | {"z": p["z"] * (trial.observe("cue") == 3)}, state, trial)
+
+    with pytest.raises(bdl.InputError, match=r"compares 'cue' with 3.* as 0 to 2"):
+        bdl.fit(effort, CountsFromOne, method="mle")
+
+
+def test_an_own_paradigm_is_found_in_its_file(tmp_path):
+    (file := tmp_path / "mine.py").write_text(
+        "from bayes_dl import Paradigm as P\nflip = P('flip', {'side': P.choice(2), 'won': P.outcome(2)})"
+    )
+    frame = pd.DataFrame({"participant": "a", "side": [1, 2, 2], "won": [2, 1, 2]})
+    assert bdl.read(frame, paradigm=f"{file}:flip").paradigm.name == "flip"
+    with pytest.raises(bdl.InputError, match="Did you mean 'flip'"):
+        bdl.read(frame, paradigm=f"{file}:flop")
+    with pytest.raises(bdl.InputError, match=r"empty cell.* Fill it in"):
+        bdl.read(frame.assign(won=[2, None, 1]), paradigm=f"{file}:flip")
+
+
 def logits(formula):
     return learner(lambda p, v, trial: {"logits": p["beta"] * formula(v, trial)})
 

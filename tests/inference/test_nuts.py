@@ -83,7 +83,7 @@ def test_chains_that_run_on_give_the_draws_of_one_long_run(fits):
 @pytest.mark.slow
 @pytest.mark.parametrize("model", bdl.AHN_2008)
 def test_nuts_on_the_scan_agrees_with_the_default_sampler(igt, model):
-    trials = igt.select(participant=igt.participants[:3])
+    trials = bdl.read(igt.select(participant=igt.participants[:4]).to_frame().query("trial <= 25"), scale=1)
     means, errors = [], []
     for options in ({"engine": "scan", "sampler": "nuts", "tune": 250, "draws": 250}, {"draws": 1000}):
         posterior = bdl.fit(trials, model, seed=1, jobs=1, **options).tree["posterior"]

@@ -231,10 +231,13 @@ class Coder:
         valid = f"They are {listing(self.given or self.labels, MAX_OPTIONS)}"
         if self.counts:
             valid = f"They are A to {ascii_uppercase[top - 1]}, 1 to {top} or 0 to {top - 1}"
-        advice = ""
         if is_blank(strange[0]):
-            advice = self._if_blank(part)
-        elif len(strange) == 1 and self.kind == "choice" and len(codes) > 2:
+            return InputError(
+                f"{part.sheet.place(*cell)}: the {self.word} is an empty cell. {valid}. Fill it in, also on "
+                f"trials where it does not matter.{self._if_blank(part)}"
+            )
+        advice = ""
+        if len(strange) == 1 and self.kind == "choice" and len(codes) > 2:
             advice = f" {if_missed(shell_word(strange[0]))}"
         if self.counts and min(codes.values()) <= 1:
             advice += self._more(max(codes.values()))
