@@ -45,21 +45,28 @@ nav:
   - Start:
       - index.md
       - install.md
+      - first-analysis.md
   - Guides:
-      - criteria.md
+      - which-model.md
       - groups.md
       - generalization.md
+      - retest.md
+      - battery.md
       - planning.md
       - simulation.md
       - one-person.md
-      - battery.md
+      - regressors.md
       - own-models.md
+      - own-tasks.md
       - pymc.md
       - hbayesdm.md
+      - warnings.md
   - Reference:
       - data.md
       - models.md
       - fitting.md
+      - criteria.md
+      - tasks.md
       - command-line.md
       - results.md
       - report.md
@@ -83,7 +90,10 @@ nav:
       - notebooks/teaching/
   - How it works:
       - samplers.md
+      - evidence.md
+      - predictions.md
       - validation.md
       - replication.md
       - performance.md
       - architecture.md
+      - manual.md
