@@ -51,6 +51,7 @@ nav:
       - groups.md
       - generalization.md
       - retest.md
+      - populations.md
       - battery.md
       - planning.md
       - simulation.md
