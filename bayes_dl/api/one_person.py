@@ -81,13 +81,14 @@ class Tracker(Printable):
             candidates: A table or a list of dicts, with the columns that are shown before the choice.
         """
         if isinstance(candidates, pd.DataFrame):
-            candidates = candidates.to_dict("records")  # type: ignore[assignment]
+            candidates = candidates.to_dict("records")
         offers = list(candidates) if isinstance(candidates, Iterable) else []
         forecast = self._filter.forecast(*self._live.offers(offers))
-        return dict(offers[int(tracking.information(forecast).argmax())])  # type: ignore[arg-type]
+        return dict(offers[int(tracking.information(forecast).argmax())])
 
     def _estimates(self) -> tuple[pd.DataFrame, list[str]]:
-        eta, size = self._filter.posterior(stream(self._seed, "track", len(self._filter)))
+        rng = stream(self._seed, "track", len(self._filter))
+        eta, size = self._filter.posterior(rng)
         doubts = list(self._cautions)
         if len(self._filter):
             run = self._filter.runs({name: values[None] for name, values in self._filter.history.items()})
@@ -96,7 +97,7 @@ class Tracker(Printable):
             doubts.append(
                 "This posterior is hard to follow, so its figures are rough. Use assess afterwards."
             )
-        return assessment.estimates(self._record.definition, self._prior, eta), doubts
+        return assessment.estimates(self._record.definition, self._prior, eta, rng), doubts
 
     @property
     def parameters(self) -> pd.DataFrame:
@@ -171,16 +172,14 @@ class ReferencePopulation(Printable):
             for position, (who, prior) in enumerate(
                 zip(runs.participants, record.priors(people, task), strict=True)
             ):
-                run = runs.take([position])
-                found = assessment.assess(
-                    record.definition, prior, run.in_model_units(record.scale), stream(seed, "assess", who)
-                )
+                run, rng = runs.take([position]), stream(seed, "assess", who)
+                found = assessment.assess(record.definition, prior, run.in_model_units(record.scale), rng)
                 doubts = [*found.doubts, *other_schedule(record.outlines[task], run)]
                 doubts += record.extrapolations(people.iloc[position])
                 for doubt in doubts:
                     whom.setdefault(doubt, []).append(who)
                 caveats = {"described": found.adequacy["described"], "warning": " ".join([*doubts, *general])}
-                rows.append(assessment.estimates(record.definition, prior, found.eta).assign(**caveats))
+                rows.append(assessment.estimates(record.definition, prior, found.eta, rng).assign(**caveats))
                 fits.append({"participant": who, **found.adequacy, **caveats})
                 report(who, (position + 1) / len(runs))
         estimates = pd.concat(rows, keys=runs.participants, names=["participant"]).reset_index("participant")

@@ -18,10 +18,17 @@ from bayes_dl.inference.seeds import settle_seed, stream
 from bayes_dl.paradigms.tasks import TaskSource, get_task
 from bayes_dl.prospective.people import People
 from bayes_dl.prospective.posteriors import BATCH
-from bayes_dl.prospective.power import STUDIES, Study, effect_power, latent_effect, model_power
+from bayes_dl.prospective.power import (
+    FEWEST_BATCHES,
+    STUDIES,
+    Study,
+    effect_power,
+    latent_effect,
+    model_power,
+)
 
 SIZES = (10, 20, 30, 50, 75, 100, 150, 200)
-FEWEST_PEOPLE, MOST_PEOPLE, FEWEST_BATCHES = 5, 100_000, 4
+FEWEST_PEOPLE, MOST_PEOPLE = 5, 100_000
 EFFECT_SCALES = ("latent", "natural")
 FINDING = {
     "groups": "a difference between two groups of n each",
@@ -88,7 +95,7 @@ def power(
     effect_scale: str = "latent",
     retest: float | None = None,
     population: Any = None,
-    simulated: int = 3000,
+    simulated: int = 5000,
     seed: int | None = None,
     progress: bool = True,
 ) -> Power:
@@ -107,7 +114,7 @@ def power(
         effect_scale: "latent", or "natural" for a difference of medians in the parameter's own units.
         retest: For visits, the correlation of people's true values. A correlated joint fit has its own.
         population: Each parameter's latent (mu, sigma), or a dict of those by model.
-        simulated: People simulated for each length and model. More make `se` smaller.
+        simulated: People simulated for each length. More make `se` smaller.
     """
     sources, sizes, seed = labelled(source), _numbers("n", n, FEWEST_PEOPLE), settle_seed(seed)
     if sizes[-1] > MOST_PEOPLE:

@@ -105,7 +105,7 @@ def power(
     retest: Annotated[float | None, Option(metavar="R", help="The correlation between visits.")] = None,
     population: Population = None,
     paradigm: o.Paradigm = None,
-    simulated: Simulated = 3000,
+    simulated: Simulated = 5000,
     seed: o.Seed = None,
     out: Out = None,
 ) -> None:

@@ -9,8 +9,8 @@ from bayes_dl.plots.colours import GREY, INK, series_style
 USUAL_POWER = 0.8
 
 
-def _legend(ax: Axes, **place: object) -> None:
-    for text in ax.legend(frameon=False, fontsize="small", **place).get_texts():
+def _legend(ax: Axes) -> None:
+    for text in ax.legend(frameon=False, fontsize="small").get_texts():
         text.set_parse_math(False)
 
 
@@ -23,7 +23,7 @@ def power(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
             ax.errorbar(own["n"], own["power"], 2 * own["se"], label=label, **style)
         reference(ax, y=USUAL_POWER)
         picked = "model" in rows
-        ax.set(xlabel="People (in each group)" if not picked else "People", ylim=(0, 1.02))
+        ax.set(xlabel="People" if picked else "People (for groups, in each)", ylim=(0, 1.02))
         ax.set_ylabel("Chance of picking it, if true" if picked else "Chance of finding the effect")
         _legend(ax)
 

@@ -26,18 +26,22 @@ BEYOND_GUESSING = 20
 SLACK = 3
 
 
-def percentiles(prior: Mixture, eta: Array) -> Array:
-    """The percentage of the reference that lies below each of eta (latent, point), row by row."""
+def percentiles(prior: Mixture, eta: Array, rng: np.random.Generator) -> Array:
+    """For each draw of eta (latent, draw): the percentage of the population below it, row by row.
+
+    Each is paired with a draw of the population, so that their spread includes what the reference leaves
+    uncertain. Their mean is the percentile in the posterior predictive.
+    """
+    population = prior.components_of(eta, rng)
     sds = np.sqrt(np.diagonal(prior.covariances, axis1=1, axis2=2))
-    below = special.ndtr((eta - prior.means[:, :, None]) / sds[:, :, None])
-    return 100 * np.tensordot(prior.weights, below, 1)
+    return np.asarray(100 * special.ndtr((eta - prior.means[population].T) / sds[population].T))
 
 
-def estimates(definition: Definition, prior: Mixture, eta: Array) -> pd.DataFrame:
+def estimates(definition: Definition, prior: Mixture, eta: Array, rng: np.random.Generator) -> pd.DataFrame:
     """A row for each parameter, from equally weighted draws (latent, draw)."""
     theta = natural(list(definition.parameters.values()), eta)
     lower, upper = np.quantile(theta, INTERVAL, axis=1)
-    median, lowest, highest = percentiles(prior, np.quantile(eta, (0.5, *INTERVAL), axis=1).T).T
+    median, lowest, highest = np.quantile(percentiles(prior, eta, rng), (0.5, *INTERVAL), axis=1)
     return pd.DataFrame(
         {
             "parameter": list(definition.parameters),

@@ -56,12 +56,6 @@ class Posteriors:
         """Two estimates of the same posteriors, with independent errors."""
         return tuple(Posteriors(self.eta[:, i::2], self.log_weights[:, i::2]) for i in (0, 1))
 
-    def resampled(self, size: int, rng: np.random.Generator) -> Array:
-        """(latent, size, person), equally weighted."""
-        reached = normalised(self.log_weights).cumsum(axis=1)[:, None, :-1]
-        marks = (np.arange(size) + rng.random((len(reached), 1))) / size
-        return np.take_along_axis(self.eta, (reached < marks[:, :, None]).sum(axis=2).T[None], axis=1)
-
 
 def posteriors(
     definition: Definition,

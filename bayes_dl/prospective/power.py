@@ -13,7 +13,7 @@ import numpy as np
 from scipy import stats
 
 from bayes_dl.arrays import Array
-from bayes_dl.engine.latent import LatentLikelihood, latent_of, natural
+from bayes_dl.engine.latent import latent_of, natural
 from bayes_dl.engine.priors import centre_and_sd
 from bayes_dl.errors import InputError
 from bayes_dl.modelling.parameter import prior_of
@@ -22,8 +22,11 @@ from bayes_dl.prospective.people import People, drawn
 from bayes_dl.prospective.posteriors import BATCH, Posteriors, doubts, posteriors, under_own_prior
 
 STUDIES = ("groups", "slope", "visits")
-GRADIENT_POINTS = 24
-RESAMPLED_STUDIES = 1000
+RESAMPLED_STUDIES, FEWEST_BATCHES = 1000, 4
+# Where information differs by this factor across an effect, the posterior is far from normal.
+UNEVEN = 3
+# Below this share of what an exact measurement gives, a batch's information is lost in its noise.
+LEAST_SHARE = 0.02
 # Stands for the log evidence of a model that gives someone's choices no probability.
 RULED_OUT = 1e6
 
@@ -83,23 +86,31 @@ def latent_effect(people: People, differences: Array) -> Array:
     return np.where(differences == 0, 0, (latent_of(list(parameters.values()), moved) - mu)[:, 0])
 
 
-def _batches(people: People, simulated: int) -> Array:
-    """The population's draw for each batch of people. Their differences give the standard error."""
-    return np.linspace(0, len(people.latent.means) - 1, math.ceil(simulated / BATCH)).astype(int)
+def _batches(people: People, simulated: int, rows: Array | slice = slice(None)) -> Array:
+    """The population's draw for each batch of people.
+
+    They are spaced evenly by the spread of these parameters, since power depends on that most.
+    """
+    spread = np.log(np.diagonal(people.latent.covariances, axis1=1, axis2=2))[:, rows].sum(axis=1)
+    size = max(FEWEST_BATCHES, math.ceil(simulated / BATCH))
+    return np.argsort(spread)[((np.arange(size) + 0.5) / size * len(spread)).astype(int)]
 
 
-def _mean_and_error(by_batch: Array) -> dict[str, float]:
-    return {"power": float(by_batch.mean()), "se": float(stats.sem(by_batch))}
+def _error(by_batch: Array) -> float:
+    """The standard error of their mean, from differences between neighbours, as suits a stratified sample."""
+    return math.sqrt(np.square(np.diff(by_batch)).mean() / 2 / len(by_batch))
 
 
 def _information(
     people: People, study: Study, draw: int, task: Task, rng: np.random.Generator
-) -> tuple[Array, Posteriors]:
+) -> tuple[Array, Array, Posteriors]:
     """One person's Fisher information about (mu, effect): the covariance of the scores.
 
-    The score of a person's latent mean is the posterior mean of precision @ (eta - centre), and equally of
-    the likelihood's gradient. The first is noisy where the data say little and the second where they say
-    much, so they are blended. The product of two independent estimates has no bias from that noise.
+    The score of a person's latent mean is precision @ (posterior mean - centre). The product of two
+    independent estimates of it has no bias from their noise. The posterior mean of the likelihood's gradient
+    is the same in theory, but is ruled by rare huge values where the likelihood has cliffs.
+
+    Also returned: (side, parameter), the information at the low and at the high values of the covariate.
     """
     x, covariance, k = study.covariate(BATCH), study.covariance(people, draw), len(people.names)
     centre = np.vstack([people.latent.means[draw][:, None] + np.outer(study.effect, row) for row in x])
@@ -107,20 +118,17 @@ def _information(
     runs = people.play(eta, [task] * study.visits, rng)
     found = posteriors(people.definition, runs, centre, covariance, rng)
 
-    precision, likelihood = np.linalg.inv(covariance), LatentLikelihood(people.definition, runs)
-    apart = (eta - found.mean) @ (eta - found.mean).T / BATCH
-    unexplained = np.diag(precision @ apart).clip(0, 1)[:, None] ** 2
-    scores = []
+    scores, own = [], []
     for half in found.halves():
-        gradient = likelihood.gradient(half.resampled(GRADIENT_POINTS, rng))[1].mean(axis=1)
-        score = (1 - unexplained) * (precision @ (half.mean - centre)) + unexplained * gradient
-        by_visit = score.reshape(study.visits, k, BATCH)
+        by_visit = np.linalg.solve(covariance, half.mean - centre).reshape(study.visits, k, BATCH)
+        own.append(by_visit.swapaxes(1, 2))
         scores.append(np.vstack([by_visit.sum(axis=0), (by_visit * x[:, None]).sum(axis=0)]))
     product = scores[0] @ scores[1].T
     # Inverting a covariance of few people understates the information by this factor.
     information = (product + product.T) / 2 / (BATCH - 2 * k + 1)
     values, vectors = np.linalg.eigh(information)
-    return (vectors * values.clip(0)) @ vectors.T, found
+    sides = np.array([(own[0] * own[1])[side].mean(axis=0) for side in (x < x.mean(), x > x.mean())])
+    return (vectors * values.clip(0)) @ vectors.T, sides, found
 
 
 def _chance_of_finding(people: People, study: Study, information: Array, n: int) -> Array:
@@ -155,20 +163,41 @@ def effect_power(
     advance: Callable[[float], None],
 ) -> tuple[Rows, list[str]]:
     """A row for each size and parameter, and any doubts."""
-    draws, chances, poor = _batches(people, simulated), [], []
+    draws, chances, poor, sides = _batches(people, simulated, study.effect != 0), [], [], []
     for draw in draws:
-        information, found = _information(people, study, draw, task, rng)
+        information, by_side, found = _information(people, study, draw, task, rng)
+        sides.append(by_side)
         chances.append([_chance_of_finding(people, study, information, n) for n in sizes])
         poor.append(found.poor)
         advance(1 / len(draws))
+    by_batch: Array = np.array(chances)
     in_sds = study.effect / np.sqrt(np.diag(people.typical[1]))
     rows = [
-        {"n": n, "parameter": name, **_mean_and_error(np.array(chances)[:, i, j])}
+        {"n": n, "parameter": name, "power": by_batch[:, i, j].mean(), "se": _error(by_batch[:, i, j])}
         | {"effect": study.effect[j], "effect_in_sds": in_sds[j]}
         for j, name in enumerate(people.names)
         for i, n in enumerate(sizes)
     ]
-    return rows, doubts(poor, f"{people.definition.name} on {task.n_trials} trials")
+    cautions = _beyond_the_approximation(people, study, np.mean(sides, axis=0), task)
+    return rows, [*cautions, *doubts(poor, f"{people.definition.name} on {task.n_trials} trials")]
+
+
+def _beyond_the_approximation(people: People, study: Study, sides: Array, task: Task) -> list[str]:
+    worse, better = np.sort(sides, axis=0) * np.diag(people.typical[1])
+    found = []
+    for row in np.flatnonzero(study.effect):
+        if better[row] < LEAST_SHARE:
+            found.append(
+                f"{task.n_trials} trials say next to nothing about {people.names[row]}, so its power is "
+                "mostly simulation noise. Use a longer or another task."
+            )
+        elif better[row] > UNEVEN * worse[row]:
+            found.append(
+                f"That effect takes people to values of {people.names[row]} that {task.n_trials} trials "
+                "measure far better or worse, as at a ceiling. Its power is then rough, and likely too low. "
+                "Plan for a smaller effect."
+            )
+    return found
 
 
 def model_power(
@@ -182,7 +211,7 @@ def model_power(
     """A row for each size and true model: how often it has the highest sum of `individual` log evidences."""
     rows, poor = [], []
     for position, (label, people) in enumerate(candidates.items()):
-        draws, batches = _batches(people, simulated), []
+        draws, batches = _batches(people, simulated // len(candidates)), []
         for draw in draws:
             eta = drawn(people.latent.means[draw][:, None], people.latent.covariances[draw], BATCH, rng)
             (runs,) = people.play(eta, [task], rng)
@@ -194,7 +223,7 @@ def model_power(
         lead = evidence[:, [position]] - np.delete(evidence, position, axis=1)
         for n in sizes:
             power, rough = _wins(_without_batch_noise(lead), n, rng), _wins(lead, n, rng)
-            rows.append({"n": n, "model": label, "power": float(power.mean()), "se": float(stats.sem(rough))})
+            rows.append({"n": n, "model": label, "power": float(power.mean()), "se": _error(rough)})
     return rows, doubts(poor, f"On {task.n_trials} trials")
 
 

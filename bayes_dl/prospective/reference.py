@@ -15,6 +15,7 @@ from bayes_dl.data.trials import Trials, unscaled_runs
 from bayes_dl.engine.definition import Definition
 from bayes_dl.errors import InputError, listing
 from bayes_dl.inference import storage
+from bayes_dl.inference.mixture.storage import load_fit_or_mixture
 from bayes_dl.inference.netcdf import read_tree, write_tree
 from bayes_dl.inference.record import FitRecord, Settings, population_of
 from bayes_dl.modelling.paradigm import Paradigm
@@ -82,11 +83,13 @@ class ReferenceRecord:
 
     def task_for(self, name: str | None) -> str:
         """Which of the reference's tasks stands for the one of this name."""
-        if name not in self.outlines and len(self.outlines) > 1:
+        if name is not None and name in self.outlines:
+            return name
+        if len(self.outlines) > 1:
             raise InputError(
                 f"The reference has the tasks {listing(self.outlines)}. Say which is meant: task= (--task)."
             )
-        return name if name in self.outlines else next(iter(self.outlines))
+        return next(iter(self.outlines))
 
     def priors(self, covariates: pd.DataFrame, task: str) -> list[Mixture]:
         """Each person's latent values before their data: the posterior predictive at their covariates."""
@@ -145,4 +148,8 @@ def load_reference(path: str | PathLike[str]) -> ReferenceRecord:
             **header["reference"],
         )
 
-    return read_tree(path, build) or ReferenceRecord.of(storage.load_record(path))
+    if (reference := read_tree(path, build)) is not None:
+        return reference
+    if not isinstance(record := load_fit_or_mixture(path), FitRecord):
+        raise InputError(f"{path} is a mixture of models. A reference is a hierarchical fit of one.")
+    return ReferenceRecord.of(record)

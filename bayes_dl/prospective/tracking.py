@@ -25,7 +25,7 @@ POINTS, FORECAST_POINTS, FITTED_POINTS, COMPONENTS = 2048, 512, 768, 4
 # New points are drawn when the effective size has fallen to this share of what it was, or to FEWEST.
 DECLINE, FEWEST = 0.6, 250
 # Estimates are asked for less often than steps are taken, so they can afford to be more exact.
-ESTIMATE_POINTS, ESTIMATE_ESS, ESTIMATE_ROUNDS = 8192, 1500, 4
+ESTIMATE_POINTS, ESTIMATE_ESS, ESTIMATE_ROUNDS = 6144, 1500, 4
 
 type Steps = Mapping[str, Array]
 

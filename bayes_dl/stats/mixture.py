@@ -84,6 +84,11 @@ class Mixture:
         batches = (self._shares(_products(points[:, i : i + 2048])) for i in range(0, points.shape[1], 2048))
         return np.concatenate([np.log(shares.sum(axis=0)) + peak for shares, peak in batches])
 
+    def components_of(self, points: Array, rng: np.random.Generator) -> Array:
+        """For each point, a draw of the component that it came from."""
+        reached = self._shares(_products(points))[0].cumsum(axis=0)
+        return np.asarray((reached < rng.random(points.shape[1]) * reached[-1]).sum(axis=0))
+
     def sample(self, size: int, rng: np.random.Generator) -> Array:
         points = rng.standard_normal((self.means.shape[1], size))
         ends = np.cumsum(rng.multinomial(size, self.weights))

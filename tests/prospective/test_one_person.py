@@ -36,11 +36,16 @@ def fit(people):
     return bdl.fit(read(people[48:]), d.model(), formula="~ group", jobs=1, **QUIET)
 
 
-def prior_on_grid(fit, group):
+def populations(fit, group):
+    """(grid, draw): the density of each draw of the population, and its share below each point."""
     draws = fit.tree["posterior"]
     mu, effect, sigma = (draws[name].to_numpy().ravel() for name in ("mu", "effect", "sigma"))
-    centre = mu + effect * {"control": -1, "patient": 1}[group] / np.sqrt(2)
-    return stats.norm.pdf(d.GRID[:, None], centre, sigma).mean(axis=1) * (d.GRID[1] - d.GRID[0])
+    normal = stats.norm(mu + effect * {"control": -1, "patient": 1}[group] / np.sqrt(2), sigma)
+    return normal.pdf(d.GRID[:, None]), normal.cdf(d.GRID[:, None])
+
+
+def prior_on_grid(fit, group):
+    return populations(fit, group)[0].mean(axis=1) * (d.GRID[1] - d.GRID[0])
 
 
 def likelihood_on_grid(run):
@@ -48,13 +53,15 @@ def likelihood_on_grid(run):
     return np.where(run["choice"] == "later", chances, 1 - chances).prod(axis=1)
 
 
-def assert_as_on_grid(row, prior, likelihood):
+def assert_as_on_grid(row, fit, group, likelihood):
+    prior, (density, below) = prior_on_grid(fit, group), populations(fit, group)
     posterior = prior * likelihood / (prior @ likelihood)
     k, middles = special.ndtr(d.GRID), posterior.cumsum() - posterior / 2
     sd = np.sqrt(posterior @ k**2 - (posterior @ k) ** 2)
     assert row["estimate"] == pytest.approx(posterior @ k, abs=0.1 * sd)
     assert [row["lower"], row["upper"]] == pytest.approx(np.interp([0.025, 0.975], middles, k), abs=0.3 * sd)
-    ranks = np.interp([0.5, 0.025, 0.975], middles, 100 * (prior.cumsum() - prior / 2))
+    mass, edges = np.histogram(100 * below, 1000, (0, 100), weights=density * likelihood[:, None])
+    ranks = np.interp([0.5, 0.025, 0.975], mass.cumsum() / mass.sum(), edges[1:])
     assert row[["percentile", "percentile_lower", "percentile_upper"]].tolist() == pytest.approx(
         ranks, abs=2.5
     )
@@ -64,9 +71,9 @@ def assert_as_on_grid(row, prior, likelihood):
 def test_an_assessment_is_that_of_a_grid(fit, people, against):
     found = fit.assess(read(people[:48]), covariates=against and {"group": against}, **QUIET)
     for position, (_, run) in enumerate(people[:48].groupby("participant")):
-        prior, likelihood = prior_on_grid(fit, against or run["group"].iloc[0]), likelihood_on_grid(run)
-        assert_as_on_grid(found.table.iloc[position], prior, likelihood)
-        beyond_guessing = np.log(prior @ likelihood) + 24 * np.log(2)
+        group, likelihood = against or run["group"].iloc[0], likelihood_on_grid(run)
+        assert_as_on_grid(found.table.iloc[position], fit, group, likelihood)
+        beyond_guessing = np.log(prior_on_grid(fit, group) @ likelihood) + 24 * np.log(2)
         assert found.participants["log_bf_guessing"][position] == pytest.approx(beyond_guessing, abs=0.1)
     assert "no diagnosis" in repr(found)
     assert len(found.plot().figure.axes) == 3
@@ -86,7 +93,7 @@ def test_tracking_predicts_updates_and_picks_offers_as_a_grid_does(fit, people):
         picked = (candidates == pd.Series(tracker.best_offer(candidates))).all(axis=1)
         assert gains[picked].max() > 0.93 * gains.max()
         tracker.observe(**offer, choice=people["choice"][trial])
-    assert_as_on_grid(tracker.parameters.iloc[0], prior, likelihood_on_grid(people[:24]))
+    assert_as_on_grid(tracker.parameters.iloc[0], fit, "control", likelihood_on_grid(people[:24]))
 
 
 def test_a_learners_next_choice_is_predicted_as_on_a_grid(fits, igt):

@@ -62,6 +62,30 @@ def test_no_effect_is_found_at_the_nominal_rate():
     assert table["power"].to_numpy() == pytest.approx(0.05, abs=0.002)
 
 
+def test_an_effect_that_reaches_a_ceiling_is_warned_of():
+    with pytest.warns(bdl.ResultWarning, match="as at a ceiling"):
+        bdl.power(
+            d.model(), population=d.POPULATION, effect={"k": 3}, task=d.task(8), simulated=1000, **QUIET
+        )
+
+
+def test_a_parameter_that_the_task_cannot_measure_is_warned_of():
+    with pytest.warns(bdl.ResultWarning, match="next to nothing about k"):
+        bdl.power(d.model(beta=0.01), population=d.POPULATION, effect={"k": 0.2}, task=d.task(4), **QUIET)
+
+
+def test_cliffs_in_the_likelihood_leave_it_close_to_an_attenuated_t_test():
+    """Large amounts under the decay rule make some people's choices turn abruptly with alpha."""
+    task = bdl.get_task({"A": [-12.5] * 4 + [1], "B": [-0.75, 4.75], "C": [-0.25] * 4 + [2.75]}, n_trials=50)
+    model = bdl.get_model("pvl_decay", priors={"lambda": 1, "A": 0.9, "alpha": {"effect": 10}})
+    options = {"population": {"alpha": (-1.8, 1.3), "c": (-1.7, 0.5)}, "simulated": 2500, **QUIET}
+    explained = bdl.design(model, tasks=[task], **options).table.set_index("parameter")["explained"]["alpha"]
+    found = bdl.power(model, task=task, effect={"alpha": 0.2}, n=1000, **options).table.iloc[0]
+    assert found["se"] < 0.02
+    # The t test is only near, since it takes everyone as equally well measured.
+    assert found["power"] == pytest.approx(t_test(0.2 / 1.3 * np.sqrt(explained * 1000 / 2), 1998), abs=0.1)
+
+
 def test_a_natural_effect_is_a_difference_of_medians():
     options = {"population": d.POPULATION, "n": 20, "n_trials": [8, 30], "simulated": 1000, **QUIET}
     medians = special.ndtr(d.MU + 0.2) - special.ndtr(d.MU)
