@@ -13,7 +13,7 @@ if __name__ == "__main__":
         "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1",
         "PYTENSOR_FLAGS": f"base_compiledir={tempfile.mkdtemp()}",
     }
-    from benchmarks import fits, kernels, scaling
+    from benchmarks import fits, kernels, prospective, scaling
 
     warnings.simplefilter("ignore")
     small = [
@@ -24,5 +24,7 @@ if __name__ == "__main__":
         fits.start,
         fits.individual,
         fits.workers,
+        prospective.power,
+        prospective.one_person,
     ]
     run_named(__doc__, [*small, fits.hierarchical, scaling.growth, scaling.large])
