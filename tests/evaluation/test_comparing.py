@@ -128,7 +128,7 @@ def test_mdl_equals_its_closed_form_for_a_coin():
 @pytest.mark.parametrize(
     ("change", "scale", "message"),
     [
-        (lambda f: f, 2, "scale differ.*1 against 2"),
+        (lambda f: f, 2, "scales differ.*1 against 2"),
         (lambda f: f.query("participant != 'sim003'"), 1, "sim003 are in only one"),
         (lambda f: f.query("trial < 40"), 1, "sim001 has 40 trials in one and 39"),
         (
