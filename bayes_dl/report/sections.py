@@ -26,7 +26,7 @@ from bayes_dl.report.phrases import METHOD_NAMES, in_group, joined, on_tasks, ta
 from bayes_dl.report.populations import mixture_answer, mixture_section
 from bayes_dl.report.study import Study, leading
 
-WARNINGS_ON_TOP = 6
+WARNINGS_ON_TOP = 4
 
 
 def headline(study: Study) -> str:
@@ -134,7 +134,7 @@ def _answer(study: Study) -> list[Block]:
         *_bullets("Which model generalizes", [p for r in pairs for p in generalization_sentences(study, r)]),
         *_bullets("What carries over between tasks", carry_over_sentences(study)),
         *_bullets("Whether the criteria agree", [text for text in agreements if text]),
-        _cautions(study),
+        *_cautions(study),
     ]
 
 
@@ -153,15 +153,22 @@ def _piled(study: Study) -> list[Paragraph]:
     return found
 
 
-def _cautions(study: Study) -> Block:
-    lead = "What should not be trusted"
-    if not study.warnings:
-        return Bullets(lead, ["No check raised a warning."])
-    others = [text for text in study.warnings if text not in study.serious]
-    shown = [*study.serious, *others][: max(WARNINGS_ON_TOP, len(study.serious))]
-    if rest := len(study.warnings) - len(shown):
+def _cautions(study: Study) -> list[Block]:
+    """Sorted by what they mean for the answer. None of the serious ones is left to Diagnostics."""
+    lesser = [text for text in study.warnings if text not in (*study.serious, *study.suspicions)]
+    lead = "Warnings on the fits, which could change the answer"
+    blocks: list[Block] = [Bullets(lead, study.serious or ["No check raised one."], bool(study.serious))]
+    if study.suspicions:
+        lead = "Check these in your data, since the answer rests on them"
+        blocks.append(Bullets(lead, _first_few(study.suspicions), alert=True))
+    return blocks + _bullets("Other cautions, which do not change which model fits best", _first_few(lesser))
+
+
+def _first_few(warnings: Sequence[str]) -> list[str]:
+    shown = list(warnings[:WARNINGS_ON_TOP])
+    if rest := len(warnings) - len(shown):
         shown.append(f"Diagnostics lists {count(rest, 'more warning')}.")
-    return Bullets(lead, shown, alert=True)
+    return shown
 
 
 def _misses(study: Study) -> list[str]:

@@ -23,7 +23,8 @@ class Study:
         self.models: Mapping[str, Definition] = context["models"]
         self.settings: Mapping[str, Mapping[str, Any]] = context["settings"]
         self.run: Mapping[str, Any] = context["run"]
-        self.warnings: list[str] = [*context["warnings"], *context["suspicions"]]
+        self.suspicions: list[str] = context["suspicions"]
+        self.warnings: list[str] = [*context["warnings"], *self.suspicions]
         # Those of the warnings that could change the answer.
         self.serious: list[str] = context.get("serious", [])
         # By method, each fit's draws per chain.

@@ -126,10 +126,14 @@ def test_a_failed_model_is_shown_as_failed_and_its_warning_comes_first(analysed)
     warnings = [*(f"Lesser {i}." for i in range(9)), "igt, mle: X: failed: boom"]
     models = context["models"] | {"X": context["models"]["50%|&"]}
     found = outline(
-        tables | broken, context | {"warnings": warnings, "serious": warnings[-1:], "models": models}
+        tables | broken,
+        context
+        | {"warnings": warnings, "serious": warnings[-1:], "suspicions": ["Odd ids."], "models": models},
     )
     assert "leaves out X (failed)" in found["answer"][0].items[0].text
-    assert found["answer"][-1].items[0] == warnings[-1]
+    serious, data, lesser = found["answer"][-3:]
+    assert serious.alert and serious.items == warnings[-1:] and data.items == ["Odd ids."]
+    assert not lesser.alert and lesser.items == [*warnings[:4], "Diagnostics lists 5 more warnings."]
     assert set(warnings) <= set(found["diagnostics"][0].items)
     assert set(found["criteria"][0].cells["X"]) == {"failed"}
     assert set(found["generalization"][-1].cells.query("Model == 'X†'")["Median G²"]) == {"failed"}
