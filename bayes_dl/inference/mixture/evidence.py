@@ -23,10 +23,9 @@ from bayes_dl.inference.evidence import (
     Integrator,
     proposal_for,
 )
-from bayes_dl.inference.mixture.sampler import MixtureDraws
+from bayes_dl.inference.mixture.sampler import MixtureDraws, population_proposal
 from bayes_dl.stats.criteria import loo
 from bayes_dl.stats.importance import log_mean_exp, normalised, pareto_smooth
-from bayes_dl.stats.mixture import Mixture
 
 MOST_ROUNDS, MOST_CELLS = 30, 4_000_000
 # An imprecise first pass is redone with this many times the candidates or the points.
@@ -47,7 +46,7 @@ def mixture_evidence(
     for task, own, membership in zip(tasks, draws.components, draws.membership, strict=False):
         phi, eta = (values[:, order] for values in own.merged())
         integrator = Integrator(task, phi, eta, membership.reshape(len(order), -1)[order])
-        populations.append((integrator, _proposal(task, phi)))
+        populations.append((integrator, population_proposal(task, phi)))
 
     def estimate(points: int, size: int) -> tuple[MixtureEvidence, float]:
         parts = [integrator.candidates(proposal, points, size) for integrator, proposal in populations]
@@ -60,13 +59,6 @@ def mixture_evidence(
     if uncovered or inner > error**2 / 2:
         return estimate(SECOND_EFFORT * POINTS, CANDIDATES)[0]
     return estimate(POINTS, SECOND_EFFORT * CANDIDATES)[0]
-
-
-def _proposal(task: SamplingTask, phi: Array) -> Mixture:
-    """Without its few members, a small population is back at its prior."""
-    prior = task.population.sample_prior(2000, task.rng)
-    wide = Mixture.independent(prior.mean(axis=1), prior.std(axis=1))
-    return Mixture.blend((0.95, proposal_for(phi, task.rng)), (0.05, wide))
 
 
 def _shares(shares: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:

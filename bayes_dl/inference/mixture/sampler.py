@@ -13,11 +13,12 @@ import numpy as np
 from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import LatentLikelihood
 from bayes_dl.inference.draws import CHAINS, Draws, Report, SamplingTask
-from bayes_dl.inference.hierarchical.adaptation import PARTICLES, SHORT
+from bayes_dl.inference.hierarchical.adaptation import SHORT
 from bayes_dl.inference.hierarchical.marginal import FAST, RETUNING_SWEEPS, SLOW, MarginalSampler
 from bayes_dl.inference.hierarchical.moves.particle_gibbs import CANDIDATES, KEPT, Particles
+from bayes_dl.stats.mixture import Mixture, fit_mixture
 
-SWEEPS_PER_CYCLE = 3
+SWEEPS_PER_CYCLE, PARTICLES, COMPONENTS = 2, 256, 6
 # Cycles before each retuning. The populations travel from everyone's to their own members'.
 WARM_UP = (5, 8)
 
@@ -40,6 +41,14 @@ class MixtureDraws:
             along([part.membership for part in parts]),
             [Draws(along([d.phi for d in own]), along([d.eta for d in own])) for own in by_model],
         )
+
+
+def population_proposal(task: SamplingTask, phi: Array) -> Mixture:
+    """A small population has a mode for each set of members, and without any is back at its prior."""
+    rng = task.rng
+    fitted = fit_mixture(phi, min(COMPONENTS, phi.shape[1] // (25 * len(phi))), rng)
+    prior = fit_mixture(task.population.sample_prior(2000, rng), 2, rng)
+    return Mixture.blend((0.7, fitted), (0.2, fitted.widened(1 + len(phi) ** -0.5)), (0.1, prior))
 
 
 class MembersOnly(LatentLikelihood):
@@ -76,6 +85,7 @@ class Component(MarginalSampler):
         # The population has moved, so each person's modes are searched for again.
         self.tuning.proposals = []
         self.tuning.learn_proposals(self.chains, self.people, draws, self.task.threads)
+        self.tuning.population_proposal = population_proposal(self.task, draws.merged()[0])
         self.admit(self.members, self.chains.eta)
         for _ in range(RETUNING_SWEEPS):
             self.sweep(FAST)
