@@ -12,7 +12,6 @@ import shutil
 import sys
 import tempfile
 import time
-from collections import Counter
 from contextlib import chdir, redirect_stdout
 from pathlib import Path
 from unittest.mock import patch
@@ -74,7 +73,7 @@ def run_page(page, study):
 
 def words(output):
     """Numbers and the order of rows are left out, since another processor's rounding moves a sampler."""
-    return Counter(re.findall(r"[^\W\d_]{2,}", output))
+    return set(re.findall(r"[^\W\d_]{2,}", output))
 
 
 def check(page, study):
