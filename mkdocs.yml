@@ -55,6 +55,7 @@ nav:
       - battery.md
       - planning.md
       - simulation.md
+      - better-task.md
       - one-person.md
       - regressors.md
       - own-models.md
