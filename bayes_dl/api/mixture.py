@@ -23,7 +23,7 @@ from bayes_dl.inference.mixture.storage import mixture_draws, save_mixture
 from bayes_dl.inference.progress import progress_bar
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.inference.seeds import settle_seed
-from bayes_dl.inference.tree import labelled_blocks
+from bayes_dl.inference.tree import population_variables
 from bayes_dl.inference.workers import Workers
 
 
@@ -57,7 +57,7 @@ class MixtureFit(Result):
         draws = mixture_draws(self._record)
         for label, own in self._record.components.items():
             assert own.phi is not None
-            for name, block in labelled_blocks(own.problem, own.problem.population.values(own.phi)).items():
+            for name, block in population_variables(own.problem, own.phi).items():
                 draws[f"{label}::{name}"] = block.rename({dim: f"{label}::{dim}" for dim in block.dims[2:]})
         return xr.DataTree.from_dict({"posterior": draws.copy(deep=True)})
 

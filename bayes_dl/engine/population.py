@@ -11,15 +11,23 @@ is (entry, draw), and `eta` and `z` are (latent, draw, participant).
 """
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.design import TASK, Design, Term
+from bayes_dl.data.design import TASK, Design
+from bayes_dl.engine.population_parts import (
+    FISHER_Z,
+    LOG,
+    Block,
+    Effect,
+    design_matrix,
+    partial_correlation_prior,
+)
 from bayes_dl.engine.priors import LOG_ROOT_TAU, IndependentPriors
 from bayes_dl.modelling.parameter import LARGEST_LOG_SIGMA, Parameter, prior_of
 from bayes_dl.modelling.prior import Prior
@@ -32,53 +40,9 @@ SIGMA_EFFECT_PRIOR = Prior.of("Normal", mu=0, sigma=0.5)
 REGRESSION_BATCH = 32
 
 
-class Transform(NamedTuple):
-    """From entries of phi to values and back, and ln |d value / d phi| given the value.
-
-    `slope` takes a value and the slope of its log density, to the slope of the log density of phi.
-    """
-
-    to_value: Callable[[Array], Array]
-    to_phi: Callable[[Array], Array]
-    log_jacobian: Callable[[Array], Array]
-    slope: Callable[[Array, Array], Array]
-
-
-LOG = Transform(np.exp, np.log, np.log, lambda x, slope: slope * x + 1)
-FISHER_Z = Transform(
-    np.tanh, np.arctanh, lambda x: np.log1p(-x * x), lambda x, slope: slope * (1 - x * x) - 2 * x
-)
-
-
-class Block(NamedTuple):
-    """One variable of the PyMC model, with a prior for each of its entries in row-major order."""
-
-    name: str
-    dims: tuple[str, ...]
-    priors: list[Prior]
-    transform: Transform | None = None
-
-
-class Effect(NamedTuple):
-    parameter: str
-    term: tuple[str, ...]
-    entries: slice
-
-
 def _by_draw(matrices: Any, columns: Any) -> Any:
     """(draw, latent, latent) times (latent, draw, participant)."""
     return (matrices @ columns.swapaxes(0, 1)).swapaxes(0, 1)
-
-
-def _partial_prior(shape: float, later_rows: int) -> Prior:
-    """Of a row's partial correlations with so many later rows, for the matrix to be LKJ(shape).
-
-    Lewandowski, Kurowicka & Joe (2009), section 2.4.
-    """
-    beta = shape + (later_rows - 1) / 2
-    if beta == 1:
-        return Prior.of("Uniform", lower=-1, upper=1)
-    return Prior(Prior.of("Beta", alpha=beta, beta=beta).text, shift=-1, stretch=2)
 
 
 class Population:
@@ -101,9 +65,11 @@ class Population:
         terms = {name: [tuple(term) for term in design.terms.get(name, ())] for name in parameters}
         if copies > 1:
             terms = {name: list(dict.fromkeys([*own, TASK_TERM])) for name, own in terms.items()}
-        self.patterns, self.effects = self._design_matrix(terms, covariates)
+        self.patterns, self.effects = design_matrix(self.names, copies, design, terms, covariates)
         # W and its terms. Their entries count the columns of W, whose first k are not in g.
-        self._sigma_patterns, self.sigma_effects = self._design_matrix(design.spread, covariates)
+        self._sigma_patterns, self.sigma_effects = design_matrix(
+            self.names, copies, design, design.spread, covariates
+        )
         # The rows with a free partial correlation. All others are independent.
         self.pairs = [
             (a, b) for a, b in itertools.combinations(range(self.dim), 2) if correlated or a % k == b % k
@@ -128,7 +94,7 @@ class Population:
             Block(
                 self._partials,
                 ("parameter",) if plain else ("correlated_pair",),
-                [_partial_prior(shape, firsts.count(a)) for a in firsts],
+                [partial_correlation_prior(shape, firsts.count(a)) for a in firsts],
                 FISHER_Z,
             ),
             Block(
@@ -145,23 +111,6 @@ class Population:
         self.scales = slice(self.patterns.shape[1], self.entries)
         self.prior = IndependentPriors([prior for block in self.blocks for prior in block.priors])
         self.coefficient_prior = IndependentPriors(self.prior.priors[self.coefficients])
-
-    def _design_matrix(
-        self, terms: Mapping[str, Sequence[Term]], covariates: pd.DataFrame
-    ) -> tuple[Array, list[Effect]]:
-        """(latent, coefficient, participant), with the intercepts first, and each term's coefficients."""
-        task_of_row, parameter_of_row = np.divmod(np.arange(self.dim), len(self.names))
-        design = self._design.with_tasks([str(task) for task in range(self.copies)])
-        by_task = [covariates.assign(**{TASK: task}) for task in design.levels[TASK]]
-        patterns = [np.outer(parameter_of_row == j, np.ones(self.size)) for j in range(len(self.names))]
-        effects = []
-        for j, name in enumerate(self.names):
-            for term in terms.get(name, ()):
-                columns = np.array([design.columns(term, rows) for rows in by_task])[task_of_row]
-                added = np.moveaxis(columns, -1, 0) * (parameter_of_row == j)[:, None]
-                effects.append(Effect(name, tuple(term), slice(len(patterns), len(patterns) + len(added))))
-                patterns += list(added)
-        return np.stack(patterns, axis=1), effects
 
     # The equation. `values` has each block as (entry, draw), and `xp` is NumPy or `pytensor.tensor`.
 

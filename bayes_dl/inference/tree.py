@@ -51,15 +51,21 @@ def by_person(problem: Problem, values: Array) -> xr.DataArray:
     return xr.DataArray(np.moveaxis(values, 0, 2).reshape(shape), coords, list(coords))
 
 
+def population_variables(problem: Problem, phi: Array) -> dict[str, xr.DataArray]:
+    """The blocks, and the plain correlations where the unknowns are partial ones."""
+    variables = labelled_blocks(problem, problem.population.values(phi))
+    if "partial_correlation" in variables:
+        correlations = np.moveaxis(np.asarray(problem.population.spread(phi)[1]), 0, -1)
+        variables["correlation"] = variables["partial_correlation"].copy(data=correlations)
+    return variables
+
+
 def parameter_draws(problem: Problem, theta: Array, phi: Array | None) -> xr.Dataset:
     """Each participant's parameters, and the population's."""
     people = by_person(problem, theta)
     variables = {name: people.sel(parameter=name, drop=True) for name in problem.definition.parameters}
     if phi is not None:
-        variables |= labelled_blocks(problem, problem.population.values(phi))
-        if "partial_correlation" in variables:
-            correlations = np.moveaxis(np.asarray(problem.population.spread(phi)[1]), 0, -1)
-            variables["correlation"] = variables["partial_correlation"].copy(data=correlations)
+        variables |= population_variables(problem, phi)
     return xr.Dataset(variables)
 
 
