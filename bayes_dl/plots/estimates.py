@@ -96,6 +96,7 @@ def _intervals(rows: pd.DataFrame, ax: Axes) -> None:
     reference(ax, x=0)
     names = map("{}: {}".format, rows["parameter"].map(printable), term_names(rows["term"]))
     label_rows(ax, (textwrap.fill(name, LONGEST_LABEL + 4, max_lines=3) for name in names))
+    ax.locator_params(axis="x", nbins=5, min_n_ticks=3)
     correlations = rows["kind"].iloc[0] == "correlation"
     ax.set_xlabel(
         f"{'Correlation' if correlations else 'Effect on the latent scale'}\n(mean and 95% interval)"
