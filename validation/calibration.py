@@ -9,10 +9,19 @@ import bayes_dl as bdl
 from bayes_dl.evaluation.recovery_tables import calibration
 from benchmarks.measuring import Row
 
+IGT = bdl.get_task("igt", n_trials=100)
+ONE_OF_EACH_PARADIGM = (
+    *("banditNarm_delta", "prl_fictitious", "pst_gainloss_Q", "gng_m3", "ts_par4"),
+    *("wcs_floored", "bart_par4", "dd_hyperbolic", "ra_prospect", "igt_pp_orl"),
+)
 
-def _calibrate(models: Iterable[Any], **design: Any) -> list[Row]:
-    task = bdl.get_task("igt", n_trials=100)
-    results = {model.name: bdl.recover(model, task, seed=1, **design) for model in map(bdl.get_model, models)}
+
+def _calibrate(models: Iterable[Any], task: Any = IGT, **design: Any) -> list[Row]:
+    """Without a task, each model plays its paradigm's standard one."""
+    results = {
+        model.name: bdl.recover(model, task or model._definition.paradigm, seed=1, **design)
+        for model in map(bdl.get_model, models)
+    }
     # One family-wise level covers every model and quantity in the table.
     tests = calibration(pd.concat(result.ranks for result in results.values()))
     return [
@@ -31,6 +40,11 @@ def _calibrate(models: Iterable[Any], **design: Any) -> list[Row]:
 def individual() -> list[Row]:
     """300 simulated participants per model, 100 IGT trials each."""
     return _calibrate(bdl.AHN_2008, method="individual", n_participants=300)
+
+
+def by_paradigm() -> list[Row]:
+    """100 simulated participants per model, on its paradigm's standard task, by the individual method."""
+    return _calibrate(ONE_OF_EACH_PARADIGM, None, method="individual", n_participants=100)
 
 
 def hierarchical() -> list[Row]:
