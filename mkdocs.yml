@@ -18,7 +18,8 @@ exclude_docs: |
   theme/*.py
   __pycache__/
 plugins:
-  - search
+  - search:
+      pipeline: [stemmer, stopWordFilter, trimmer]
   - mkdocstrings:
       handlers:
         python:

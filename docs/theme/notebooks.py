@@ -30,7 +30,7 @@ def shown(output: dict[str, Any]) -> str:
         return f"![The figure that the code above draws](data:image/png;base64,{picture})"
     if "text/html" in data:
         plain = re.sub(r'(?s)<style.*?</style>| (border|class|style)="[^"]*"', "", data["text/html"])
-        return f'<div class="result">{plain}</div>'
+        return f'<div class="printed">{plain}</div>'
     return f"```output\n{data.get('text/plain', ''.join(output.get('text', ''))).rstrip()}\n```"
 
 
