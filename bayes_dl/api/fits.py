@@ -14,7 +14,7 @@ from bayes_dl.api.model import Model, ModelSource, ModelSources, definitions, ge
 from bayes_dl.api.one_person import Assessment, ReferencePopulation, Tracker
 from bayes_dl.api.results import CarryOver, Prediction, effect_rows
 from bayes_dl.data.design import Formula
-from bayes_dl.data.trials import Trials
+from bayes_dl.data.trials import DEFAULT_TASK, Trials
 from bayes_dl.engine.interface import settle_engine
 from bayes_dl.errors import InputError, count, listing
 from bayes_dl.evaluation.across_tasks.carry_over import (
@@ -165,6 +165,7 @@ class Fit(Printable):
         self,
         target: TaskSource | None = None,
         *,
+        task: TaskSource | None = None,
         runs: int = 400,
         block: int | None = None,
         by: str | None = None,
@@ -175,6 +176,7 @@ class Fit(Printable):
         Args:
             target: Observed trials of one task (by default the fitted ones), which are predicted both one
                 step ahead and by free simulation; or a task that nobody has played.
+            task: The task that observed trials came from, where their schedule cannot be inferred.
             runs: Simulated runs per participant, each with a fresh posterior draw.
             block: Trials per block. By default the paradigm's: 20 for gambling.
             by: A covariate, such as diagnosis: also check each of its groups.
@@ -183,7 +185,7 @@ class Fit(Printable):
         if by is not None:
             order = self._record.problem.settings.design.levels.get(by, ())
             groups.append(grouping(target if isinstance(target, Trials) else self.trials, by, order))
-        return Prediction(*predictive_check(self._record, target, runs, block, seed, groups))
+        return Prediction(*predictive_check(self._record, target, runs, block, seed, groups, task))
 
     def carry_over(self) -> CarryOver:
         """For a joint fit: predict each person's choices on one task from those on the other.
@@ -223,9 +225,10 @@ class Fit(Printable):
 
     def _sections(self) -> Iterable[str | pd.DataFrame]:
         record = self._record
+        where = "" if record.problem.task == DEFAULT_TASK else f" on {record.problem.task}"
         yield (
-            f"{self._label}, {self.method} fit of {count(len(record.people), 'participant')} on "
-            f"{record.problem.task} (scale {self.trials.scale:g}, "
+            f"{self._label}, {self.method} fit of {count(len(record.people), 'participant')}"
+            f"{where} (scale {self.trials.scale:g}, "
             f"{record.problem.settings.priors} priors, seed {self.seed})"
         )
         if record.phi is None:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.runs import Runs
+from bayes_dl.data.runs import Layout, Runs
 from bayes_dl.data.trials import Trials, runs_of
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.kernel.scorer import draw_options
@@ -28,6 +28,7 @@ from bayes_dl.inference.record import FitRecord
 from bayes_dl.inference.seeds import settle_seed, stream
 from bayes_dl.modelling.behaviour import Summary
 from bayes_dl.modelling.paradigm import Paradigm
+from bayes_dl.modelling.task import Task
 from bayes_dl.paradigms.tasks import TaskSource, get_task
 
 SIMULATED, ONE_STEP = "simulated", "one step ahead"
@@ -40,17 +41,20 @@ def predictive_check(
     block: int | None,
     seed: int | None,
     by: Sequence[Grouping] = (),
+    schedule: TaskSource | None = None,
 ) -> tuple[dict[str, pd.DataFrame], list[str]]:
     """The tables `group`, `participants` and `subgroups`, and warnings, for a fit or for a model's prior.
 
     Intervals are for a new run, so they hold the noise of choosing as well as that of the parameters. The
-    mode "simulated" plays freely; "one step ahead" follows the observed choices and outcomes.
+    mode "simulated" plays freely; "one step ahead" follows the observed choices and outcomes. `schedule` is
+    the task that observed trials came from.
     """
     repeats = whole_number("runs", repeats, 2)
     observed, cautions = runs_of(target) if isinstance(target, Trials) else None, []
+    stated = target if schedule is None else _task_behind(target, schedule)
     try:
-        task = get_task(target)
-        name, paradigm = task.name, task.paradigm
+        task = get_task(stated)
+        name, paradigm = target.tasks[0] if isinstance(target, Trials) else task.name, task.paradigm
     except InputError as error:
         if not isinstance(target, Trials) or not target.paradigm._picture.one_step:
             raise
@@ -101,6 +105,19 @@ def predictive_check(
     if parts := list(_by_subgroup(modes, actual, people, by)):
         tables["subgroups"] = in_own_words(pd.concat(parts, ignore_index=True), paradigm, block)
     return tables, cautions
+
+
+def _task_behind(trials: TaskSource, schedule: TaskSource) -> Task:
+    """The stated task, as long as the longest observed run."""
+    if not isinstance(trials, Trials):
+        raise InputError("task= says where observed trials came from. To predict a task alone, name it once.")
+    task = get_task(schedule, n_trials=max(2, int(runs_of(trials).n_trials.max())))
+    if (task.paradigm.name, Layout.of(task.paradigm).choices) != (
+        trials.paradigm.name,
+        Layout.of(trials.paradigm).choices,
+    ):
+        raise InputError(f"The task {task.name} has another paradigm, or other options, than these trials.")
+    return task
 
 
 def _by_subgroup(

@@ -260,6 +260,10 @@ def test_without_a_task_simulation_says_what_it_lacks(effort):
             bdl.simulate(fit, target)
     check = fit.predict(runs=20)
     assert set(check.table["mode"]) == {"one step ahead"} and "has no task" in check.warnings[0]
+    free = fit.predict(task=EFFORT.task(effort_task, n_trials=10), runs=20).table.query("mode == 'simulated'")
+    np.testing.assert_allclose(free["observed"], check.table["observed"])
+    with pytest.raises(bdl.InputError, match="another paradigm"):
+        fit.predict(task="igt")
 
 
 @pytest.mark.parametrize(
