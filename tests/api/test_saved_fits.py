@@ -100,14 +100,25 @@ def test_a_newer_truncated_or_foreign_file_gets_a_clear_message(tmp_path, fits):
         bdl.load(path)
 
 
-def test_a_results_folder_of_format_1_is_rebuilt(tmp_path, monkeypatch):
-    stored = Path(__file__).with_name("format_1") / "folder"
+def test_a_released_mixture_and_reference_still_load():
+    folder = Path(__file__).with_name("format_2")
+    recorded = json.loads((folder / "other/recorded.json").read_text())
+    np.testing.assert_allclose(bdl.load(folder / "other/mixture.nc").shares["share"], recorded["shares"])
+    person = bdl.load(folder / "hierarchical.nc").trials.select(participant="sim001")
+    found = bdl.load_reference(folder / "other/reference.nc").assess(person, seed=1).table["percentile"]
+    # A median of 4,000 draws has an error of at most 0.8 percentile points, and both sides have one.
+    np.testing.assert_allclose(found, recorded["percentiles"], atol=4 * 0.8 * 2**0.5)
+
+
+@pytest.mark.parametrize(("version", "rows"), [(1, 8), (2, 10)])
+def test_a_released_results_folder_is_rebuilt(tmp_path, monkeypatch, version, rows):
+    stored = Path(__file__).with_name(f"format_{version}") / "folder"
     # A later version may well fingerprint the same problem differently.
     monkeypatch.setattr(analysis, "fingerprint", lambda problem: "another")
     rebuilt = analysis.rebuild(shutil.copytree(stored, tmp_path / "folder"), jobs=1, progress=False)
     expected = pd.read_csv(stored / "parameters.csv")["estimate"]
     assert rebuilt.tables["parameters"]["estimate"].tolist() == pytest.approx(expected.tolist())
-    assert len(expected) == 8 and (rebuilt.folder / "report.html").exists()
+    assert len(expected) == rows and (rebuilt.folder / "report.html").exists()
 
 
 def test_doubts_about_the_file_are_saved_with_whom_they_are_about(tmp_path, cohort):

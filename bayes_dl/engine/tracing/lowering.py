@@ -1,7 +1,7 @@
 """Turn PyTensor expressions into a program's nodes."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import Any
 
@@ -131,7 +131,7 @@ class Lowering(NodeList):
             return self._updated(inputs[0], inputs[1], indices, op.set_instead_of_inc)
         if name in (*REDUCTIONS, "Argmax", "Softmax", "LogSoftmax", "CumOp", "SortOp"):
             return self._along_axes(name, op, self.lower(inputs[0]), inputs[0].ndim)
-        recipes: dict[str, Callable[..., int]] = {
+        recipes: dict[str, Any] = {
             "Shape": lambda x: n("shape", x),
             "Shape_i": lambda x: self._size(x, op.i),
             "ARange": lambda *ends: n("range", *ends),
