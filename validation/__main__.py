@@ -4,7 +4,7 @@ import warnings
 
 from bayes_dl import ResultWarning
 from benchmarks.printing import run_named
-from validation import calibration, effects, evidence, paradigms, real_paradigms
+from validation import calibration, effects, evidence, paradigms, populations, real_paradigms
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ResultWarning)
@@ -14,6 +14,7 @@ if __name__ == "__main__":
             *(calibration.individual, calibration.hierarchical),
             *(evidence.repeats, evidence.eight_parameters, evidence.two_modes),
             *(effects.splits, effects.planted, effects.clinical),
+            *(populations.rich_populations, populations.memberships, populations.real_populations),
             *(paradigms.convergence, calibration.by_paradigm, paradigms.against_nuts),
             *(real_paradigms.planning_and_age, real_paradigms.retest, real_paradigms.restless),
         ],

@@ -14,9 +14,11 @@ from bayes_dl.engine.cache import make_pytensor_importable, without_c_compiler
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.interface import settle_engine
 from bayes_dl.errors import InputError, count
+from bayes_dl.evaluation.cohorts import whole_number
 from bayes_dl.evaluation.estimates.mixture import guessing, mixture_tables, sentences
 from bayes_dl.inference.draws import Report
 from bayes_dl.inference.fitting import pose, solve
+from bayes_dl.inference.hierarchical.fit import DRAWS
 from bayes_dl.inference.mixture import GUESS
 from bayes_dl.inference.mixture.fit import MixtureRecord, check_labels, solve_mixture
 from bayes_dl.inference.mixture.storage import mixture_draws, save_mixture
@@ -25,6 +27,8 @@ from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.inference.seeds import settle_seed
 from bayes_dl.inference.tree import population_variables
 from bayes_dl.inference.workers import Workers
+
+FEWEST_DRAWS = 100
 
 
 class MixtureFit(Result):
@@ -127,7 +131,11 @@ def mixture_models(models: ModelSources) -> tuple[dict[str, Definition], bool]:
 
 
 def mixture_of(
-    models: Mapping[str, Problem | FitRecord], guess: bool, workers: Workers, report: Report
+    models: Mapping[str, Problem | FitRecord],
+    guess: bool,
+    workers: Workers,
+    report: Report,
+    draws: int = DRAWS,
 ) -> MixtureRecord:
     """The mixture starts from each model's fit to everyone, which is made here unless it is given."""
     no_maxima = pd.Series(dtype=float)
@@ -135,7 +143,9 @@ def mixture_of(
         label: solve(own, workers, report, no_maxima) if isinstance(own, Problem) else own
         for label, own in models.items()
     }
-    return solve_mixture(alone, guessing(next(iter(alone.values())).problem, guess), workers.cores, report)
+    return solve_mixture(
+        alone, guessing(next(iter(alone.values())).problem, guess), workers.cores, report, draws
+    )
 
 
 def fit_mixture(
@@ -144,6 +154,7 @@ def fit_mixture(
     *,
     seed: int | None = None,
     population: str = "independent",
+    draws: int = DRAWS,
     jobs: int | None = None,
     progress: bool = True,
 ) -> MixtureFit:
@@ -153,13 +164,15 @@ def fit_mixture(
         models: Two to six, as a list or by label. "guess" is uniform choice, for people who did not try.
             For other priors, give models from `get_model(..., priors=...)`.
         population: As for `fit`, for every model's population.
+        draws: Draws per chain, from 100 up. Raise it if the fit has not converged.
     """
     (chosen, guess), workers, seed = mixture_models(models), Workers(jobs), settle_seed(seed)
+    draws = whole_number("draws", draws, FEWEST_DRAWS)
     problems = {
         label: pose(definition, trials, method="hierarchical", seed=seed, population=population)
         for label, definition in chosen.items()
     }
     with progress_bar("mixture", progress) as report:
-        record = mixture_of(problems, guess, workers, report)
+        record = mixture_of(problems, guess, workers, report, draws)
     warn(mixture_warnings(record))
     return MixtureFit(record)

@@ -136,6 +136,14 @@ def test_bad_models_are_refused(few, given, message):
         bdl.fit_mixture(few, given)
 
 
+@pytest.mark.filterwarnings("ignore::bayes_dl.ResultWarning")
+def test_the_number_of_draws_can_be_set(few):
+    found = bdl.fit_mixture(few, {"habit": models()["habit"], "guess": "guess"}, draws=160, **QUIET)
+    assert found.tree["posterior"].sizes["draw"] == 160
+    with pytest.raises(bdl.InputError, match="from 100 up"):
+        bdl.fit_mixture(few, models(), draws=5)
+
+
 @pytest.mark.slow
 def test_memberships_of_a_well_separated_cohort_are_recovered():
     task, frames = bdl.get_task("igt", n_trials=100), []

@@ -16,7 +16,6 @@ from bayes_dl.inference.diagnosis import APART_RHAT, NOT_CONVERGED, POPULATION_E
 from bayes_dl.inference.draws import Draws, Report, SamplingTask
 from bayes_dl.inference.evidence import is_doubtful, is_useless
 from bayes_dl.inference.fitting import model_warnings, versions
-from bayes_dl.inference.hierarchical.fit import DRAWS
 from bayes_dl.inference.hierarchical.moves.particle_gibbs import KEPT
 from bayes_dl.inference.mixture import GUESS, MIXTURE
 from bayes_dl.inference.mixture.evidence import mixture_evidence
@@ -70,9 +69,12 @@ def check_labels(labels: Sequence[str]) -> None:
 
 
 def solve_mixture(
-    alone: Mapping[str, FitRecord], guess: Array, threads: int, report: Report
+    alone: Mapping[str, FitRecord], guess: Array, threads: int, report: Report, size: int
 ) -> MixtureRecord:
-    """`alone` has hierarchical fits of the same trials, and `guess` is as for `MixtureSampler`."""
+    """`alone` has hierarchical fits of the same trials, and `guess` is as for `MixtureSampler`.
+
+    `size` is the number of draws per chain.
+    """
     labels = [*alone, GUESS] if len(guess) else list(alone)
     problems = {label: record.problem for label, record in alone.items()}
     first = next(iter(problems.values()))
@@ -87,7 +89,7 @@ def solve_mixture(
     ]
     with threadpool_limits(1):
         components = [Component(task, _draws_of(r)) for task, r in zip(tasks, alone.values(), strict=True)]
-        draws, rhat, ess = _converge(MixtureSampler(components, guess, rng, report))
+        draws, rhat, ess = _converge(MixtureSampler(components, guess, rng, report), size)
         found = mixture_evidence(tasks, guess, draws, rng)
 
     warnings = [
@@ -98,7 +100,7 @@ def solve_mixture(
             f"{NOT_CONVERGED} The sampler has not settled for {listing(names[i] for i in slow)} "
             f"(R-hat up to {rhat[slow].max():.3f}, "
             f"ESS down to {ess[slow].min():.0f}; wanted {POPULATION_RHAT} and {POPULATION_ESS}). The data "
-            "may allow several ways to divide people. Try fewer models, or more distinct ones."
+            "may allow several ways to divide people. Give fit_mixture more draws=, or fewer models."
         )
     scores = {MIXTURE: _scores(found.totals, found.elpd, found.elpd_pareto_k, warnings)}
     for label, record in alone.items():
@@ -141,14 +143,14 @@ def _is_slow(rhat: Array, ess: Array) -> Array:
     return np.asarray((rhat > POPULATION_RHAT) | (ess < POPULATION_ESS))
 
 
-def _converge(sampler: MixtureSampler) -> tuple[MixtureDraws, Array, Array]:
+def _converge(sampler: MixtureSampler, size: int) -> tuple[MixtureDraws, Array, Array]:
     """The draws, with the R-hat and ESS of the shares and then of each population."""
 
     def diagnose(draws: MixtureDraws) -> tuple[Array, Array]:
         return rhat_and_ess(np.concatenate([draws.shares, *(own.phi for own in draws.components)]))
 
     sampler.warm_up()
-    cycles = math.ceil(DRAWS / KEPT)
+    cycles = math.ceil(size / KEPT)
     draws = sampler.run(cycles, "sampling")
     for extension in range(EXTENSIONS):
         if not _is_slow(*diagnose(draws)).any():
