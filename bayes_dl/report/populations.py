@@ -9,7 +9,17 @@ from bayes_dl.evaluation.estimates.mixture import sentences
 from bayes_dl.plots.canvas import place, split
 from bayes_dl.report.blocks import Block, Bullets, Paragraph, TextTable
 from bayes_dl.report.charts import charts_by_group
-from bayes_dl.report.phrases import DAGGER_NOTE, cells, daggers, fixed, interval, labels, with_error
+from bayes_dl.report.phrases import (
+    DAGGER_NOTE,
+    cells,
+    daggers,
+    fixed,
+    in_group,
+    interval,
+    labels,
+    on_tasks,
+    with_error,
+)
 from bayes_dl.report.study import Study, like
 
 INTRODUCTION = (
@@ -21,9 +31,10 @@ INTRODUCTION = (
 def mixture_answer(study: Study) -> list[str]:
     found = []
     for shares in split(study["mixture_shares"], "group", "task"):
-        own = {n: like(study[n], shares.iloc[0], "task") for n in ("mixture_evidence", "mixture_population")}
+        first = shares.iloc[0]
+        own = {n: like(study[n], first, "task") for n in ("mixture_evidence", "mixture_population")}
         text = " ".join(sentences(own | {"mixture_shares": shares}))
-        found.append(f"Mixture of models, {place(shares, 'group', 'task')}. {text}")
+        found.append(f"Mixture of models{on_tasks([first['task']])}{in_group(first)}. {text}")
     return found
 
 
