@@ -72,7 +72,8 @@ def is_doubtful(totals: Mapping[str, float]) -> bool:
 
 
 def is_useless(totals: Mapping[str, float]) -> bool:
-    heavy = totals["evidence_pareto_k"] > 1 and totals["log_evidence_se"] > LARGE_ERROR
+    noisy = totals["log_evidence_se"] > LARGE_ERROR or totals["evidence_uncovered"] > COVERED
+    heavy = totals["evidence_pareto_k"] > 1 and noisy
     return heavy or not totals["log_evidence_se"] <= USELESS_ERROR or totals["evidence_uncovered"] > 0.9
 
 
