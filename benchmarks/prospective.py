@@ -1,12 +1,16 @@
 """Planning a study, and measuring one person."""
 
+import os
 import time
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import bayes_dl as bdl
 from bayes_dl.paradigms.discounting.tasks import AMOUNTS, DELAYS, SOONER
-from benchmarks.measuring import CONTROLS, MODEL, QUIET, Row, real, timed
+from benchmarks.measuring import MODEL, QUIET, Row, real, timed
 
 OFFERS = [
     {"amount_sooner": SOONER, "delay_sooner": 0, "amount_later": amount, "delay_later": delay}
@@ -14,50 +18,36 @@ OFFERS = [
 ]
 
 
+def _pilot() -> Any:
+    return bdl.fit(real("igt_sgt/igt_sgt.csv").select(task="igt"), MODEL, **QUIET)
+
+
 def power() -> list[Row]:
-    """A whole curve, of eight sizes by three lengths, from a fit of the controls."""
-    fits = [bdl.fit(real(CONTROLS), model, **QUIET) for model in (MODEL, "PU-DRI-TIC")]
-    options = {"task": "igt", "n_trials": [50, 100, 200], "seed": 1, "progress": False}
+    """A curve of eight sizes on the IGT, from a fit of the 60 people who played both tasks."""
+    fit = _pilot()
     return [
-        {"for": "an effect", "CPU s": timed(lambda: bdl.power(fits[0], effect={"A": 0.5}, **options))[1]},
-        {"for": "two models", "CPU s": timed(lambda: bdl.power(fits, **options))[1]},
+        {"CPU s": timed(lambda: bdl.power(fit, effect={"A": 0.5}, task="igt", seed=1, progress=False))[1]}
     ]
 
 
 def one_person() -> list[Row]:
-    """Five simulated people on each standard task. A step is `predict` or `best_offer`, then `observe`."""
-    rows = []
-    for name, task in {
-        MODEL: "igt",
-        "vpp": "igt",
-        "ts_par7": "two_step",
-        "dd_hyperbolic": "discounting",
-    }.items():
-        population = dict.fromkeys(bdl.get_model(name).parameters, (-0.7, 0.5))
-        trials = bdl.simulate(name, task, population=population, n_participants=10, seed=1)
-        fit = bdl.fit(
-            trials.select(participant=list(trials.participants[5:])), name, draws=60, tune=60, **QUIET
-        )
+    """Five people of each fit. A step is `predict`, or `best_offer` of 54, and then `observe`."""
+    path = Path(os.environ["BAYES_DL_DATA"]) / "data" / "hbayesdm_examples" / "dd_exampleData.txt"
+    discounters, rows = bdl.fit(bdl.read(path, paradigm="discounting"), "dd_hyperbolic", **QUIET), []
+    for fit in (_pilot(), discounters):
         whole, steps = [], []
-        for who in trials.participants[:5]:
-            person, start = trials.select(participant=who), time.process_time()
-            fit.assess(person, seed=1, progress=False)
-            whole.append(time.process_time() - start)
+        for who in fit.trials.participants[:5]:
+            person = fit.trials.select(participant=who)
+            whole.append(timed(partial(fit.assess, person, seed=1, progress=False))[1])
             tracker = fit.track(seed=1)
-            for trial in person.to_frame()[list(trials.paradigm.columns)].to_dict("records"):
+            for trial in person.to_frame()[list(person.paradigm.columns)].to_dict("records"):
                 start = time.process_time()
-                if task == "discounting":
+                if fit is discounters:
                     tracker.best_offer(OFFERS)
                 else:
                     tracker.predict()
                 tracker.observe(**trial)
                 steps.append(1000 * (time.process_time() - start))
-        times = dict(
-            zip(
-                ("step, median ms", "99th percentile", "slowest"),
-                np.percentile(steps, [50, 99, 100]),
-                strict=True,
-            )
-        )
-        rows.append({"model": name, "trials": len(person), "assess, slowest CPU s": max(whole), **times})
+        times = {"step, median ms": np.median(steps), "step, slowest ms": max(steps)}
+        rows.append({"model": fit.model.name, "assess, slowest CPU s": max(whole), **times})
     return rows

@@ -4,7 +4,18 @@ import warnings
 
 from bayes_dl import ResultWarning
 from benchmarks.printing import run_named
-from validation import calibration, effects, evidence, paradigms, populations, real_paradigms
+from validation import (
+    calibration,
+    effects,
+    evidence,
+    offers,
+    one_person,
+    paradigms,
+    populations,
+    power,
+    real_paradigms,
+    task_design,
+)
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ResultWarning)
@@ -17,5 +28,7 @@ if __name__ == "__main__":
             *(populations.rich_populations, populations.memberships, populations.real_populations),
             *(paradigms.convergence, calibration.by_paradigm, paradigms.against_nuts),
             *(real_paradigms.planning_and_age, real_paradigms.retest, real_paradigms.restless),
+            *(power.power_for_effects, power.power_for_models, task_design.better_task),
+            *(one_person.coverage, one_person.held_out, one_person.tracked, offers.offers_saved),
         ],
     )
