@@ -109,6 +109,7 @@ def test_saved_decks_open_whole(tmp_path):
 
 
 @may_find_nothing
+@pytest.mark.slow
 def test_a_paradigm_of_ones_own_is_searched_and_saved(tmp_path):
     class Effort(bdl.Agent):
         parameters = {"cost": bdl.Parameter("cost of effort", (0, 5))}

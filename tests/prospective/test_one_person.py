@@ -225,6 +225,7 @@ def test_tracking_follows_learning_that_starts_afresh(igt):
 
 
 @pytest.mark.filterwarnings("ignore::bayes_dl.ResultWarning")
+@pytest.mark.slow
 def test_a_joint_fit_gives_the_population_of_the_visit_that_is_played(people):
     later = people.assign(session=2, choice=np.where(people["delay_later"] > 5, "sooner", people["choice"]))
     visits = read(pd.concat([people.assign(session=1), later])[lambda rows: rows["group"] == "control"])
@@ -240,6 +241,7 @@ def test_a_joint_fit_gives_the_population_of_the_visit_that_is_played(people):
 
 
 @pytest.mark.filterwarnings("ignore::bayes_dl.ResultWarning")
+@pytest.mark.slow
 def test_correlations_and_spreads_reach_the_reference_and_the_planned_people(people, tmp_path):
     options = {"formula": "~ group", "spread": "~ group", "population": "correlated", "draws": 60, "tune": 40}
     fit = bdl.fit(read(people[: 24 * 12]), "dd_hyperbolic", jobs=1, **options, **QUIET)

@@ -33,6 +33,7 @@ def test_power(run, fits):
     assert_written("power", bdl.power(fits["hierarchical"], **options).table)
 
 
+@pytest.mark.slow
 def test_design(run, tmp_path):
     small = "--measure k --limit delay_later=2:60 --trials 8 --candidates 48 --simulated 100 --seed 1"
     run(f"design dd_hyperbolic --population k=-2:0.3,beta=-1:0.2 {small} --out out")

@@ -31,6 +31,7 @@ def test_where_everyone_is_measured_almost_exactly_it_is_the_t_tests(options, ex
         effect={"k": -0.08},
         n=30,
         n_trials=540,
+        simulated=1500,
         **options,
         **QUIET,
     ).table.iloc[0]
@@ -96,6 +97,7 @@ def test_a_natural_effect_is_a_difference_of_medians():
     assert len(natural.plot().get_legend().get_texts()) == 2
 
 
+@pytest.mark.slow
 def test_picking_the_true_model_as_brute_force_does():
     rng, names = np.random.default_rng(0), list(d.CURVES)
     populations = {"dd_hyperbolic": d.POPULATION, "dd_exp": {"r": (d.MU, d.SIGMA)}}
