@@ -64,7 +64,7 @@ def compared(scores: Mapping[str, Scores], prior_count: float = 1.0) -> tuple[Ta
         under = "every model" if len(strained) == len(scores) > 1 else listing(strained)
         warnings.append(
             f"The leave-one-out score is somewhat too favourable for {under}, because some single choices "
-            "sway the estimates. Do not rely on small differences in it. No other criterion is affected."
+            "sway the estimates. Do not rely on small differences in it. The evidence is not affected."
         )
     if lost := unpredicted(scores):
         warnings.append(

@@ -53,8 +53,9 @@ TERMS = (
     Term(
         "Evidence",
         "log evidences?|the evidence",
-        "How probable a model made these data before it was fitted to them. A flexible model spreads its "
-        "bets, and so pays for its flexibility. It is given as a logarithm: a lead of 3 is a factor of 20.",
+        "How probable these data are under a model, averaged over all the parameter values that it allows. "
+        "A flexible model spreads its bets, and so pays for its flexibility. It is given as a logarithm: a "
+        "lead of 3 is a factor of 20.",
     ),
     Term(
         "Exceedance probability",
