@@ -71,5 +71,5 @@ def _without_solutions(cells: list[dict[str, Any]], path: Path) -> tuple[list[di
 
 def _not_run(cell: dict[str, Any]) -> dict[str, Any]:
     """No output is kept, because any cell's may show what a solution computed."""
-    bare = cell | {"metadata": {}}
+    bare: dict[str, Any] = {**cell, "metadata": {}}
     return bare | {"execution_count": None, "outputs": []} if cell["cell_type"] == "code" else bare
