@@ -45,58 +45,58 @@ validation:
 nav:
   - Start:
       - index.md
-      - install.md
-      - first-analysis.md
+      - start/install.md
+      - start/first-analysis.md
   - Guides:
-      - which-model.md
-      - groups.md
-      - generalization.md
-      - retest.md
-      - populations.md
-      - battery.md
-      - planning.md
-      - simulation.md
-      - better-task.md
-      - one-person.md
-      - regressors.md
-      - own-models.md
-      - own-tasks.md
-      - pymc.md
-      - hbayesdm.md
-      - warnings.md
+      - guides/which-model.md
+      - guides/groups.md
+      - guides/generalization.md
+      - guides/retest.md
+      - guides/populations.md
+      - guides/battery.md
+      - guides/planning.md
+      - guides/simulation.md
+      - guides/better-task.md
+      - guides/one-person.md
+      - guides/regressors.md
+      - guides/own-models.md
+      - guides/own-tasks.md
+      - guides/pymc.md
+      - guides/hbayesdm.md
+      - guides/warnings.md
   - Reference:
-      - data.md
-      - models.md
-      - fitting.md
-      - criteria.md
-      - tasks.md
-      - command-line.md
-      - results.md
-      - report.md
-      - cluster.md
-      - api.md
+      - reference/data.md
+      - reference/models.md
+      - reference/fitting.md
+      - reference/criteria.md
+      - reference/tasks.md
+      - reference/command-line.md
+      - reference/results.md
+      - reference/report.md
+      - reference/cluster.md
+      - reference/api.md
       - Paradigms:
-          - paradigms/bandit.md
-          - paradigms/reversal.md
-          - paradigms/selection.md
-          - paradigms/go_no_go.md
-          - paradigms/two_step.md
-          - paradigms/card_sorting.md
-          - paradigms/balloons.md
-          - paradigms/discounting.md
-          - paradigms/risk.md
-          - paradigms/play_or_pass.md
+          - reference/paradigms/bandit.md
+          - reference/paradigms/reversal.md
+          - reference/paradigms/selection.md
+          - reference/paradigms/go_no_go.md
+          - reference/paradigms/two_step.md
+          - reference/paradigms/card_sorting.md
+          - reference/paradigms/balloons.md
+          - reference/paradigms/discounting.md
+          - reference/paradigms/risk.md
+          - reference/paradigms/play_or_pass.md
   - Worked analyses:
       - notebooks/research/
   - Course:
       - teaching.md
       - notebooks/teaching/
   - How it works:
-      - samplers.md
-      - evidence.md
-      - predictions.md
-      - validation.md
-      - replication.md
-      - performance.md
-      - architecture.md
-      - manual.md
+      - internals/samplers.md
+      - internals/evidence.md
+      - internals/predictions.md
+      - internals/validation.md
+      - internals/replication.md
+      - internals/performance.md
+      - internals/architecture.md
+      - internals/manual.md

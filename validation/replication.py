@@ -1,4 +1,4 @@
-"""Write docs/replication.md: the analysis of Ahn et al. (2008) on 60 other people, beside the paper's tables.
+"""Write docs/internals/replication.md: the 2008 analysis on 60 other people, beside the paper's tables.
 
 python -m validation.replication [FOLDER]    # FOLDER keeps the fits; the default is `results`
 """
@@ -13,7 +13,7 @@ import bayes_dl as bdl
 from benchmarks.measuring import Row, real
 from benchmarks.printing import markdown
 
-PAGE = Path(__file__).parents[1] / "docs/replication.md"
+PAGE = Path(__file__).parents[1] / "docs/internals/replication.md"
 PAIRS = ["source", "target", "model"]
 SHORT_TERM = {
     "p10": "10th",

@@ -1,6 +1,6 @@
 """The manual's examples run, and print what their pages show.
 
-As a script, this runs the named pages and stores their output and figures. docs/manual.md has
+As a script, this runs the named pages and stores their output and figures. docs/internals/manual.md has
 the convention.
 """
 

@@ -1,4 +1,4 @@
-"""The hierarchical method. docs/samplers.md explains why each part leaves the posterior unchanged."""
+"""The hierarchical method. docs/internals/samplers.md explains why each part keeps the posterior."""
 
 from bayes_dl.inference.hierarchical.fit import fit_hierarchical
 
