@@ -14,7 +14,7 @@ from bayes_dl.engine.interface import bind
 from bayes_dl.engine.kernel.unroll import unroll
 from bayes_dl.engine.latent import natural
 from bayes_dl.evaluation.playing import play, play_like
-from bayes_dl.inference.fitting import pose
+from bayes_dl.inference.fitting import checked_problem
 from bayes_dl.modelling.card import built_in_cards
 from benchmarks.baselines import jax_gradient, jax_two_step_gradient, stan_data, stan_model
 from benchmarks.measuring import CONTROLS, MODEL, Row, alone, microseconds, peak_megabytes, real, timed
@@ -22,7 +22,9 @@ from benchmarks.measuring import CONTROLS, MODEL, Row, alone, microseconds, peak
 
 def _point() -> tuple[Any, Any, Any]:
     """The problem on the controls, and a point (phi, z) near its posterior."""
-    problem = pose(bdl.get_model(MODEL)._definition, real(CONTROLS), method="hierarchical", priors="hbayesdm")
+    problem = checked_problem(
+        bdl.get_model(MODEL)._definition, real(CONTROLS), method="hierarchical", priors="hbayesdm"
+    )
     phi = np.array([[-0.6, -1.2, -2.0, -0.4, *np.log([0.35, 0.5, 0.6, 0.2])]]).T
     return problem, phi, np.random.default_rng(0).normal(size=(4, 1, 48))
 
@@ -34,7 +36,7 @@ def _likelihood_gradient(engine: str) -> Row:
     if engine == "fused":
         from bayes_dl.engine.kernel.codegen import kernel_for
 
-        kernel_for.cache_clear()  # Posing the problem compiled it.
+        kernel_for.cache_clear()  # Checking the problem compiled it.
 
     def first_call() -> tuple[Any, Any]:
         gradient = jax_gradient(runs) if engine == "jax" else bind(program, runs, engine).gradient

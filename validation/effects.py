@@ -6,7 +6,7 @@ from scipy import special
 
 import bayes_dl as bdl
 from bayes_dl.evaluation.estimates.effects import effects_table
-from bayes_dl.inference.fitting import pose, solve
+from bayes_dl.inference.fitting import checked_problem, solve
 from bayes_dl.inference.workers import Workers
 from benchmarks.measuring import CONTROLS, Row, real
 
@@ -16,7 +16,9 @@ PLANTED = {"group[b - a]": 0.5, "score": -0.3, "task[igt:2 - igt:1]": 0.4, "corr
 
 
 def _effects(trials: object, model: object, seed: int, **options: object) -> pd.DataFrame:
-    problem = pose(bdl.get_model(model)._definition, trials, method="hierarchical", seed=seed, **options)
+    problem = checked_problem(
+        bdl.get_model(model)._definition, trials, method="hierarchical", seed=seed, **options
+    )
     record = solve(problem, maxima=pd.Series(dtype=float), evidence=False)
     return effects_table(record, "").query("kind != 'level'")
 

@@ -7,7 +7,6 @@ import numpy as np
 import bayes_dl as bdl
 from bayes_dl.evaluation.across_tasks.generalization import one_step_g2
 from benchmarks.measuring import Row, real
-from benchmarks.printing import run_named
 
 MODELS, HELD_OUT = ["PU-DRI-TIC", "EU-DRI-TIC"], 10
 
@@ -69,7 +68,3 @@ def left_out() -> list[Row]:
         }
         for way, g2 in ways.items()
     ]
-
-
-if __name__ == "__main__":
-    run_named(__doc__, [own_and_others, carried_over, left_out])

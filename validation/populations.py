@@ -11,7 +11,7 @@ import bayes_dl as bdl
 from bayes_dl.engine.latent import natural
 from bayes_dl.evaluation.playing import simulated_trials
 from bayes_dl.evaluation.recovery_tables import calibration
-from bayes_dl.inference.fitting import pose, solve
+from bayes_dl.inference.fitting import checked_problem, solve
 from bayes_dl.inference.workers import Workers
 from benchmarks.measuring import Row, cpu, real
 from validation.effects import GROUPS
@@ -36,7 +36,9 @@ def _ranks(layout: str, seed: int) -> pd.DataFrame:
             played = simulated_trials(definition, [theta[visit * k : (visit + 1) * k]], [task], people, rng)
             frames.append(played.to_frame().assign(session=visit + 1))
         trials = bdl.read(pd.concat(frames), scale=1)
-        return pose(definition, trials, method="hierarchical", seed=seed, draws=200, tune=60, **options)
+        return checked_problem(
+            definition, trials, method="hierarchical", seed=seed, draws=200, tune=60, **options
+        )
 
     population = problem_of(np.zeros((k * visits, len(people)))).population
     phi = population.sample_prior(1, rng)

@@ -13,9 +13,9 @@ from bayes_dl.api.battery import BatterySource, describe_parts, is_battery
 from bayes_dl.api.display import Result, draw, flagged
 from bayes_dl.api.fits import Fit
 from bayes_dl.api.folder import Folder
+from bayes_dl.api.job_plan import advice, fit_file, groups_of, models_by_task, plan, targets_of
 from bayes_dl.api.mixture_stage import MixtureJob, plan_mixtures, run_mixtures
 from bayes_dl.api.model import ModelSources, definitions, paradigm_of
-from bayes_dl.api.planning import advice, fit_file, groups_of, models_by_task, plan, targets_of
 from bayes_dl.api.results import RANKING, effect_rows, ranking, ranking_key
 from bayes_dl.api.runner import TABLES, JobRunner
 from bayes_dl.api.simulation import looks_simulated

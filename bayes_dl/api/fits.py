@@ -33,7 +33,7 @@ from bayes_dl.evaluation.estimates.regressors import regressors
 from bayes_dl.evaluation.prediction import predictive_check
 from bayes_dl.inference import storage
 from bayes_dl.inference.exchange.graph import graph_of, origin_of
-from bayes_dl.inference.fitting import attempt, pose, solve
+from bayes_dl.inference.fitting import attempt, checked_problem, solve
 from bayes_dl.inference.mixture.storage import load_fit_or_mixture
 from bayes_dl.inference.progress import progress_bar
 from bayes_dl.inference.record import FitRecord
@@ -295,7 +295,7 @@ def fit(
     definition, workers = get_model(model)._definition, Workers(jobs, scheduler)
     options = {"priors": priors, "formula": formula, "joint": joint, "engine": engine, "sampler": sampler}
     options |= {"population": population, "spread": spread}
-    problem = pose(definition, trials, method=method, seed=seed, draws=draws, tune=tune, **options)  # type: ignore[arg-type]
+    problem = checked_problem(definition, trials, method=method, seed=seed, draws=draws, tune=tune, **options)  # type: ignore[arg-type]
     (problem,) = against_reference([problem], reference)
     with progress_bar(definition.name, progress) as report:
         record = solve(problem, workers, report)
@@ -338,7 +338,7 @@ def fit_models(
         "sampler": sampler,
     }
     problems = {
-        label: pose(d, trials, method=method, seed=seed, draws=draws, tune=tune, **options)
+        label: checked_problem(d, trials, method=method, seed=seed, draws=draws, tune=tune, **options)
         for label, d in definitions(models).items()
     }
     problems = dict(zip(problems, against_reference(list(problems.values()), reference), strict=True))

@@ -17,7 +17,7 @@ from bayes_dl.errors import InputError, count
 from bayes_dl.evaluation.cohorts import whole_number
 from bayes_dl.evaluation.estimates.mixture import guessing, mixture_tables, sentences
 from bayes_dl.inference.draws import Report
-from bayes_dl.inference.fitting import pose, solve
+from bayes_dl.inference.fitting import checked_problem, solve
 from bayes_dl.inference.hierarchical.fit import DRAWS
 from bayes_dl.inference.mixture import GUESS
 from bayes_dl.inference.mixture.fit import MixtureRecord, check_labels, solve_mixture
@@ -169,7 +169,7 @@ def fit_mixture(
     (chosen, guess), workers, seed = mixture_models(models), Workers(jobs), settle_seed(seed)
     draws = whole_number("draws", draws, FEWEST_DRAWS)
     problems = {
-        label: pose(definition, trials, method="hierarchical", seed=seed, population=population)
+        label: checked_problem(definition, trials, method="hierarchical", seed=seed, population=population)
         for label, definition in chosen.items()
     }
     with progress_bar("mixture", progress) as report:

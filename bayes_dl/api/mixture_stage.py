@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 from bayes_dl._version import __version__
 from bayes_dl.api.folder import Folder
+from bayes_dl.api.job_plan import groups_of, priors_for, runs_on
 from bayes_dl.api.mixture import mixture_models, mixture_of, mixture_warnings
 from bayes_dl.api.model import ModelSources
-from bayes_dl.api.planning import groups_of, priors_for, runs_on
 from bayes_dl.data.battery import Battery
 from bayes_dl.data.text import file_name
 from bayes_dl.errors import InputError, listing
 from bayes_dl.evaluation.estimates.mixture import mixture_tables
 from bayes_dl.evaluation.study import Tables, gather
 from bayes_dl.inference.draws import Report
-from bayes_dl.inference.fitting import failure, pose
+from bayes_dl.inference.fitting import checked_problem, failure
 from bayes_dl.inference.mixture import MIXTURE
 from bayes_dl.inference.mixture.fit import MixtureRecord
 from bayes_dl.inference.mixture.storage import load_fit_or_mixture, save_mixture
@@ -53,7 +53,9 @@ def plan_mixtures(
         for trials in cohort.by_task().values():
             if all(runs_on(definition, trials) for definition in chosen.values()):
                 problems = {
-                    label: pose(own, trials, method="hierarchical", priors=priors_for(priors, own), **options)
+                    label: checked_problem(
+                        own, trials, method="hierarchical", priors=priors_for(priors, own), **options
+                    )
                     for label, own in chosen.items()
                 }
                 jobs.append(MixtureJob(group, problems, guess))

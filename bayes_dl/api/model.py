@@ -20,7 +20,7 @@ from bayes_dl.errors import InputError, listing
 from bayes_dl.evaluation.cohorts import given_values
 from bayes_dl.evaluation.prediction import predictive_check
 from bayes_dl.inference.exchange.graph import graph_of
-from bayes_dl.inference.fitting import pose
+from bayes_dl.inference.fitting import checked_problem
 from bayes_dl.modelling.agent import Agent
 from bayes_dl.modelling.card import built_in_cards, find_card, names_in_set, usual_models
 from bayes_dl.modelling.paradigm import Paradigm
@@ -77,7 +77,7 @@ class Model(Printable):
         With engine="scan" the likelihood is a `pytensor.scan` over trials; with "fused" it is the same
         function as one compiled operation. Predictive draws are one step ahead of the observed history.
         """
-        problem = pose(
+        problem = checked_problem(
             self._definition,
             trials,
             method=method,

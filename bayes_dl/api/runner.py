@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayes_dl._version import __version__
 from bayes_dl.api.folder import Folder
-from bayes_dl.api.planning import fit_file, unmatched
+from bayes_dl.api.job_plan import fit_file, unmatched
 from bayes_dl.api.reading import describe
 from bayes_dl.data.battery import Battery
 from bayes_dl.data.trials import Trials

@@ -19,7 +19,7 @@ from bayes_dl.evaluation.criteria.thorough import add_extras
 from bayes_dl.evaluation.estimates.summaries import fit_warning, parameters_table, population_table
 from bayes_dl.evaluation.playing import simulated_trials
 from bayes_dl.inference.draws import Report
-from bayes_dl.inference.fitting import HERE, failure, pose, solve
+from bayes_dl.inference.fitting import HERE, checked_problem, failure, solve
 from bayes_dl.inference.progress import silent
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.inference.seeds import stream
@@ -78,7 +78,7 @@ def plan(
             trials = simulated_trials(definition, [theta], [task], pd.DataFrame(index=ids), rng)
             calibrate = from_prior and method != "mle"
             for label, fitted in models.items():
-                problem = pose(fitted, trials, method=method, seed=int(rng.integers(2**31)))
+                problem = checked_problem(fitted, trials, method=method, seed=int(rng.integers(2**31)))
                 studies.append(
                     Study(generator, label, repeat, problem, theta, phi, len(models) > 1, calibrate, thorough)
                 )

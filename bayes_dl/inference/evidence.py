@@ -15,8 +15,8 @@ from bayes_dl.arrays import Array
 from bayes_dl.inference.draws import Draws, SamplingTask
 from bayes_dl.inference.pool import (
     PROBES,
-    Exponents,
     Pool,
+    PopulationDensities,
     across_people,
     fit_proposal,
     prior_over_proposal,
@@ -40,7 +40,7 @@ TARGET_ERROR = 0.2
 MOST_POINTS, MOST_CANDIDATES, MOST_CELLS = 65_536, 16_000, 2e10
 # Heavier tails than this in any weights call for a better proposal, up to so many times.
 STRAINED_K, ADAPTATIONS = 0.6, 3
-COVERED = 0.25
+COVERED, MANY_ENTRIES = 0.25, 48
 # Past these, an evidence is reported with a warning, or not at all.
 LARGE_ERROR, USELESS_ERROR = 0.5, 2.0
 
@@ -93,7 +93,10 @@ class Integrator:
     def __init__(self, task: SamplingTask, phi: Array, eta: Array, membership: Array | None = None) -> None:
         self.task, self.membership, population = task, membership, task.population
         self.people = [task.likelihood.person(i) for i in range(population.size)]
-        self.streams, self.probes = task.rng.spawn(population.size), Exponents(population, phi[:, :PROBES])
+        self.streams, self.probes = (
+            task.rng.spawn(population.size),
+            PopulationDensities(population, phi[:, :PROBES]),
+        )
         self.proposals = across_people(
             lambda i: fit_proposal(self.people[i], population, i, phi, eta, 8, False, self.streams[i]),
             population.size,
@@ -103,14 +106,14 @@ class Integrator:
     def candidates(self, proposal: Mixture, points: int, size: int) -> Candidates:
         task, population = self.task, self.task.population
         phi = population.clipped(proposal.sample(size, task.rng))
-        exponents = Exponents(population, phi)
+        densities = PopulationDensities(population, phi)
 
         def integrate(i: int) -> tuple[Array, float, Array]:
             chosen = self.proposals[i].sample(points, self.streams[i])
             pool = Pool(population, i, chosen, score(self.people[i], self.proposals[i], chosen)[1])
             task.report("evidence", (i + 1) / population.size)
             membership = None if self.membership is None else self.membership[:PROBES, i]
-            return pool.log_marginal(exponents), *pool.variance(self.probes, membership)
+            return pool.log_marginal(densities), *pool.variance(self.probes, membership)
 
         found = across_people(integrate, population.size, task.threads)
         marginals, variances, noise = map(np.array, zip(*found, strict=True))
@@ -149,6 +152,9 @@ def hierarchical_evidence(task: SamplingTask, draws: Draws) -> Evidence:
         )
 
     found = estimate(proposal, POINTS, CANDIDATES)
+    if len(phi) > MANY_ENTRIES and found.pareto_k > 1 and found.uncovered > COVERED:
+        # It will be withheld, and in so many dimensions no affordable number of candidates mends that.
+        return found
     budget = _budget(found, people)
     for _ in range(ADAPTATIONS):
         strained = np.flatnonzero(found.elpd_pareto_k > STRAINED_K)

@@ -76,7 +76,7 @@ def settle_joint(joint: str | None, formula: Formula, trials: Trials) -> str | N
     return joint
 
 
-def pose(
+def checked_problem(
     definition: Definition,
     trials: Trials,
     *,

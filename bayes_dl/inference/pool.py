@@ -29,7 +29,7 @@ def across_people[T](work: Callable[[int], T], people: int, threads: int) -> lis
         return list(executor.map(work, range(people)))
 
 
-class Exponents:
+class PopulationDensities:
     """ln N(eta | phi) for many phi, as coefficients that turn a pool's rows into log weights."""
 
     def __init__(self, population: Population, phi: Array) -> None:
@@ -69,28 +69,30 @@ class Pool:
         relative = np.maximum(log_ratio - self.peak, -1e6)
         self.rows = np.vstack([relative, np.ones(self.size), points, points[a] * points[b]])
 
-    def weights(self, exponents: Exponents, draws: slice = slice(None)) -> Array:
+    def weights(self, densities: PopulationDensities, draws: slice = slice(None)) -> Array:
         """(draw, point), each row up to a factor."""
-        return self._weights(exponents.of(self.person)[0][draws])
+        return self._weights(densities.of(self.person)[0][draws])
 
     def _weights(self, coefficients: Array) -> Array:
         # A floor far below any weight that counts keeps every sum above zero.
         return exp_reusing(coefficients @ self.rows, floor=-690)
 
-    def log_marginal(self, exponents: Exponents) -> Array:
+    def log_marginal(self, densities: PopulationDensities) -> Array:
         """ln p(this person's data | phi) for each phi."""
-        coefficients, log_normaliser = exponents.of(self.person)
+        coefficients, log_normaliser = densities.of(self.person)
         share, step = np.full(self.size, 1 / self.size), max(1, CELLS // self.size)
         means = [self._weights(coefficients[i : i + step]) @ share for i in range(0, len(coefficients), step)]
         return np.asarray(np.log(np.concatenate(means)) + self.peak + log_normaliser)
 
-    def variance(self, exponents: Exponents, membership: Array | None = None) -> tuple[float, Array]:
+    def variance(
+        self, densities: PopulationDensities, membership: Array | None = None
+    ) -> tuple[float, Array]:
         """The variance that this pool adds to the log marginal: averaged over the first phi, and at each.
 
         The phi must be posterior draws in random order. In a mixture, the pool counts at each by the
         person's `membership` of its model.
         """
-        shares = self.weights(exponents, slice(PROBES))
+        shares = self.weights(densities, slice(PROBES))
         shares /= shares.sum(axis=1, keepdims=True)
         even = np.full(len(shares), 1 / self.size)
         if membership is not None:
@@ -99,9 +101,9 @@ class Pool:
         overall = max(0.0, float(np.square(shares.mean(axis=0)).sum() - self.size * even.mean() ** 2))
         return overall, np.einsum("sm,sm->s", shares, shares) - self.size * even**2
 
-    def pick(self, exponents: Exponents, rng: np.random.Generator) -> Array:
+    def pick(self, densities: PopulationDensities, rng: np.random.Generator) -> Array:
         """One point per phi, from the person's posterior given it."""
-        totals = self.weights(exponents).cumsum(axis=1)
+        totals = self.weights(densities).cumsum(axis=1)
         return np.asarray((totals < totals[:, -1:] * rng.random((len(totals), 1))).sum(axis=1))
 
 

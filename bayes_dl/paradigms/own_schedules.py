@@ -108,7 +108,8 @@ class Drift:
             carried = kept * ~self._fresh[step, person, None]
         low, high = self._values[[0, -1]]
         if len(self._values) <= 2:
-            return np.where(rng.uniform(low, high, drawn.shape) < centre + drawn, high, low)
+            is_high = np.asarray(rng.uniform(low, high, drawn.shape) < centre + drawn)
+            return np.where(is_high, float(high), float(low))
         return np.asarray(rng.normal(centre + drawn, noise).clip(low, high))
 
     def __str__(self) -> str:

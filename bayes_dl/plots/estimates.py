@@ -77,7 +77,7 @@ def _by_participant(rows: pd.DataFrame, ax: Axes) -> None:
     else:
         ax.set(yticks=[], ylabel=f"{len(rows)} participants, in order")
         ax.invert_yaxis()
-    interval = ", with 95% interval" * bool(rows["lower"].notna().any())
+    interval = ", with 95% interval" if rows["lower"].notna().any() else ""
     ax.set_xlabel(parameter_name(first) + interval)
 
 

@@ -146,7 +146,7 @@ def _g2_spread(table: pd.DataFrame, label: str, ax: Axes | None) -> Axes:
             ax.set_xlim(1.5 * spread[0.1].min(), max(1.2 * spread[0.9].max(), LINEAR_G2 / 10))
             ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
             ax.tick_params(axis="x", labelrotation=45)
-        scale = f"\n(logarithmic beyond ± {LINEAR_G2})" * bool(stretched)
+        scale = f"\n(logarithmic beyond ± {LINEAR_G2})" if stretched else ""
         ax.set_xlabel(label + scale)
 
     return panels(

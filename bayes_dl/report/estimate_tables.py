@@ -23,7 +23,7 @@ def population(study: Study) -> list[TextTable]:
     tables = []
     for rows in split(study["population"], "group", "task"):
         meanings = [study.models[row.model].parameters[row.parameter].meaning for row in rows.itertuples()]
-        uninformed = rows["flag"].fillna("").map(lambda flag: "*" * bool(flag))
+        uninformed = rows["flag"].fillna("").map(lambda flag: "*" if flag else "")
         median = cells(interval, rows, "median", "median_lower", "median_upper", decimals=3)
         quartiles = fixed(rows["lower_quartile"], 3) + " to " + fixed(rows["upper_quartile"], 3)
         piled = rows["piled"].eq(True).map({True: ", piled", False: ""})

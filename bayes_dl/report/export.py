@@ -46,13 +46,13 @@ def latex(tables: Sequence[TextTable]) -> str:
             lines += [
                 "",
                 r"\begin{table}",
-                rf"\caption{{{_as_latex(table.title)}{' (continued)' * bool(start)}}}",
+                rf"\caption{{{_as_latex(table.title)}{' (continued)' if start else ''}}}",
                 r"\begin{adjustbox}{max width=\linewidth}",
                 rf"\begin{{tabular}}{{{alignment}}}",
                 *(r"\toprule", heading, r"\midrule", *rows[start : start + ROWS_PER_FLOAT], r"\bottomrule"),
                 r"\end{tabular}",
                 r"\end{adjustbox}",
-                *[rf"\par\smallskip{{\footnotesize {_as_latex(table.note)}\par}}"] * bool(table.note),
+                *([rf"\par\smallskip{{\footnotesize {_as_latex(table.note)}\par}}"] if table.note else []),
                 r"\end{table}",
             ]
     return "\n".join(lines) + "\n"

@@ -59,7 +59,7 @@ def fit_against_generalization(study: Study, rows: pd.DataFrame) -> str:
     start = f"Fit and generalization{in_group(first)}"
     if len(set(winners.values())) == 1:
         return f"{start} agree: {medians.idxmax()} is first {joined(winners)}."
-    places = [f"{model} {'is first ' * (not i)}{role}" for i, (role, model) in enumerate(winners.items())]
+    places = [f"{model} {'' if i else 'is first '}{role}" for i, (role, model) in enumerate(winners.items())]
     return f"{start} disagree: {joined(places)}."
 
 

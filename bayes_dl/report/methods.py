@@ -81,7 +81,9 @@ def _data_and_models(study: Study) -> Iterator[str]:
     by_source: dict[str, list[str]] = {}
     for label, definition in study.models.items():
         by_source.setdefault(definition.citation, []).append(label)
-    cited = (joined(names) + f" [{source}]" * bool(source) for source, names in by_source.items())
+    cited = (
+        f"{joined(names)} [{source}]" if source else joined(names) for source, names in by_source.items()
+    )
     yield f"We fitted {count(len(study.models), 'model')}: {'; '.join(cited)}."
     if study.run["by"]:
         yield f"Each group of {study.run['by']} was fitted and compared on its own."

@@ -43,7 +43,8 @@ def comparison(study: Study) -> list[TextTable]:
             if lines:
                 frame = pd.DataFrame(lines, columns=["Method", "Criterion", "Better", "Best value", *models])
                 by_trial = not unpenalised and "elpd_loo" in set(rows["criterion"])
-                note, where = DISTANCES + f" {NO_HOLD_OUT}" * by_trial, place(task, "group", "task")
+                note = f"{DISTANCES} {NO_HOLD_OUT}" if by_trial else DISTANCES
+                where = place(task, "group", "task")
                 tables.append(TextTable(f"{title}: {where}", frame, 3, note, "comparison", bool(unpenalised)))
     return tables
 

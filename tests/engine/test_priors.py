@@ -14,7 +14,7 @@ import bayes_dl as bdl
 from bayes_dl.data.design import Design
 from bayes_dl.engine.population import Population
 from bayes_dl.engine.priors import IndependentPriors
-from bayes_dl.inference.fitting import pose
+from bayes_dl.inference.fitting import checked_problem
 from bayes_dl.modelling.parameter import prior_of
 
 QUIET = {"seed": 1, "jobs": 1, "progress": False}
@@ -97,7 +97,7 @@ def test_the_samplers_gradient_equals_pytensors(cohort):
     options = {"formula": {"stay": "~ age"}, "joint": "correlated", "priors": priors}
     trials, rng = cohort.select(participant=cohort.participants[:3]), np.random.default_rng(0)
     model = bdl.get_model("wsls").to_pymc(trials, **options)
-    problem = pose(bdl.get_model("wsls")._definition, trials, method="hierarchical", **options)
+    problem = checked_problem(bdl.get_model("wsls")._definition, trials, method="hierarchical", **options)
     population = problem.population
     phi, z = rng.normal(0, 0.5, (population.entries, 1)), rng.normal(size=(population.dim, 1, 3))
     values = population.values(phi)

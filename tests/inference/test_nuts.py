@@ -16,7 +16,7 @@ STOPPED_WITHOUT_A_COMPILER = """
 import sys
 import pytensor
 import bayes_dl as bdl
-from bayes_dl.inference.fitting import pose, solve
+from bayes_dl.inference.fitting import checked_problem, solve
 
 compiler = pytensor.config.cxx
 assert compiler.endswith("g++")
@@ -30,7 +30,8 @@ def report(stage, share):
         print("sampling", flush=True)
 
 
-endless = pose(fit.model._definition, trials, method="hierarchical", sampler="nuts", draws=20, tune=10**7)
+options = {"method": "hierarchical", "sampler": "nuts", "draws": 20, "tune": 10**7}
+endless = checked_problem(fit.model._definition, trials, **options)
 try:
     solve(endless, report=report)
 except KeyboardInterrupt:

@@ -11,6 +11,7 @@ from scipy import special, stats
 import bayes_dl as bdl
 from bayes_dl.data.design import Design, between_people, build_design
 from bayes_dl.engine.population import Population
+from bayes_dl.inference.evidence import is_doubtful, is_useless
 
 QUIET = {"seed": 1, "jobs": 1, "progress": False}
 LOW, WIDTH = 0.001, 0.998  # the range of both parameters of win-stay, lose-shift
@@ -241,3 +242,12 @@ def test_between_terms_survive_the_removal_of_those_within(trial_of_a_drug):
     expected = build_design({"stay": "~ group * C(`the site`)", "shift": "~ 1"}, single, ["stay", "shift"])
     assert build_design(between_people(full), single, ["stay", "shift"]) == expected
     assert expected.levels["the site"] == ["0", "1", "2"]
+
+
+@pytest.mark.parametrize(
+    ("pareto_k", "error", "uncovered", "withheld"),
+    [(1.7, 0.4, 0.7, True), (1.7, 0.6, 0, True), (1.7, 0.4, 0, False), (0.6, 0.4, 0.7, False)],
+)
+def test_a_heavy_tailed_evidence_is_withheld_when_it_is_noisy_too(pareto_k, error, uncovered, withheld):
+    totals = {"evidence_pareto_k": pareto_k, "log_evidence_se": error, "evidence_uncovered": uncovered}
+    assert is_useless(totals) == withheld and is_doubtful(totals)

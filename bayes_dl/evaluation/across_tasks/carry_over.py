@@ -17,7 +17,7 @@ from bayes_dl.errors import InputError, listing
 from bayes_dl.evaluation.across_tasks.generalization import KEYS, against_others, one_step_g2
 from bayes_dl.evaluation.cohorts import rows_for_task
 from bayes_dl.evaluation.estimates.summaries import fit_warning
-from bayes_dl.inference.pool import Exponents, Pool, fit_proposal, score
+from bayes_dl.inference.pool import Pool, PopulationDensities, fit_proposal, score
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.inference.seeds import stream
 from bayes_dl.stats.importance import PARETO_K_LIMIT, effective_size, pareto_smooth, resample
@@ -46,8 +46,8 @@ def carry_over_table(record: FitRecord, label: str) -> pd.DataFrame:
     kept = stream(problem.settings.seed, "carry over").permutation(record.phi[0].size)[:DRAWS]
     phi = record.phi.reshape(len(record.phi), -1)[:, kept]
     eta = record.eta.reshape(len(record.theta), -1, len(record.people))[:, kept]
-    exponents = Exponents(problem.population, phi)
-    rows = [row for i in range(len(record.people)) for row in _person(record, i, exponents, eta)]
+    densities = PopulationDensities(problem.population, phi)
+    rows = [row for i in range(len(record.people)) for row in _person(record, i, densities, eta)]
     rows.sort(key=lambda row: [problem.trials.tasks.index(row[end]) for end in ("source", "target")])
     table = pd.DataFrame(rows, columns=COLUMNS)
     return table.assign(method=record.method, model=label, warning=fit_warning(record))
@@ -72,18 +72,20 @@ def carry_over_warnings(table: pd.DataFrame) -> list[str]:
     ]
 
 
-def _person(record: FitRecord, i: int, exponents: Exponents, eta: Array) -> Iterator[dict[str, Any]]:
+def _person(
+    record: FitRecord, i: int, densities: PopulationDensities, eta: Array
+) -> Iterator[dict[str, Any]]:
     problem, participant = record.problem, record.people.index[i]
     played = {task: runs.take([i]) for task, runs in problem.runs.items() if runs.scorable[i]}
     if len(played) < 2:
         return
     rng = stream(problem.settings.seed, "carry over", problem.definition.name, participant)
     likelihood, population = problem.likelihood.person(i), problem.population
-    proposal = fit_proposal(likelihood, population, i, exponents.phi, eta, COMPONENTS, False, rng)
+    proposal = fit_proposal(likelihood, population, i, densities.phi, eta, COMPONENTS, False, rng)
     points = proposal.sample(POOL_POINTS, rng)
     pool = Pool(population, i, points, score(likelihood, proposal, points)[1])
-    (log_weights,), (pareto_k,) = pareto_smooth(-pool.log_marginal(exponents)[None])
-    from_others = exponents.phi[:, resample(log_weights, DRAWS, rng)]
+    (log_weights,), (pareto_k,) = pareto_smooth(-pool.log_marginal(densities)[None])
+    from_others = densities.phi[:, resample(log_weights, DRAWS, rng)]
 
     anyone = _people(record, i, from_others, 1, rng)
     for source in played:

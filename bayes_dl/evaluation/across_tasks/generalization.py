@@ -19,7 +19,7 @@ from bayes_dl.evaluation.criteria.baselines import chosen, random_loglik
 from bayes_dl.evaluation.playing import play_like
 from bayes_dl.inference.by_person import integral_of
 from bayes_dl.inference.fitting import model_warnings
-from bayes_dl.inference.pool import Exponents, search_pool
+from bayes_dl.inference.pool import PopulationDensities, search_pool
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.inference.seeds import stream
 from bayes_dl.paradigms.tasks import get_task
@@ -171,14 +171,14 @@ def _joint_score(
     rng = stream(settings.seed, "g2_joint", definition.name, source.participants[0])
     phi = record.phi.reshape(len(record.phi), -1)
     phi = phi[:, rng.permutation(phi.shape[1])[:JOINT_DRAWS]]
-    exponents, ratios, variance = Exponents(population, phi), np.zeros(phi.shape[1]), 0.0
+    densities, ratios, variance = PopulationDensities(population, phi), np.zeros(phi.shape[1]), 0.0
     # The mean over the population's posterior of p(source, target | phi) / p(source | phi).
     for sign, tasks in ((1, [source, target]), (-1, [source])):
         if any(runs.scorable[0] for runs in tasks):
             likelihood = LatentLikelihood(definition, tasks, settings.engine)
             pool = search_pool(likelihood, population, i, phi, JOINT_POINTS, rng)
-            ratios += sign * pool.log_marginal(exponents)
-            variance += pool.variance(exponents)[0]
+            ratios += sign * pool.log_marginal(densities)
+            variance += pool.variance(densities)[0]
     return float(log_mean_exp(ratios)), float(np.sqrt(variance + log_mean_error(ratios) ** 2))
 
 

@@ -15,7 +15,7 @@ def paper_tables(tables: Mapping[str, pd.DataFrame], method: str) -> dict[str, p
         name: tables[name][tables[name]["method"] == method]
         for name in ("participants", "parameters", "generalization_summary", "simulation")
     }
-    group = ["group"] * ("group" in rows["participants"])
+    group = ["group"] if "group" in rows["participants"] else []
     keys = [*group, "task", "model"]
     fits = rows["participants"].assign(
         parameter="bic_vs_baseline", estimate=lambda table: table["bic_vs_baseline"]

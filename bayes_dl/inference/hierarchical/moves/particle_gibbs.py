@@ -13,7 +13,7 @@ import numpy as np
 from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import LatentLikelihood
 from bayes_dl.inference.hierarchical.chains import Chains
-from bayes_dl.inference.pool import Exponents, Pool, across_people, prior_over_proposal, score
+from bayes_dl.inference.pool import Pool, PopulationDensities, across_people, prior_over_proposal, score
 from bayes_dl.stats.mixture import Mixture
 
 # Candidates for phi in one move, and the draws kept of those.
@@ -63,17 +63,20 @@ class Particles:
         """
         chains, population = self.chains, self.chains.population
         phi = population.clipped(np.hstack([chains.phi[:, [chain]], proposal.sample(CANDIDATES, chains.rng)]))
-        exponents, pools = Exponents(population, phi), [by_chain[chain] for *_, by_chain in self._filled]
-        marginals = across_people(lambda i: pools[i].log_marginal(exponents), len(pools), self.threads)
+        densities, pools = (
+            PopulationDensities(population, phi),
+            [by_chain[chain] for *_, by_chain in self._filled],
+        )
+        marginals = across_people(lambda i: pools[i].log_marginal(densities), len(pools), self.threads)
         return phi, np.array(marginals), prior_over_proposal(population, proposal, phi)
 
     def pick(self, phi: Array) -> tuple[Array, Array]:
         """eta for each of phi (entry, chain, draw), and the log-likelihoods of each chain's last."""
-        exponents = [Exponents(self.chains.population, path) for path in phi.swapaxes(0, 1)]
+        densities = [PopulationDensities(self.chains.population, path) for path in phi.swapaxes(0, 1)]
 
         def pick(i: int) -> tuple[Array, Array]:
             (points, values, pools), rng = self._filled[i], self.people[i].rng
-            picked = np.array([c * self.size + pool.pick(exponents[c], rng) for c, pool in enumerate(pools)])
+            picked = np.array([c * self.size + pool.pick(densities[c], rng) for c, pool in enumerate(pools)])
             return points[:, picked], values[picked[:, -1]]
 
         picks = across_people(pick, len(self.people), self.threads)

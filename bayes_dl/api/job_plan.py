@@ -15,7 +15,7 @@ from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.evaluation.across_tasks.generalization import check_target
 from bayes_dl.evaluation.estimates.groups import MOST_GROUPS, Reference, against_reference
 from bayes_dl.evaluation.pipeline import Job
-from bayes_dl.inference.fitting import SAMPLERS, needs_hierarchy, pose
+from bayes_dl.inference.fitting import SAMPLERS, checked_problem, needs_hierarchy
 from bayes_dl.inference.record import Problem
 
 
@@ -98,7 +98,7 @@ def _fitted_together(cohort: Battery, joint: str | None) -> list[tuple[Trials, s
     """Each task alone, then the tasks of each part that a joint model can take."""
     found: list[tuple[Trials, str | None]] = [(trials, None) for trials in cohort.by_task().values()]
     if joint is not None:
-        # Where no part has two tasks, `pose` says what is wrong with the first.
+        # Where no part has two tasks, `checked_problem` says what is wrong with the first.
         found += [(part, joint) for part in [p for p in cohort.parts if len(p.tasks) > 1] or cohort.parts]
     return found
 
@@ -165,7 +165,7 @@ def plan(
                             "population": population,
                         }
                     with prefixed_errors(battery.prefix(fitted)):
-                        problem = pose(
+                        problem = checked_problem(
                             definition,
                             fitted,
                             method=method,
