@@ -36,7 +36,7 @@ def test_calibration_passes_and_fails_when_a_wrong_likelihood_is_planted(task, m
     honest = recovery.simulated_trials
     monkeypatch.setattr(recovery, "simulated_trials", lambda *given: replace(honest(*given), scale=2.0))
     wrong = bdl.recover(model, task, n_participants=100, **QUIET)
-    assert not wrong.calibration["passed"].all() and "Calibration fails" in repr(wrong)
+    assert not wrong.calibration["passed"].all() and "(calibration) fails" in repr(wrong)
 
 
 def test_hierarchical_calibration_passes(task):
