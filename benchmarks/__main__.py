@@ -13,7 +13,7 @@ if __name__ == "__main__":
         "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1",
         "PYTENSOR_FLAGS": f"base_compiledir={tempfile.mkdtemp()}",
     }
-    from benchmarks import fits, kernels, prospective, scaling
+    from benchmarks import against_stan, fits, kernels, prospective, scaling
 
     warnings.simplefilter("ignore")
     small = [
@@ -27,4 +27,15 @@ if __name__ == "__main__":
         prospective.power,
         prospective.one_person,
     ]
-    run_named(__doc__, [*small, fits.hierarchical, scaling.growth, scaling.large])
+    run_named(
+        __doc__,
+        [
+            *small,
+            fits.two_cores,
+            fits.demo,
+            fits.study,
+            against_stan.hierarchical,
+            scaling.growth,
+            scaling.large,
+        ],
+    )

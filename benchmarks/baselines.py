@@ -8,24 +8,38 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import stats
 
 from bayes_dl.arrays import Array
 from bayes_dl.data.runs import Runs
+from bayes_dl.inference.record import Problem
 
 
-def stan_model() -> Any:
+def stan_model(name: str = "pvl_delta") -> Any:
     """Compiled in a new folder, so always from cold."""
     import cmdstanpy
 
     logging.getLogger("cmdstanpy").disabled = True
-    source = shutil.copy(Path(__file__).with_name("pvl_delta.stan"), tempfile.mkdtemp())
+    source = shutil.copy(Path(__file__).with_name("stan") / f"{name}.stan", tempfile.mkdtemp())
     return cmdstanpy.CmdStanModel(stan_file=source)
 
 
 def stan_data(runs: Runs) -> dict[str, Any]:
     people, longest = runs.row.shape
-    shape = {"people": people, "longest": longest, "length": runs.lengths}
-    return shape | {"choice": runs.values["choice"].astype(int) + 1, "net": runs.values["net"]}
+    columns = {name: x.astype(int) if (x % 1 == 0).all() else x for name, x in runs.values.items()}
+    return {"people": people, "longest": longest, "length": runs.lengths} | columns
+
+
+def check_stan_density(model: Any, problem: Problem, phi: Array, z: Array) -> dict[str, Array]:
+    """Fail unless the program has the problem's log density at this point, which is returned in its terms."""
+    population, (runs,) = problem.population, problem.runs.values()
+    point = {name: values[:, 0] for name, values in population.values(phi).items()} | {"z": z[:, 0]}
+    loglik = problem.likelihood.loglik(population.latent(phi, z)).sum()
+    expected = loglik + population.log_prior(phi)[0] + stats.norm.logpdf(z).sum()
+    np.testing.assert_allclose(
+        model.log_prob(point, stan_data(runs), sig_figs=15)["lp__"][0], expected, 1e-10
+    )
+    return point
 
 
 def _one_hot(values: Array, options: int) -> Array:

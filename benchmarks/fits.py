@@ -1,21 +1,31 @@
-"""Whole fits: beside Stan, beside NUTS on `scan`, from a new process, and on two workers."""
+"""Whole fits and whole commands: beside the first release, from a new process, and on two cores."""
 
 import subprocess
 import sys
 import tempfile
 import time
 from functools import partial
-from typing import Any
 
 import numpy as np
 import psutil
 
 import bayes_dl as bdl
 from bayes_dl.data.trials import runs_of
-from bayes_dl.stats.convergence import rhat_and_ess
-from benchmarks.baselines import stan_data, stan_model
-from benchmarks.measuring import CONTROLS, MODEL, QUIET, Row, alone, real, timed
+from benchmarks.measuring import (
+    CONTROLS,
+    MODEL,
+    QUIET,
+    SEEDS,
+    Row,
+    alone,
+    data_path,
+    in_new_python,
+    over_seeds,
+    real,
+    timed,
+)
 
+COMMAND = "from bayes_dl.cli import main; raise SystemExit(main({words!r}))"
 UNTIL_SAMPLING = f"""
 import os
 from bayes_dl.inference.hierarchical import marginal
@@ -26,45 +36,43 @@ raise SystemExit("sampling never started")
 """
 
 
-def _efficiency(draws: list[Any], cold: float, warm: float) -> Row:
-    """`draws` are (chain, draw, ...): the population's and every participant's parameters."""
-    stacked = np.concatenate([np.reshape(values, (*values.shape[:2], -1)) for values in draws], axis=2)
-    rhat, ess = rhat_and_ess(stacked.transpose(2, 0, 1))
-    figures = {"cold CPU s": cold, "warm CPU s": warm, "highest R-hat": f"{rhat.max():.3f}"}
-    return figures | {"lowest ESS": ess.min(), "ESS per CPU s": ess.min() / warm}
-
-
-def _stan_fit() -> Row:
-    (model, compiling), data = timed(stan_model), stan_data(runs_of(real(CONTROLS)))
-    options = {"chains": 4, "parallel_chains": 1, "adapt_delta": 0.95, "seed": 1, "show_progress": False}
-    fit, seconds = timed(lambda: model.sample(data, iter_warmup=1000, iter_sampling=1000, **options))
-    draws = [fit.stan_variable(name).reshape(4, 1000, -1) for name in ("mu", "sigma", "theta")]
-    # The children's peak would be the compiler's, which the gradient's table has.
-    return _efficiency(draws, compiling + seconds, seconds) | {"peak MB": ""}
-
-
-def _our_fit(sampler: str) -> Row:
-    work = partial(bdl.fit, real(CONTROLS), MODEL, priors="hbayesdm", sampler=sampler, **QUIET)
-    (_, cold), (fit, warm) = timed(work), timed(work)
-    return _efficiency([values.to_numpy() for values in fit.tree["posterior"].values()], cold, warm)
-
-
-def _study() -> Row:
+def _command(*words: str, seed: int, first_release: bool) -> Row:
     with tempfile.TemporaryDirectory() as out:
-        found, seconds = timed(lambda: bdl.analyze(real("igt_sgt/igt_sgt.csv"), out=out, **QUIET))
-    doubtful = found.tables["population"].query("warning != ''").groupby(["task", "model"]).ngroups
-    return {"cold CPU s": seconds, "highest R-hat": f"{16 - doubtful} of 16 converge"}
+        return in_new_python(COMMAND.format(words=[*words, "--seed", str(seed), "--out", out]), first_release)
 
 
-def hierarchical() -> list[Row]:
-    """PU-DEL-TIC on the 48 controls with priors="hbayesdm", and the whole default study of igt_sgt."""
-    rows = {
-        "default sampler, with evidence and maxima": alone(_our_fit, "marginal"),
-        "NUTS on the kernel, with evidence and maxima": alone(_our_fit, "nuts"),
-        "analyze: 48 fits, criteria, generalization, report": alone(_study),
-        "Stan": alone(_stan_fit),
-    }
-    return [{"fit": name, **row} for name, row in rows.items()]
+def _beside_the_first_release(*words: str) -> list[Row]:
+    return [
+        {"release": name} | over_seeds([_command(*words, seed=seed, first_release=first) for seed in SEEDS])
+        for name, first in {"this": False, "first": True}.items()
+    ]
+
+
+def study() -> list[Row]:
+    """`analyze` on igt_sgt, on one core: 48 fits, criteria, generalization and report."""
+    return _beside_the_first_release("analyze", str(data_path("igt_sgt/igt_sgt.csv")), "--jobs", "1")
+
+
+def demo() -> list[Row]:
+    """`bayes-dl demo`, on two cores."""
+    return _beside_the_first_release("demo", "--jobs", "2")
+
+
+def two_cores() -> list[Row]:
+    """One hierarchical fit of the 48 controls. The clock starts after reading, in a new process."""
+    seconds = {jobs: [alone(_one_fit, seed, jobs)["seconds"] for seed in SEEDS] for jobs in (1, 2)}
+    rows = [
+        {"one core, s": one, "two cores, s": two, "speed-up": one / two}
+        for one, two in zip(*seconds.values(), strict=True)
+    ]
+    return [over_seeds(rows)]
+
+
+def _one_fit(seed: int, jobs: int) -> Row:
+    trials, fit = real(CONTROLS), bdl.fit
+    began = time.perf_counter()
+    fit(trials, MODEL, seed=seed, jobs=jobs, progress=False)
+    return {"seconds": time.perf_counter() - began}
 
 
 def individual() -> list[Row]:

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
 import bayes_dl as bdl
 from bayes_dl.data.trials import runs_of
@@ -16,7 +15,13 @@ from bayes_dl.engine.latent import natural
 from bayes_dl.evaluation.playing import play, play_like
 from bayes_dl.inference.fitting import checked_problem
 from bayes_dl.modelling.card import built_in_cards
-from benchmarks.baselines import jax_gradient, jax_two_step_gradient, stan_data, stan_model
+from benchmarks.baselines import (
+    check_stan_density,
+    jax_gradient,
+    jax_two_step_gradient,
+    stan_data,
+    stan_model,
+)
 from benchmarks.measuring import CONTROLS, MODEL, Row, alone, microseconds, peak_megabytes, real, timed
 
 
@@ -52,10 +57,7 @@ def _likelihood_gradient(engine: str) -> Row:
 def _stan_gradient() -> Row:
     problem, phi, z = _point()
     (model, cold), data = timed(stan_model), stan_data(problem.runs["task"])
-    point = {"mu": phi[:4, 0], "sigma": np.exp(phi[4:, 0]), "z": z[:, 0]}
-    loglik = problem.likelihood.loglik(problem.population.latent(phi, z)).sum()
-    expected = loglik + problem.population.log_prior(phi)[0] + stats.norm.logpdf(z).sum()
-    np.testing.assert_allclose(model.log_prob(point, data, sig_figs=15)["lp__"][0], expected, rtol=1e-10)
+    point = check_stan_density(model, problem, phi, z)
     # Tiny steps make every trajectory 255 gradients long, so that nearly all the time goes on them.
     steps = {
         "adapt_engaged": False,

@@ -2,24 +2,40 @@
 
 import os
 import resource
+import subprocess
+import sys
+import tarfile
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from io import BytesIO
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import bayes_dl as bdl
+from benchmarks.printing import cell
 
 MODEL = "PU-DEL-TIC"
 CONTROLS = "ahn2014/IGTdata_healthy_control.txt"
 QUIET: dict[str, Any] = {"seed": 1, "jobs": 1, "progress": False}
+SEEDS = (1, 2, 3, 4, 5)
+FIRST_RELEASE = "e57bf0c"
+CHECKOUT = Path(__file__).parents[1]
 
 type Row = dict[str, Any]
 
 
+def data_path(name: str) -> Path:
+    return Path(os.environ["BAYES_DL_DATA"]).absolute() / "data" / name
+
+
 def real(name: str) -> Any:
-    return bdl.read(Path(os.environ["BAYES_DL_DATA"]) / "data" / name)
+    return bdl.read(data_path(name))
 
 
 def cpu() -> float:
@@ -57,3 +73,29 @@ def alone(work: Callable[..., Row], *arguments: Any) -> Row:
     """Run in a new process, so that its first call is cold and its peak memory is its own."""
     with ProcessPoolExecutor(1, get_context("spawn")) as executor:
         return executor.submit(_with_memory, work, *arguments).result()
+
+
+@cache
+def _first_release() -> tempfile.TemporaryDirectory[str]:
+    archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=CHECKOUT, check=True, capture_output=True)
+    folder = tempfile.TemporaryDirectory()
+    with tarfile.open(fileobj=BytesIO(archive.stdout)) as files:
+        files.extractall(folder.name, filter="data")
+    subprocess.run([sys.executable, "-m", "compileall", "-q", folder.name], check=True)
+    return folder
+
+
+def in_new_python(script: str, first_release: bool = False) -> Row:
+    """The times of a script that imports this checkout's package, or the first release's."""
+    folder = _first_release().name if first_release else CHECKOUT
+    began, start = time.perf_counter(), cpu()
+    subprocess.run([sys.executable, "-c", script], cwd=folder, check=True, capture_output=True)
+    return {"seconds": time.perf_counter() - began, "CPU s": cpu() - start}
+
+
+def over_seeds(rows: Sequence[Row]) -> Row:
+    """Each figure's median and range."""
+    if len(rows) == 1:
+        return rows[0]
+    ends = {name: np.quantile([row[name] for row in rows], [0.5, 0, 1]) for name in rows[0]}
+    return {name: "{} ({} to {})".format(*map(cell, values)) for name, values in ends.items()}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 
-def _cell(value: Any) -> str:
+def cell(value: Any) -> str:
     if not isinstance(value, float):
         return str(value)
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.1f}" if abs(value) >= 10 else f"{value:.2f}"
@@ -17,7 +17,7 @@ def markdown(rows: Sequence[Mapping[str, Any]]) -> str:
     lines = [
         columns,
         ["---"] * len(columns),
-        *([_cell(row.get(name, "")) for name in columns] for row in rows),
+        *([cell(row.get(name, "")) for name in columns] for row in rows),
     ]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 

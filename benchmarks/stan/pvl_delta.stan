@@ -4,7 +4,7 @@ data {
   int<lower=1> people;
   int<lower=2> longest;
   array[people] int<lower=2, upper=longest> length;
-  array[people, longest] int choice;
+  array[people, longest] int choice;  // from 0
   array[people, longest] real net;
 }
 transformed data {
@@ -29,8 +29,9 @@ model {
     for (t in 1:length[i] - 1) {
       real x = net[i, t];
       real utility = x == 0 ? 0 : (x > 0 ? x ^ theta[1, i] : -theta[2, i] * (-x) ^ theta[1, i]);
-      expectancy[choice[i, t]] += theta[3, i] * (utility - expectancy[choice[i, t]]);
-      choice[i, t + 1] ~ categorical_logit(sensitivity * expectancy);
+      int deck = choice[i, t] + 1;
+      expectancy[deck] += theta[3, i] * (utility - expectancy[deck]);
+      choice[i, t + 1] + 1 ~ categorical_logit(sensitivity * expectancy);
     }
   }
 }

@@ -1,0 +1,86 @@
+"""Effective draws per CPU second of whole hierarchical fits: ours, the first release's, and Stan's."""
+
+import pickle
+import tempfile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import bayes_dl as bdl
+from bayes_dl.data.trials import runs_of
+from bayes_dl.inference.fitting import checked_problem
+from bayes_dl.stats.convergence import rhat_and_ess
+from benchmarks.baselines import check_stan_density, stan_data, stan_model
+from benchmarks.measuring import CONTROLS, MODEL, SEEDS, Row, data_path, in_new_python, over_seeds, timed
+
+
+class Case(NamedTuple):
+    model: str
+    file: str
+    reading: dict[str, str]
+
+
+# By the name of the Stan program.
+CASES = {
+    "pvl_delta": Case(MODEL, CONTROLS, {}),
+    "gng_m3": Case("gng_m3", "hbayesdm_examples/gng_exampleData.txt", {"paradigm": "go_no_go"}),
+    "ts_par7": Case("ts_par7", "hbayesdm_examples/ts_exampleData.txt", {"paradigm": "two_step"}),
+}
+# Its clock includes starting Python, importing, reading, compiling, the evidence and the maxima.
+COLD_FIT = """
+import os, pickle
+import bayes_dl as bdl
+trials = bdl.read({file!r}, **{reading!r})
+fit = bdl.fit(trials, {model!r}, priors="hbayesdm", seed={seed}, jobs=1, progress=False, **{options!r})
+seconds = sum(os.times()[:4])
+with open({out!r}, "wb") as out:
+    pickle.dump((seconds, [values.to_numpy() for values in fit.tree["posterior"].values()]), out)
+"""
+
+
+def _efficiency(draws: list[Any], seconds: float) -> Row:
+    """`draws` are (chain, draw, ...): the population's and every participant's parameters."""
+    stacked = np.concatenate([np.reshape(values, (*values.shape[:2], -1)) for values in draws], axis=2)
+    lowest = float(rhat_and_ess(stacked.transpose(2, 0, 1))[1].min())
+    return {"CPU s": seconds, "lowest ESS": lowest, "ESS per CPU s": lowest / seconds}
+
+
+def stan_fit(name: str) -> Row:
+    """Its time leaves out compiling."""
+    case, rng = CASES[name], np.random.default_rng(0)
+    trials, model = bdl.read(data_path(case.file), **case.reading), stan_model(name)
+    definition = bdl.get_model(case.model)._definition
+    problem = checked_problem(definition, trials, method="hierarchical", priors="hbayesdm")
+    size = problem.population.dim, 1, problem.population.size
+    check_stan_density(model, problem, rng.uniform(-1.5, -0.5, (2 * size[0], 1)), rng.standard_normal(size))
+    options = {"chains": 4, "parallel_chains": 1, "adapt_delta": 0.95, "seed": 1, "show_progress": False}
+    data = stan_data(runs_of(trials))
+    fit, seconds = timed(lambda: model.sample(data, iter_warmup=1000, iter_sampling=1000, **options))
+    draws = [fit.stan_variable(name).reshape(4, 1000, -1) for name in ("mu", "sigma", "theta")]
+    return _efficiency(draws, seconds)
+
+
+def cold_fit(name: str, seed: int, first_release: bool = False, **options: str) -> Row:
+    case = CASES[name]
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder) / "draws"
+        fields = case._asdict() | {"file": str(data_path(case.file)), "out": str(out)}
+        in_new_python(COLD_FIT.format(**fields, seed=seed, options=options), first_release)
+        seconds, draws = pickle.loads(out.read_bytes())
+    return _efficiency(draws, seconds)
+
+
+def hierarchical() -> list[Row]:
+    """With priors="hbayesdm", each from a new process. Ours are medians and ranges over five seeds."""
+    rows = []
+    for name in CASES:
+        stan = stan_fit(name)
+        runs = {"default": [cold_fit(name, seed) for seed in SEEDS]}
+        if name == "pvl_delta":
+            runs["first release"] = [cold_fit(name, seed, first_release=True) for seed in SEEDS]
+            runs["NUTS"] = [cold_fit(name, SEEDS[0], sampler="nuts")]
+        for sampler, own in (runs | {"Stan": [stan]}).items():
+            own = [row | {"over Stan's": row["ESS per CPU s"] / stan["ESS per CPU s"]} for row in own]
+            rows.append({"model": name, "sampler": sampler} | over_seeds(own))
+    return rows
