@@ -25,7 +25,7 @@ from benchmarks.measuring import (
     timed,
 )
 
-COMMAND = "from bayes_dl.cli import main; raise SystemExit(main({words!r}))"
+COMMAND = "import sys; from bayes_dl.cli import main; sys.argv[1:] = {words!r}; main()"
 UNTIL_SAMPLING = f"""
 import os
 from bayes_dl.inference.hierarchical import marginal
