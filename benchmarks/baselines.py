@@ -53,7 +53,8 @@ def jax_gradient(runs: Runs) -> Callable[[Array], tuple[Any, Any]]:
     import jax.numpy as jnp
 
     jax.config.update("jax_enable_x64", True)
-    net, chosen = runs.values["net"].T[:-1], _one_hot(runs.values["choice"], 4)
+    net = runs.values["net"].T[:-1]
+    chosen = _one_hot(runs.values["choice"], 4) * runs.played.T[:, None]  # Padding chooses nothing.
     log_size = np.log(np.where(net == 0, 1, np.abs(net)))
 
     def loglik(theta: Any) -> Any:
