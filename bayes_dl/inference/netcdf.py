@@ -1,7 +1,9 @@
 """netCDF files with a format number, written whole or not at all."""
 
 import json
+import sys
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -25,7 +27,10 @@ def write_tree(tree: xr.DataTree, header: Mapping[str, Any], path: str | PathLik
     }
     # Made in memory, because HDF5 crashes the process when a write fails, as on a full disk.
     # Copied, because xarray's view can crash it too, if a traceback keeps the view until Python exits.
-    content = bytes(tree.to_netcdf(engine="h5netcdf", encoding=encoding))
+    # While a Dask client is open, xarray would ask its cluster for a lock on that memory, and fail.
+    dask = sys.modules.get("dask")
+    with dask.config.set(scheduler="synchronous") if dask else nullcontext():
+        content = bytes(tree.to_netcdf(engine="h5netcdf", encoding=encoding))
     try:
         with atomic_path(path) as temporary:
             temporary.write_bytes(content)

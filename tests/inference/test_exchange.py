@@ -232,7 +232,7 @@ def test_an_extended_graph_comes_back_with_the_posterior_of_quadrature(
     waic = np.log(np.exp(pointwise).mean(axis=0)) - pointwise.var(axis=0, ddof=1)
     assert table.loc["elpd_waic", "value"] == pytest.approx(waic.sum())
     for name in ("log_evidence", "elpd_new_participant"):
-        assert np.isnan(table.loc[name, "value"]) and "also be of score" in table.loc[name, "warning"]
+        assert np.isnan(table.loc[name, "value"]) and "also explains score" in table.loc[name, "warning"]
     assert len(back.regressors()) == len(igt.to_frame()) and len(back.predict(runs=20, seed=1).table)
     assert bdl.generalize(back, cohort.select(task="sgt"), runs=20).table["g2"].notna().all()
     with pytest.raises(bdl.InputError, match="extended by hand with score"):
