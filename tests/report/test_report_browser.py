@@ -26,7 +26,7 @@ def address(files, tmp_path):
 def test_the_page_is_quiet_self_contained_and_fits_the_screen(browser, address, width):
     page, messages, requests = browser.new_page(viewport={"width": width, "height": 800}), [], []
     page.on("console", lambda message: messages.append(message.text))
-    page.on("pageerror", messages.append)
+    page.on("pageerror", lambda error: messages.append(error.message))
     page.on("request", lambda request: requests.append(request.url))
     page.goto(address)
     page.eval_on_selector_all("details", "all => all.forEach(one => one.open = true)")
