@@ -18,6 +18,10 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Tests that run side by side already use every core. Those of parallel work ask for their `jobs`.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("LOKY_MAX_CPU_COUNT", "1")
+
 
 @pytest.fixture
 def interpreted():

@@ -43,10 +43,8 @@ def plain_pointwise(trials, values, name=NAME):
     )
 
 
-@pytest.mark.parametrize(
-    "engine",
-    [pytest.param("fused", marks=pytest.mark.exhaustive), pytest.param("scan", marks=pytest.mark.slow)],
-)
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("engine", ENGINES)
 def test_sampling_pointwise_likelihood_and_one_step_predictions(trials, engine):
     model = bdl.get_model(NAME).to_pymc(trials, engine=engine)
     assert model.named_vars_to_dims["A"] == ("participant",) and [v.name for v in model.observed_RVs] == [

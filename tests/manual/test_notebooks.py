@@ -34,7 +34,9 @@ def test_stored_with_outputs_and_no_local_path(path):
 
 @pytest.mark.manual
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_runs(request, tmp_path, path):
+def test_runs(request, monkeypatch, tmp_path, path):
+    # Idle BLAS threads spin, and take the core of the test that runs beside this one.
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
     if "BAYES_DL_DATA" in path.read_text("utf-8"):
         request.getfixturevalue("real")
     assert not LOCAL_PATH.search(without_pictures(execute(path, tmp_path)))
