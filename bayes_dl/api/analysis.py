@@ -21,7 +21,7 @@ from bayes_dl.api.runner import TABLES, JobRunner
 from bayes_dl.api.simulation import looks_simulated
 from bayes_dl.data.battery import Battery
 from bayes_dl.data.design import Formula, has_within_terms
-from bayes_dl.data.trials import Trials
+from bayes_dl.data.trials import Trials, task_name
 from bayes_dl.errors import InputError, count, listing, unknown
 from bayes_dl.evaluation.across_tasks.paper import paper_tables
 from bayes_dl.evaluation.criteria.comparison import difference
@@ -104,7 +104,7 @@ class Analysis(Result):
         rankings = {place: ranking(rows, LEADING[method]) for place, rows in comparisons.items()}
         yield ranking_key(*rankings.values())
         for place, rows in comparisons.items():
-            yield f"Fit on {place} ({method}): {RANKING}"
+            yield f"Fit on {task_name(place)} ({method}): {RANKING}"
             yield rankings[place]
             if place in effects and len(best := rows.dropna(subset="delta")):
                 model = best["model"].iloc[0]

@@ -14,7 +14,7 @@ from bayes_dl.api.model import Model, ModelSource, ModelSources, definitions, ge
 from bayes_dl.api.one_person import Assessment, ReferencePopulation, Tracker
 from bayes_dl.api.results import CarryOver, Prediction, effect_rows
 from bayes_dl.data.design import Formula
-from bayes_dl.data.trials import DEFAULT_TASK, Trials
+from bayes_dl.data.trials import Trials, on_tasks
 from bayes_dl.engine.interface import settle_engine
 from bayes_dl.errors import InputError, count, listing
 from bayes_dl.evaluation.across_tasks.carry_over import (
@@ -225,10 +225,9 @@ class Fit(Printable):
 
     def _sections(self) -> Iterable[str | pd.DataFrame]:
         record = self._record
-        where = "" if record.problem.task == DEFAULT_TASK else f" on {record.problem.task}"
         yield (
             f"{self._label}, {self.method} fit of {count(len(record.people), 'participant')}"
-            f"{where} (scale {self.trials.scale:g}, "
+            f"{on_tasks([record.problem.task])} (scale {self.trials.scale:g}, "
             f"{record.problem.settings.priors} priors, seed {self.seed})"
         )
         if record.phi is None:

@@ -1,6 +1,6 @@
 """The checked, tidy trials that everything else starts from."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -15,6 +15,16 @@ from bayes_dl.modelling.paradigm import PLACE_COLUMNS, Paradigm
 INPUT_ROW, INPUT_TRIAL = " row", " trial"
 DEFAULT_TASK = "task"
 MAX_TRIALS = 10_000
+
+
+def task_name(task: str) -> str:
+    """In a sentence. Files that name no task get a placeholder, which is no name."""
+    return "the task" if task == DEFAULT_TASK else task
+
+
+def on_tasks(tasks: Sequence[str], join: Callable[[Sequence[str]], str] = listing) -> str:
+    """' on igt, sgt', or nothing if the files name no task."""
+    return "" if list(tasks) == [DEFAULT_TASK] else f" on {join(tasks)}"
 
 
 class Doubt(NamedTuple):
@@ -101,8 +111,8 @@ class Trials:
 
     def __repr__(self) -> str:
         return (
-            f"Trials: {count(len(self), 'trial')} of {count(len(self.participants), 'participant')} "
-            f"on {listing(self.tasks)}; {count(self.decks, self.paradigm.option_word)}; scale {self.scale:g}"
+            f"Trials: {count(len(self), 'trial')} of {count(len(self.participants), 'participant')}"
+            f"{on_tasks(self.tasks)}; {count(self.decks, self.paradigm.option_word)}; scale {self.scale:g}"
         )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayes_dl.arrays import Array
 from bayes_dl.data.runs import Runs
+from bayes_dl.data.trials import on_tasks
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.latent import natural
 from bayes_dl.errors import InputError, listing
@@ -55,7 +56,7 @@ class People:
         means = np.mean([normals.means for normals in each], axis=0)
         covariances = np.mean([normals.covariances for normals in each], axis=0)
         k, first, two_visits = len(record.definition.parameters), 0, None
-        origin = f"the population fitted to {len(each)} people on {record.problem.task}"
+        origin = f"the population fitted to {len(each)} people{on_tasks([record.problem.task])}"
         if population.copies > 1:
             tasks = record.problem.trials.tasks
             position = tasks.index(task) if task in tasks else 0

@@ -11,7 +11,7 @@ import xarray as xr
 
 from bayes_dl.arrays import Array
 from bayes_dl.data.runs import Layout
-from bayes_dl.data.trials import Trials, unscaled_runs
+from bayes_dl.data.trials import Trials, on_tasks, unscaled_runs
 from bayes_dl.engine.definition import Definition
 from bayes_dl.errors import InputError, listing
 from bayes_dl.inference import storage
@@ -65,7 +65,7 @@ class ReferenceRecord:
         return cls(record.definition, *about, phi, record.warnings)
 
     def __repr__(self) -> str:
-        return f"{self.definition.name}, fitted to {self.size} people on {listing(self.outlines)}"
+        return f"{self.definition.name}, fitted to {self.size} people{on_tasks(list(self.outlines))}"
 
     def check_comparable(self, trials: Trials) -> None:
         ours, theirs = Layout.of(self.paradigm), Layout.of(trials.paradigm)

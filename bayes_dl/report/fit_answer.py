@@ -3,12 +3,13 @@
 import pandas as pd
 from scipy import special
 
+from bayes_dl.data.trials import task_name
 from bayes_dl.evaluation.criteria.families import DECIDED, named_in, verdict
 from bayes_dl.plots.canvas import split
 from bayes_dl.plots.weights import WORTH_MENTION
 from bayes_dl.plots.wording import criterion_name, number, probability
 from bayes_dl.report.blocks import Paragraph
-from bayes_dl.report.phrases import METHOD_NAMES, factor, in_group, joined, task_name
+from bayes_dl.report.phrases import METHOD_NAMES, factor, in_group, joined
 from bayes_dl.report.study import Study, failed, like, ranked, warned
 
 GRADES = {100: "decisive", 10: "strong", WORTH_MENTION: "moderate"}

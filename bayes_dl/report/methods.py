@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from bayes_dl.data.design import level_labels
-from bayes_dl.data.trials import Trials
+from bayes_dl.data.trials import Trials, on_tasks
 from bayes_dl.errors import count
 from bayes_dl.evaluation.across_tasks.generalization import REPEATS, SMOOTHING
 from bayes_dl.evaluation.estimates.robustness import AVERAGE, PRIOR
@@ -15,7 +15,7 @@ from bayes_dl.inference.draws import CHAINS
 from bayes_dl.modelling.parameter import prior_of
 from bayes_dl.report.blocks import Paragraph
 from bayes_dl.report.generalization_answer import LEVEL, transfers
-from bayes_dl.report.phrases import joined, on_tasks
+from bayes_dl.report.phrases import joined
 from bayes_dl.report.populations import population_methods
 from bayes_dl.report.study import Study
 
@@ -66,7 +66,7 @@ def _data_and_models(study: Study) -> Iterator[str]:
         len(battery.participants), "simulated participant" if study.run["simulated"] else "participant"
     )
     trials = count(sum(map(len, battery.parts)), "trial")
-    yield f"We analysed {trials} of {people}{on_tasks(battery.tasks)}."
+    yield f"We analysed {trials} of {people}{on_tasks(battery.tasks, joined)}."
     yield from _sizes(study)
     tasks_by_clause: dict[str, list[str]] = {}
     for part in battery.parts:

@@ -1,11 +1,10 @@
 """Small pieces of text that the report's sentences and tables share."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import pandas as pd
 
-from bayes_dl.data.trials import DEFAULT_TASK
 from bayes_dl.plots.wording import number
 from bayes_dl.report.study import warned
 
@@ -18,16 +17,6 @@ def joined(items: Iterable[object], word: str = "and") -> str:
     """'a, b and c'."""
     words = [str(item) for item in items]
     return f" {word} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
-def task_name(task: str) -> str:
-    """In a sentence. Files that name no task get a placeholder, which is no name."""
-    return "the task" if task == DEFAULT_TASK else task
-
-
-def on_tasks(tasks: Sequence[str]) -> str:
-    """' on igt and sgt', or nothing if the files name no task."""
-    return "" if list(tasks) == [DEFAULT_TASK] else f" on {joined(tasks)}"
 
 
 def in_group(row: pd.Series) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from bayes_dl import plots
+from bayes_dl.data.trials import on_tasks
 from bayes_dl.evaluation.estimates.mixture import sentences
 from bayes_dl.plots.canvas import place, split
 from bayes_dl.report.blocks import Block, Bullets, Paragraph, TextTable
@@ -17,7 +18,6 @@ from bayes_dl.report.phrases import (
     in_group,
     interval,
     labels,
-    on_tasks,
     with_error,
 )
 from bayes_dl.report.study import Study, like

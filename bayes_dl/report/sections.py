@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from bayes_dl.data.trials import on_tasks, task_name
 from bayes_dl.errors import count
 from bayes_dl.evaluation.estimates.summaries import piled_sentences
 from bayes_dl.plots.canvas import place, split
@@ -22,7 +23,7 @@ from bayes_dl.report.groups import charts as group_charts
 from bayes_dl.report.groups import tables as group_tables
 from bayes_dl.report.groups.answer import effect_sentences
 from bayes_dl.report.methods import GENERALIZATION_PAPER, methods
-from bayes_dl.report.phrases import METHOD_NAMES, in_group, joined, on_tasks, task_name
+from bayes_dl.report.phrases import METHOD_NAMES, in_group, joined
 from bayes_dl.report.populations import mixture_answer, mixture_section
 from bayes_dl.report.study import Study, leading
 
@@ -32,7 +33,7 @@ WARNINGS_ON_TOP = 4
 def headline(study: Study) -> str:
     people, models = count(len(study.battery.participants), "participant"), count(len(study.models), "model")
     ways = joined(METHOD_NAMES[method] for method in study.run["methods"])
-    return f"{people}{on_tasks(study.battery.tasks)} · {models} · {ways} fits"
+    return f"{people}{on_tasks(study.battery.tasks, joined)} · {models} · {ways} fits"
 
 
 def sections(study: Study) -> list[Section]:

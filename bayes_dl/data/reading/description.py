@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayes_dl.data.reading.conventions import Conventions
 from bayes_dl.data.text import printable
-from bayes_dl.data.trials import Trials
+from bayes_dl.data.trials import DEFAULT_TASK, Trials
 from bayes_dl.errors import InputError, count, listing, unknown
 
 
@@ -76,8 +76,9 @@ def _task(name: str, rows: pd.DataFrame, conventions: Conventions) -> list[str]:
     lengths = rows.groupby("participant").size()
     span = f"{lengths.min()}" if lengths.min() == lengths.max() else f"{lengths.min()} to {lengths.max()}"
     choice, columns = conventions.naming.choice, conventions.paradigm.columns
+    task = "The task" if name == DEFAULT_TASK else f"Task {name}"
     title = (
-        f"Task {name}: {count(len(lengths), 'participant')}, {span} trials each, "
+        f"{task}: {count(len(lengths), 'participant')}, {span} trials each, "
         f"{rows[choice].isna().sum():,} missed; amounts as in the file"
     )
     if not (labels := columns[choice].labels):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from bayes_dl.data.trials import task_name
 from bayes_dl.errors import count
 from bayes_dl.evaluation.estimates.robustness import AVERAGE, MODEL, PRIOR
 from bayes_dl.plots.weights import WORTH_MENTION
@@ -13,7 +14,7 @@ from bayes_dl.plots.wording import number, probability, term_names
 from bayes_dl.report.blocks import Paragraph
 from bayes_dl.report.carry_over_answer import between_tasks
 from bayes_dl.report.fit_answer import GRADES
-from bayes_dl.report.phrases import factor, in_group, interval, is_clear, joined, task_name
+from bayes_dl.report.phrases import factor, in_group, interval, is_clear, joined
 from bayes_dl.report.study import Study, like, warned
 
 MOST_TOLD = 6
