@@ -46,7 +46,7 @@ def two_modes() -> list[Row]:
         record = bdl.fit(real(CONTROLS), "orl", priors=priors, **QUIET)._record
         problem = record.problem
         who, row = problem.trials.participants.index("331"), list(record.definition.parameters).index("betaP")
-        person, shares = problem.likelihood.person(who), []
+        person, shares = problem.likelihood.take([who]), []
         # Brute force: weigh draws from the population by this person's likelihood.
         for phi in record.phi.reshape(len(record.phi), -1).T[::10]:
             mu, log_sigma = phi.reshape(2, -1, 1)

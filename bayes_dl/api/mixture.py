@@ -16,13 +16,12 @@ from bayes_dl.engine.interface import settle_engine
 from bayes_dl.errors import InputError, count
 from bayes_dl.evaluation.cohorts import whole_number
 from bayes_dl.evaluation.estimates.mixture import guessing, mixture_tables, sentences
-from bayes_dl.inference.draws import Report
 from bayes_dl.inference.fitting import checked_problem, solve
 from bayes_dl.inference.hierarchical.fit import DRAWS
 from bayes_dl.inference.mixture import GUESS
 from bayes_dl.inference.mixture.fit import MixtureRecord, check_labels, solve_mixture
 from bayes_dl.inference.mixture.storage import mixture_draws, save_mixture
-from bayes_dl.inference.progress import progress_bar
+from bayes_dl.inference.progress import Report, progress_bar
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.inference.seeds import settle_seed
 from bayes_dl.inference.tree import population_variables
@@ -143,9 +142,7 @@ def mixture_of(
         label: solve(own, workers, report, no_maxima) if isinstance(own, Problem) else own
         for label, own in models.items()
     }
-    return solve_mixture(
-        alone, guessing(next(iter(alone.values())).problem, guess), workers.cores, report, draws
-    )
+    return solve_mixture(alone, guessing(next(iter(alone.values())).problem, guess), workers, report, draws)
 
 
 def fit_mixture(

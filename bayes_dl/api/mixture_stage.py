@@ -16,11 +16,11 @@ from bayes_dl.data.text import file_name
 from bayes_dl.errors import InputError, listing
 from bayes_dl.evaluation.estimates.mixture import mixture_tables
 from bayes_dl.evaluation.study import Tables, gather
-from bayes_dl.inference.draws import Report
 from bayes_dl.inference.fitting import checked_problem, failure
 from bayes_dl.inference.mixture import MIXTURE
 from bayes_dl.inference.mixture.fit import MixtureRecord
 from bayes_dl.inference.mixture.storage import load_fit_or_mixture, save_mixture
+from bayes_dl.inference.progress import Report
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.inference.storage import fingerprint
 from bayes_dl.inference.workers import Workers

@@ -35,8 +35,7 @@ from bayes_dl.evaluation.study import (
     generalization_warnings,
     serious_warnings,
 )
-from bayes_dl.inference.draws import Report
-from bayes_dl.inference.progress import say
+from bayes_dl.inference.progress import Report, say
 from bayes_dl.inference.record import METHODS, FitRecord
 from bayes_dl.inference.storage import fingerprint, load_record, save_record
 from bayes_dl.inference.workers import Workers

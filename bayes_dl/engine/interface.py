@@ -14,13 +14,14 @@ ENGINES = ("fused", "scan")
 class Scorer(Protocol):
     """A model bound to runs. `theta` is (parameter, ..., participant), on the natural scale.
 
-    With a single run the last axis may have any length, so draws need no axis of size 1.
+    With a single run the last axis may have any length, so draws need no axis of size 1. A `rough`
+    value may be in single precision, which is enough for a proposal.
     """
 
-    def loglik(self, theta: Array) -> Array:
+    def loglik(self, theta: Array, rough: bool = False) -> Array:
         """(..., participant): the sum over the scored choices."""
 
-    def gradient(self, theta: Array) -> tuple[Array, Array]:
+    def gradient(self, theta: Array, rough: bool = False) -> tuple[Array, Array]:
         """The log-likelihood, and its gradient in the shape of theta."""
 
     def pointwise(self, theta: Array) -> Array:

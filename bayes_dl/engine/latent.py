@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -10,6 +11,7 @@ from bayes_dl.arrays import Array
 from bayes_dl.data.runs import Runs
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.interface import Scorer, bind
+from bayes_dl.engine.kernel.links import Links
 from bayes_dl.engine.priors import IndependentPriors
 from bayes_dl.modelling.parameter import Parameter, inverse_link, prior_of
 
@@ -55,18 +57,24 @@ class LatentLikelihood:
     def _scorers(self) -> list[Scorer]:
         return [bind(self.definition.program, runs, self.engine) for runs in self.tasks]
 
-    def person(self, position: int) -> "LatentLikelihood":
-        return LatentLikelihood(self.definition, [runs.take([position]) for runs in self.tasks], self.engine)
+    @cached_property
+    def _links(self) -> Links:
+        return Links(self.parameters)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Machine code cannot travel, so another process compiles its own."""
+        return LatentLikelihood, (self.definition, self.tasks, self.engine)
+
+    def take(self, people: Sequence[int]) -> "LatentLikelihood":
+        return LatentLikelihood(self.definition, [runs.take(people) for runs in self.tasks], self.engine)
 
     def _rows(self, task: int, eta: Array) -> slice:
         first = task * len(self.parameters) % len(eta)
         return slice(first, first + len(self.parameters))
 
-    def loglik(self, eta: Array) -> Array:
-        theta = natural(self.parameters, eta)
-        total = np.sum(
-            [scorer.loglik(theta[self._rows(i, eta)]) for i, scorer in enumerate(self._scorers)], 0
-        )
+    def loglik(self, eta: Array, rough: bool = False) -> Array:
+        theta = self._links(eta)
+        total = sum(scorer.loglik(theta[self._rows(i, eta)], rough) for i, scorer in enumerate(self._scorers))
         if np.isnan(total).any():
             where = theta.reshape(len(theta), -1)[:, np.isnan(total).argmax()]
             values = ", ".join(
@@ -75,14 +83,14 @@ class LatentLikelihood:
             raise FloatingPointError(f"the likelihood is NaN at {values}")
         return np.asarray(total)
 
-    def gradient(self, eta: Array) -> tuple[Array, Array]:
+    def gradient(self, eta: Array, rough: bool = False) -> tuple[Array, Array]:
         """The links are differenced, not differentiated: this gradient only steers proposals."""
         step, both = 1e-6, np.empty((len(eta), 2, *eta.shape[1:]))
         both[:, 0], both[:, 1] = eta, eta + step
-        theta, ahead = natural(self.parameters, both).swapaxes(0, 1).copy()
+        theta, ahead = self._links(both).swapaxes(0, 1)
         total, slopes = np.zeros(eta.shape[1:]), np.zeros(eta.shape)
         for task, scorer in enumerate(self._scorers):
-            value, slope = scorer.gradient(theta[self._rows(task, eta)])
+            value, slope = scorer.gradient(theta[self._rows(task, eta)], rough)
             total += value
             slopes[self._rows(task, eta)] += slope
         slopes[~np.isfinite(slopes)] = 0

@@ -69,6 +69,7 @@ _SPECIAL = {
     3: "betainc betaincinv",
     4: "hyp2f1",
 }
+DOUBLE_ONLY = {"erf", "erfc", *" ".join(_SPECIAL.values()).split()}
 
 OPERATIONS = {
     "add": Operation(2, np.add, "add", lambda a, b: a + b, lambda y, a, b: (1, 1)),

@@ -10,6 +10,7 @@ Samplers see the unknowns as one vector `phi`: b, ln sigma, atanh of each partia
 is (entry, draw), and `eta` and `z` are (latent, draw, participant).
 """
 
+import copy
 import itertools
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -188,9 +189,9 @@ class Population:
         """z, the inverse of `latent`."""
         values = self.values(phi)
         z = (eta - self._mean(values, np, people)) / self._sd(values, people)
-        return np.asarray(_by_draw(self._inverse_root(values), z) if self.pairs else z)
+        return np.asarray(_by_draw(self.inverse_root(values), z) if self.pairs else z)
 
-    def _inverse_root(self, values: Mapping[str, Array]) -> Array:
+    def inverse_root(self, values: Mapping[str, Array]) -> Array:
         """(draw, latent, latent)."""
         return np.linalg.inv(self._root(values)) if self.pairs else self._identity[None]
 
@@ -218,14 +219,18 @@ class Population:
 
     # A person's normal distribution given phi.
 
-    def kind(self, person: int) -> bytes:
-        """Equal for people with the same distribution."""
-        return self.patterns[:, :, person].tobytes() + self._sigma_patterns[:, :, person].tobytes()
+    def take(self, people: Sequence[int]) -> "Population":
+        """The same population, with only these people's covariates."""
+        part = copy.copy(self)
+        part.size, part.patterns = len(people), self.patterns[:, :, people]
+        part._sigma_patterns = self._sigma_patterns[:, :, people]
+        vars(part).pop("_gram", None)
+        return part
 
-    def precision(self, phi: Array, person: int = 0) -> Array:
-        """(draw, latent, latent)."""
+    def precision(self, phi: Array) -> Array:
+        """(draw, latent, latent), of the first person."""
         values = self.values(phi)
-        root = self._inverse_root(values) / self._sd(values, [person]).transpose(1, 2, 0)
+        root = self.inverse_root(values) / self._sd(values, [0]).transpose(1, 2, 0)
         return np.asarray(root.transpose(0, 2, 1) @ root)
 
     def log_normaliser(self, phi: Array, people: Any = slice(None)) -> Array:
@@ -236,10 +241,16 @@ class Population:
             sd = sd * np.diagonal(self._root(values), axis1=1, axis2=2).T[:, :, None]
         return np.asarray(-np.log(sd) - LOG_ROOT_TAU)
 
-    def predictive(self, phi: Array, person: int) -> Mixture:
-        """The distribution of this person's latent values before their data, over these draws."""
-        means = self.mean(phi, [person])[:, :, 0].T
-        return Mixture(np.full(len(means), 1 / len(means)), means, np.linalg.inv(self.precision(phi, person)))
+    def predictive(self, phi: Array, people: int | slice = slice(None)) -> Mixture:
+        """The distribution of a person's latent values before their data, over these draws, or of several."""
+        values, chosen = self.values(phi), np.arange(self.size)[people]
+        shape, index = (*np.shape(chosen), phi.shape[1], self.dim), np.ravel(chosen)
+        means, sd = (
+            np.broadcast_to(x.T, (len(index), *shape[-2:])).reshape(shape)
+            for x in (self._mean(values, np, index), self._sd(values, index))
+        )
+        root = sd[..., None] * (self._root(values) if self.pairs else self._identity)
+        return Mixture(np.full(shape[:-1], 1 / phi.shape[1]), means, root @ root.swapaxes(-1, -2))
 
     @cached_property
     def _gram(self) -> Array:
@@ -261,7 +272,7 @@ class Population:
     def _weighted_regression(self, phi: Array, eta: Array) -> tuple[Array, Array]:
         """Where each person has their own sigma: least squares after whitening X and eta alike."""
         values = self.values(phi)
-        sd, inverse = self._sd(values, slice(None)).swapaxes(0, 1), self._inverse_root(values)
+        sd, inverse = self._sd(values, slice(None)).swapaxes(0, 1), self.inverse_root(values)
         x = inverse[:, None] @ (self.patterns.swapaxes(0, 1) / sd[:, None])
         x, y = x.reshape(*x.shape[:2], -1), (inverse @ (eta.swapaxes(0, 1) / sd)).reshape(len(sd), -1, 1)
         return x @ x.swapaxes(1, 2), (x @ y)[:, :, 0]
@@ -279,11 +290,11 @@ class Population:
         return of_row, of_row[rows]
 
     @cached_property
-    def dependent_rows(self) -> tuple[Array, Array]:
-        """Where the precision's upper triangle is not zero."""
+    def dependent_rows(self) -> tuple[tuple[int, int], ...]:
+        """Where the inverse of L differs from the identity."""
         of_row = self.independent_sets[0]
-        a, b = np.nonzero(np.triu(of_row[:, None] == of_row))
-        return a, b
+        joined = [(a, b) for a in range(self.dim) for b in range(a) if of_row[a] == of_row[b]]
+        return (*joined, *((a, a) for a in sorted({a for a, _ in joined})))
 
     # The prior of phi.
 

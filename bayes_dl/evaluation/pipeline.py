@@ -16,9 +16,8 @@ from bayes_dl.evaluation.estimates.effects import effects_table
 from bayes_dl.evaluation.estimates.groups import groupings
 from bayes_dl.evaluation.prediction import predictive_check
 from bayes_dl.evaluation.study import Tables, gather
-from bayes_dl.inference.draws import Report
 from bayes_dl.inference.fitting import HERE, attempt, failure
-from bayes_dl.inference.progress import silent
+from bayes_dl.inference.progress import Report, silent
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.inference.workers import Workers
 

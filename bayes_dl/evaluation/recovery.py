@@ -18,9 +18,8 @@ from bayes_dl.evaluation.criteria.scores import CRITERIA, score
 from bayes_dl.evaluation.criteria.thorough import add_extras
 from bayes_dl.evaluation.estimates.summaries import fit_warning, parameters_table, population_table
 from bayes_dl.evaluation.playing import simulated_trials
-from bayes_dl.inference.draws import Report
 from bayes_dl.inference.fitting import HERE, checked_problem, failure, solve
-from bayes_dl.inference.progress import silent
+from bayes_dl.inference.progress import Report, silent
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.inference.seeds import stream
 from bayes_dl.inference.workers import Workers

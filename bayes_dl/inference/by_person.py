@@ -13,8 +13,9 @@ from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.interface import bind
 from bayes_dl.engine.latent import LatentLikelihood, individual_prior, natural
 from bayes_dl.inference.diagnosis import is_slow
-from bayes_dl.inference.draws import CHAINS, Report
+from bayes_dl.inference.draws import CHAINS
 from bayes_dl.inference.mle import maximise
+from bayes_dl.inference.progress import Report
 from bayes_dl.inference.record import Problem, Settings
 from bayes_dl.inference.seeds import stream
 from bayes_dl.inference.smc import Integral, integrate
@@ -30,13 +31,22 @@ FAILED = "failed"
 
 # Parameters (parameter, chain, draw), and the participant's row of figures.
 type PersonResult = tuple[Array | None, dict[str, Any]]
-type Estimator = Callable[[Definition, Settings, Runs], PersonResult]
+type Estimator = Callable[[Definition, Settings, Runs], list[PersonResult]]
 
 
-def maximum(definition: Definition, settings: Settings, run: Runs) -> PersonResult:
-    scorer = bind(definition.program, run, settings.engine)
-    estimate, value = maximise(scorer, list(definition.parameters.values()))
-    return estimate[:, None, None], {"max_loglik": value, "warning": ""}
+def _failed(reason: object) -> PersonResult:
+    return None, {"warning": f"{FAILED}: {reason}"}
+
+
+def maxima(definition: Definition, settings: Settings, runs: Runs) -> list[PersonResult]:
+    scorer = bind(definition.program, runs, settings.engine)
+    estimates, values = maximise(scorer, list(definition.parameters.values()), len(runs))
+    return [
+        (estimate[:, None, None], {"max_loglik": value, "warning": ""})
+        if np.isfinite(value)
+        else _failed("the likelihood is zero or NaN wherever it was tried")
+        for estimate, value in zip(estimates.T, values.tolist(), strict=True)
+    ]
 
 
 def integral_of(definition: Definition, settings: Settings, *runs: Runs, draws: int = 0) -> Integral:
@@ -45,7 +55,7 @@ def integral_of(definition: Definition, settings: Settings, *runs: Runs, draws: 
         settings.seed, "individual", definition.name, runs[0].participants[0], *(r.lengths[0] for r in runs)
     )
     return integrate(
-        LatentLikelihood(definition, runs, settings.engine).loglik, individual_prior(definition), draws, rng
+        LatentLikelihood(definition, runs, settings.engine), individual_prior(definition), draws, rng
     )
 
 
@@ -73,22 +83,25 @@ def posterior(definition: Definition, settings: Settings, run: Runs) -> PersonRe
     return natural(list(definition.parameters.values()), eta), row | {"warning": "; ".join(problems)}
 
 
+def posteriors(definition: Definition, settings: Settings, runs: Runs) -> list[PersonResult]:
+    outcomes = []
+    for position in range(len(runs)):
+        try:
+            outcomes.append(posterior(definition, settings, runs.take([position])))
+        except (ArithmeticError, np.linalg.LinAlgError, RuntimeError) as error:
+            outcomes.append(_failed(error))
+    return outcomes
+
+
 def _batch(
     estimator: Estimator, definition: Definition, settings: Settings, runs: Runs
 ) -> list[PersonResult]:
-    outcomes: list[PersonResult] = []
-    for position, scorable in enumerate(runs.scorable):
-        try:
-            if not scorable:
-                raise ArithmeticError(
-                    "fewer than 2 trials, so none is scored"
-                    if runs.layout.unscored_trials
-                    else "no trial was played"
-                )
-            outcomes.append(estimator(definition, settings, runs.take([position])))
-        except (ArithmeticError, np.linalg.LinAlgError, RuntimeError) as error:
-            outcomes.append((None, {"warning": f"{FAILED}: {error}"}))
-    return outcomes
+    usable = np.flatnonzero(runs.scorable)
+    found = iter(estimator(definition, settings, runs.take(usable)) if usable.size else ())
+    reason = (
+        "fewer than 2 trials, so none is scored" if runs.layout.unscored_trials else "no trial was played"
+    )
+    return [next(found) if scorable else _failed(reason) for scorable in runs.scorable]
 
 
 def each_person(
@@ -97,7 +110,7 @@ def each_person(
     """theta (parameter, chain, draw, participant) and a row per participant. A failure loses nobody else."""
     settings = problem.settings
     quick = settings.engine == "fused" and settings.sampler != "nuts"
-    if quick and len(runs) < WORTH_WORKERS * (3 if estimator is maximum else 1):
+    if quick and len(runs) < WORTH_WORKERS * (3 if estimator is maxima else 1):
         workers = Workers(1, workers.scheduler)
     batches = [runs.take(range(first, min(first + BATCH, len(runs)))) for first in range(0, len(runs), BATCH)]
     done = workers.map(partial(_batch, estimator, problem.definition, settings), batches, report, stage)

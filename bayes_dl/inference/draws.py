@@ -1,6 +1,6 @@
 """What the hierarchical samplers are given, and what they give back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,13 +8,12 @@ import numpy as np
 from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import LatentLikelihood
 from bayes_dl.engine.population import Population
+from bayes_dl.inference.batches import Batches
+from bayes_dl.inference.progress import Report
 
 CHAINS = 4
 # Each extension doubles the run, so a fit's budget is 16 times its first run.
 EXTENSIONS = 4
-
-# (stage, share of it done)
-type Report = Callable[[str, float], None]
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,8 @@ class SamplingTask:
     population: Population
     tasks: tuple[str, ...]
     rng: np.random.Generator
-    threads: int
+    batches: Batches
+    cores: int
     report: Report
 
 

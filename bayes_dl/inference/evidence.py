@@ -7,21 +7,15 @@ top (Tran et al. 2021). The error adds both layers' variances.
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from bayes_dl.arrays import Array
+from bayes_dl.inference.batches import Batch, Seed
 from bayes_dl.inference.draws import Draws, SamplingTask
-from bayes_dl.inference.pool import (
-    PROBES,
-    Pool,
-    PopulationDensities,
-    across_people,
-    fit_proposal,
-    prior_over_proposal,
-    score,
-)
+from bayes_dl.inference.pool import PROBES, Pool, PopulationDensities, fit_proposal, prior_over_proposal
 from bayes_dl.stats.criteria import loo
 from bayes_dl.stats.importance import (
     PARETO_K_LIMIT,
@@ -34,13 +28,14 @@ from bayes_dl.stats.importance import (
 )
 from bayes_dl.stats.mixture import Mixture, fit_mixture
 
-POINTS, CANDIDATES = 4096, 2000
+POINTS, CANDIDATES, COMPONENTS = 4096, 2000, 8
 # A first pass with a larger error than this is redone with more points, candidates or both.
 TARGET_ERROR = 0.2
 MOST_POINTS, MOST_CANDIDATES, MOST_CELLS = 65_536, 16_000, 2e10
 # Heavier tails than this in any weights call for a better proposal, up to so many times.
 STRAINED_K, ADAPTATIONS = 0.6, 3
 COVERED, MANY_ENTRIES = 0.25, 48
+LOO_CELLS = 2**17
 # Past these, an evidence is reported with a warning, or not at all.
 LARGE_ERROR, USELESS_ERROR = 0.5, 2.0
 
@@ -91,34 +86,48 @@ class Integrator:
     """From posterior draws in random order. In a mixture, `membership` is (draw, participant)."""
 
     def __init__(self, task: SamplingTask, phi: Array, eta: Array, membership: Array | None = None) -> None:
-        self.task, self.membership, population = task, membership, task.population
-        self.people = [task.likelihood.person(i) for i in range(population.size)]
-        self.streams, self.probes = (
-            task.rng.spawn(population.size),
-            PopulationDensities(population, phi[:, :PROBES]),
-        )
-        self.proposals = across_people(
-            lambda i: fit_proposal(self.people[i], population, i, phi, eta, 8, False, self.streams[i]),
-            population.size,
-            task.threads,
-        )
+        self.task, batches = task, task.batches
+        self.probes = PopulationDensities(task.population, phi[:, :PROBES])
+        counted = np.ones(eta.shape[1:]) if membership is None else membership
+        self.membership = batches.split(counted[:PROBES].copy())
+        learn = partial(fit_proposal, phi=phi, components=COMPONENTS, search=False)
+        self.proposals = batches.start(learn, batches.each, batches.split(eta), batches.seeds(task.rng))
 
     def candidates(self, proposal: Mixture, points: int, size: int) -> Candidates:
-        task, population = self.task, self.task.population
+        task, population, batches = self.task, self.task.population, self.task.batches
         phi = population.clipped(proposal.sample(size, task.rng))
-        densities = PopulationDensities(population, phi)
-
-        def integrate(i: int) -> tuple[Array, float, Array]:
-            chosen = self.proposals[i].sample(points, self.streams[i])
-            pool = Pool(population, i, chosen, score(self.people[i], self.proposals[i], chosen)[1])
-            task.report("evidence", (i + 1) / population.size)
-            membership = None if self.membership is None else self.membership[:PROBES, i]
-            return pool.log_marginal(densities), *pool.variance(self.probes, membership)
-
-        found = across_people(integrate, population.size, task.threads)
-        marginals, variances, noise = map(np.array, zip(*found, strict=True))
+        work = partial(
+            _integrated, points=points, densities=PopulationDensities(population, phi), probes=self.probes
+        )
+        found = batches.start(work, batches.each, self.proposals, self.membership, batches.seeds(task.rng))
+        marginals, variances, noise = map(
+            np.concatenate, zip(*found.results(task.report, "evidence"), strict=True)
+        )
         log_ratio = prior_over_proposal(population, proposal, phi)
         return Candidates(phi, marginals, log_ratio, float(variances.sum()), noise.sum(axis=0))
+
+
+def _integrated(
+    batch: Batch,
+    proposal: Mixture,
+    membership: Array,
+    seed: Seed,
+    points: int,
+    densities: PopulationDensities,
+    probes: PopulationDensities,
+) -> tuple[Array, Array, Array]:
+    pool = Pool.drawn(batch, proposal, points, np.random.default_rng(seed))
+    return pool.log_marginal(densities), *pool.variance(probes, membership)
+
+
+def leave_each_out(marginals: Array, log_weights: Array) -> tuple[Array, Array, Array]:
+    """Each person's elpd and Pareto k, and how much each candidate moves their total, to first order."""
+    few_at_a_time = np.array_split(marginals, math.ceil(marginals.size / LOO_CELLS))
+    elpd, pareto_k = map(
+        np.concatenate, zip(*(loo(own, log_weights) for own in few_at_a_time if own.size), strict=True)
+    )
+    left_out = sum(normalised(log_weights - row) for row in marginals)
+    return elpd, pareto_k, len(marginals) * normalised(log_weights) - left_out
 
 
 def proposal_for(draws: Array, rng: np.random.Generator) -> Mixture:
@@ -135,8 +144,7 @@ def hierarchical_evidence(task: SamplingTask, draws: Draws) -> Evidence:
     def estimate(proposal: Mixture, points: int, size: int) -> Evidence:
         sampled, marginals, log_ratio, variance, noise = integrator.candidates(proposal, points, size)
         log_weights = marginals.sum(axis=0) + log_ratio
-        elpd, elpd_k = loo(marginals, log_weights)
-        influence = (normalised(log_weights) - normalised(log_weights - marginals)).sum(axis=0)
+        elpd, elpd_k, influence = leave_each_out(marginals, log_weights)
         return Evidence(
             log_evidence=float(log_mean_exp(log_weights)),
             inner_variance=variance,

@@ -9,7 +9,6 @@ from numbers import Integral
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from bayes_dl._version import __version__
 from bayes_dl.data.design import Formula, build_design, has_within_terms
@@ -18,10 +17,10 @@ from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.interface import settle_engine
 from bayes_dl.engine.probe import probe
 from bayes_dl.errors import InputError, count, listing, unknown
-from bayes_dl.inference.by_person import FAILED, each_person, maximum, posterior
-from bayes_dl.inference.draws import Report
-from bayes_dl.inference.hierarchical import fit_hierarchical
-from bayes_dl.inference.progress import silent
+from bayes_dl.inference import by_person
+from bayes_dl.inference.by_person import FAILED, each_person
+from bayes_dl.inference.hierarchical import fit_hierarchical, sampling_task
+from bayes_dl.inference.progress import Report, silent
 from bayes_dl.inference.record import JOINTS, METHODS, POPULATIONS, FitRecord, Problem, Settings
 from bayes_dl.inference.seeds import settle_seed
 from bayes_dl.inference.workers import Workers
@@ -152,10 +151,10 @@ def solve(
     """Fit. `maxima` are the participants' maximum log-likelihoods, where another fit has found them."""
     method, runs = problem.settings.method, next(iter(problem.runs.values()))
     if method == "hierarchical":
-        with threadpool_limits(1):
-            record = fit_hierarchical(problem, workers.cores, report, evidence)
+        with sampling_task(problem, workers, report) as task:
+            record = fit_hierarchical(problem, task, evidence)
     else:
-        estimator = maximum if method == "mle" else posterior
+        estimator = by_person.maxima if method == "mle" else by_person.posteriors
         record = FitRecord(problem, *each_person(estimator, problem, runs, workers, report, method))
     return completed(record, workers, report, maxima)
 
@@ -169,7 +168,9 @@ def completed(
         if maxima is None:
             # The maximum is the same on either engine, so the quick one finds it.
             quick = replace(problem, settings=replace(problem.settings, engine="fused", sampler=None))
-            maxima = each_person(maximum, quick, runs, workers, report, "maxima")[1].get("max_loglik")
+            maxima = each_person(by_person.maxima, quick, runs, workers, report, "maxima")[1].get(
+                "max_loglik"
+            )
         people = people.assign(max_loglik=maxima)
     if "max_loglik" not in people or people["max_loglik"].isna().all():
         people = people.assign(max_loglik=np.nan)

@@ -1,7 +1,7 @@
-"""One participant's maximum likelihood: score a dense set of points, then climb from the best of them."""
+"""Each participant's maximum likelihood: score a dense set of points, then climb from the best of them."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -49,30 +49,41 @@ class _Box:
         return np.asarray(self.width * np.where(self.bounded, np.sin(2 * u), 1))
 
 
-def maximise(scorer: Scorer, parameters: Sequence[Parameter]) -> tuple[Array, float]:
-    """The estimates and their log-likelihood, for a scorer of one run."""
-    box = _Box(parameters)
+def maximise(scorer: Scorer, parameters: Sequence[Parameter], people: int) -> tuple[Array, Array]:
+    """The estimates (parameter, participant) and their log-likelihoods. Nobody's depend on the others."""
+    box, dim = _Box(parameters), len(parameters)
 
-    def objective(u: Array) -> tuple[Array, Array]:
-        value, gradient = scorer.gradient(box.natural(u))
-        return value, gradient * box.slope(u)
+    def objective(u: Array, rough: bool) -> tuple[Array, Array]:
+        flat = u.reshape(dim, -1)
+        value, gradient = scorer.gradient(box.natural(flat).reshape(u.shape), rough)
+        return value, gradient * box.slope(flat).reshape(u.shape)
 
-    points = box.from_cube(_survey(len(parameters)))
-    values = np.nan_to_num(scorer.loglik(box.natural(points)), nan=-np.inf)
-    # The best of each of many interleaved subsets: good points, but not all from one basin.
-    groups = values.reshape(-1, STARTS // 2)
-    spread = groups.argmax(axis=0) * groups.shape[1] + np.arange(groups.shape[1])
-    others = np.setdiff1d(np.arange(len(values)), spread)
-    best = others[np.argsort(-values[others], kind="stable")[: STARTS // 4]]
-    starts = points[:, np.concatenate([spread, best, _best_by_face(_survey(len(parameters)), values)])]
+    points = box.from_cube(_survey(dim))
+    values = scorer.loglik(box.natural(points)[:, :, None].repeat(people, axis=2), rough=True)
+    starts = points[:, np.transpose([_starts(own, dim) for own in np.nan_to_num(values.T, nan=-np.inf)])]
     # The slope of sin^2 vanishes on a bound, so a start exactly there could never leave it.
-    points, values = climb(objective, starts + 1e-3, iterations=40)
-    points, values = climb(
-        objective, points[:, np.argsort(-values, kind="stable")[:FINALISTS]], iterations=300
-    )
-    if not np.isfinite(values.max()):
-        raise FloatingPointError("the likelihood is zero or NaN wherever it was tried")
-    return _onto_bounds(scorer, box, box.natural(points)[:, values.argmax()], float(values.max()))
+    points, values = climb(partial(objective, rough=True), starts + 1e-3, iterations=10 * max(4, dim))
+    finalists = np.take_along_axis(points, np.argsort(-values, axis=0, kind="stable")[None, :FINALISTS], 1)
+    points, values = climb(partial(objective, rough=False), finalists, iterations=300)
+    best = points[:, values.argmax(axis=0), np.arange(people)]
+    return _onto_bounds(scorer, box, box.natural(best), values.max(axis=0))
+
+
+def _starts(values: Array, dim: int) -> Array:
+    """Positions in the survey: good points, but not all from one basin."""
+    # The best of each of many interleaved subsets, and then the best of the rest.
+    groups, rest = values.reshape(-1, STARTS // 2), values.copy()
+    spread = groups.argmax(axis=0) * groups.shape[1] + np.arange(groups.shape[1])
+    rest[spread] = -np.inf
+    best = np.argpartition(-rest, STARTS // 4)[: STARTS // 4]
+    return np.concatenate([spread, best, [slab[values[slab].argmax()] for slab in _slabs(dim)]])
+
+
+@cache
+def _slabs(dim: int) -> list[Array]:
+    """For each parameter, the points in each eighth of its range. Each gives a start, however poor."""
+    eighths = np.minimum(_survey(dim) * 8, 7).astype(int)
+    return [np.flatnonzero(row == eighth) for row in eighths for eighth in range(8)]
 
 
 def undetermined(scorer: Scorer, parameters: Sequence[Parameter], estimate: Array) -> Array:
@@ -89,18 +100,13 @@ def undetermined(scorer: Scorer, parameters: Sequence[Parameter], estimate: Arra
     return np.asarray((np.abs(change) <= TIE).reshape(size, -1).all(axis=1))
 
 
-def _best_by_face(cube: Array, values: Array) -> Array:
-    """For each parameter, the best point in each eighth of its range, however poor beside the others."""
-    slabs = np.minimum(cube * 8, 7).astype(int)
-    return np.array([np.where(row == slab, values, -np.inf).argmax() for row in slabs for slab in range(8)])
-
-
-def _onto_bounds(scorer: Scorer, box: _Box, estimate: Array, value: float) -> tuple[Array, float]:
+def _onto_bounds(scorer: Scorer, box: _Box, estimates: Array, values: Array) -> tuple[Array, Array]:
     """Put an estimate that has all but reached a bound exactly on it, where that costs nothing."""
     for j in np.flatnonzero(box.bounded):
         for bound in (box.low[j, 0], box.high[j, 0]):
-            if abs(estimate[j] - bound) < 1e-4 * box.width[j, 0]:
-                moved = np.where(np.arange(len(estimate)) == j, bound, estimate)
-                if (there := float(scorer.loglik(moved[:, None])[0])) >= value - TIE:
-                    estimate, value = moved, there
-    return estimate, value
+            moved = estimates.copy()
+            moved[j] = bound
+            there = scorer.loglik(moved)
+            better = (np.abs(estimates[j] - bound) < 1e-4 * box.width[j, 0]) & (there >= values - TIE)
+            estimates, values = np.where(better, moved, estimates), np.where(better, there, values)
+    return estimates, values

@@ -16,8 +16,8 @@ from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.latent import free_name
 from bayes_dl.engine.pymc_choices import model_data
 from bayes_dl.engine.pymc_model import build_model
-from bayes_dl.inference.draws import CHAINS, Report
-from bayes_dl.inference.progress import silent
+from bayes_dl.inference.draws import CHAINS
+from bayes_dl.inference.progress import Report, silent
 from bayes_dl.inference.tree import rows_by_person
 
 POLL_MILLISECONDS = 20

@@ -1,116 +1,100 @@
-"""Integrate one participant out of the population model, by reweighting points that were scored once.
+"""Integrate participants out of the population model, by reweighting points that were scored once.
 
-With points eta_m from a proposal q, p(data | phi) ~ mean_m p(data | eta_m) N(eta_m | phi) / q(eta_m). The
-normal's exponent is linear in a few products of eta, so one matrix product serves every phi.
+With points eta_m from a proposal q, p(data | phi) ~ mean_m p(data | eta_m) N(eta_m | phi) / q(eta_m). Only
+the normal depends on phi, so one pool of points serves every phi.
 """
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from bayes_dl.arrays import Array
-from bayes_dl.engine.latent import LatentLikelihood
 from bayes_dl.engine.population import Population
+from bayes_dl.engine.priors import LOG_ROOT_TAU
+from bayes_dl.inference.batches import Batch, Seed
 from bayes_dl.inference.smc import temper
-from bayes_dl.native.exponential import exp_reusing
+from bayes_dl.native.reweighting import Mode, reweigh
 from bayes_dl.stats.mixture import Mixture, fit_mixture
 
-# Weights are made this many at a time, so that they stay in the processor's cache.
-CELLS = 32_768
 PROBES = 96
-
-
-def across_people[T](work: Callable[[int], T], people: int, threads: int) -> list[T]:
-    """The kernel and large NumPy calls release the interpreter lock, so threads use every core."""
-    if threads == 1:
-        return list(map(work, range(people)))
-    with ThreadPoolExecutor(threads) as executor:
-        return list(executor.map(work, range(people)))
+# Draws of phi that stand for a person's distribution before their data.
+PREDICTIVE_DRAWS = 64
 
 
 class PopulationDensities:
-    """ln N(eta | phi) for many phi, as coefficients that turn a pool's rows into log weights."""
+    """N(eta | phi) for each of phi (entry, ..., draw), with the part that everyone shares worked out."""
 
     def __init__(self, population: Population, phi: Array) -> None:
-        self.population, self.phi = population, phi
-        # Of the first person. Anyone else's differ only by the ratio of their sigmas.
-        self._sd, self._precision = population.sd(phi, [0]), population.precision(phi)
-        self._log_normaliser = population.log_normaliser(phi, [0]).sum(axis=0)[:, 0]
-        self._last: tuple[bytes, Array, Array] = (b"", phi, phi)
+        self.phi, self.entries = phi, population.dependent_rows
+        self._flat = phi.reshape(len(phi), -1)
+        inverse = population.inverse_root(population.values(self._flat))
+        self._matrix = np.reshape([inverse[:, a, b] for a, b in self.entries], (-1, phi[0].size))
+        self._log_root = -np.log(np.diagonal(inverse, axis1=1, axis2=2)).sum(axis=1)
 
-    def of(self, person: int) -> tuple[Array, Array]:
-        """The coefficients (draw, row), and the normalising term that they leave out.
-
-        People with the same covariates, which is often everyone, have the same ones.
-        """
-        population, last = self.population, self._last
-        if last[0] != (kind := population.kind(person)):
-            ratio = (self._sd / population.sd(self.phi, [person]))[:, :, 0].T
-            precision = self._precision * ratio[:, :, None] * ratio[:, None, :]
-            mean, (a, b) = population.mean(self.phi, [person])[:, :, 0].T, population.dependent_rows
-            linear = (precision @ mean[:, :, None])[:, :, 0]
-            constant, quadratic = (
-                -(linear * mean).sum(axis=1) / 2,
-                -precision[:, a, b] * np.where(a == b, 0.5, 1),
-            )
-            coefficients = np.column_stack([np.ones(len(mean)), constant, linear, quadratic])
-            self._last = last = kind, coefficients, self._log_normaliser + np.log(ratio).sum(axis=1)
-        return last[1:]
+    def of(self, population: Population) -> tuple[Array, Array]:
+        """For this population's people: the rows that `reweigh` takes, and ln of the normalising factor."""
+        dim, people, shape = population.dim, population.size, self.phi.shape[1:]
+        scale, mean = 1 / population.sd(self._flat).swapaxes(1, 2), population.mean(self._flat).swapaxes(1, 2)
+        rows = np.empty((2 * dim + len(self.entries), people, self._flat.shape[1]))
+        rows[:dim], rows[dim : 2 * dim], rows[2 * dim :] = scale, -mean * scale, self._matrix[:, None]
+        log_factor = np.log(scale).sum(axis=0) - self._log_root - dim * LOG_ROOT_TAU
+        return rows.reshape(-1, people, *shape), log_factor.reshape(-1, *shape)
 
 
 class Pool:
-    """`points` is (latent, point), and `log_ratio` their log-likelihood less their log proposal density."""
+    """`points` is (latent, person, ..., point), and `log_ratio` their log-likelihood less ln q.
 
-    def __init__(self, population: Population, person: int, points: Array, log_ratio: Array) -> None:
-        self.person, self.size, self.peak = person, len(log_ratio), log_ratio.max()
-        a, b = population.dependent_rows
+    Any axes between give a person several pools, and phi must have them too.
+    """
+
+    def __init__(self, population: Population, points: Array, log_ratio: Array) -> None:
+        self.population, self.points, self.size = population, points, points.shape[-1]
+        self._peak = log_ratio.max(axis=-1, keepdims=True)
         # With the peak taken out, no exponent is positive.
-        relative = np.maximum(log_ratio - self.peak, -1e6)
-        self.rows = np.vstack([relative, np.ones(self.size), points, points[a] * points[b]])
+        self._relative = np.maximum(log_ratio - np.where(np.isfinite(self._peak), self._peak, 0), -1e6)
 
-    def weights(self, densities: PopulationDensities, draws: slice = slice(None)) -> Array:
-        """(draw, point), each row up to a factor."""
-        return self._weights(densities.of(self.person)[0][draws])
+    @classmethod
+    def drawn(cls, batch: Batch, proposal: Mixture, size: int, rng: np.random.Generator) -> "Pool":
+        points = proposal.sample(size, rng)
+        return cls(batch.population, points, batch.loglik(points) - proposal.log_density(points))
 
-    def _weights(self, coefficients: Array) -> Array:
-        # A floor far below any weight that counts keeps every sum above zero.
-        return exp_reusing(coefficients @ self.rows, floor=-690)
+    def _sums(self, densities: PopulationDensities, rows: Array, mode: Mode = "sum", *more: Array) -> Array:
+        return reweigh(mode, self.points, self._relative, rows, densities.entries, *more)
 
     def log_marginal(self, densities: PopulationDensities) -> Array:
-        """ln p(this person's data | phi) for each phi."""
-        coefficients, log_normaliser = densities.of(self.person)
-        share, step = np.full(self.size, 1 / self.size), max(1, CELLS // self.size)
-        means = [self._weights(coefficients[i : i + step]) @ share for i in range(0, len(coefficients), step)]
-        return np.asarray(np.log(np.concatenate(means)) + self.peak + log_normaliser)
-
-    def variance(
-        self, densities: PopulationDensities, membership: Array | None = None
-    ) -> tuple[float, Array]:
-        """The variance that this pool adds to the log marginal: averaged over the first phi, and at each.
-
-        The phi must be posterior draws in random order. In a mixture, the pool counts at each by the
-        person's `membership` of its model.
-        """
-        shares = self.weights(densities, slice(PROBES))
-        shares /= shares.sum(axis=1, keepdims=True)
-        even = np.full(len(shares), 1 / self.size)
-        if membership is not None:
-            shares, even = shares * membership[:, None], even * membership
-        # A point's effect on the average is its share of the person's weight, averaged over the posterior.
-        overall = max(0.0, float(np.square(shares.mean(axis=0)).sum() - self.size * even.mean() ** 2))
-        return overall, np.einsum("sm,sm->s", shares, shares) - self.size * even**2
+        """(person, ..., draw): ln p(the person's data | phi)."""
+        rows, log_factor = densities.of(self.population)
+        return np.asarray(np.log(self._sums(densities, rows) / self.size) + self._peak + log_factor)
 
     def pick(self, densities: PopulationDensities, rng: np.random.Generator) -> Array:
-        """One point per phi, from the person's posterior given it."""
-        totals = self.weights(densities).cumsum(axis=1)
-        return np.asarray((totals < totals[:, -1:] * rng.random((len(totals), 1))).sum(axis=1))
+        """(person, ..., draw): the position of one point, from the person's posterior given phi."""
+        rows = densities.of(self.population)[0]
+        thresholds = self._sums(densities, rows) * rng.random(rows.shape[1:])
+        return self._sums(densities, rows, "count", thresholds).astype(int).clip(max=self.size - 1)
 
+    def shares(self, densities: PopulationDensities) -> Iterator[Array]:
+        """For each person, (point, draw): the weights, which add up to 1 at each phi."""
+        rows = densities.of(self.population)[0]
+        for i, relative in enumerate(self._relative):
+            weights = reweigh("each", self.points[:, i], relative, rows[:, i], densities.entries)
+            weights *= 1 / weights.sum(axis=0)
+            yield weights
 
-def score(person: LatentLikelihood, proposal: Mixture, points: Array) -> tuple[Array, Array]:
-    """The points' log-likelihoods and log ratios."""
-    values = person.loglik(points)
-    return values, values - proposal.log_density(points)
+    def variance(self, probes: PopulationDensities, membership: Array | None = None) -> tuple[Array, Array]:
+        """The variance that each person's pool adds to the log marginal: over all probes, and at each.
+
+        The probes are posterior draws. In a mixture, a pool counts at each by the `membership` (draw, person)
+        of its model.
+        """
+        overall, at_each = [], []
+        for i, shares in enumerate(self.shares(probes)):
+            counted = np.ones(shares.shape[1]) if membership is None else membership[:, i]
+            # A point's effect on the average is its mean share of the person's weight over the posterior.
+            effects = shares @ counted / len(counted)
+            overall.append(max(0, effects @ effects - counted.mean() ** 2 / self.size))
+            at_each.append((np.einsum("ms,ms->s", shares, shares) - 1 / self.size) * counted**2)
+        return np.array(overall), np.array(at_each)
 
 
 def prior_over_proposal(population: Population, proposal: Mixture, phi: Array) -> Array:
@@ -120,46 +104,23 @@ def prior_over_proposal(population: Population, proposal: Mixture, phi: Array) -
 
 
 def fit_proposal(
-    likelihood: LatentLikelihood,
-    population: Population,
-    person: int,
-    phi: Array,
-    eta: Array,
-    components: int,
-    search: bool,
-    rng: np.random.Generator,
+    batch: Batch, eta: Array, seed: Seed, *, phi: Array, components: int, search: bool
 ) -> Mixture:
-    """A proposal on one person's hierarchical posterior. Those from individual fits are far too wide.
+    """A proposal on each person's hierarchical posterior. Those from individual fits are far too wide.
 
-    The draws may all sit in one of the person's modes. With `search`, tempering from the population looks
-    for others.
+    `eta` (latent, draw, person) may all sit in one of a person's modes. With `search`, tempering from the
+    population looks for others.
     """
-    draws, predictive = eta[:, :, person], _overall(population.predictive(phi[:, :64], person))
+    rng, draws = np.random.default_rng(seed), eta.swapaxes(1, 2)
+    predictive = batch.population.predictive(phi[:, :PREDICTIVE_DRAWS]).as_normal
     if search:
-        found, _ = temper(likelihood.loglik, predictive, 64 * len(draws), rng)
-        draws = np.hstack([draws[:, : 4 * found.shape[1]], found])
+        found, _ = temper(partial(batch.loglik, rough=True), predictive, 64 * len(draws), rng)
+        draws = np.concatenate([draws[:, :, : 4 * found.shape[2]], found], axis=2)
     return fit_mixture(draws, components, rng, sweeps=10).defended(predictive)
 
 
-def search_pool(
-    likelihood: LatentLikelihood,
-    population: Population,
-    person: int,
-    phi: Array,
-    size: int,
-    rng: np.random.Generator,
-) -> Pool:
-    """A pool for runs that the fit has no draws for, found by tempering from the population."""
-    predictive = population.predictive(phi[:, :32], person)
-    found, _ = temper(likelihood.loglik, predictive, 256 * population.dim, rng)
-    proposal = fit_mixture(found, 8, rng).defended(_overall(predictive))
-    points = proposal.sample(size, rng)
-    return Pool(population, person, points, score(likelihood, proposal, points)[1])
-
-
-def _overall(predictive: Mixture) -> Mixture:
-    """One normal with the mixture's mean and covariance."""
-    mean = predictive.weights @ predictive.means
-    offsets = predictive.means - mean
-    second = predictive.covariances + offsets[:, :, None] * offsets[:, None, :]
-    return Mixture(np.ones(1), mean[None], np.tensordot(predictive.weights, second, 1)[None])
+def search_pool(batch: Batch, phi: Array, size: int, rng: np.random.Generator) -> Pool:
+    """Pools for runs that the fit has no draws for, found by tempering from the population."""
+    predictive = batch.population.predictive(phi[:, :32])
+    found, _ = temper(partial(batch.loglik, rough=True), predictive, 256 * batch.population.dim, rng)
+    return Pool.drawn(batch, fit_mixture(found, 8, rng).defended(predictive.as_normal), size, rng)

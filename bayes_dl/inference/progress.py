@@ -8,7 +8,9 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from bayes_dl.data.text import printable
-from bayes_dl.inference.draws import Report
+
+# (stage, share of it done)
+type Report = Callable[[str, float], None]
 
 
 def silent(stage: str, share: float) -> None:

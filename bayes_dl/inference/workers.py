@@ -4,26 +4,37 @@ import signal
 import threading
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from numbers import Integral
 from typing import Any
 
 import joblib
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from bayes_dl.errors import InputError
-from bayes_dl.inference.draws import Report
-from bayes_dl.inference.progress import silent
+from bayes_dl.inference.progress import Report, silent
 
 CONNECT_SECONDS = 5
 
 
-def _guarded[T, R](function: Callable[[T], R], index: int, item: T) -> tuple[int, R]:
-    # One BLAS thread: more would oversubscribe the cores, and change the order of sums.
-    with threadpool_limits(1):
-        return index, function(item)
+# Finding the libraries takes milliseconds, and NumPy's is the only one that fits use.
+_libraries = cache(ThreadpoolController)
+
+
+def single_threaded() -> AbstractContextManager[Any]:
+    """One BLAS thread: more would oversubscribe the cores, and change the order of sums."""
+    return _libraries().limit(limits=1)
+
+
+def guarded[R](function: Callable[..., R], *arguments: Any) -> R:
+    with single_threaded():
+        return function(*arguments)
+
+
+def _numbered[T, R](function: Callable[[T], R], index: int, item: T) -> tuple[int, R]:
+    return index, guarded(function, item)
 
 
 def _abandon(results: Generator[Any]) -> None:
@@ -57,7 +68,7 @@ class Workers:
         self, function: Callable[[T], R], items: Iterable[T], size: int
     ) -> Generator[tuple[int, R]]:
         """Each item's position and result, as soon as it is ready. Closing it stops the work."""
-        job = partial(_guarded, function)
+        job = partial(_numbered, function)
         if self.scheduler is not None:
             yield from self._on_cluster(job, items)
         elif self.cores == 1 or size <= 1:
@@ -92,9 +103,9 @@ class Workers:
         """Fail now if the cluster cannot be reached."""
         if self.scheduler is not None:
             with ExitStack() as stack:
-                self._client(stack)
+                self.client(stack)
 
-    def _client(self, stack: ExitStack) -> Any:
+    def client(self, stack: ExitStack) -> Any:
         try:
             from distributed import Client
         except ImportError:
@@ -112,7 +123,7 @@ class Workers:
 
     def _on_cluster(self, job: Callable[..., Any], items: Iterable[Any]) -> Iterator[Any]:
         with ExitStack() as stack:
-            client = self._client(stack)
+            client = self.client(stack)
             from distributed import as_completed
 
             # Bound as a partial, an item travels as it is; as an argument, Dask would walk through it.

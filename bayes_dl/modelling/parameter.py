@@ -84,9 +84,9 @@ class Parameter:
         return self.range or (0.0 if self.link == "log" else -math.inf, math.inf)
 
     def natural(self, eta: Any, phi: Callable[[Any], Any], logistic: Callable[[Any], Any]) -> Any:
-        """The link. The two functions come from SciPy for arrays, and from PyTensor for graphs."""
+        """The link. The two functions are those for arrays, for PyTensor's graphs or for kernels."""
         if self.link == "log":
-            # NumPy's functions also take PyTensor variables. The cap keeps far-out draws finite.
+            # NumPy's functions also take the other two. The cap keeps far-out draws finite.
             return self.scale * np.exp(eta.clip(-LARGEST_LOG, LARGEST_LOG))
         if self.range is None:
             return self.scale * eta

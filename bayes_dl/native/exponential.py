@@ -6,26 +6,25 @@ import numpy as np
 
 from bayes_dl.arrays import Array
 from bayes_dl.native import simd
+from bayes_dl.native.function import Function
 from bayes_dl.native.jit import Kernel, compile_module
 
 
 @cache
 def _kernel() -> Kernel:
-    code = simd.Function("kernel", pointers=3, integers=3)
-    values, floor, _, blocks, _, _ = code.arguments
-    with code.loop(blocks) as block:
-        x, lowest = code.load(values, (block, simd.WIDTH)), code.load(floor)
-        code.store(simd.exp(simd.where(x < lowest, lowest, x)), values, (block, simd.WIDTH))
-    code.builder.ret_void()
-    return compile_module(code.module)
+    code = Function(pointers=2, integers=1)
+    values, floor, lanes = code.arguments
+    with code.blocks(lanes) as first:
+        code.store(simd.exp(code.load(values, first).clip(code.broadcast(floor))), values, first)
+    return compile_module(code.finished())
 
 
 def exp_reusing(scratch: Array, floor: float = -np.inf) -> Array:
     """e to the power of each value or the floor, in the same memory where that is possible."""
     values = np.require(scratch, float, ["C", "W"])
-    blocks, flat = values.size // simd.WIDTH, values.reshape(-1)
-    if blocks:
-        _kernel()(flat, np.full(simd.WIDTH, float(floor)), flat, blocks, 0, 0)
-    rest = flat[blocks * simd.WIDTH :]
+    lanes, flat = values.size - values.size % simd.WIDTH, values.reshape(-1)
+    if lanes:
+        _kernel()(flat, np.array([floor], dtype=float), lanes)
+    rest = flat[lanes:]
     np.exp(np.maximum(rest, floor), out=rest)
     return values

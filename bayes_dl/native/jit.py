@@ -10,7 +10,6 @@ from llvmlite import binding, ir
 
 from bayes_dl.arrays import Array
 
-_SIGNATURE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3, *[ctypes.c_int64] * 3)
 # LLVM's context must not be used by two threads at once.
 _LOCK = threading.Lock()
 
@@ -24,8 +23,9 @@ class Kernel:
     function: Any
     owner: Any
 
-    def __call__(self, theta: Array, data: Array, out: Array, lanes: int, trials: int, period: int) -> None:
-        self.function(theta.ctypes.data, data.ctypes.data, out.ctypes.data, lanes, trials, period)
+    def __call__(self, *arguments: Array | int) -> None:
+        """Arrays must be contiguous, and of the kernel's precision. Other threads run meanwhile."""
+        self.function(*[x if isinstance(x, int) else x.ctypes.data for x in arguments])
 
 
 def target_machine(cpu: str | None = None) -> Any:
@@ -38,7 +38,7 @@ def target_machine(cpu: str | None = None) -> Any:
     )
 
 
-def optimised(module: ir.Module, machine: Any) -> Any:
+def optimised(module: ir.Module | str, machine: Any) -> Any:
     parsed = binding.parse_assembly(str(module))
     parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
     options = binding.create_pipeline_tuning_options(speed_level=2)
@@ -50,9 +50,15 @@ def optimised(module: ir.Module, machine: Any) -> Any:
 
 def compile_module(module: ir.Module, cpu: str | None = None) -> Kernel:
     """Compile a module whose function is called `kernel`."""
+    text = str(module)
     with _LOCK:
         machine = target_machine(cpu)
-        engine = binding.create_mcjit_compiler(optimised(module, machine), machine)
+        engine = binding.create_mcjit_compiler(optimised(text, machine), machine)
         engine.finalize_object()
         address = engine.get_function_address("kernel")
-    return Kernel(hashlib.sha256(str(module).encode()).hexdigest()[:32], address, _SIGNATURE(address), engine)
+    kinds = [
+        ctypes.c_int64 if isinstance(argument.type, ir.IntType) else ctypes.c_void_p
+        for argument in module.globals["kernel"].args
+    ]
+    function = ctypes.CFUNCTYPE(None, *kinds)(address)
+    return Kernel(hashlib.sha256(text.encode()).hexdigest()[:32], address, function, engine)

@@ -5,26 +5,62 @@ into whatever registers the machine has. Calls to libm would be scalar, which is
 """
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
+import numpy as np
 from llvmlite import ir
 
-WIDTH = 8
-DOUBLE, INDEX = ir.DoubleType(), ir.IntType(64)
-VECTOR, INTEGERS = ir.VectorType(DOUBLE, WIDTH), ir.VectorType(INDEX, WIDTH)
-SMALL_INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
+INDEX, SMALL_INTEGER = ir.IntType(64), ir.IntType(32)
 # ln 2 in two parts. The first has few enough bits that its whole multiples are exact.
 LN2_HIGH, LN2_LOW = 0.693359375, -2.1219444005469057e-4
 
 
-class Lanes:
-    """WIDTH doubles. Comparisons give 0 or 1."""
+class Precision(NamedTuple):
+    """A kind of number, how many of them fill a vector, and the terms that the series of exp and log need."""
 
-    def __init__(self, builder: ir.IRBuilder, value: Any) -> None:
+    dtype: Any
+    scalar: Any
+    width: int
+    exp_terms: int
+    log_terms: int
+
+    @property
+    def limits(self) -> Any:
+        return np.finfo(self.dtype)
+
+    def vector(self, element: Any = None) -> Any:
+        return ir.VectorType(element or self.scalar, self.width)
+
+    @property
+    def integers(self) -> Any:
+        return self.vector(ir.IntType(self.limits.bits))
+
+
+DOUBLE = Precision(np.float64, ir.DoubleType(), 8, exp_terms=13, log_terms=10)
+# Over twice as quick, and good to about six digits. Only proposals use it.
+SINGLE = Precision(np.float32, ir.FloatType(), 16, exp_terms=7, log_terms=5)
+WIDTH = DOUBLE.width
+
+
+class Builder(ir.IRBuilder):
+    precision: Precision
+
+
+@cache
+def _constant(precision: Precision, text: str) -> ir.Constant:
+    """Given as text, which tells 0 from -0 and finds NaN again."""
+    with np.errstate(over="ignore"):
+        value = ir.Constant(precision.scalar, float(precision.dtype(text)))
+    return ir.Constant(precision.vector(), [value] * precision.width)
+
+
+class Lanes:
+    """A vector of numbers. Comparisons give 0 or 1."""
+
+    def __init__(self, builder: Builder, value: Any) -> None:
         self.builder = builder
-        self.value = value if isinstance(value, ir.Value) else ir.Constant(VECTOR, [float(value)] * WIDTH)
+        self.value = value if isinstance(value, ir.Value) else _constant(builder.precision, str(float(value)))
 
     def like(self, value: Any) -> "Lanes":
         return value if isinstance(value, Lanes) else Lanes(self.builder, value)
@@ -46,6 +82,8 @@ class Lanes:
     def __truediv__(self, other: Any) -> "Lanes":
         return self._arithmetic("fdiv", other)
 
+    __radd__, __rmul__ = __add__, __mul__
+
     def __rtruediv__(self, other: Any) -> "Lanes":
         return self.like(other) / self
 
@@ -58,10 +96,18 @@ class Lanes:
     def __gt__(self, other: Any) -> "Lanes":
         return compare(">", self, other)
 
+    def clip(self, low: Any, high: Any = None) -> "Lanes":
+        raised = where(self < low, low, self)
+        return raised if high is None else where(raised > high, high, raised)
+
+    def exp(self) -> "Lanes":
+        """What `np.exp` calls."""
+        return exp(self)
+
 
 def compare(symbol: str, a: Lanes, b: Any) -> Lanes:
     test = a.builder.fcmp_unordered if symbol == "!=" else a.builder.fcmp_ordered
-    return a.like(a.builder.uitofp(test(symbol, a.value, a.like(b).value), VECTOR))
+    return a.like(a.builder.uitofp(test(symbol, a.value, a.like(b).value), a.value.type))
 
 
 def where(condition: Lanes, then: Any, otherwise: Any) -> Lanes:
@@ -70,17 +116,22 @@ def where(condition: Lanes, then: Any, otherwise: Any) -> Lanes:
     return like(builder.select(mask, like(then).value, like(otherwise).value))
 
 
+def declared(builder: Builder, symbol: str, result: Any, *arguments: Any) -> ir.Function:
+    module = builder.module
+    return module.globals.get(symbol) or ir.Function(module, ir.FunctionType(result, arguments), symbol)
+
+
 def intrinsic(name: str, a: Lanes) -> Lanes:
-    module, symbol = a.builder.module, f"llvm.{name}.v{WIDTH}f64"
-    function = module.globals.get(symbol) or ir.Function(module, ir.FunctionType(VECTOR, [VECTOR]), symbol)
+    precision, vector = a.builder.precision, a.value.type
+    function = declared(a.builder, f"llvm.{name}.v{precision.width}f{precision.limits.bits}", vector, vector)
     return a.like(a.builder.call(function, [a.value]))
 
 
-def _integers(value: int) -> ir.Constant:
-    return ir.Constant(INTEGERS, [value] * WIDTH)
+def _integers(precision: Precision, value: int) -> ir.Constant:
+    return ir.Constant(precision.integers, [value] * precision.width)
 
 
-def _polynomial(x: Lanes, coefficients: list[float]) -> Lanes:
+def polynomial(x: Lanes, coefficients: list[float]) -> Lanes:
     """Horner's scheme on the even and odd terms apart, which halves the chain of dependent steps."""
     square = x * x
     halves = []
@@ -92,96 +143,38 @@ def _polynomial(x: Lanes, coefficients: list[float]) -> Lanes:
     return halves[1] * x + halves[0]
 
 
-def exp(x: Lanes) -> Lanes:
-    """e^x = 2^n e^r with |r| <= ln(2) / 2. Results under 1e-307 are 0."""
-    builder = x.builder
-    # Adding 1.5 * 2^52 rounds to a whole number and leaves n + 1022 in the low bits.
-    rounder = 1.5 * 2.0**52 + 1022
+def exp_in_range(x: Lanes) -> Lanes:
+    """e^x = 2^n e^r with |r| <= ln(2) / 2. The result must be neither tiny nor far too large."""
+    builder, precision = x.builder, x.builder.precision
+    # Adding this rounds to a whole number, and leaves the bits of the exponent of 2^(n - 1) at the low end.
+    rounder = 1.5 * 2.0**precision.limits.nmant + precision.limits.maxexp - 2
     shifted = x * (1 / math.log(2)) + rounder
     n = shifted - rounder
     r = x - n * LN2_HIGH - n * LN2_LOW
-    half_scale = builder.bitcast(builder.shl(builder.bitcast(shifted.value, INTEGERS), _integers(52)), VECTOR)
-    result = _polynomial(r, [2 / math.factorial(i) for i in range(13)]) * half_scale
-    return where(x < -707.0, 0.0, where(x > 710.0, math.inf, result))
+    bits = builder.shl(
+        builder.bitcast(shifted.value, precision.integers), _integers(precision, precision.limits.nmant)
+    )
+    twice = polynomial(r, [2 / math.factorial(i) for i in range(precision.exp_terms)])
+    return twice * builder.bitcast(bits, x.value.type)
+
+
+def exp(x: Lanes) -> Lanes:
+    """Results under 1e-307, or 1e-37 in single precision, are 0."""
+    limits = x.builder.precision.limits
+    lowest, highest = math.ceil(math.log(limits.tiny)) + 1, math.ceil(math.log(limits.max))
+    return where(x < lowest, 0.0, where(x > highest, math.inf, exp_in_range(x)))
 
 
 def log(x: Lanes) -> Lanes:
     """ln x = n ln 2 + 2 atanh((m - 1) / (m + 1)), where x = 2^n m and m is within a factor sqrt(2) of 1."""
-    builder = x.builder
-    tiny = x < 2.0**-1000
-    bits = builder.bitcast(where(tiny, x * 2.0**100, x).value, INTEGERS)
-    root_half_bits = 0x3FE6A09E667F3BCD
-    exponent = builder.ashr(builder.sub(bits, _integers(root_half_bits)), _integers(52))
-    m = x.like(builder.bitcast(builder.sub(bits, builder.shl(exponent, _integers(52))), VECTOR))
-    n = x.like(builder.sitofp(builder.trunc(exponent, SMALL_INTEGERS), VECTOR)) - where(tiny, 100.0, 0.0)
-    s = (m - 1) / (m + 1)
-    result = n * LN2_HIGH + (s * _polynomial(s * s, [2 / (2 * i + 1) for i in range(10)]) + n * LN2_LOW)
+    builder, precision, vector = x.builder, x.builder.precision, x.value.type
+    tiny, mantissa = x < precision.limits.tiny, _integers(precision, precision.limits.nmant)
+    bits = builder.bitcast(where(tiny, x * 2.0**100, x).value, precision.integers)
+    root_half = builder.bitcast(x.like(math.sqrt(0.5)).value, precision.integers)
+    exponent = builder.ashr(builder.sub(bits, root_half), mantissa)
+    m = x.like(builder.bitcast(builder.sub(bits, builder.shl(exponent, mantissa)), vector))
+    n = x.like(builder.sitofp(builder.trunc(exponent, precision.vector(SMALL_INTEGER)), vector))
+    n, s = n - where(tiny, 100.0, 0.0), (m - 1) / (m + 1)
+    series = polynomial(s * s, [2 / (2 * i + 1) for i in range(precision.log_terms)])
+    result = n * LN2_HIGH + (s * series + n * LN2_LOW)
     return where(x > 0, where(x < math.inf, result, x), where(compare("==", x, 0), -math.inf, math.nan))
-
-
-class Function:
-    """A function under construction, of pointers to doubles and then whole numbers."""
-
-    def __init__(self, name: str, pointers: int, integers: int) -> None:
-        self.module = ir.Module()
-        signature = ir.FunctionType(ir.VoidType(), [ir.PointerType()] * pointers + [INDEX] * integers)
-        function = ir.Function(self.module, signature, name)
-        self.arguments = function.args
-        self.builder = ir.IRBuilder(function.append_basic_block())
-
-    def lanes(self, value: Any) -> Lanes:
-        return Lanes(self.builder, value)
-
-    def offset(self, *terms: Any) -> Any:
-        """A sum of products: offset((i, 3), j) is 3 i + j."""
-        total = INDEX(0)
-        for term in terms:
-            product = INDEX(1)
-            for factor in term if isinstance(term, tuple) else (term,):
-                product = self.builder.mul(product, INDEX(factor) if isinstance(factor, int) else factor)
-            total = self.builder.add(total, product)
-        return total
-
-    def _address(self, array: Any, *terms: Any) -> Any:
-        return self.builder.gep(array, [self.offset(*terms)], source_etype=DOUBLE)
-
-    def load(self, array: Any, *terms: Any) -> Lanes:
-        return self.lanes(self.builder.load(self._address(array, *terms), align=8, typ=VECTOR))
-
-    def store(self, value: Lanes, array: Any, *terms: Any) -> None:
-        self.builder.store(value.value, self._address(array, *terms), align=8)
-
-    def variable(self, initial: Lanes) -> "Variable":
-        with self.builder.goto_entry_block():
-            slot = self.builder.alloca(VECTOR)
-        variable = Variable(self.builder, slot)
-        variable.set(initial)
-        return variable
-
-    @contextmanager
-    def loop(self, count: Any) -> Iterator[Any]:
-        """for index in range(count), where count is at least 1."""
-        builder, entry = self.builder, self.builder.block
-        body, done = builder.append_basic_block(), builder.append_basic_block()
-        builder.branch(body)
-        builder.position_at_end(body)
-        index = builder.phi(INDEX)
-        index.add_incoming(INDEX(0), entry)
-        yield index
-        following = builder.add(index, INDEX(1))
-        index.add_incoming(following, builder.block)
-        builder.cbranch(builder.icmp_signed("<", following, count), body, done)
-        builder.position_at_end(done)
-
-
-class Variable:
-    """A value that a loop carries. LLVM keeps it in registers where they suffice."""
-
-    def __init__(self, builder: ir.IRBuilder, slot: Any) -> None:
-        self.builder, self.slot = builder, slot
-
-    def get(self) -> Lanes:
-        return Lanes(self.builder, self.builder.load(self.slot, typ=VECTOR))
-
-    def set(self, value: Lanes) -> None:
-        self.builder.store(value.value, self.slot)

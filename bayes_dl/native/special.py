@@ -1,15 +1,13 @@
-"""SciPy's special functions on lanes. Unlike exp and log they are called one lane at a time."""
+"""SciPy's special functions on lanes. Unlike exp and log they are called one lane at a time, on doubles."""
 
 import ctypes
 import re
 from functools import cache
 
-from llvmlite import binding, ir
+from llvmlite import binding
 from scipy import LowLevelCallable
 
-from bayes_dl.native.simd import DOUBLE, INDEX, WIDTH, Lanes
-
-_FLAG = ir.IntType(32)
+from bayes_dl.native.simd import DOUBLE, INDEX, SMALL_INTEGER, WIDTH, Lanes, declared
 
 
 @cache
@@ -32,10 +30,9 @@ def _symbol(name: str, arity: int) -> str:
 
 def special(name: str, *arguments: Lanes) -> Lanes:
     builder, symbol = arguments[0].builder, _symbol(name, len(arguments))
-    signature = ir.FunctionType(DOUBLE, [*[DOUBLE] * len(arguments), _FLAG])
-    function = builder.module.globals.get(symbol) or ir.Function(builder.module, signature, symbol)
+    function = declared(builder, symbol, DOUBLE.scalar, *[DOUBLE.scalar] * len(arguments), SMALL_INTEGER)
     result = arguments[0].value
     for lane in map(INDEX, range(WIDTH)):
         scalars = [builder.extract_element(argument.value, lane) for argument in arguments]
-        result = builder.insert_element(result, builder.call(function, [*scalars, _FLAG(0)]), lane)
+        result = builder.insert_element(result, builder.call(function, [*scalars, SMALL_INTEGER(0)]), lane)
     return arguments[0].like(result)

@@ -69,7 +69,7 @@ def assess(definition: Definition, prior: Mixture, run: Runs, rng: np.random.Gen
     """
     choices = int(run.scored.sum())
     try:
-        found = smc.integrate(LatentLikelihood(definition, [run]).loglik, prior, DRAWS, rng, SLACK)
+        found = smc.integrate(LatentLikelihood(definition, [run]), prior, DRAWS, rng, SLACK)
     except FloatingPointError as error:
         nothing = np.full((len(definition.parameters), 1), np.nan)
         return Assessed(nothing, {"choices": choices, "described": False}, [f"No result: {error}."])

@@ -39,8 +39,11 @@ def log_mean_error(log_weights: Array) -> Array:
 
 def resample(log_weights: Array, size: int, rng: np.random.Generator) -> Array:
     """Indices by systematic resampling, in random order."""
-    positions = np.searchsorted(normalised(log_weights).cumsum(), (np.arange(size) + rng.random()) / size)
-    return rng.permutation(np.minimum(positions, len(log_weights) - 1))
+    *rows, length = log_weights.shape
+    reached = normalised(log_weights).cumsum(axis=-1)
+    ends = np.ceil(reached / reached[..., -1:] * size - rng.random((*rows, 1))).astype(int).clip(0, size)
+    indices = np.broadcast_to(np.arange(length), ends.shape).repeat(np.diff(ends, prepend=0).ravel())
+    return indices.reshape(*rows, size)[..., rng.permutation(size)]
 
 
 def pareto_smooth(log_weights: Array) -> tuple[Array, Array]:

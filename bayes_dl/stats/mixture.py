@@ -1,4 +1,7 @@
-"""Mixtures of multivariate normals, the proposals of every importance sampler here. Points are columns."""
+"""Mixtures of multivariate normals, the proposals of every importance sampler here.
+
+Leading axes hold several mixtures, such as one for each person. Points are (dim, ..., point).
+"""
 
 import math
 from dataclasses import dataclass
@@ -7,26 +10,14 @@ from functools import cached_property
 import numpy as np
 
 from bayes_dl.arrays import Array
-from bayes_dl.native.exponential import exp_reusing
-
-
-def _products(points: Array) -> Array:
-    """Rows 1, x_a and x_a x_b for a <= b, in which a normal log-density is linear."""
-    dim, size = points.shape
-    rows = np.empty((1 + dim + dim * (dim + 1) // 2, size))
-    rows[0], rows[1 : 1 + dim] = 1, points
-    first = 1 + dim
-    for a in range(dim):
-        np.multiply(points[a], points[a:], out=rows[first : first + dim - a])
-        first += dim - a
-    return rows
+from bayes_dl.native import mixtures
 
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    weights: Array  # (component,)
-    means: Array  # (component, dim)
-    covariances: Array  # (component, dim, dim)
+    weights: Array  # (..., component)
+    means: Array  # (..., component, dim)
+    covariances: Array  # (..., component, dim, dim)
 
     @classmethod
     def independent(cls, means: Array, sds: Array) -> "Mixture":
@@ -36,9 +27,14 @@ class Mixture:
 
     @classmethod
     def blend(cls, *parts: tuple[float, "Mixture"]) -> "Mixture":
-        weights = np.concatenate([share * part.weights for share, part in parts])
-        means = np.concatenate([part.means for _, part in parts])
-        return cls(weights / weights.sum(), means, np.concatenate([part.covariances for _, part in parts]))
+        weights = np.concatenate([share * part.weights for share, part in parts], axis=-1)
+        means = np.concatenate([part.means for _, part in parts], axis=-2)
+        covariances = np.concatenate([part.covariances for _, part in parts], axis=-3)
+        return cls(weights / weights.sum(axis=-1, keepdims=True), means, covariances)
+
+    @property
+    def dim(self) -> int:
+        return int(self.means.shape[-1])
 
     def widened(self, factor: float) -> "Mixture":
         """Every component's SD times the factor."""
@@ -46,84 +42,95 @@ class Mixture:
 
     def defended(self, fallback: "Mixture") -> "Mixture":
         """With heavier tails and a share of the fallback, which bounds the weights (Hesterberg 1995)."""
-        wider = self.widened(1 + 2 / math.sqrt(self.means.shape[1]))
-        return Mixture.blend((0.8, self), (0.14, wider), (0.06, fallback))
+        return Mixture.blend((0.8, self), (0.14, self.widened(1 + 2 / math.sqrt(self.dim))), (0.06, fallback))
 
     @cached_property
     def as_normal(self) -> "Mixture":
         """The normal with the same mean and covariance."""
-        apart = self.means - self.weights @ self.means
-        covariance = np.tensordot(self.weights, self.covariances, 1) + (apart.T * self.weights) @ apart
-        return Mixture(np.ones(1), (self.weights @ self.means)[None], covariance[None])
+        mean = self.weights[..., None, :] @ self.means
+        apart = self.means - mean
+        second = self.covariances + apart[..., :, None] * apart[..., None, :]
+        covariance = (self.weights[..., None, None] * second).sum(axis=-3, keepdims=True)
+        return Mixture(np.ones(mean.shape[:-1]), mean, covariance)
+
+    def _flat(self, offsets: Array, matrices: Array) -> Array:
+        return np.concatenate([offsets, matrices], axis=-1).reshape(-1, *self.means.shape[-2:], self.dim + 1)
 
     @cached_property
     def _roots(self) -> Array:
         return np.linalg.cholesky(self.covariances)
 
     @cached_property
-    def _coefficients(self) -> Array:
-        dim = self.means.shape[1]
-        precision = np.linalg.inv(self.covariances)
-        linear = np.einsum("kab,kb->ka", precision, self.means)
-        log_root = np.log(np.diagonal(self._roots, axis1=1, axis2=2)).sum(axis=1)
-        constant = (
-            np.log(self.weights) - log_root - ((linear * self.means).sum(1) + dim * math.log(math.tau)) / 2
-        )
-        a, b = np.triu_indices(dim)
-        return np.column_stack([constant, linear, -precision[:, a, b] * np.where(a == b, 0.5, 1)])
+    def _whitening(self) -> tuple[Array, Array]:
+        """Each component's weighted log density at its mean, and its map to standard normal noise."""
+        inverse = np.linalg.inv(self._roots)
+        log_root = np.log(np.diagonal(self._roots, axis1=-2, axis2=-1)).sum(axis=-1)
+        with np.errstate(divide="ignore"):
+            constants = np.log(self.weights) - log_root - self.dim * math.log(math.tau) / 2
+        return constants, self._flat(-inverse @ self.means[..., None], inverse)
 
-    def _shares(self, products: Array) -> tuple[Array, Array]:
-        """Each component's weighted density over the largest, and the log of the largest."""
-        terms = self._coefficients @ products
-        peak = terms.max(axis=0)
-        terms -= peak
-        # The floor keeps later products clear of denormal numbers, which are many times slower.
-        return exp_reusing(terms, floor=-60), peak
+    def _density(self, points: Array, with_shares: bool) -> tuple[Array, Array]:
+        return mixtures.density(
+            *self._whitening, points.reshape(len(points), -1, points.shape[-1]), with_shares
+        )
 
     def log_density(self, points: Array) -> Array:
-        batches = (self._shares(_products(points[:, i : i + 2048])) for i in range(0, points.shape[1], 2048))
-        return np.concatenate([np.log(shares.sum(axis=0)) + peak for shares, peak in batches])
+        return self._density(points, False)[0].reshape(points.shape[1:])
+
+    def shares(self, points: Array) -> Array:
+        """(..., component, point): the probability that each point came from each component."""
+        shares = self._density(points, True)[1]
+        shares *= 1 / shares.sum(axis=1, keepdims=True)
+        return shares.reshape(*self.weights.shape, -1)
 
     def components_of(self, points: Array, rng: np.random.Generator) -> Array:
         """For each point, a draw of the component that it came from."""
-        reached = self._shares(_products(points))[0].cumsum(axis=0)
-        return np.asarray((reached < rng.random(points.shape[1]) * reached[-1]).sum(axis=0))
+        reached = self.shares(points)[..., :-1, :].cumsum(axis=-2)
+        return np.asarray((reached < rng.random(points.shape[1:])[..., None, :]).sum(axis=-2))
 
     def sample(self, size: int, rng: np.random.Generator) -> Array:
-        points = rng.standard_normal((self.means.shape[1], size))
-        ends = np.cumsum(rng.multinomial(size, self.weights))
-        for mean, root, first, end in zip(self.means, self._roots, [0, *ends], ends, strict=False):
-            points[:, first:end] = root @ points[:, first:end] + mean[:, None]
-        return points.take(rng.permutation(size), axis=1)
+        maps = self._flat(self.means[..., None], self._roots)
+        points = mixtures.draw(self.weights.reshape(len(maps), -1), maps, size, rng)
+        return points.reshape(self.dim, *self.weights.shape[:-1], size)
 
 
 def fit_mixture(points: Array, components: int, rng: np.random.Generator, sweeps: int = 12) -> Mixture:
     """A rough EM fit. A proposal need only cover the points, so it is not run to convergence."""
-    dim, size = points.shape
-    centre, spread = points.mean(axis=1), points.std(axis=1) + 1e-6
-    standard = (points - centre[:, None]) / spread[:, None]
-    products, (a, b) = _products(standard), np.triu_indices(dim)
-    components = max(1, min(components, size // (8 * dim)))
+    dim, size = len(points), points.shape[-1]
+    centre, spread = points.mean(axis=-1, keepdims=True), points.std(axis=-1, keepdims=True) + 1e-6
+    standard, (a, b) = np.ascontiguousarray((points - centre) / spread), np.triu_indices(dim)
+    products = np.moveaxis(
+        np.concatenate([np.ones_like(standard[:1]), standard, standard[a] * standard[b]]), 0, -1
+    )
 
-    # k-means++ seeds, which favour far points and so find small, distant modes.
-    distances = np.empty((components, size))
-    nearest = np.ones(size)
-    for component in range(components):
-        seed = min(int(np.searchsorted(nearest.cumsum(), rng.random() * nearest.sum())), size - 1)
-        distances[component] = ((standard - standard[:, [seed]]) ** 2).sum(axis=0)
-        nearest = distances[: component + 1].min(axis=0)
-    shares = (distances.argmin(axis=0) == np.arange(components)[:, None]).astype(float)
-
-    for _ in range(sweeps):
-        moments = shares @ products.T
-        moments = moments[moments[:, 0] > 0.5]
-        counts, moments = moments[:, 0], moments / moments[:, :1]
-        means, covariances = moments[:, 1 : 1 + dim], np.empty((len(counts), dim, dim))
-        covariances[:, a, b] = covariances[:, b, a] = moments[:, 1 + dim :]
-        covariances -= means[:, :, None] * means[:, None, :]
+    def fitted_to(shares: Array) -> Mixture:
+        moments = shares @ products
+        # A component without points stays in its place, with no weight.
+        weights = np.where(moments[..., 0] > 0.5, moments[..., 0], 0)
+        counts = np.maximum(moments[..., :1], 0.5)
+        moments /= counts
+        means, covariances = moments[..., 1 : 1 + dim], np.empty((*weights.shape, dim, dim))
+        covariances[..., a, b] = covariances[..., b, a] = moments[..., 1 + dim :]
+        covariances -= means[..., :, None] * means[..., None, :]
         # A component with few points is widened, so that it cannot collapse onto them.
-        covariances *= (1 + 2 * dim / counts)[:, None, None]
-        covariances += np.eye(dim) * (0.02 / counts)[:, None, None]
-        shares, _ = Mixture(counts / counts.sum(), means, covariances)._shares(products)
-        shares /= shares.sum(axis=0)
-    return Mixture(counts / counts.sum(), means * spread + centre, covariances * np.outer(spread, spread))
+        covariances = covariances * (1 + 2 * dim / counts[..., None]) + np.eye(dim) * 0.02 / counts[..., None]
+        return Mixture(weights / weights.sum(axis=-1, keepdims=True), means, covariances)
+
+    fitted = fitted_to(_seeded(standard, max(1, min(components, size // (8 * dim))), rng))
+    for _ in range(sweeps - 1 if fitted.weights.shape[-1] > 1 else 0):
+        fitted = fitted_to(fitted.shares(standard))
+    centre, spread = np.moveaxis(centre, 0, -1), np.moveaxis(spread, 0, -1)
+    scale = spread[..., :, None] * spread[..., None, :]
+    return Mixture(fitted.weights, fitted.means * spread + centre, fitted.covariances * scale)
+
+
+def _seeded(points: Array, components: int, rng: np.random.Generator) -> Array:
+    """Shares of 0 or 1 from k-means++ seeds, which favour far points and so find small, distant modes."""
+    nearest, owner = np.ones(points.shape[1:]), np.zeros(points.shape[1:], dtype=int)
+    for component in range(components):
+        reached = nearest.cumsum(axis=-1)
+        seed = (reached >= rng.random((*nearest.shape[:-1], 1)) * reached[..., -1:]).argmax(axis=-1)
+        distances = np.square(points - np.take_along_axis(points, seed[None, ..., None], -1)).sum(axis=0)
+        owner[distances < nearest] = component
+        nearest = np.minimum(nearest, distances) if component else distances
+    return np.asarray(owner[..., None, :] == np.arange(components)[:, None], dtype=float)

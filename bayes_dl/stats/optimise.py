@@ -10,42 +10,48 @@ from bayes_dl.arrays import Array
 def climb(
     objective: Callable[[Array], tuple[Array, Array]], starts: Array, iterations: int
 ) -> tuple[Array, Array]:
-    """Maximise from each column of `starts`. `objective` gives values and gradients for such columns.
+    """Maximise from `starts` (dim, start, ...). Further axes hold separate problems, and each stops alone.
 
-    Each start keeps its own step length: a step that does not gain enough is shortened on the next
-    iteration, so no start waits for another's line search. Returns the points and their values.
+    `objective` gives values and gradients for such points. Each start keeps its own step length: a step that
+    does not gain enough is shortened on the next iteration, so no start waits for another's line search.
+    Returns the points and their values.
     """
 
-    def evaluate(rows: Array) -> tuple[Array, Array]:
-        value, slope = objective(rows.T)
+    def evaluate(points: Array) -> tuple[Array, Array]:
+        value, slope = objective(points)
         usable = np.isfinite(value) & np.isfinite(slope).all(axis=0)
-        return np.where(usable, value, -np.inf), np.where(usable, slope, 0).T
+        return np.where(usable, value, -np.inf), np.where(usable, slope, 0)
 
-    points = starts.T.copy()
+    points = starts.copy()
     values, slopes = evaluate(points)
-    identity = np.eye(points.shape[1])
-    inverse = identity * (0.1 / (1 + np.linalg.norm(slopes, axis=1)))[:, None, None]
-    lengths, idle = np.ones(len(points)), np.zeros(len(points))
+    inverse = np.multiply.outer(np.eye(len(points)), 0.1 / (1 + np.sqrt(_dot(slopes, slopes))))
+    lengths, idle, going = np.ones(values.shape), np.zeros(values.shape), np.True_
     for _ in range(iterations):
-        steps = (inverse @ slopes[:, :, None])[:, :, 0]
-        steps *= np.minimum(lengths, 0.5 / (np.abs(steps).max(axis=1) + 1e-300))[:, None]
+        steps = _dot(inverse, slopes)
+        steps *= np.minimum(lengths, 0.5 / (np.abs(steps).max(axis=0) + 1e-300))
         new_values, new_slopes = evaluate(points + steps)
         with np.errstate(invalid="ignore"):
             gains = new_values - values
-        moved = gains >= 1e-4 * (steps * slopes).sum(axis=1)
+        moved = going & (gains >= 1e-4 * _dot(steps, slopes))
 
         changes = slopes - new_slopes
-        curvature = (steps * changes).sum(axis=1)
+        curvature, expected = _dot(steps, changes), _dot(inverse, changes)
         curved = moved & (curvature > 1e-14)
-        weight = (curved / np.where(curved, curvature, 1))[:, None, None]
-        left = identity - weight * steps[:, :, None] * changes[:, None, :]
-        inverse = left @ inverse @ left.transpose(0, 2, 1) + weight * steps[:, :, None] * steps[:, None, :]
+        weight = curved / np.where(curved, curvature, 1)
+        half = steps[:, None] * (weight * ((1 + weight * _dot(changes, expected)) / 2 * steps - expected))
+        inverse += half + half.swapaxes(0, 1)
 
-        points += steps * moved[:, None]
-        values, slopes = np.where(moved, new_values, values), np.where(moved[:, None], new_slopes, slopes)
+        points += steps * moved
+        values, slopes = np.where(moved, new_values, values), np.where(moved, new_slopes, slopes)
         # Where the surface curves upwards BFGS learns nothing, so the step is lengthened instead.
         lengths = np.where(curved, 1, np.minimum(lengths * np.where(moved, 3, 0.3), 1e6))
         idle = np.where(moved & (gains > 1e-7), 0, idle + 1)
-        if idle[values >= values.max() - 2].min() >= 8:
+        going &= ((idle < 8) & (values >= values.max(axis=0) - 2)).any(axis=0)
+        if not going.any():
             break
-    return points.T, values
+    return points, values
+
+
+def _dot(a: Array, b: Array) -> Array:
+    """Over the first axis of both. `a` may be a symmetric matrix for each start."""
+    return np.asarray((a * (b if a.ndim == b.ndim else b[:, None])).sum(axis=0))

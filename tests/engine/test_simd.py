@@ -6,24 +6,48 @@ import pytest
 from bayes_dl.data.runs import Layout
 from bayes_dl.engine.definition import from_card
 from bayes_dl.engine.kernel.codegen import write_kernel
+from bayes_dl.engine.kernel.links import Links
 from bayes_dl.engine.kernel.unroll import unroll
+from bayes_dl.engine.latent import natural
 from bayes_dl.modelling.card import find_card
+from bayes_dl.modelling.parameter import Parameter
 from bayes_dl.native import simd
 from bayes_dl.native.exponential import exp_reusing
+from bayes_dl.native.function import Function, whole_blocks
 from bayes_dl.native.jit import compile_module, optimised, target_machine
 from bayes_dl.paradigms import find_paradigm
 
 
-def evaluate(function, values):
-    code = simd.Function("kernel", pointers=3, integers=3)
-    source, _, out, blocks, _, _ = code.arguments
-    with code.loop(blocks) as block:
-        code.store(function(code.load(source, (block, simd.WIDTH))), out, (block, simd.WIDTH))
-    code.builder.ret_void()
-    padded = np.resize(values, -(-len(values) // simd.WIDTH) * simd.WIDTH)
+def evaluate(function, values, precision=simd.DOUBLE):
+    code = Function(pointers=2, integers=1, precision=precision)
+    source, out, lanes = code.arguments
+    with code.flushing_to_zero(), code.blocks(lanes) as first:
+        code.store(function(code.load(source, first)), out, first)
+    padded = whole_blocks(values, precision)
     result = np.empty_like(padded)
-    compile_module(code.module)(padded, padded, result, len(padded) // simd.WIDTH, 0, 0)
+    compile_module(code.finished())(padded, result, len(padded))
     return result[: len(values)]
+
+
+def test_exp_and_log_in_single_precision_equal_numpy_to_six_digits():
+    x = np.concatenate([np.linspace(-100, 100, 100_001), [-1e30, 1e30, np.inf, -np.inf, np.nan]]).astype("f4")
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(evaluate(simd.exp, x, simd.SINGLE), np.exp(x), rtol=1e-6, atol=1e-37)
+        x = np.concatenate([x, 10.0 ** np.linspace(-37, 38, 10_001)]).astype("f4")
+        np.testing.assert_allclose(evaluate(simd.log, x, simd.SINGLE), np.log(x), rtol=1e-6)
+    # The kernel must leave the processor as it found it.
+    assert np.float64(1e-300) * 1e-20 > 0
+
+
+def test_the_links_kernel_equals_scipy():
+    parameters = [
+        Parameter("", (0, 2)),
+        Parameter("", (0, 5), link="approximate_probit"),
+        Parameter("", link="log", scale=3),
+        Parameter("", scale=2),
+    ]
+    eta = np.tile(np.concatenate([np.linspace(-60, 60, 20_001), [0, np.inf, -np.inf, np.nan]]), (8, 1))
+    np.testing.assert_allclose(Links(parameters)(eta), natural(parameters, eta), rtol=1e-12, atol=1e-300)
 
 
 def test_exp_equals_numpy_over_the_whole_range():

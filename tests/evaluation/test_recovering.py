@@ -57,8 +57,8 @@ def test_the_three_outcomes_are_told_apart(task, monkeypatch):
     # Without losses, nothing bears on `shift`.
     assert outcomes({deck: [1] for deck in "ABCD"}) == {"not identifiable"}
 
-    def stuck(scorer, parameters):
-        return np.array([0.2, 0.2]), float(scorer.loglik(np.array([[0.2], [0.2]]))[0])
+    def stuck(scorer, parameters, people):
+        return np.full((2, people), 0.2), scorer.loglik(np.full((2, people), 0.2))
 
     monkeypatch.setattr("bayes_dl.inference.by_person.maximise", stuck)
     assert outcomes("sgt") == {"search failed"}

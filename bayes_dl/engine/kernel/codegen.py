@@ -1,7 +1,7 @@
 """The loops around a trial: blocks of lanes outside, trials inside.
 
 Every kernel is `kernel(theta, data, out, lanes, trials, period)`. `theta` is (parameter, lane), and `out` is
-(row, lane). `data` is (period, trial, field, WIDTH) and block b reads `data[b % period]`, so lanes can be
+(row, lane). `data` is (period, trial, field, width) and block b reads `data[b % period]`, so lanes can be
 participants, parameter draws for one participant, or both.
 """
 
@@ -16,31 +16,31 @@ from bayes_dl.engine.kernel.duals import DISTRIBUTIONS, Distribution, Dual, appl
 from bayes_dl.engine.kernel.unroll import Unrolled
 from bayes_dl.engine.nodes import Node, evaluator
 from bayes_dl.native import simd
+from bayes_dl.native.function import Function
 from bayes_dl.native.jit import Kernel, compile_module
-from bayes_dl.native.simd import INDEX, WIDTH, Function, Lanes
+from bayes_dl.native.simd import DOUBLE, INDEX, Lanes, Precision
 
 type Mode = Literal["sum", "gradient", "pointwise", "jacobian", "trace", "mistakes"]
 
 # The fields of `data` are this, then the trial's columns, then what was worked out from them beforehand.
 SCORED = "is scored"
-# Softmax totals are at most the number of options, so this many can be multiplied before one log is taken.
-TOTALS_PER_LOG = 128
+# Softmax totals are at most the number of options, so many can be multiplied before one log is taken.
+BITS_PER_TOTAL = 8
 
 
 @lru_cache(maxsize=512)
-def kernel_for(trial: Unrolled, mode: Mode) -> Kernel:
-    return compile_module(write_kernel(trial, mode))
+def kernel_for(trial: Unrolled, mode: Mode, precision: Precision = DOUBLE) -> Kernel:
+    return compile_module(write_kernel(trial, mode, precision))
 
 
-def write_kernel(trial: Unrolled, mode: Mode) -> ir.Module:
-    writer = _Writer(trial, mode)
+def write_kernel(trial: Unrolled, mode: Mode, precision: Precision = DOUBLE) -> ir.Module:
+    writer = _Writer(trial, mode, precision)
     with writer.blocks():
         if mode in ("sum", "gradient"):
             writer.summed()
         else:
             writer.by_trial()
-    writer.code.builder.ret_void()
-    return writer.code.module
+    return writer.code.finished()
 
 
 def on_lanes(
@@ -60,9 +60,9 @@ def distribution_of(trial: Unrolled, column: str, value: Callable[[int], Dual]) 
 
 
 class _Writer:
-    def __init__(self, trial: Unrolled, mode: Mode) -> None:
+    def __init__(self, trial: Unrolled, mode: Mode, precision: Precision) -> None:
         self.trial, self.mode = trial, mode
-        self.code = Function("kernel", pointers=3, integers=3)
+        self.code = Function(pointers=3, integers=3, precision=precision)
         self.theta, self.data, self.out, self.lanes, self.trials, self.period = self.code.arguments
         self.slopes = trial.parameters if mode in ("gradient", "jacobian") else ()
         self.fields, self.hoisted = [SCORED, *trial.columns], trial.hoisted
@@ -74,9 +74,9 @@ class _Writer:
 
     @contextmanager
     def blocks(self) -> Iterator[None]:
-        builder = self.code.builder
-        with self.code.loop(builder.udiv(self.lanes, INDEX(WIDTH))) as block:
-            self.first_lane = self.code.offset((block, WIDTH))
+        code, builder = self.code, self.code.builder
+        with code.flushing_to_zero(), code.blocks(self.lanes) as self.first_lane:
+            block = builder.udiv(self.first_lane, INDEX(code.precision.width))
             self.data_block = builder.urem(block, self.period)
             yield
 
@@ -96,8 +96,9 @@ class _Writer:
 
         with code.loop(self.trials) as t:
             names = self.fields
-            width, row = len(names) + len(self.hoisted), code.offset((self.data_block, self.trials), t)
-            loaded = [code.load(self.data, (row, width, WIDTH), (field, WIDTH)) for field in range(width)]
+            size, row = len(names) + len(self.hoisted), code.offset((self.data_block, self.trials), t)
+            width = code.precision.width
+            loaded = [code.load(self.data, (row, size, width), (field, width)) for field in range(size)]
             fields = dict(zip(names, loaded, strict=False))
             leaves |= {("column", name): Dual(field) for name, field in fields.items()}
             for position, (state, tangents) in enumerate(states):
@@ -115,7 +116,7 @@ class _Writer:
         code, builder = self.code, self.code.builder
         total, product = code.variable(code.lanes(0)), code.variable(code.lanes(1))
         slopes = {name: code.variable(code.lanes(0)) for name in self.slopes}
-        period = max(1, TOTALS_PER_LOG // len(self.trial.responses))
+        period = max(1, code.precision.limits.maxexp // BITS_PER_TOTAL // len(self.trial.responses))
         with self.each_trial() as (t, fields, node):
             with builder.if_then(
                 builder.icmp_unsigned("==", builder.urem(t, INDEX(period)), INDEX(period - 1)), likely=False

@@ -10,15 +10,14 @@ from bayes_dl.arrays import Array
 from bayes_dl.data.runs import Layout, Runs
 from bayes_dl.engine.kernel.codegen import distribution_of, on_lanes
 from bayes_dl.engine.kernel.duals import Dual, draw
-from bayes_dl.engine.kernel.scorer import whole_blocks
 from bayes_dl.engine.kernel.unroll import Unrolled, unroll
 from bayes_dl.engine.nodes import Node
 from bayes_dl.engine.program import Program
 from bayes_dl.engine.step import COUNT, FRESH
 from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.modelling.paradigm import MAX_OPTIONS
+from bayes_dl.native.function import Function, whole_blocks
 from bayes_dl.native.jit import Kernel, compile_module
-from bayes_dl.native.simd import INDEX, WIDTH, Function
 
 # A task may say, beside the paradigm's columns, in which stretch of learning a trial is.
 STRETCHES = ("block", "afresh")
@@ -38,10 +37,9 @@ def _kernel(trial: Unrolled, column: str | None) -> Kernel:
     """Draw this column's choice: out is the choice, then each option's probability. Or, with None, learn:
     the states move on in place, and out counts the mistakes.
     """
-    code, rows = Function("kernel", pointers=3, integers=3), _rows(trial)
-    memory, uniform, out, lanes, _, _ = code.arguments
-    with code.loop(code.builder.udiv(lanes, INDEX(WIDTH))) as block:
-        first = code.offset((block, WIDTH))
+    code, rows = Function(pointers=3, integers=1), _rows(trial)
+    memory, uniform, out, lanes = code.arguments
+    with code.blocks(lanes) as first:
         node = on_lanes(
             trial, code, {leaf: Dual(code.load(memory, (i, lanes), first)) for i, leaf in enumerate(rows)}
         )
@@ -54,8 +52,7 @@ def _kernel(trial: Unrolled, column: str | None) -> Kernel:
             results = [draw(distribution, code.load(uniform, first)), *distribution.probabilities()]
         for row, result in enumerate(results):
             code.store(result, out, (row, lanes), first)
-    code.builder.ret_void()
-    return compile_module(code.module)
+    return compile_module(code.finished())
 
 
 class KernelPlayer:
@@ -103,7 +100,7 @@ class KernelPlayer:
         return self._forecast[:, : self._step].swapaxes(0, 1)
 
     def _run(self, column: str | None) -> Array:
-        _kernel(self._unrolled, column)(self._memory, self._uniform, self._out, self._memory.shape[1], 0, 0)
+        _kernel(self._unrolled, column)(self._memory, self._uniform, self._out, self._memory.shape[1])
         return self._out[:, : self.size]
 
     def _record(self, name: str) -> Array:

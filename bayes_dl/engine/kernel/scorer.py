@@ -14,8 +14,8 @@ from bayes_dl.engine.nodes import evaluator
 from bayes_dl.engine.operations import OPERATIONS
 from bayes_dl.engine.program import Program
 from bayes_dl.engine.step import COUNT, FRESH, trial_columns
-from bayes_dl.native.jit import Kernel
-from bayes_dl.native.simd import WIDTH
+from bayes_dl.native.function import whole_blocks
+from bayes_dl.native.simd import DOUBLE, SINGLE, Precision
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,6 @@ class Trace:
 
     log_probability: Mapping[str, Array]
     values: Mapping[str, Array]
-
-
-def whole_blocks(rows: Array) -> Array:
-    """Contiguous doubles, with the last lane repeated to fill its block."""
-    if spare := -rows.shape[1] % WIDTH:
-        rows = np.concatenate([rows, rows[:, -1:].repeat(spare, axis=1)], axis=1)
-    return np.ascontiguousarray(rows, dtype=float)
 
 
 def draw_options(log_probability: Array, rng: np.random.Generator) -> Array:
@@ -58,17 +51,23 @@ class FusedScorer:
                 *map(columns.__getitem__, (SCORED, *self.trial.columns)),
                 *map(value, self.trial.hoisted),
             ]
-        # Lane l scores run l % size. The pattern repeats after this many blocks.
-        self.period = self.size // math.gcd(self.size, WIDTH)
-        run_of_lane = np.arange(self.period * WIDTH).reshape(-1, WIDTH) % self.size
-        self.data = np.ascontiguousarray(np.stack(fields, -1, dtype=float)[run_of_lane].transpose(0, 2, 3, 1))
-        self._kernels: dict[Mode, Kernel] = {}
+        self._fields = np.stack(fields, -1, dtype=float)
+        self._packed: dict[Precision, Array] = {}
 
     @classmethod
     def of(cls, program: Program, runs: Runs) -> "FusedScorer":
         return cls(program, runs.layout, trial_columns(program, runs) | {SCORED: runs.counted})
 
-    def _run(self, mode: Mode, theta: Array, *rows: int) -> Array:
+    def _data(self, precision: Precision) -> Array:
+        """Lane l scores run l % size, so the data repeat after a few blocks."""
+        if precision not in self._packed:
+            lanes = np.arange(math.lcm(self.size, precision.width)).reshape(-1, precision.width)
+            with np.errstate(over="ignore"):
+                by_lane = self._fields.astype(precision.dtype)[lanes % self.size]
+            self._packed[precision] = np.ascontiguousarray(by_lane.transpose(0, 2, 3, 1))
+        return self._packed[precision]
+
+    def _run(self, mode: Mode, theta: Array, *rows: int, precision: Precision = DOUBLE) -> Array:
         # The kernel checks no bounds, so the shape is checked here.
         if (
             len(theta) != len(self.trial.parameters)
@@ -76,19 +75,27 @@ class FusedScorer:
             or not theta.size
         ):
             raise ValueError(f"theta of shape {theta.shape} does not fit the parameters and {self.size} runs")
-        if mode not in self._kernels:
-            self._kernels[mode] = kernel_for(self.trial, mode)
-        flat = theta.reshape(len(theta), -1)
-        padded = whole_blocks(flat)
-        out = np.empty((*rows, padded.shape[1]))
-        self._kernels[mode](padded, self.data, out, padded.shape[1], self.trials, self.period)
+        flat, data = theta.reshape(len(theta), -1), self._data(precision)
+        padded = whole_blocks(flat, precision)
+        out = np.empty((*rows, padded.shape[1]), precision.dtype)
+        kernel_for(self.trial, mode, precision)(padded, data, out, padded.shape[1], self.trials, len(data))
         return out[..., : flat.shape[1]].reshape(*rows, *theta.shape[1:])
 
-    def loglik(self, theta: Array) -> Array:
-        return self._run("sum", theta)
+    def _summed(self, mode: Mode, theta: Array, rough: bool, *rows: int) -> Array:
+        if not rough or self.trial.needs_double:
+            return self._run(mode, theta, *rows)
+        with np.errstate(over="ignore"):
+            out = self._run(mode, theta, *rows, precision=SINGLE).astype(float)
+        # Single precision overflows early, and rounds a parameter near its bound onto it.
+        if not (finite := np.isfinite(out)).all():
+            return np.where(finite, out, self._run(mode, theta, *rows))
+        return out
 
-    def gradient(self, theta: Array) -> tuple[Array, Array]:
-        out = self._run("gradient", theta, 1 + len(theta))
+    def loglik(self, theta: Array, rough: bool = False) -> Array:
+        return self._summed("sum", theta, rough)
+
+    def gradient(self, theta: Array, rough: bool = False) -> tuple[Array, Array]:
+        out = self._summed("gradient", theta, rough, 1 + len(theta))
         return out[0], out[1:]
 
     def pointwise(self, theta: Array) -> Array:

@@ -11,7 +11,7 @@ from bayes_dl.arrays import Array
 from bayes_dl.data.runs import Layout
 from bayes_dl.engine.arrays import Arrays, Shape, Value, is_constant
 from bayes_dl.engine.nodes import LEAVES, Node, NodeList, influences, leaves_of
-from bayes_dl.engine.operations import OPERATIONS
+from bayes_dl.engine.operations import DOUBLE_ONLY, OPERATIONS
 from bayes_dl.engine.program import Program
 from bayes_dl.engine.step import COUNT, FRESH, columns_read, starting_state, take_step
 
@@ -86,6 +86,10 @@ class Unrolled:
     @cached_property
     def leaves(self) -> list[frozenset[Node]]:
         return leaves_of(self.nodes)
+
+    @cached_property
+    def needs_double(self) -> bool:
+        return any(node[0] in DOUBLE_ONLY for node in self.nodes)
 
     def parameters_in(self, state: int) -> list[str]:
         """Those by which the state's derivative can be other than zero."""

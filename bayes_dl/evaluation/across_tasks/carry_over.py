@@ -17,7 +17,8 @@ from bayes_dl.errors import InputError, listing
 from bayes_dl.evaluation.across_tasks.generalization import KEYS, against_others, one_step_g2
 from bayes_dl.evaluation.cohorts import rows_for_task
 from bayes_dl.evaluation.estimates.summaries import fit_warning
-from bayes_dl.inference.pool import Pool, PopulationDensities, fit_proposal, score
+from bayes_dl.inference.batches import Batch
+from bayes_dl.inference.pool import Pool, PopulationDensities, fit_proposal
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.inference.seeds import stream
 from bayes_dl.stats.importance import PARETO_K_LIMIT, effective_size, pareto_smooth, resample
@@ -80,11 +81,12 @@ def _person(
     if len(played) < 2:
         return
     rng = stream(problem.settings.seed, "carry over", problem.definition.name, participant)
-    likelihood, population = problem.likelihood.person(i), problem.population
-    proposal = fit_proposal(likelihood, population, i, densities.phi, eta, COMPONENTS, False, rng)
-    points = proposal.sample(POOL_POINTS, rng)
-    pool = Pool(population, i, points, score(likelihood, proposal, points)[1])
-    (log_weights,), (pareto_k,) = pareto_smooth(-pool.log_marginal(densities)[None])
+    batch = Batch.of(problem.likelihood, problem.population, [i])
+    proposal = fit_proposal(
+        batch, eta[:, :, [i]], rng, phi=densities.phi, components=COMPONENTS, search=False
+    )
+    pool = Pool.drawn(batch, proposal, POOL_POINTS, rng)
+    (log_weights,), (pareto_k,) = pareto_smooth(-pool.log_marginal(densities))
     from_others = densities.phi[:, resample(log_weights, DRAWS, rng)]
 
     anyone = _people(record, i, from_others, 1, rng)

@@ -17,9 +17,10 @@ from bayes_dl.evaluation.behaviour import in_own_words
 from bayes_dl.evaluation.cohorts import covariates_for, draws_for, newcomers, population_for, repeated
 from bayes_dl.evaluation.criteria.baselines import chosen, random_loglik
 from bayes_dl.evaluation.playing import play_like
+from bayes_dl.inference.batches import Batch
 from bayes_dl.inference.by_person import integral_of
 from bayes_dl.inference.fitting import model_warnings
-from bayes_dl.inference.pool import PopulationDensities, search_pool
+from bayes_dl.inference.pool import PROBES, PopulationDensities, search_pool
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.inference.seeds import stream
 from bayes_dl.paradigms.tasks import get_task
@@ -176,9 +177,9 @@ def _joint_score(
     for sign, tasks in ((1, [source, target]), (-1, [source])):
         if any(runs.scorable[0] for runs in tasks):
             likelihood = LatentLikelihood(definition, tasks, settings.engine)
-            pool = search_pool(likelihood, population, i, phi, JOINT_POINTS, rng)
-            ratios += sign * pool.log_marginal(densities)
-            variance += pool.variance(densities)[0]
+            pool = search_pool(Batch(likelihood, population.take([i])), phi, JOINT_POINTS, rng)
+            ratios += sign * pool.log_marginal(densities)[0]
+            variance += pool.variance(PopulationDensities(population, phi[:, :PROBES]))[0][0]
     return float(log_mean_exp(ratios)), float(np.sqrt(variance + log_mean_error(ratios) ** 2))
 
 

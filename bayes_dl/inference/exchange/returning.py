@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from threadpoolctl import threadpool_limits
 
 from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import natural
@@ -20,11 +19,11 @@ from bayes_dl.inference.diagnosis import (
     divergences,
     is_slow,
 )
-from bayes_dl.inference.draws import Report
 from bayes_dl.inference.exchange.checks import checked_posterior, own_variables
 from bayes_dl.inference.exchange.graph import origin_of
 from bayes_dl.inference.fitting import completed
 from bayes_dl.inference.hierarchical.fit import record_of, sampling_task, with_bayes_factors, with_evidence
+from bayes_dl.inference.progress import Report
 from bayes_dl.inference.record import BY_HAND, FitRecord, Problem
 from bayes_dl.inference.tree import DRAW, population_draws, rows_by_person, sampler_statistics, unlabelled
 from bayes_dl.inference.workers import Workers
@@ -80,8 +79,7 @@ def _hierarchical(
     record = record_of(problem, draws, diagnose(draws))
     if problem.settings.also_observed:
         return record
-    task = sampling_task(problem, workers.cores, report)
-    with threadpool_limits(1):
+    with sampling_task(problem, workers, report) as task:
         return with_bayes_factors(with_evidence(record, task, draws), task, draws)
 
 
@@ -90,7 +88,7 @@ def _individual(
 ) -> FitRecord:
     """Our own fit gives each person's evidence, and says who has no result."""
     runs, eta = next(iter(problem.runs.values())), rows_by_person(posterior[own_variables(problem)[0]])
-    own, people = by_person.each_person(by_person.posterior, problem, runs, workers, report, "evidence")
+    own, people = by_person.each_person(by_person.posteriors, problem, runs, workers, report, "evidence")
     failed = np.isnan(own[0, 0, 0])
     rhat, ess = rhat_and_ess(np.moveaxis(eta, -1, 1))
     people = people.assign(rhat=rhat.max(axis=0), ess=ess.min(axis=0))

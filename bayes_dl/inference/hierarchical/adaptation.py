@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from bayes_dl.arrays import Array
+from bayes_dl.inference.batches import Batches, Pending
 from bayes_dl.inference.draws import Draws
 from bayes_dl.inference.hierarchical.chains import Chains
 from bayes_dl.inference.hierarchical.moves.hamiltonian import Metric, gradients
-from bayes_dl.inference.hierarchical.moves.particle_gibbs import Person
-from bayes_dl.inference.pool import across_people, fit_proposal
+from bayes_dl.inference.hierarchical.moves.particle_gibbs import Rates
+from bayes_dl.inference.pool import fit_proposal
 from bayes_dl.stats.mixture import Mixture, fit_mixture
 
 TARGET_ACCEPTANCE = 0.7
@@ -21,6 +23,8 @@ SMALLEST_COUNTED_STEP = 0.17
 # Particles per participant and chain. With fewer candidates for phi accepted than USEFUL_ACCEPTANCE, particle
 # Gibbs only redraws the participants, from FEW_PARTICLES.
 PARTICLES, FEW_PARTICLES, USEFUL_ACCEPTANCE = 384, 48, 0.08
+# Where the exact likelihood accepts fewer of the draws than this, single precision is given up.
+CLOSE_ENOUGH = 0.98
 ARCHIVE, PROPOSAL_DRAWS, COMPONENTS = 256, 2000, 5
 
 
@@ -35,7 +39,8 @@ class Tuning:
         )
         self.archive: Array | None = None
         self.particles = PARTICLES
-        self.proposals: list[Mixture] = []
+        self.rough = True
+        self.proposals: Pending[Mixture] | None = None
         self.population_proposal: Mixture | None = None
 
     @property
@@ -53,34 +58,34 @@ class Tuning:
         """The archive for differential evolution, and the Hamiltonian metric."""
         phi, eta = draws.some(ARCHIVE, chains.rng)
         self.archive = np.ascontiguousarray(chains.population.standardised(phi, eta))
-        self.metric = _metric(chains, phi, self.archive)
+        self.metric = _metric(chains, phi, self.archive, self.rough)
 
-    def learn_proposals(self, chains: Chains, people: Sequence[Person], draws: Draws, threads: int) -> None:
+    def learn_proposals(self, chains: Chains, batches: Batches, draws: Draws) -> None:
         """Mixtures for particle Gibbs. The first time, each person's other modes are searched for too."""
-        first = not self.proposals
+        first = self.proposals is None
         phi, eta = draws.some(PROPOSAL_DRAWS, chains.rng)
         if self.particles == PARTICLES:
             fitted = fit_mixture(phi, 1 if first else min(3, phi.shape[1] // (25 * len(phi))), chains.rng)
             self.population_proposal = Mixture.blend(
                 (0.8, fitted), (0.2, fitted.widened(1 + len(phi) ** -0.5))
             )
+        learn = partial(fit_proposal, phi=phi, components=COMPONENTS, search=first)
+        self.proposals = batches.start(learn, batches.each, batches.split(eta), batches.seeds(chains.rng))
 
-        def learn(i: int) -> Mixture:
-            likelihood, rng = people[i]
-            return fit_proposal(likelihood, chains.population, i, phi, eta, COMPONENTS, first, rng)
-
-        self.proposals = across_people(learn, len(people), threads)
-
-    def judge_particle_gibbs(self, acceptance: Sequence[float]) -> None:
+    def judge_particle_gibbs(self, rates: Sequence[Rates]) -> None:
         """It cannot move a sigma near zero, or very many parameters. Longer trajectories then take over."""
-        if self.population_proposal and np.mean(acceptance) < USEFUL_ACCEPTANCE:
+        acceptance, exact = np.mean(rates, axis=0)
+        self.rough = self.rough and exact >= CLOSE_ENOUGH
+        if self.population_proposal and acceptance < USEFUL_ACCEPTANCE:
             self.population_proposal, self.particles = None, FEW_PARTICLES
             self.trajectory = max(self.trajectory, LONG)
 
 
-def _metric(chains: Chains, phi: Array, z: Array) -> Metric:
+def _metric(chains: Chains, phi: Array, z: Array, rough: bool) -> Metric:
     """Scale each direction by the geometric mean of its posterior SD and its inverse gradient SD."""
-    *_, by_phi, by_z = gradients(chains, phi, z)
+    few_at_a_time = np.array_split(np.arange(z.shape[1]), max(1, z.shape[1] // 32))
+    found = (gradients(chains, phi[:, at], z[:, at], rough)[1:] for at in few_at_a_time)
+    by_phi, by_z = (np.concatenate(part, axis=1) for part in zip(*found, strict=True))
     diagonal = ((z.var(axis=1, keepdims=True) + 0.01) / (by_z.var(axis=1, keepdims=True) + 0.01)) ** 0.25
     spread, stiffness = (
         np.cov(x) + np.diag(x.var(axis=1) * len(x) / x.shape[1] / 10 + 1e-8) for x in (phi, by_phi)

@@ -53,9 +53,9 @@ def start(
     best, best_loglik = np.zeros(shape), np.full(shape[1:], -np.inf)
     for _ in range(STARTING_DRAWS):
         eta = population.latent(phi, rng.standard_normal(shape))
-        loglik = likelihood.loglik(eta)
+        loglik = likelihood.loglik(eta, rough=True)
         best, best_loglik = np.where(loglik >= best_loglik, eta, best), np.maximum(loglik, best_loglik)
-    return Chains(likelihood, population, rng, phi, best, best_loglik)
+    return Chains(likelihood, population, rng, phi, best, likelihood.loglik(best))
 
 
 def _dispersed(population: Population, chains: int, rng: np.random.Generator) -> Array:

@@ -1,6 +1,7 @@
 """`hierarchical`: sample until converged or out of budget, then measure the evidence."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import Protocol
 
@@ -8,13 +9,16 @@ import numpy as np
 import pandas as pd
 
 from bayes_dl.engine.latent import LatentLikelihood, natural
+from bayes_dl.inference.batches import batching
 from bayes_dl.inference.diagnosis import DIVERGENT_SHARE, Diagnosis, diagnose, explain, is_slow
-from bayes_dl.inference.draws import EXTENSIONS, Draws, Report, SamplingTask
+from bayes_dl.inference.draws import EXTENSIONS, Draws, SamplingTask
 from bayes_dl.inference.evidence import hierarchical_evidence
 from bayes_dl.inference.hierarchical.marginal import MarginalSampler
 from bayes_dl.inference.hierarchical.savage_dickey import log_densities_at_zero
+from bayes_dl.inference.progress import Report
 from bayes_dl.inference.record import FitRecord, Problem, Settings, rounded_off
 from bayes_dl.inference.seeds import stream
+from bayes_dl.inference.workers import Workers
 
 DRAWS = 500
 # An extension that multiplies the lowest ESS by less than this has not helped. Two such end the fit.
@@ -31,17 +35,19 @@ class Sampler(Protocol):
     def close(self) -> None: ...
 
 
-def sampling_task(problem: Problem, threads: int, report: Report) -> SamplingTask:
+@contextmanager
+def sampling_task(problem: Problem, workers: Workers, report: Report) -> Iterator[SamplingTask]:
     rng = stream(problem.settings.seed, "hierarchical", problem.definition.name)
-    likelihood = problem.likelihood
+    likelihood, population = problem.likelihood, problem.population
     if problem.settings.sampler == "nuts":
         # The engine is for NUTS's graph. The steps after NUTS are the same on either, so use the quick one.
         likelihood = LatentLikelihood(problem.definition, likelihood.tasks)
-    return SamplingTask(likelihood, problem.population, problem.trials.tasks, rng, threads, report)
+    with batching(workers) as batches_of:
+        batches = batches_of(likelihood, population)
+        yield SamplingTask(likelihood, population, problem.trials.tasks, rng, batches, workers.cores, report)
 
 
-def fit_hierarchical(problem: Problem, threads: int, report: Report, evidence: bool) -> FitRecord:
-    task = sampling_task(problem, threads, report)
+def fit_hierarchical(problem: Problem, task: SamplingTask, evidence: bool) -> FitRecord:
     with closing(_sampler(problem.settings, task)) as sampler:
         draws, diagnosis, extensions = _converge(sampler, problem.settings)
     record = record_of(problem, draws, diagnosis, extensions)

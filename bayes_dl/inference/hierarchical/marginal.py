@@ -1,5 +1,8 @@
 """The default hierarchical sampler: the order of its moves, and when it may tune them."""
 
+from collections.abc import Iterator
+from itertools import islice
+
 import numpy as np
 
 from bayes_dl.arrays import Array
@@ -11,7 +14,7 @@ from bayes_dl.inference.hierarchical.moves.centred_gibbs import draw_coefficient
 from bayes_dl.inference.hierarchical.moves.crank_nicolson import crank_nicolson
 from bayes_dl.inference.hierarchical.moves.differential_evolution import differential_evolution
 from bayes_dl.inference.hierarchical.moves.hamiltonian import hamiltonian
-from bayes_dl.inference.hierarchical.moves.particle_gibbs import Person, particle_gibbs
+from bayes_dl.inference.hierarchical.moves.particle_gibbs import Particles, Rates, particle_gibbs
 
 SWEEPS_PER_CYCLE, RETUNING_SWEEPS = 4, 12
 # How fast the step size adapts, in the first warm-up and later.
@@ -25,11 +28,9 @@ class MarginalSampler:
 
     def __init__(self, task: SamplingTask) -> None:
         self.task, self.thin = task, 1
-        streams = task.rng.spawn(task.population.size)
-        self.people = [Person(task.likelihood.person(i), rng) for i, rng in enumerate(streams)]
         self.chains = start(task.likelihood, task.population, CHAINS, task.rng)
         self.tuning = Tuning(self.chains)
-        self.acceptance: list[float] = []
+        self.rates: list[Rates] = []
 
     def sample(self, draws: int, tune: int) -> Draws:
         for share in (0.25, 0.25, 0.5):
@@ -37,7 +38,7 @@ class MarginalSampler:
             early = _stacked(window[len(window) // 3 :])
             self.tuning.learn_geometry(self.chains, early)
             self.task.report("warming up", share / 2)
-        self.tuning.learn_proposals(self.chains, self.people, early, self.task.threads)
+        self.tuning.learn_proposals(self.chains, self.task.batches, early)
         self.tuning.trajectory = SHORT
         self._retune(self._run(tune, "tuning", SLOW))
         return self._run(draws, "sampling")
@@ -73,34 +74,39 @@ class MarginalSampler:
                 z = differential_evolution(chains, z, tuning.archive)
         draw_coefficients(chains)
         walk_scales(chains)
-        accepted = hamiltonian(chains, tuning.metric, tuning.step_size, tuning.leapfrog_steps)
+        accepted = hamiltonian(chains, tuning.metric, tuning.step_size, tuning.leapfrog_steps, tuning.rough)
         tuning.adapt_step_size(accepted, adaptation_rate)
         return chains.phi.copy(), chains.eta.copy()
 
-    def _cycle(self, adaptation_rate: float) -> list[tuple[Array, Array]]:
-        draws, tuning = [self.sweep(adaptation_rate) for _ in range(SWEEPS_PER_CYCLE)], self.tuning
-        settings = tuning.proposals, tuning.particles, tuning.population_proposal
-        phi, eta, acceptance = particle_gibbs(self.chains, self.people, *settings, self.task.threads)
-        self.acceptance += acceptance
-        if tuning.population_proposal:
-            draws += [(phi[:, :, j], eta[:, :, j]) for j in range(phi.shape[2])]
-        return draws
+    def particles(self, size: int, rough: bool) -> Particles:
+        assert self.tuning.proposals
+        return Particles(self.chains, self.task.batches, self.tuning.proposals, size, rough)
+
+    def _cycles(self, adaptation_rate: float) -> Iterator[tuple[Array, Array]]:
+        tuning = self.tuning
+        while True:
+            particles = self.particles(tuning.particles, tuning.rough)
+            swept = [self.sweep(adaptation_rate) for _ in range(SWEEPS_PER_CYCLE)]
+            drawn, rates = particle_gibbs(particles, tuning.population_proposal)
+            del particles  # or there would be two sets of them at a time
+            self.rates.append(rates)
+            yield from swept
+            if tuning.population_proposal:
+                yield from zip(np.moveaxis(drawn.phi, 2, 0), np.moveaxis(drawn.eta, 2, 0), strict=True)
 
     def _run(self, size: int, stage: str, adaptation_rate: float = 0.0) -> Draws:
-        kept: list[tuple[Array, Array]] = []
-        seen = 0
-        while len(kept) < size:
-            cycle = self._cycle(adaptation_rate)
-            kept += [(phi.copy(), eta.copy()) for phi, eta in cycle[-seen % self.thin :: self.thin]]
-            seen += len(cycle)
-            self.task.report(stage, min(1, len(kept) / size))
-        return _stacked(kept[:size])
+        dim, chains, people = self.chains.eta.shape
+        kept = Draws(np.empty((*self.chains.phi.shape, size)), np.empty((dim, chains, size, people)))
+        for i, draw in enumerate(islice(self._cycles(adaptation_rate), 0, size * self.thin, self.thin)):
+            kept.phi[:, :, i], kept.eta[:, :, i] = draw
+            self.task.report(stage, (i + 1) / size)
+        return kept
 
     def _retune(self, draws: Draws) -> None:
         self.tuning.learn_geometry(self.chains, draws)
-        self.tuning.learn_proposals(self.chains, self.people, draws, self.task.threads)
-        self.tuning.judge_particle_gibbs(self.acceptance)
-        self.acceptance = []
+        self.tuning.learn_proposals(self.chains, self.task.batches, draws)
+        self.tuning.judge_particle_gibbs(self.rates)
+        self.rates = []
         for _ in range(RETUNING_SWEEPS):
             self.sweep(SLOW)
 

@@ -8,12 +8,12 @@ from bayes_dl.arrays import Array
 from bayes_dl.engine.cache import compile_scan
 from bayes_dl.engine.latent import free_name
 from bayes_dl.engine.pymc_model import build_model
+from bayes_dl.inference.batches import Batch, Seed
 from bayes_dl.inference.diagnosis import DIVERGENT_SHARE, Diagnosis
 from bayes_dl.inference.draws import EXTENSIONS, Draws, SamplingTask
 from bayes_dl.inference.nuts import NutsChains, compile_model
-from bayes_dl.inference.pool import across_people, fit_proposal, score
+from bayes_dl.inference.pool import Pool, PopulationDensities, fit_proposal
 from bayes_dl.inference.tree import population_draws, sampler_statistics
-from bayes_dl.stats.importance import normalised
 
 TARGET_ACCEPT = 0.85
 REDRAW_CANDIDATES = 16
@@ -61,32 +61,29 @@ class NutsSampler:
         assert self.chains
         posterior, statistics = (
             group.isel(draw=slice(None, None, self.thin))
-            for group in self.chains.run_to(size * self.thin, task.threads, task.report)
+            for group in self.chains.run_to(size * self.thin, task.cores, task.report)
         )
         found = population_draws(
             task.population, posterior, free_name("z", task.likelihood.definition.parameters)
         )
-        eta = self._redraw(*found.merged())
-        return Draws(found.phi, eta.reshape(found.eta.shape), sampler_statistics(statistics))
+        (phi, eta), batches = found.merged(), task.batches
+        redraw = partial(_redrawn, phi=phi, order=task.rng.permutation(phi.shape[1])[:2000])
+        parts = batches.start(redraw, batches.each, batches.split(eta), batches.seeds(task.rng)).results()
+        eta = np.concatenate(parts, axis=-1).reshape(found.eta.shape)
+        return Draws(found.phi, eta, sampler_statistics(statistics))
 
-    def _redraw(self, phi: Array, eta: Array) -> Array:
-        """Iterated importance resampling, once per participant and draw (Andrieu, Doucet & Holenstein 2010).
 
-        It is exact, since the current point is a candidate, and crosses between modes as NUTS cannot.
-        """
-        task, population = self.task, self.task.population
-        order, streams = task.rng.permutation(phi.shape[1])[:2000], task.rng.spawn(population.size)
-        some = phi[:, order], eta[:, order]
+def _redrawn(batch: Batch, eta: Array, seed: Seed, phi: Array, order: Array) -> Array:
+    """Iterated importance resampling, once per participant and draw (Andrieu, Doucet & Holenstein 2010).
 
-        def redraw(i: int) -> Array:
-            person, rng = task.likelihood.person(i), streams[i]
-            proposal = fit_proposal(person, population, i, *some, 6, True, rng)
-            points = proposal.sample(phi.shape[1] * REDRAW_CANDIDATES, rng)
-            points[:, ::REDRAW_CANDIDATES] = eta[:, :, i]
-            ratios = score(person, proposal, points)[1].reshape(-1, REDRAW_CANDIDATES)
-            points = points.reshape(len(points), *ratios.shape)
-            z = population.standardised(phi, points, [i])
-            picked = rng.multinomial(1, normalised(ratios - (z**2).sum(axis=0) / 2)).argmax(axis=1)
-            return points[:, np.arange(len(picked)), picked]
-
-        return np.stack(across_people(redraw, population.size, task.threads), axis=-1)
+    It is exact, since the current point is a candidate, and crosses between modes as NUTS cannot.
+    """
+    rng = np.random.default_rng(seed)
+    proposal = fit_proposal(batch, eta[:, order], rng, phi=phi[:, order], components=6, search=True)
+    points = proposal.sample(phi.shape[1] * REDRAW_CANDIDATES, rng)
+    points[:, :, ::REDRAW_CANDIDATES] = eta.swapaxes(1, 2)
+    log_ratio = batch.loglik(points) - proposal.log_density(points)
+    shape = batch.population.size, phi.shape[1], REDRAW_CANDIDATES
+    pool = Pool(batch.population, points.reshape(-1, *shape), log_ratio.reshape(shape))
+    picked = pool.pick(PopulationDensities(batch.population, phi[:, :, None]), rng)
+    return np.take_along_axis(pool.points, picked[None], -1)[..., 0].swapaxes(1, 2)

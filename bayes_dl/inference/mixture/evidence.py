@@ -21,10 +21,10 @@ from bayes_dl.inference.evidence import (
     TARGET_ERROR,
     Candidates,
     Integrator,
+    leave_each_out,
     proposal_for,
 )
 from bayes_dl.inference.mixture.sampler import MixtureDraws, population_proposal
-from bayes_dl.stats.criteria import loo
 from bayes_dl.stats.importance import log_mean_exp, normalised, pareto_smooth
 
 MOST_ROUNDS, MOST_CELLS = 30, 4_000_000
@@ -98,13 +98,12 @@ def _combined(
     def error(influence: Array) -> float:
         return math.sqrt(inner + np.square(by_candidate(influence)).sum())
 
-    elpd, elpd_k = loo(marginals, log_weights)
-    left_out = sum(normalised(log_weights - row) for row in marginals)
+    elpd, elpd_k, influence = leave_each_out(marginals, log_weights)
     totals = {
         "log_evidence": float(log_mean_exp(log_weights)),
         "log_evidence_se": error(weights - 1 / len(weights)),
         "evidence_pareto_k": float(pareto_smooth(np.log(by_candidate(weights) + 1e-300))[1].max()),
         "evidence_uncovered": float(np.mean(sum(part.noise for part in parts) > 1)),
-        "elpd_new_participant_mcse": error(people * weights - left_out),
+        "elpd_new_participant_mcse": error(influence),
     }
     return MixtureEvidence(totals, elpd, elpd_k)

@@ -2,26 +2,29 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import natural
 from bayes_dl.errors import InputError, count, listing
 from bayes_dl.inference.diagnosis import APART_RHAT, NOT_CONVERGED, POPULATION_ESS, POPULATION_RHAT
-from bayes_dl.inference.draws import Draws, Report, SamplingTask
+from bayes_dl.inference.draws import Draws
 from bayes_dl.inference.evidence import is_doubtful, is_useless
 from bayes_dl.inference.fitting import model_warnings, versions
+from bayes_dl.inference.hierarchical import sampling_task
 from bayes_dl.inference.hierarchical.moves.particle_gibbs import KEPT
 from bayes_dl.inference.mixture import GUESS, MIXTURE
 from bayes_dl.inference.mixture.evidence import mixture_evidence
 from bayes_dl.inference.mixture.sampler import Component, MixtureDraws, MixtureSampler
+from bayes_dl.inference.progress import Report
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.inference.seeds import stream
+from bayes_dl.inference.workers import Workers
 from bayes_dl.stats.convergence import rhat_and_ess
 from bayes_dl.stats.importance import PARETO_K_LIMIT
 
@@ -69,7 +72,7 @@ def check_labels(labels: Sequence[str]) -> None:
 
 
 def solve_mixture(
-    alone: Mapping[str, FitRecord], guess: Array, threads: int, report: Report, size: int
+    alone: Mapping[str, FitRecord], guess: Array, workers: Workers, report: Report, size: int
 ) -> MixtureRecord:
     """`alone` has hierarchical fits of the same trials, and `guess` is as for `MixtureSampler`.
 
@@ -79,15 +82,15 @@ def solve_mixture(
     problems = {label: record.problem for label, record in alone.items()}
     first = next(iter(problems.values()))
     rng = stream(first.settings.seed, MIXTURE, *labels)
-    tasks = [
-        SamplingTask(p.likelihood, p.population, p.trials.tasks, rng, threads, report)
-        for p in problems.values()
-    ]
     names = [f"share[{label}]" for label in labels]
     names += [
         f"{label}: {name}" for label, p in problems.items() for name in p.population.labels(p.trials.tasks)
     ]
-    with threadpool_limits(1):
+    with ExitStack() as stack:
+        tasks = [
+            replace(stack.enter_context(sampling_task(problem, workers, report)), rng=rng)
+            for problem in problems.values()
+        ]
         components = [Component(task, _draws_of(r)) for task, r in zip(tasks, alone.values(), strict=True)]
         draws, rhat, ess = _converge(MixtureSampler(components, guess, rng, report), size)
         found = mixture_evidence(tasks, guess, draws, rng)

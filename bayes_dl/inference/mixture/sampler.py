@@ -12,10 +12,11 @@ import numpy as np
 
 from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import LatentLikelihood
-from bayes_dl.inference.draws import CHAINS, Draws, Report, SamplingTask
+from bayes_dl.inference.draws import CHAINS, Draws, SamplingTask
 from bayes_dl.inference.hierarchical.adaptation import SHORT
 from bayes_dl.inference.hierarchical.marginal import FAST, RETUNING_SWEEPS, SLOW, MarginalSampler
-from bayes_dl.inference.hierarchical.moves.particle_gibbs import CANDIDATES, KEPT, Particles
+from bayes_dl.inference.hierarchical.moves.particle_gibbs import CANDIDATES, KEPT_STEPS, Particles
+from bayes_dl.inference.progress import Report
 from bayes_dl.stats.mixture import Mixture, fit_mixture
 
 SWEEPS_PER_CYCLE, PARTICLES, COMPONENTS = 2, 256, 6
@@ -59,11 +60,11 @@ class MembersOnly(LatentLikelihood):
     def _weighted(self, values: Array) -> Array:
         return np.asarray(np.where(self.weights > 0, values, 0) * self.weights)
 
-    def loglik(self, eta: Array) -> Array:
-        return self._weighted(super().loglik(eta))
+    def loglik(self, eta: Array, rough: bool = False) -> Array:
+        return self._weighted(super().loglik(eta, rough))
 
-    def gradient(self, eta: Array) -> tuple[Array, Array]:
-        loglik, slopes = super().gradient(eta)
+    def gradient(self, eta: Array, rough: bool = False) -> tuple[Array, Array]:
+        loglik, slopes = super().gradient(eta, rough)
         return self._weighted(loglik), self._weighted(slopes)
 
 
@@ -83,8 +84,8 @@ class Component(MarginalSampler):
         self.likelihood.weights = np.sqrt(membership)
         self.tuning.learn_geometry(self.chains, draws)
         # The population has moved, so each person's modes are searched for again.
-        self.tuning.proposals = []
-        self.tuning.learn_proposals(self.chains, self.people, draws, self.task.threads)
+        self.tuning.proposals = None
+        self.tuning.learn_proposals(self.chains, self.task.batches, draws)
         self.tuning.population_proposal = population_proposal(self.task, draws.merged()[0])
         self.admit(self.members, self.chains.eta)
         for _ in range(RETUNING_SWEEPS):
@@ -121,34 +122,30 @@ class MixtureSampler:
     def run(self, cycles: int, stage: str, every: int = 1, adaptation_rate: float = 0.0) -> MixtureDraws:
         parts = []
         for cycle in range(cycles):
+            pools = [component.particles(PARTICLES, rough=False) for component in self.components]
             for component in self.components:
                 for _ in range(SWEEPS_PER_CYCLE):
                     component.sweep(adaptation_rate)
-            parts.append(self._particle_gibbs())
+            parts.append(self._particle_gibbs(pools))
             self.report(stage, (cycle + 1) / cycles)
         return MixtureDraws.joined(parts, every)
 
-    def _particle_gibbs(self) -> MixtureDraws:
-        pools, phis, log_ratios, marginals = [], [], [], []
-        for part in self.components:
-            tuning = part.tuning
-            assert tuning.population_proposal
-            own = Particles(
-                part.chains, part.people, tuning.proposals, PARTICLES, part.task.threads, part.members
-            )
-            found = [own.candidates(chain, tuning.population_proposal) for chain in range(CHAINS)]
-            phi, marginal, log_ratio = map(np.array, zip(*found, strict=True))
-            pools.append(own)
+    def _particle_gibbs(self, pools: Sequence[Particles]) -> MixtureDraws:
+        phis, log_ratios, marginals = [], [], []
+        for part, own in zip(self.components, pools, strict=True):
+            assert part.tuning.population_proposal
+            own.join(part.members)
+            phi, marginal, log_ratio = own.candidates(part.tuning.population_proposal)
             phis.append(phi)
             log_ratios.append(log_ratio)
-            marginals.append(marginal.swapaxes(1, 2))
+            marginals.append(np.moveaxis(marginal, 0, -1))
         marginals += [np.broadcast_to(row, marginals[0].shape) for row in self.guess]
         shares, membership, paths = self._walk(np.array(marginals), np.array(log_ratios))
 
         followed, drawn = _categorical(membership[:, :, -1], self.rng), []
         for model, part in enumerate(self.components):
-            phi = np.take_along_axis(phis[model], paths[model][:, None], axis=2).swapaxes(0, 1)
-            eta, _ = pools[model].pick(phi)
+            phi = np.take_along_axis(phis[model], paths[model][None], axis=2)
+            eta = pools[model].pick(phi)[0]
             part.chains.phi = phi[:, :, -1].copy()
             part.admit(followed == model, eta[:, :, -1])
             drawn.append(Draws(phi, eta))
@@ -164,7 +161,7 @@ class MixtureSampler:
         likelihoods = np.exp(np.maximum(log_marginals - log_marginals.max(axis=(0, 2), keepdims=True), -600))
         held, current = np.zeros(log_ratios.shape[:2], dtype=int), likelihoods[:, :, 0].copy()
         models = np.arange(len(current))
-        for candidate in range(1, CANDIDATES + 1):
+        for candidate in range(1, CANDIDATES):
             for model, log_ratio in enumerate(log_ratios):
                 share, proposed = self.shares[model, :, None], likelihoods[model, :, candidate]
                 others = np.einsum("mc,mcn->cn", self.shares * (models != model)[:, None], current)
@@ -175,7 +172,7 @@ class MixtureSampler:
             followed = _categorical(self.shares[:, :, None] * current, rng)
             gammas = rng.standard_gamma(1 + (followed == models[:, None, None]).sum(axis=2))
             self.shares = gammas / gammas.sum(axis=0)
-            if candidate % (CANDIDATES // KEPT) == 0:
+            if candidate in KEPT_STEPS:
                 joint = self.shares[:, :, None] * current
                 kept.append((self.shares, joint / joint.sum(axis=0), held.copy()))
         shares, membership, paths = (np.stack(part, axis=2) for part in zip(*kept, strict=True))

@@ -20,17 +20,16 @@ class Metric(NamedTuple):
     z: Array
 
 
-def gradients(chains: Chains, phi: Array, z: Array) -> tuple[Array, Array, Array, Array]:
-    """eta, the log-likelihoods, and the gradients of the non-centred log posterior by phi and by z."""
+def gradients(chains: Chains, phi: Array, z: Array, rough: bool) -> tuple[Array, Array, Array]:
+    """eta, and the gradients of the non-centred log posterior by phi and by z."""
     population = chains.population
     values = population.values(phi)
     eta = population.eta_given(values, z)
-    loglik, by_eta = chains.likelihood.gradient(eta)
-    by_phi, by_z = population.pullback(values, z, by_eta)
-    return eta, loglik, by_phi + population.prior_slope(values), by_z - z
+    by_phi, by_z = population.pullback(values, z, chains.likelihood.gradient(eta, rough)[1])
+    return eta, by_phi + population.prior_slope(values), by_z - z
 
 
-def hamiltonian(chains: Chains, metric: Metric, step_size: float, steps: int) -> float:
+def hamiltonian(chains: Chains, metric: Metric, step_size: float, steps: int, rough: bool) -> float:
     """One trajectory of so many leapfrog steps for each chain. Returns the share accepted."""
     rng, population, phi, z = chains.rng, chains.population, chains.phi, chains.z
     momentum, z_momentum = rng.standard_normal(phi.shape), rng.standard_normal(z.shape)
@@ -46,13 +45,15 @@ def hamiltonian(chains: Chains, metric: Metric, step_size: float, steps: int) ->
     # A trajectory that diverges overflows on its way to being refused.
     with np.errstate(all="ignore"):
         for step in range(steps + 1):
-            eta, loglik, by_phi, by_z = gradients(chains, phi, z)
+            eta, by_phi, by_z = gradients(chains, phi, z, rough)
             share = 0.5 if step in (0, steps) else 1
             momentum += share * size * (metric.phi.T @ by_phi)
             z_momentum += share * z_size * by_z
             if step < steps:
                 phi, z = phi + size * (metric.phi @ momentum), z + z_size * z_momentum
-        accept = chains.accepts(start - energy(loglik)) & population.within_reach(phi)
+        possible = population.within_reach(phi) & np.isfinite(eta).all(axis=(0, 2))
+        loglik = chains.likelihood.loglik(np.where(possible[:, None], eta, chains.eta))
+        accept = chains.accepts(start - energy(loglik)) & possible
     chains.phi, chains.eta = np.where(accept, phi, chains.phi), np.where(accept[:, None], eta, chains.eta)
     chains.loglik = np.where(accept[:, None], loglik, chains.loglik)
     return float(accept.mean())

@@ -2,119 +2,132 @@
 
 Each participant's current point joins a fresh pool of proposals. phi then moves on the likelihood that the
 pools give, and a point is picked from each pool again. Keeping the current point makes this exact for pools
-of any size.
+of any size. Where the pools are scored roughly, the whole move is a proposal that the exact likelihood tests
+(Christen & Fox 2005).
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import math
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayes_dl.arrays import Array
-from bayes_dl.engine.latent import LatentLikelihood
+from bayes_dl.inference.batches import Batch, Batches, Pending, Seed
+from bayes_dl.inference.draws import Draws
 from bayes_dl.inference.hierarchical.chains import Chains
-from bayes_dl.inference.pool import Pool, PopulationDensities, across_people, prior_over_proposal, score
+from bayes_dl.inference.pool import Pool, PopulationDensities, prior_over_proposal
 from bayes_dl.stats.mixture import Mixture
 
-# Candidates for phi in one move, and the draws kept of those.
+# Values of phi in one move, counting the current one, and the draws kept of those.
 CANDIDATES, KEPT = 128, 16
-
-
-class Person(NamedTuple):
-    """A random stream for each person keeps the result the same for any number of threads."""
-
-    likelihood: LatentLikelihood
-    rng: np.random.Generator
+KEPT_STEPS = range(CANDIDATES)[CANDIDATES // KEPT - 1 :: CANDIDATES // KEPT]
 
 
 class Particles:
-    """A fresh pool for each participant and chain, which holds their current point.
-
-    In a mixture, only a model's `members` (chain, participant) have a current point under it.
-    """
+    """A pool for each participant and chain. Its fresh points are scored while other moves go on."""
 
     def __init__(
-        self,
-        chains: Chains,
-        people: Sequence[Person],
-        proposals: Sequence[Mixture],
-        size: int,
-        threads: int,
-        members: Array | None = None,
+        self, chains: Chains, batches: Batches, proposals: Pending[Mixture], size: int, rough: bool
     ) -> None:
-        self.chains, self.people, self.size, self.threads = chains, people, size, threads
-        number = chains.phi.shape[1]
+        self.chains, self.batches, self.proposals, self.rough = chains, batches, proposals, rough
+        draw = partial(_fresh, shape=(chains.phi.shape[1], size), rough=rough)
+        self._pools: Pending[Any] = batches.start(draw, batches.each, proposals, batches.seeds(chains.rng))
 
-        def fill(i: int) -> tuple[Array, Array, list[Pool]]:
-            points = proposals[i].sample(number * size, people[i].rng)
-            np.copyto(
-                points[:, ::size], chains.eta[:, :, i], where=True if members is None else members[:, i]
-            )
-            values, ratios = score(people[i].likelihood, proposals[i], points)
-            parts = zip(np.split(points, number, axis=1), np.split(ratios, number), strict=True)
-            return points, values, [Pool(chains.population, i, *part) for part in parts]
+    def join(self, members: Array | bool = True) -> None:
+        """Put in the current points. In a mixture, only the `members` (chain, participant) have one."""
+        batches, eta = self.batches, self.chains.eta
+        own = batches.split(eta), batches.split(np.broadcast_to(members, eta.shape[1:]))
+        work = partial(_joined, rough=self.rough)
+        self._pools = batches.start(work, batches.each, self.proposals, self._pools, *own)
 
-        self._filled = across_people(fill, len(people), threads)
+    def candidates(self, proposal: Mixture) -> tuple[Array, Array, Array]:
+        """Each chain's phi and then new ones, each person's ln p(data | phi), and ln (prior / proposal).
 
-    def candidates(self, chain: int, proposal: Mixture) -> tuple[Array, Array, Array]:
-        """The chain's phi and then new ones, each person's ln p(data | phi), and ln (prior / proposal).
-
-        The candidates do not depend on the chain's path, so one batch scores all.
+        All end in (chain, candidate). None depends on the chain's path, so one pass scores them all.
         """
         chains, population = self.chains, self.chains.population
-        phi = population.clipped(np.hstack([chains.phi[:, [chain]], proposal.sample(CANDIDATES, chains.rng)]))
-        densities, pools = (
-            PopulationDensities(population, phi),
-            [by_chain[chain] for *_, by_chain in self._filled],
-        )
-        marginals = across_people(lambda i: pools[i].log_marginal(densities), len(pools), self.threads)
-        return phi, np.array(marginals), prior_over_proposal(population, proposal, phi)
+        shape = chains.phi.shape[1], CANDIDATES
+        phi = proposal.sample(math.prod(shape), chains.rng).reshape(-1, *shape)
+        phi[:, :, 0] = chains.phi
+        phi = population.clipped(phi)
+        work = partial(Pool.log_marginal, densities=PopulationDensities(population, phi))
+        marginals = self.batches.start(work, self._pools)
+        log_ratio = prior_over_proposal(population, proposal, phi.reshape(len(phi), -1)).reshape(shape)
+        return phi, np.concatenate(marginals.results()), log_ratio
 
-    def pick(self, phi: Array) -> tuple[Array, Array]:
-        """eta for each of phi (entry, chain, draw), and the log-likelihoods of each chain's last."""
-        densities = [PopulationDensities(self.chains.population, path) for path in phi.swapaxes(0, 1)]
-
-        def pick(i: int) -> tuple[Array, Array]:
-            (points, values, pools), rng = self._filled[i], self.people[i].rng
-            picked = np.array([c * self.size + pool.pick(densities[c], rng) for c, pool in enumerate(pools)])
-            return points[:, picked], values[picked[:, -1]]
-
-        picks = across_people(pick, len(self.people), self.threads)
-        eta, loglik = (np.stack(part, axis=-1) for part in zip(*picks, strict=True))
-        return eta, loglik
+    def pick(self, phi: Array) -> tuple[Array, Array, Array]:
+        """For each of phi (entry, chain, draw): eta, and its log-likelihoods, exact and as in the pools."""
+        batches = self.batches
+        work = partial(_picked, densities=PopulationDensities(self.chains.population, phi), rough=self.rough)
+        picks = batches.start(work, batches.each, self._pools, batches.seeds(self.chains.rng)).results()
+        eta, loglik, scored = (np.concatenate(part, axis=-1) for part in zip(*picks, strict=True))
+        return eta, loglik, scored
 
 
-def particle_gibbs(
-    chains: Chains,
-    people: Sequence[Person],
-    proposals: Sequence[Mixture],
-    particles: int,
-    population_proposal: Mixture | None,
-    threads: int,
-) -> tuple[Array, Array, list[float]]:
-    """Draws of phi (entry, chain, draw) and eta (latent, chain, draw, participant), and acceptance rates.
+def _fresh(
+    batch: Batch, proposal: Mixture, seed: Seed, shape: tuple[int, int], rough: bool
+) -> tuple[Array, Array]:
+    """Points (latent, person, chain, point), and their log ratios."""
+    points = proposal.sample(math.prod(shape), np.random.default_rng(seed))
+    log_ratio = batch.loglik(points, rough) - proposal.log_density(points)
+    return points.reshape(*points.shape[:2], *shape), log_ratio.reshape(-1, *shape)
 
-    Without a proposal for the population, phi stays and only the participants are drawn again.
-    """
-    pools, phi, acceptance = (
-        Particles(chains, people, proposals, particles, threads),
-        chains.phi[:, :, None].copy(),
-        [],
+
+def _joined(
+    batch: Batch, proposal: Mixture, fresh: tuple[Array, Array], eta: Array, members: Array, rough: bool
+) -> Pool:
+    (points, log_ratio), current = fresh, eta.swapaxes(1, 2)
+    np.copyto(points[..., 0], current, where=members.T)
+    np.copyto(
+        log_ratio[..., 0], batch.loglik(current, rough) - proposal.log_density(current), where=members.T
     )
-    if population_proposal:
-        walks = [_independence_metropolis(pools, chain, population_proposal) for chain in range(phi.shape[1])]
-        phi, acceptance = np.stack([path for path, _ in walks], axis=1), [rate for _, rate in walks]
-    eta, loglik = pools.pick(phi)
-    chains.phi, chains.eta, chains.loglik = phi[:, :, -1].copy(), eta[:, :, -1].copy(), loglik
-    return phi, eta, acceptance
+    return Pool(batch.population, points, log_ratio)
 
 
-def _independence_metropolis(pools: Particles, chain: int, proposal: Mixture) -> tuple[Array, float]:
-    """Many steps of one chain's phi."""
-    phi, marginals, log_ratio = pools.candidates(chain, proposal)
-    weights = marginals.sum(axis=0) + log_ratio
-    path = [0]
-    for candidate, slack in enumerate(pools.chains.rng.standard_exponential(CANDIDATES), 1):
+def _picked(
+    batch: Batch, pool: Pool, seed: Seed, densities: PopulationDensities, rough: bool
+) -> tuple[Array, Array, Array]:
+    picked = pool.pick(densities, np.random.default_rng(seed))
+    eta = np.moveaxis(np.take_along_axis(pool.points, picked[None], -1), 1, -1)
+    loglik = batch.likelihood.loglik(eta)
+    return eta, loglik, batch.likelihood.loglik(eta, rough) if rough else loglik
+
+
+class Rates(NamedTuple):
+    """The shares accepted: of the candidates for phi, and of the draws that the exact likelihood tested."""
+
+    population: float
+    exact: float
+
+
+def particle_gibbs(particles: Particles, proposal: Mixture | None) -> tuple[Draws, Rates]:
+    """Without a proposal for the population, phi stays and only the participants are drawn again."""
+    chains = particles.chains
+    particles.join()
+    phi, rate = chains.phi[:, :, None], 0.0
+    if proposal:
+        candidates, marginals, log_ratio = particles.candidates(proposal)
+        paths = np.array(
+            [_independence_metropolis(row, chains.rng) for row in marginals.sum(axis=0) + log_ratio]
+        )
+        phi = np.take_along_axis(candidates, paths[None, :, KEPT_STEPS], axis=2)
+        rate = float(np.mean(np.diff(paths) != 0))
+    eta, loglik, scored = particles.pick(phi)
+
+    # Each draw is a proposal from the same start, and is tested by itself.
+    at_start = chains.loglik - chains.likelihood.loglik(chains.eta, particles.rough)
+    accept = chains.accepts((loglik - scored).sum(axis=2) - at_start.sum(axis=1, keepdims=True))
+    phi = np.where(accept, phi, chains.phi[:, :, None])
+    eta = np.where(accept[:, :, None], eta, chains.eta[:, :, None])
+    chains.phi, chains.eta = phi[:, :, -1].copy(), eta[:, :, -1].copy()
+    chains.loglik = np.where(accept[:, -1:], loglik[:, -1], chains.loglik)
+    return Draws(phi, eta), Rates(rate, float(accept.mean()))
+
+
+def _independence_metropolis(log_weights: Array, rng: np.random.Generator) -> list[int]:
+    """The candidate held after each step."""
+    weights, path = log_weights.tolist(), [0]
+    for candidate, slack in enumerate(rng.standard_exponential(len(weights) - 1).tolist(), 1):
         path.append(candidate if weights[candidate] + slack > weights[path[-1]] else path[-1])
-    every = CANDIDATES // KEPT
-    return phi[:, path[every::every]], np.count_nonzero(np.diff(path)) / CANDIDATES
+    return path
