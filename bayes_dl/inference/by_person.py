@@ -12,6 +12,7 @@ from bayes_dl.data.runs import Runs
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.interface import bind
 from bayes_dl.engine.latent import LatentLikelihood, individual_prior, natural
+from bayes_dl.inference.batches import BATCH
 from bayes_dl.inference.diagnosis import is_slow
 from bayes_dl.inference.draws import CHAINS
 from bayes_dl.inference.mle import maximise
@@ -23,7 +24,6 @@ from bayes_dl.inference.workers import Workers
 from bayes_dl.stats.convergence import rhat_and_ess
 
 DRAWS = 2000
-BATCH = 8
 # Below this many participants, starting worker processes takes longer than it saves.
 WORTH_WORKERS = 24
 UNRELIABLE_ERROR = 0.1
@@ -93,7 +93,7 @@ def posteriors(definition: Definition, settings: Settings, runs: Runs) -> list[P
     return outcomes
 
 
-def _batch(
+def each_of(
     estimator: Estimator, definition: Definition, settings: Settings, runs: Runs
 ) -> list[PersonResult]:
     usable = np.flatnonzero(runs.scorable)
@@ -113,7 +113,7 @@ def each_person(
     if quick and len(runs) < WORTH_WORKERS * (3 if estimator is maxima else 1):
         workers = Workers(1, workers.scheduler)
     batches = [runs.take(range(first, min(first + BATCH, len(runs)))) for first in range(0, len(runs), BATCH)]
-    done = workers.map(partial(_batch, estimator, problem.definition, settings), batches, report, stage)
+    done = workers.map(partial(each_of, estimator, problem.definition, settings), batches, report, stage)
     thetas, rows = zip(*(outcome for batch in done for outcome in batch), strict=True)
     shape = next((t.shape for t in thetas if t is not None), (len(problem.definition.parameters), 1, 1))
     theta = np.stack([np.full(shape, np.nan) if t is None else t for t in thetas], axis=-1)

@@ -18,6 +18,7 @@ from bayes_dl.engine.interface import settle_engine
 from bayes_dl.engine.probe import probe
 from bayes_dl.errors import InputError, count, listing, unknown
 from bayes_dl.inference import by_person
+from bayes_dl.inference.batches import Batch
 from bayes_dl.inference.by_person import FAILED, each_person
 from bayes_dl.inference.hierarchical import fit_hierarchical, sampling_task
 from bayes_dl.inference.progress import Report, silent
@@ -152,11 +153,22 @@ def solve(
     method, runs = problem.settings.method, next(iter(problem.runs.values()))
     if method == "hierarchical":
         with sampling_task(problem, workers, report) as task:
+            # Other cores find the maxima while this one warms up.
+            wanted = maxima is None and problem.settings.joint is None
+            found = task.batches.start(_maxima_of, task.batches.each) if wanted else None
             record = fit_hierarchical(problem, task, evidence)
+            if found:
+                maxima = pd.Series(np.concatenate(found.results(report, "maxima")), record.people.index)
     else:
         estimator = by_person.maxima if method == "mle" else by_person.posteriors
         record = FitRecord(problem, *each_person(estimator, problem, runs, workers, report, method))
     return completed(record, workers, report, maxima)
+
+
+def _maxima_of(batch: Batch) -> list[float]:
+    (runs,), definition = batch.likelihood.tasks, batch.likelihood.definition
+    found = by_person.each_of(by_person.maxima, definition, Settings("mle", 0), runs)
+    return [row.get("max_loglik", np.nan) for _, row in found]
 
 
 def completed(

@@ -23,6 +23,8 @@ SMALLEST_COUNTED_STEP = 0.17
 # Particles per participant and chain. With fewer candidates for phi accepted than USEFUL_ACCEPTANCE, particle
 # Gibbs only redraws the participants, from FEW_PARTICLES.
 PARTICLES, FEW_PARTICLES, USEFUL_ACCEPTANCE = 384, 48, 0.08
+# Sweeps between two particle Gibbs moves. With GOOD_ACCEPTANCE, that move does nearly all the work.
+SWEEPS, FEW_SWEEPS, GOOD_ACCEPTANCE = 4, 1, 0.3
 # Where the exact likelihood accepts fewer of the draws than this, single precision is given up.
 CLOSE_ENOUGH = 0.98
 ARCHIVE, PROPOSAL_DRAWS, COMPONENTS = 256, 2000, 5
@@ -38,7 +40,7 @@ class Tuning:
             np.eye(population.entries) * 0.3 / math.sqrt(population.size), np.full((1, 1, 1), 0.5)
         )
         self.archive: Array | None = None
-        self.particles = PARTICLES
+        self.particles, self.sweeps = PARTICLES, FEW_SWEEPS
         self.rough = True
         self.proposals: Pending[Mixture] | None = None
         self.population_proposal: Mixture | None = None
@@ -76,6 +78,7 @@ class Tuning:
         """It cannot move a sigma near zero, or very many parameters. Longer trajectories then take over."""
         acceptance, exact = np.mean(rates, axis=0)
         self.rough = self.rough and exact >= CLOSE_ENOUGH
+        self.sweeps = FEW_SWEEPS if acceptance >= GOOD_ACCEPTANCE else SWEEPS
         if self.population_proposal and acceptance < USEFUL_ACCEPTANCE:
             self.population_proposal, self.particles = None, FEW_PARTICLES
             self.trajectory = max(self.trajectory, LONG)

@@ -16,7 +16,9 @@ from bayes_dl.inference.hierarchical.moves.differential_evolution import differe
 from bayes_dl.inference.hierarchical.moves.hamiltonian import hamiltonian
 from bayes_dl.inference.hierarchical.moves.particle_gibbs import Particles, Rates, particle_gibbs
 
-SWEEPS_PER_CYCLE, RETUNING_SWEEPS = 4, 12
+RETUNING_SWEEPS = 12
+# Warm-up iterations for each of a person's latent values, and the limits of their total.
+TUNE_PER_ROW, LEAST_TUNE, MOST_TUNE = 20, 80, 160
 # How fast the step size adapts, in the first warm-up and later.
 FAST, SLOW = 0.3, 0.15
 
@@ -24,10 +26,9 @@ FAST, SLOW = 0.3, 0.15
 class MarginalSampler:
     """`sample` warms up and draws; `extend` re-tunes and doubles the run."""
 
-    tune = 150
-
     def __init__(self, task: SamplingTask) -> None:
         self.task, self.thin = task, 1
+        self.tune = min(max(LEAST_TUNE, TUNE_PER_ROW * task.population.dim), MOST_TUNE)
         self.chains = start(task.likelihood, task.population, CHAINS, task.rng)
         self.tuning = Tuning(self.chains)
         self.rates: list[Rates] = []
@@ -86,7 +87,7 @@ class MarginalSampler:
         tuning = self.tuning
         while True:
             particles = self.particles(tuning.particles, tuning.rough)
-            swept = [self.sweep(adaptation_rate) for _ in range(SWEEPS_PER_CYCLE)]
+            swept = [self.sweep(adaptation_rate) for _ in range(tuning.sweeps)]
             drawn, rates = particle_gibbs(particles, tuning.population_proposal)
             del particles  # or there would be two sets of them at a time
             self.rates.append(rates)
