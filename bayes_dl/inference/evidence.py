@@ -13,9 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_dl.arrays import Array
+from bayes_dl.engine.population import Population
 from bayes_dl.inference.batches import Batch, Seed
 from bayes_dl.inference.draws import Draws, SamplingTask
 from bayes_dl.inference.pool import PROBES, Pool, PopulationDensities, fit_proposal, prior_over_proposal
+from bayes_dl.stats.convergence import mean_error
 from bayes_dl.stats.criteria import loo
 from bayes_dl.stats.importance import (
     PARETO_K_LIMIT,
@@ -35,6 +37,7 @@ MOST_POINTS, MOST_CANDIDATES, MOST_CELLS = 65_536, 16_000, 2e10
 # Heavier tails than this in any weights call for a better proposal, up to so many times.
 STRAINED_K, ADAPTATIONS = 0.6, 3
 COVERED, MANY_ENTRIES = 0.25, 48
+MOST_LEFT_OUT = 0.4
 LOO_CELLS = 2**17
 # Past these, an evidence is reported with a warning, or not at all.
 LARGE_ERROR, USELESS_ERROR = 0.5, 2.0
@@ -145,12 +148,15 @@ def hierarchical_evidence(task: SamplingTask, draws: Draws) -> Evidence:
         sampled, marginals, log_ratio, variance, noise = integrator.candidates(proposal, points, size)
         log_weights = marginals.sum(axis=0) + log_ratio
         elpd, elpd_k, influence = leave_each_out(marginals, log_weights)
+        uncovered = float(np.mean(noise > 1))
+        inside, share, share_error = _without_narrowest(task.population, draws.phi, sampled, uncovered)
+        counted = np.where(inside, log_weights, -np.inf)
         return Evidence(
-            log_evidence=float(log_mean_exp(log_weights)),
+            log_evidence=float(log_mean_exp(counted)) - math.log(share),
             inner_variance=variance,
-            outer_variance=float(log_mean_error(log_weights)) ** 2,
-            pareto_k=float(pareto_smooth(log_weights[None])[1][0]),
-            uncovered=float(np.mean(noise > 1)),
+            outer_variance=float(log_mean_error(counted)) ** 2 + (share_error / share) ** 2,
+            pareto_k=float(pareto_smooth(counted[None])[1][0]),
+            uncovered=uncovered,
             elpd=elpd,
             elpd_pareto_k=elpd_k,
             elpd_variance=variance + float(np.square(influence).sum()),
@@ -174,8 +180,28 @@ def hierarchical_evidence(task: SamplingTask, draws: Draws) -> Evidence:
     return estimate(proposal, *budget) if budget else found
 
 
+def _without_narrowest(
+    population: Population, draws: Array, candidates: Array, uncovered: float
+) -> tuple[Array, float, float]:
+    """Which candidates lie in a region that the pools cover, its posterior probability, and that one's error.
+
+    Where a sigma is tiny, few points of a pool lie within it, and a lucky one gives a huge weight. But the
+    evidence is also the integral over any region, divided by the share of the posterior draws in it.
+    """
+    if not uncovered:
+        return np.ones(candidates.shape[1], dtype=bool), 1, 0
+    sigmas = population.entries_of["sigma"]
+    typical = np.median(draws[sigmas], axis=(1, 2))
+    of_draws, of_candidates = (
+        np.maximum(typical - phi[sigmas].T, 0).sum(axis=-1).T for phi in (draws, candidates)
+    )
+    limit = np.quantile(of_draws, 1 - min(2 * uncovered, MOST_LEFT_OUT))
+    inside = (of_draws <= limit).astype(float)
+    return of_candidates <= limit, float(inside.mean()), float(np.nan_to_num(mean_error(inside)))
+
+
 def _budget(found: Evidence, people: int) -> tuple[int, int] | None:
-    """The points and candidates that should reach the target, within the limits. None if it is reached."""
+    """The points and candidates that should reach the target, within the limits. None if that adds nothing."""
     if found.error <= TARGET_ERROR and found.uncovered <= COVERED:
         return None
     points = min(
@@ -183,7 +209,8 @@ def _budget(found: Evidence, people: int) -> tuple[int, int] | None:
     )
     wanted = found.phi.shape[1] * found.outer_variance / (0.3 * TARGET_ERROR**2)
     candidates = max(CANDIDATES, min(wanted, MOST_CANDIDATES, MOST_CELLS / (people * points)))
-    return int(max(POINTS, min(points, MOST_CELLS / (people * candidates)))), int(candidates)
+    budget = int(max(POINTS, min(points, MOST_CELLS / (people * candidates)))), int(candidates)
+    return None if budget == (POINTS, CANDIDATES) else budget
 
 
 def _towards(found: Evidence, strained: Array, rng: np.random.Generator) -> Mixture:

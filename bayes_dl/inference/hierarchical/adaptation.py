@@ -39,6 +39,7 @@ class Tuning:
         self.metric = Metric(
             np.eye(population.entries) * 0.3 / math.sqrt(population.size), np.full((1, 1, 1), 0.5)
         )
+        self.sigma_sds = np.full(population.dim, 0.3)
         self.archive: Array | None = None
         self.particles, self.sweeps = PARTICLES, FEW_SWEEPS
         self.rough = True
@@ -57,9 +58,10 @@ class Tuning:
         self.trajectory = min(2 * self.trajectory, 2 * LONG)
 
     def learn_geometry(self, chains: Chains, draws: Draws) -> None:
-        """The archive for differential evolution, and the Hamiltonian metric."""
+        """The archive for differential evolution, the steps of the stretch, and the Hamiltonian metric."""
         phi, eta = draws.some(ARCHIVE, chains.rng)
         self.archive = np.ascontiguousarray(chains.population.standardised(phi, eta))
+        self.sigma_sds = chains.population.values(phi)["sigma"].std(axis=1)
         self.metric = _metric(chains, phi, self.archive, self.rough)
 
     def learn_proposals(self, chains: Chains, batches: Batches, draws: Draws) -> None:

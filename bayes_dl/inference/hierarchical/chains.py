@@ -30,6 +30,11 @@ class Chains:
         """The Metropolis-Hastings test. NaN is refused."""
         return np.asarray(log_ratio > -self.rng.standard_exponential(log_ratio.shape))
 
+    def move(self, accept: Array, phi: Array, eta: Array, loglik: Array) -> None:
+        """Take the chains that accept to this point."""
+        self.phi, self.eta = np.where(accept, phi, self.phi), np.where(accept[:, None], eta, self.eta)
+        self.loglik = np.where(accept[:, None], loglik, self.loglik)
+
     def try_people(self, z: Array, proposed: Array, log_ratio: Array | float) -> Array:
         """Accept or refuse each person's new z, given the rest of its log ratio. Returns the z now held."""
         eta = self.population.latent(self.phi, proposed)

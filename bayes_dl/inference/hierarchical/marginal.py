@@ -15,6 +15,7 @@ from bayes_dl.inference.hierarchical.moves.crank_nicolson import crank_nicolson
 from bayes_dl.inference.hierarchical.moves.differential_evolution import differential_evolution
 from bayes_dl.inference.hierarchical.moves.hamiltonian import hamiltonian
 from bayes_dl.inference.hierarchical.moves.particle_gibbs import Particles, Rates, particle_gibbs
+from bayes_dl.inference.hierarchical.moves.stretch import stretch
 
 RETUNING_SWEEPS = 12
 # Warm-up iterations for each of a person's latent values, and the limits of their total.
@@ -75,6 +76,7 @@ class MarginalSampler:
                 z = differential_evolution(chains, z, tuning.archive)
         draw_coefficients(chains)
         walk_scales(chains)
+        stretch(chains, tuning.sigma_sds)
         accepted = hamiltonian(chains, tuning.metric, tuning.step_size, tuning.leapfrog_steps, tuning.rough)
         tuning.adapt_step_size(accepted, adaptation_rate)
         return chains.phi.copy(), chains.eta.copy()

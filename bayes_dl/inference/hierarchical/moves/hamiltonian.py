@@ -54,6 +54,5 @@ def hamiltonian(chains: Chains, metric: Metric, step_size: float, steps: int, ro
         possible = population.within_reach(phi) & np.isfinite(eta).all(axis=(0, 2))
         loglik = chains.likelihood.loglik(np.where(possible[:, None], eta, chains.eta))
         accept = chains.accepts(start - energy(loglik)) & possible
-    chains.phi, chains.eta = np.where(accept, phi, chains.phi), np.where(accept[:, None], eta, chains.eta)
-    chains.loglik = np.where(accept[:, None], loglik, chains.loglik)
+    chains.move(accept, phi, eta, loglik)
     return float(accept.mean())

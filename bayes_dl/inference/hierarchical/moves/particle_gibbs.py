@@ -120,8 +120,7 @@ def particle_gibbs(particles: Particles, proposal: Mixture | None) -> tuple[Draw
     accept = chains.accepts((loglik - scored).sum(axis=2) - at_start.sum(axis=1, keepdims=True))
     phi = np.where(accept, phi, chains.phi[:, :, None])
     eta = np.where(accept[:, :, None], eta, chains.eta[:, :, None])
-    chains.phi, chains.eta = phi[:, :, -1].copy(), eta[:, :, -1].copy()
-    chains.loglik = np.where(accept[:, -1:], loglik[:, -1], chains.loglik)
+    chains.move(accept[:, -1], phi[:, :, -1], eta[:, :, -1], loglik[:, -1])
     return Draws(phi, eta), Rates(rate, float(accept.mean()))
 
 
