@@ -19,9 +19,9 @@ from bayes_dl.inference.hierarchical.moves.particle_gibbs import CANDIDATES, KEP
 from bayes_dl.inference.progress import Report
 from bayes_dl.stats.mixture import Mixture, fit_mixture
 
-SWEEPS_PER_CYCLE, PARTICLES, COMPONENTS = 2, 256, 6
+SWEEPS_PER_CYCLE, PARTICLES, COMPONENTS = 2, 112, 10
 # Cycles before each retuning. The populations travel from everyone's to their own members'.
-WARM_UP = (5, 8)
+WARM_UP = (5, 10, 20)
 
 
 @dataclass(frozen=True)
