@@ -20,6 +20,7 @@ from bayes_dl.stats.mixture import Mixture, fit_mixture
 PROBES = 96
 # Draws of phi that stand for a person's distribution before their data.
 PREDICTIVE_DRAWS = 64
+SEARCHERS_PER_ROW, MOST_SEARCHERS = 64, 512
 
 
 class PopulationDensities:
@@ -114,7 +115,8 @@ def fit_proposal(
     rng, draws = np.random.default_rng(seed), eta.swapaxes(1, 2)
     predictive = batch.population.predictive(phi[:, :PREDICTIVE_DRAWS]).as_normal
     if search:
-        found, _ = temper(partial(batch.loglik, rough=True), predictive, 64 * len(draws), rng)
+        size = min(SEARCHERS_PER_ROW * len(draws), MOST_SEARCHERS)
+        found, _ = temper(partial(batch.loglik, rough=True), predictive, size, rng)
         draws = np.concatenate([draws[:, :, : 4 * found.shape[2]], found], axis=2)
     return fit_mixture(draws, components, rng, sweeps=10).defended(predictive)
 
