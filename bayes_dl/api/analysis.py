@@ -324,7 +324,9 @@ def _run(
         report("writing the report", 1)
         tables = runner.tables() | of_mixtures
         folder.settle()
-        known, files = folder.warnings, render(tables, runner.context(tables))
+        # Charts are drawn on this machine, whose fonts they use. One fit alone has started no workers.
+        drawing = {"workers": Workers(workers.jobs if len(runner.jobs) > 1 else 1)}
+        known, files = folder.warnings, render(tables, runner.context(tables) | drawing)
         for name, content in files.items():
             write(name, content)
         folder.settle()

@@ -99,7 +99,13 @@ def _tables(job: Job, record: FitRecord) -> Tables:
     for task in record.problem.trials.tasks:
         try:
             check, _ = predictive_check(
-                record, record.problem.trials.select(task=task), PREDICTIVE_RUNS, None, None, by
+                record,
+                record.problem.trials.select(task=task),
+                PREDICTIVE_RUNS,
+                None,
+                None,
+                by,
+                each_person=False,
             )
         except InputError:
             continue  # The schedule is unknown, which the simulation table says.

@@ -42,6 +42,7 @@ def predictive_check(
     seed: int | None,
     by: Sequence[Grouping] = (),
     schedule: TaskSource | None = None,
+    each_person: bool = True,
 ) -> tuple[dict[str, pd.DataFrame], list[str]]:
     """The tables `group`, `participants` and `subgroups`, and warnings, for a fit or for a model's prior.
 
@@ -99,9 +100,11 @@ def predictive_check(
             modes[ONE_STEP] = _joined(
                 _one_step(definition, theta, paradigm, observed, block, rng), len(people)
             )
-    group, each = (in_own_words(_table(modes, actual, who), paradigm, block) for who in (None, people))
+    group = in_own_words(_table(modes, actual, None), paradigm, block)
     group.attrs["schedule"] = f"{name}: no schedule, so one step ahead only" if task is None else repr(task)
-    tables = {"group": group, "participants": each}
+    tables = {"group": group}
+    if each_person:
+        tables["participants"] = in_own_words(_table(modes, actual, people), paradigm, block)
     if parts := list(_by_subgroup(modes, actual, people, by)):
         tables["subgroups"] = in_own_words(pd.concat(parts, ignore_index=True), paradigm, block)
     return tables, cautions

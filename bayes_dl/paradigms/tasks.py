@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import replace
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cache, lru_cache
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from bayes_dl.data.trials import MAX_TRIALS, Trials
 from bayes_dl.errors import InputError, unknown
@@ -54,13 +56,33 @@ def get_task(
     return checked(replace(task, **{name: value for name, value in changes.items() if value is not None}))
 
 
+@dataclass(frozen=True)
+class _Content:
+    """Trials that compare by what they hold."""
+
+    values: tuple[Any, ...]
+    paradigm: Paradigm = field(hash=False)
+    trials: Trials = field(compare=False)
+
+
+@lru_cache(maxsize=4)
+def _seen(content: _Content) -> Task:
+    """Every fit of an analysis asks for it, with its own copy of the trials."""
+    task: Task = getattr(part_of(content.paradigm, "tasks"), "seen", seen_task)(content.trials)
+    return task
+
+
 def _found(source: TaskSource, scale: float | None) -> Task:
     described: Callable[..., Task] = part_of(find_paradigm(None), "tasks").described  # type: ignore[union-attr]
     if isinstance(source, Task):
         return source
     if isinstance(source, Trials):
-        task: Task = getattr(part_of(source.paradigm, "tasks"), "seen", seen_task)(source)
-        return task
+        rows = pd.util.hash_pandas_object(source._frame).to_numpy()
+        return _seen(
+            _Content(
+                (rows.tobytes(), *source._frame, source.scale, source._net_only), source.paradigm, source
+            )
+        )
     if isinstance(source, Paradigm):
         if not part_of(source, "tasks"):
             raise InputError(
