@@ -11,7 +11,7 @@ from bayes_dl.inference.batches import Batches, Pending
 from bayes_dl.inference.draws import Draws
 from bayes_dl.inference.hierarchical.chains import Chains
 from bayes_dl.inference.hierarchical.moves.hamiltonian import Metric, gradients
-from bayes_dl.inference.hierarchical.moves.particle_gibbs import Rates
+from bayes_dl.inference.hierarchical.moves.particle_gibbs import Experience
 from bayes_dl.inference.pool import fit_proposal
 from bayes_dl.stats.mixture import Mixture, fit_mixture
 
@@ -28,6 +28,8 @@ SWEEPS, FEW_SWEEPS, GOOD_ACCEPTANCE = 4, 1, 0.3
 # Where the exact likelihood accepts fewer of the draws than this, single precision is given up.
 CLOSE_ENOUGH = 0.98
 ARCHIVE, PROPOSAL_DRAWS, COMPONENTS = 256, 2000, 5
+# The proposal for phi has so many components, and a tail that reaches so far down each ln sigma.
+POPULATION_COMPONENTS, TAIL = 3, 1.3
 
 
 class Tuning:
@@ -65,25 +67,34 @@ class Tuning:
         self.metric = _metric(chains, phi, self.archive, self.rough)
 
     def learn_proposals(self, chains: Chains, batches: Batches, draws: Draws) -> None:
-        """Mixtures for particle Gibbs. The first time, each person's other modes are searched for too."""
-        first = self.proposals is None
+        """Each person's mixture for particle Gibbs. The first time, their other modes are searched for too."""
         phi, eta = draws.some(PROPOSAL_DRAWS, chains.rng)
-        if self.particles == PARTICLES:
-            fitted = fit_mixture(phi, 1 if first else min(3, phi.shape[1] // (25 * len(phi))), chains.rng)
-            self.population_proposal = Mixture.blend(
-                (0.8, fitted), (0.2, fitted.widened(1 + len(phi) ** -0.5))
-            )
-        learn = partial(fit_proposal, phi=phi, components=COMPONENTS, search=first)
+        learn = partial(fit_proposal, phi=phi, components=COMPONENTS, search=self.proposals is None)
         self.proposals = batches.start(learn, batches.each, batches.split(eta), batches.seeds(chains.rng))
 
-    def judge_particle_gibbs(self, rates: Sequence[Rates]) -> None:
+    def learn_population_proposal(self, chains: Chains, phi: Array, components: int) -> None:
+        """A chain that the stretch takes towards sigma = 0 would stick there, without a tail for each."""
+        fitted = fit_mixture(phi, min(components, phi.shape[1] // (50 * len(phi))), chains.rng)
+        lower = TAIL * np.eye(len(phi))[chains.population.entries_of["sigma"]]
+        whole = fitted.as_normal
+        tails = Mixture(
+            np.full(len(lower), 1 / len(lower)),
+            whole.means - lower,
+            whole.covariances + lower[:, :, None] * lower[:, None, :],
+        )
+        wider = fitted.widened(1 + len(phi) ** -0.5)
+        self.population_proposal = Mixture.blend((0.73, fitted), (0.15, wider), (0.12, tails))
+
+    def judge_particle_gibbs(self, chains: Chains, moves: Sequence[Experience]) -> None:
         """It cannot move a sigma near zero, or very many parameters. Longer trajectories then take over."""
-        acceptance, exact = np.mean(rates, axis=0)
-        self.rough = self.rough and exact >= CLOSE_ENOUGH
-        self.sweeps = FEW_SWEEPS if acceptance >= GOOD_ACCEPTANCE else SWEEPS
-        if self.population_proposal and acceptance < USEFUL_ACCEPTANCE:
+        acceptances, exact, visited = zip(*moves, strict=True)
+        self.rough = self.rough and bool(np.mean(exact) >= CLOSE_ENOUGH)
+        self.sweeps = FEW_SWEEPS if np.mean(acceptances) >= GOOD_ACCEPTANCE else SWEEPS
+        if np.mean(acceptances) < USEFUL_ACCEPTANCE:
             self.population_proposal, self.particles = None, FEW_PARTICLES
             self.trajectory = max(self.trajectory, LONG)
+        else:
+            self.learn_population_proposal(chains, np.hstack(visited), POPULATION_COMPONENTS)
 
 
 def _metric(chains: Chains, phi: Array, z: Array, rough: bool) -> Metric:

@@ -8,13 +8,13 @@ import numpy as np
 from bayes_dl.arrays import Array
 from bayes_dl.inference.diagnosis import POPULATION_ESS, Diagnosis
 from bayes_dl.inference.draws import CHAINS, Draws, SamplingTask
-from bayes_dl.inference.hierarchical.adaptation import SHORT, Tuning
+from bayes_dl.inference.hierarchical.adaptation import SHORT, SWEEPS, Tuning
 from bayes_dl.inference.hierarchical.chains import start
 from bayes_dl.inference.hierarchical.moves.centred_gibbs import draw_coefficients, walk_scales
 from bayes_dl.inference.hierarchical.moves.crank_nicolson import crank_nicolson
 from bayes_dl.inference.hierarchical.moves.differential_evolution import differential_evolution
 from bayes_dl.inference.hierarchical.moves.hamiltonian import hamiltonian
-from bayes_dl.inference.hierarchical.moves.particle_gibbs import Particles, Rates, particle_gibbs
+from bayes_dl.inference.hierarchical.moves.particle_gibbs import Experience, Particles, particle_gibbs
 from bayes_dl.inference.hierarchical.moves.stretch import stretch
 
 RETUNING_SWEEPS = 12
@@ -32,7 +32,7 @@ class MarginalSampler:
         self.tune = min(max(LEAST_TUNE, TUNE_PER_ROW * task.population.dim), MOST_TUNE)
         self.chains = start(task.likelihood, task.population, CHAINS, task.rng)
         self.tuning = Tuning(self.chains)
-        self.rates: list[Rates] = []
+        self.experience: list[Experience] = []
 
     def sample(self, draws: int, tune: int) -> Draws:
         for share in (0.25, 0.25, 0.5):
@@ -41,6 +41,7 @@ class MarginalSampler:
             self.tuning.learn_geometry(self.chains, early)
             self.task.report("warming up", share / 2)
         self.tuning.learn_proposals(self.chains, self.task.batches, early)
+        self.tuning.learn_population_proposal(self.chains, early.merged()[0], 1)
         self.tuning.trajectory = SHORT
         self._retune(self._run(tune, "tuning", SLOW))
         return self._run(draws, "sampling")
@@ -51,6 +52,7 @@ class MarginalSampler:
         if diagnosis.lowest_ess < POPULATION_ESS / 2:
             self.tuning.lengthen_trajectories()
         self._retune(draws)
+        self.tuning.sweeps = SWEEPS
         if not diagnosis.chains_met:
             # What they drew so far was still warm-up.
             return self._run(size, "sampling again")
@@ -90,9 +92,9 @@ class MarginalSampler:
         while True:
             particles = self.particles(tuning.particles, tuning.rough)
             swept = [self.sweep(adaptation_rate) for _ in range(tuning.sweeps)]
-            drawn, rates = particle_gibbs(particles, tuning.population_proposal)
+            drawn, experience = particle_gibbs(particles, tuning.population_proposal)
             del particles  # or there would be two sets of them at a time
-            self.rates.append(rates)
+            self.experience.append(experience)
             yield from swept
             if tuning.population_proposal:
                 yield from zip(np.moveaxis(drawn.phi, 2, 0), np.moveaxis(drawn.eta, 2, 0), strict=True)
@@ -108,8 +110,8 @@ class MarginalSampler:
     def _retune(self, draws: Draws) -> None:
         self.tuning.learn_geometry(self.chains, draws)
         self.tuning.learn_proposals(self.chains, self.task.batches, draws)
-        self.tuning.judge_particle_gibbs(self.rates)
-        self.rates = []
+        self.tuning.judge_particle_gibbs(self.chains, self.experience)
+        self.experience = []
         for _ in range(RETUNING_SWEEPS):
             self.sweep(SLOW)
 

@@ -94,25 +94,27 @@ def _picked(
     return eta, loglik, batch.likelihood.loglik(eta, rough) if rough else loglik
 
 
-class Rates(NamedTuple):
-    """The shares accepted: of the candidates for phi, and of the draws that the exact likelihood tested."""
+class Experience(NamedTuple):
+    """What a move can teach the tuning."""
 
-    population: float
-    exact: float
+    acceptance: float  # of the candidates for phi
+    exact_acceptance: float  # of the draws that the exact likelihood tested
+    visited: Array  # phi (entry, step), at more steps than are kept
 
 
-def particle_gibbs(particles: Particles, proposal: Mixture | None) -> tuple[Draws, Rates]:
+def particle_gibbs(particles: Particles, proposal: Mixture | None) -> tuple[Draws, Experience]:
     """Without a proposal for the population, phi stays and only the participants are drawn again."""
     chains = particles.chains
     particles.join()
-    phi, rate = chains.phi[:, :, None], 0.0
+    phi = visited = chains.phi[:, :, None]
+    rate = 0.0
     if proposal:
         candidates, marginals, log_ratio = particles.candidates(proposal)
         paths = np.array(
             [_independence_metropolis(row, chains.rng) for row in marginals.sum(axis=0) + log_ratio]
         )
-        phi = np.take_along_axis(candidates, paths[None, :, KEPT_STEPS], axis=2)
-        rate = float(np.mean(np.diff(paths) != 0))
+        visited = np.take_along_axis(candidates, paths[None], axis=2)
+        phi, rate = visited[:, :, KEPT_STEPS], float(np.mean(np.diff(paths) != 0))
     eta, loglik, scored = particles.pick(phi)
 
     # Each draw is a proposal from the same start, and is tested by itself.
@@ -121,7 +123,7 @@ def particle_gibbs(particles: Particles, proposal: Mixture | None) -> tuple[Draw
     phi = np.where(accept, phi, chains.phi[:, :, None])
     eta = np.where(accept[:, :, None], eta, chains.eta[:, :, None])
     chains.move(accept[:, -1], phi[:, :, -1], eta[:, :, -1], loglik[:, -1])
-    return Draws(phi, eta), Rates(rate, float(accept.mean()))
+    return Draws(phi, eta), Experience(rate, float(accept.mean()), visited[:, :, ::2].reshape(len(phi), -1))
 
 
 def _independence_metropolis(log_weights: Array, rng: np.random.Generator) -> list[int]:
