@@ -201,7 +201,7 @@ def _without_narrowest(
 
 
 def _budget(found: Evidence, people: int) -> tuple[int, int] | None:
-    """The points and candidates that should reach the target, within the limits. None if that adds nothing."""
+    """The points and candidates that should reach the target, within limits. None if that adds nothing."""
     if found.error <= TARGET_ERROR and found.uncovered <= COVERED:
         return None
     points = min(

@@ -117,7 +117,8 @@ def test_a_planted_shift_and_retest_correlation_are_recovered():
         assert effects.loc[term, "mean"] == pytest.approx(value, abs=3 * effects.loc[term, "sd"])
 
 
-def test_the_same_seed_gives_the_same_draws_on_any_number_of_cores(igt):
+def test_the_same_seed_gives_the_same_draws_on_any_number_of_cores(igt, monkeypatch):
+    monkeypatch.setattr("bayes_dl.inference.batches.BATCH", 3)
     first, second, other = (
         bdl.fit(igt, "wsls", seed=seed, jobs=jobs, draws=40, tune=20)
         for seed, jobs in ((1, 1), (1, 2), (2, 1))

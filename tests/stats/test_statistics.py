@@ -8,6 +8,7 @@ from scipy import signal, stats
 
 from bayes_dl.stats import anova, criteria
 from bayes_dl.stats.convergence import mean_error, rhat_and_ess
+from bayes_dl.stats.importance import resample
 from bayes_dl.stats.mixture import Mixture, fit_mixture
 from bayes_dl.stats.selection import exceedance, family_evidence, random_effects
 
@@ -94,6 +95,30 @@ def test_tests_reduce_to_those_of_scipy(rng):
     between = stats.f_oneway(*(change[groups == name] for name in "abc"))
     mixed = anova.mixed_interaction(values, groups)
     assert (mixed.statistic, mixed.p) == pytest.approx(tuple(between))
+
+
+def test_mixtures_side_by_side_each_follow_their_own_points(rng):
+    points = rng.normal(size=(2, 3, 801)).cumsum(axis=0) * np.array([0.1, 1, 5])[:, None] + rng.normal(
+        0, 9, (2, 3, 1)
+    )
+    mixtures = fit_mixture(points, 4, rng)
+    drawn, densities = mixtures.sample(20_003, rng), mixtures.log_density(points)
+    for i in range(3):
+        own = Mixture(mixtures.weights[i], mixtures.means[i], mixtures.covariances[i])
+        np.testing.assert_array_equal(densities[i], own.log_density(points[:, i]))
+        assert (
+            np.abs(drawn[:, i].mean(axis=1) - points[:, i].mean(axis=1)) < 4 * stats.sem(drawn[:, i], 1)
+        ).all()
+        np.testing.assert_allclose(
+            np.cov(drawn[:, i]), mixtures.as_normal.covariances[i, 0], 6 * (3 / 20_000) ** 0.5
+        )
+
+
+def test_resampling_keeps_each_point_as_often_as_its_weight_says(rng):
+    weights = rng.dirichlet(np.ones(7), 5) * [1, 0, 1, 1, 1, 1, 0]
+    with np.errstate(divide="ignore"):
+        counts = [np.bincount(row, minlength=7) for row in resample(np.log(weights), 50, rng)]
+    assert (np.abs(counts - 50 * weights / weights.sum(axis=1, keepdims=True)) < 1).all()
 
 
 def test_a_mixture_has_the_density_that_it_samples_from(rng):

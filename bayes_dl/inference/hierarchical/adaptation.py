@@ -67,7 +67,7 @@ class Tuning:
         self.metric = _metric(chains, phi, self.archive, self.rough)
 
     def learn_proposals(self, chains: Chains, batches: Batches, draws: Draws) -> None:
-        """Each person's mixture for particle Gibbs. The first time, their other modes are searched for too."""
+        """Each person's mixture for particle Gibbs. The first time, other modes are searched for too."""
         phi, eta = draws.some(PROPOSAL_DRAWS, chains.rng)
         learn = partial(fit_proposal, phi=phi, components=COMPONENTS, search=self.proposals is None)
         self.proposals = batches.start(learn, batches.each, batches.split(eta), batches.seeds(chains.rng))

@@ -1,0 +1,92 @@
+"""The kernels that integrate people out, against SciPy, and the moves that rest on rough likelihoods."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import quadrature
+from scipy import special, stats
+
+import bayes_dl as bdl
+from bayes_dl.engine.latent import LatentLikelihood
+from bayes_dl.inference import evidence
+from bayes_dl.inference.fitting import checked_problem
+from bayes_dl.inference.hierarchical import adaptation
+from bayes_dl.inference.pool import Pool, PopulationDensities
+
+POPULATIONS = {
+    "plain": {},
+    "covariates": {"formula": "~ age", "spread": "~ group"},
+    "correlated": {"population": "correlated", "spread": "~ age"},
+    "two tasks": {"joint": "correlated", "formula": "~ group"},
+}
+
+
+@pytest.mark.parametrize("options", POPULATIONS.values(), ids=POPULATIONS)
+def test_a_pool_weighs_and_picks_by_the_normal_density(cohort, igt, options):
+    trials, rng = cohort if "joint" in options else igt, np.random.default_rng(0)
+    everyone = checked_problem(
+        bdl.get_model("ev")._definition, trials, method="hierarchical", **options
+    ).population
+    people, dim = [5, 0, 2], everyone.dim
+    phi = rng.normal(0, 0.3, (everyone.entries, 11))
+    points, log_ratio = rng.normal(size=(dim, len(people), 13)), rng.normal(-80, 1, (len(people), 13))
+    log_weights = np.empty((len(people), 11, 13))
+    for i, person in enumerate(people):
+        # The model's own equation at z = 0 and at each unit vector gives the mean and a covariance root.
+        z = np.broadcast_to(np.eye(dim, dim + 1)[:, None], (dim, 11, dim + 1))
+        for draw, at in enumerate(everyone.latent(phi, z, [person]).swapaxes(0, 1)):
+            root = at[:, :dim] - at[:, dim:]
+            normal = stats.multivariate_normal(at[:, dim], root @ root.T)
+            log_weights[i, draw] = log_ratio[i] + normal.logpdf(points[:, i].T)
+    pool = Pool(everyone.take(people), points, log_ratio)
+    densities, shares = PopulationDensities(everyone, phi), special.softmax(log_weights, axis=2)
+    np.testing.assert_allclose(
+        pool.log_marginal(densities), special.logsumexp(log_weights, 2, b=1 / 13), 1e-12
+    )
+    np.testing.assert_allclose(list(pool.shares(densities)), shares.swapaxes(1, 2), 1e-9)
+    picks = pool.pick(PopulationDensities(everyone, phi[:, [0] * 5000]), rng)
+    for own, expected in zip(picks, shares[:, 0], strict=True):
+        assert stats.binom.pmf(np.bincount(own, minlength=13), 5000, expected).min() > 1e-7
+
+
+@pytest.mark.parametrize("model", ["pvl_delta", "vpp", "orl"])
+def test_rough_likelihoods_are_close_but_not_the_exact_ones(igt, model):
+    likelihood = checked_problem(bdl.get_model(model)._definition, igt, method="hierarchical").likelihood
+    eta = np.random.default_rng(0).normal(-0.5, 0.5, (len(likelihood.parameters), 50, 8))
+    for exact, rough in zip(likelihood.gradient(eta), likelihood.gradient(eta, rough=True), strict=True):
+        assert 0 < np.abs(rough - exact).max() < 1e-5 * np.abs(exact).max()
+
+
+def test_where_single_precision_overflows_the_exact_likelihood_is_used(igt):
+    problem = checked_problem(bdl.get_model("orl")._definition, igt, method="mle")
+    theta = np.array([[1e40 if name == "betaF" else 0.5] * 8 for name in problem.definition.parameters])
+    scorer = problem.scorer(problem.runs["igt"])
+    assert np.isfinite(scorer.loglik(theta)).all()
+    np.testing.assert_array_equal(scorer.loglik(theta, rough=True), scorer.loglik(theta))
+
+
+@pytest.mark.parametrize("close_enough", [0, adaptation.CLOSE_ENOUGH], ids=["kept", "given up"])
+def test_a_wrong_rough_likelihood_leaves_the_posterior_right(igt, exact, monkeypatch, close_enough):
+    honest = LatentLikelihood.loglik
+    # Untested, this would move mu by about 20 of its Monte Carlo errors.
+    monkeypatch.setattr(
+        LatentLikelihood, "loglik", lambda own, eta, rough=False: honest(own, eta) + 0.3 * rough * eta[0]
+    )
+    monkeypatch.setattr(adaptation, "CLOSE_ENOUGH", close_enough)
+    found = bdl.fit(igt, quadrature.one_parameter_model(), seed=1, jobs=1, draws=1000).population.iloc[0]
+    for name in ("mu", "sigma"):
+        assert found[name] == pytest.approx(exact.mean(getattr(exact, name)), abs=4 * found[f"{name}_mcse"])
+
+
+def test_the_evidence_is_right_without_the_narrowest_populations(igt, exact, monkeypatch):
+    honest = evidence._without_narrowest
+    monkeypatch.setattr(evidence, "_without_narrowest", lambda *given: honest(*given[:-1], 0.2))
+    totals = bdl.fit(igt, quadrature.one_parameter_model(), seed=1, jobs=1)._record.totals
+    # The share left out is worth 0.5.
+    assert totals["log_evidence_se"] < 0.05
+    assert totals["log_evidence"] == pytest.approx(exact.log_evidence, abs=4 * totals["log_evidence_se"])
+
+
+def test_maxima_are_those_of_maximum_likelihood(igt):
+    fits = (bdl.fit(igt, "ev", method=m, seed=1, jobs=2, draws=20, tune=10) for m in ("mle", "hierarchical"))
+    pd.testing.assert_series_equal(*(fit.participants["max_loglik"] for fit in fits), check_exact=True)
