@@ -36,6 +36,8 @@ if __name__ == "__main__":
             fits.study,
             against_stan.hierarchical,
             scaling.growth,
+            scaling.ten_thousand,
+            scaling.cluster,
             scaling.large,
         ],
     )

@@ -59,20 +59,27 @@ def demo() -> list[Row]:
 
 
 def two_cores() -> list[Row]:
-    """One hierarchical fit of the 48 controls. The clock starts after reading, in a new process."""
-    seconds = {jobs: [alone(_one_fit, seed, jobs)["seconds"] for seed in SEEDS] for jobs in (1, 2)}
-    rows = [
-        {"one core, s": one, "two cores, s": two, "speed-up": one / two}
-        for one, two in zip(*seconds.values(), strict=True)
+    """One hierarchical fit of the 48 controls, as the first in its process and as the second."""
+    times = [(alone(_two_fits, seed, 1), alone(_two_fits, seed, 2)) for seed in SEEDS]
+    return [
+        {"fit": fit}
+        | over_seeds(
+            [
+                {"one core, s": one[fit], "two cores, s": two[fit], "speed-up": one[fit] / two[fit]}
+                for one, two in times
+            ]
+        )
+        for fit in ("first", "second")
     ]
-    return [over_seeds(rows)]
 
 
-def _one_fit(seed: int, jobs: int) -> Row:
-    trials, fit = real(CONTROLS), bdl.fit
-    began = time.perf_counter()
-    fit(trials, MODEL, seed=seed, jobs=jobs, progress=False)
-    return {"seconds": time.perf_counter() - began}
+def _two_fits(seed: int, jobs: int) -> Row:
+    trials, fit, seconds = real(CONTROLS), bdl.fit, {}
+    for which in ("first", "second"):
+        began = time.perf_counter()
+        fit(trials, MODEL, seed=seed, jobs=jobs, progress=False)
+        seconds[which] = time.perf_counter() - began
+    return seconds
 
 
 def individual() -> list[Row]:

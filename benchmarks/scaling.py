@@ -1,4 +1,4 @@
-"""Growth with the number of participants, on the 617 of Steingroever et al. (2015)."""
+"""Growth with the number of participants: the 617 of Steingroever et al. (2015), and simulated ones."""
 
 import tempfile
 import threading
@@ -6,13 +6,16 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import psutil
 
 import bayes_dl as bdl
-from benchmarks.measuring import MODEL, QUIET, Row, real, timed
+from benchmarks.measuring import MODEL, QUIET, Row, alone, real, timed
+
+POPULATION = {"alpha": (-0.4, 0.6), "lambda": (-1.1, 0.5), "A": (-0.5, 0.6), "c": (-0.9, 0.3)}
 
 
 def growth() -> list[Row]:
@@ -32,6 +35,36 @@ def growth() -> list[Row]:
     return [
         {"work": name, "50": few[name], "500": many[name], "ratio": many[name] / few[name]} for name in many
     ]
+
+
+def _simulated_fit(people: int, **options: Any) -> Row:
+    trials = bdl.simulate(
+        MODEL, bdl.get_task("igt", n_trials=100), population=POPULATION, n_participants=people, seed=1
+    )
+    began = time.perf_counter()
+    fit, seconds = timed(partial(bdl.fit, trials, MODEL, **QUIET | options))
+    times = {"seconds": time.perf_counter() - began, "CPU s here": seconds}
+    totals = fit._record.totals
+    return {
+        "people": people,
+        **times,
+        "converged": bool(totals["converged"]),
+        "evidence error": totals["log_evidence_se"],
+    }
+
+
+def ten_thousand() -> list[Row]:
+    """One hierarchical fit of simulated people with 100 trials, on one core, each in a new process."""
+    return [alone(_simulated_fit, people) for people in (1000, 10_000)]
+
+
+def cluster() -> list[Row]:
+    """One fit of 1,000 simulated people: on one core, on two, and on two local Dask workers."""
+    from distributed import LocalCluster
+
+    rows = [{"on": f"{jobs} here"} | _simulated_fit(1000, jobs=jobs) for jobs in (1, 2)]
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as two:
+        return [*rows, {"on": "2 workers"} | _simulated_fit(1000, scheduler=two.scheduler_address)]
 
 
 def large() -> list[Row]:

@@ -35,8 +35,8 @@ def repeats() -> list[Row]:
 
 
 def eight_parameters() -> list[Row]:
-    """VPP on the 48 controls under two seeds."""
-    return [_repeated("vpp", 2)]
+    """VPP on the 48 controls under ten seeds."""
+    return [_repeated("vpp", 10)]
 
 
 def two_modes() -> list[Row]:

@@ -5,8 +5,9 @@ run, to do nearly all of its work. It is small enough for its arrays to stay in 
 """
 
 import math
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -51,11 +52,14 @@ class Pending[T]:
     jobs: Sequence[Any]
 
     def results(self, report: Report = silent, stage: str = "") -> list[T]:
-        found = []
-        for done, job in enumerate(self.jobs, 1):
-            found += job.result()
+        # This thread works too. Starting from the far end keeps it out of the other threads' way.
+        for done, job in enumerate(reversed(self.jobs), 1):
+            if isinstance(job, _LocalJob):
+                job.run_if_free()
+            else:
+                job.result()
             report(stage, done / len(self.jobs))
-        return found
+        return [item for job in self.jobs for item in job.result()]
 
 
 class Batches:
@@ -97,21 +101,22 @@ def _for_each[T](work: Callable[..., T], *arguments: Sequence[Any]) -> list[T]:
     return list(map(work, *arguments))
 
 
-def _after(job: Callable[..., Any], *arguments: Any) -> Any:
-    # Jobs start in order, so the ones waited for are running or done.
-    return job(*(x.result() if isinstance(x, Future | _Later) else x for x in arguments))
+class _LocalJob:
+    """Run once, by whichever thread comes to it first. Its arguments may be other jobs, as on Dask."""
 
-
-class _Later:
-    """A job that runs in this thread when its result is first asked for."""
-
-    def __init__(self, *job: Any) -> None:
-        self._job, self._result = job, None
+    def __init__(self, *call: Any) -> None:
+        self._call, self._lock, self._result = call, threading.Lock(), None
 
     def result(self) -> Any:
-        if self._job:
-            self._result, self._job = _after(*self._job), ()
+        with self._lock:
+            if self._call:
+                work, *arguments = (x.result() if isinstance(x, _LocalJob) else x for x in self._call)
+                self._result, self._call = work(*arguments), ()
         return self._result
+
+    def run_if_free(self) -> None:
+        if not self._lock.locked():
+            self.result()
 
 
 type Batching = Callable[[LatentLikelihood, Population], Batches]
@@ -122,7 +127,7 @@ def batching(workers: Workers) -> Iterator[Batching]:
     """Worker processes would take longer to start than most fits take, so local cores run threads."""
     with ExitStack() as stack:
         stack.enter_context(single_threaded())
-        submit: Callable[..., Any] = _Later
+        submit: Callable[..., Any] = _LocalJob
         if workers.scheduler is not None:
             client = workers.client(stack)
 
@@ -130,10 +135,12 @@ def batching(workers: Workers) -> Iterator[Batching]:
                 return client.submit(partial(guarded, job), *arguments, pure=False)
 
         elif workers.cores > 1:
-            threads = ThreadPoolExecutor(workers.cores)
+            threads = ThreadPoolExecutor(workers.cores - 1)
             stack.callback(threads.shutdown, cancel_futures=True)
 
             def submit(job: Callable[..., Any], *arguments: Any) -> Any:
-                return threads.submit(_after, job, *arguments)
+                local = _LocalJob(job, *arguments)
+                threads.submit(local.run_if_free)
+                return local
 
         yield partial(Batches, submit=submit, cores=workers.cores)

@@ -68,9 +68,9 @@ def test_where_single_precision_overflows_the_exact_likelihood_is_used(igt):
 @pytest.mark.parametrize("close_enough", [0, adaptation.CLOSE_ENOUGH], ids=["kept", "given up"])
 def test_a_wrong_rough_likelihood_leaves_the_posterior_right(igt, exact, monkeypatch, close_enough):
     honest = LatentLikelihood.loglik
-    # Untested, this would move mu by about 20 of its Monte Carlo errors.
+    # Untested, this would move mu by over 10 of its Monte Carlo errors.
     monkeypatch.setattr(
-        LatentLikelihood, "loglik", lambda own, eta, rough=False: honest(own, eta) + 0.3 * rough * eta[0]
+        LatentLikelihood, "loglik", lambda own, eta, rough=False: honest(own, eta) + rough * eta[0]
     )
     monkeypatch.setattr(adaptation, "CLOSE_ENOUGH", close_enough)
     found = bdl.fit(igt, quadrature.one_parameter_model(), seed=1, jobs=1, draws=1000).population.iloc[0]
