@@ -44,6 +44,9 @@ class MarginalSampler:
         self.tuning.learn_population_proposal(self.chains, early.merged()[0], 1)
         self.tuning.trajectory = SHORT
         self._retune(self._run(tune, "tuning", SLOW))
+        if self.tuning.sweeps == SWEEPS:
+            # Particle Gibbs seldom moved, so those draws were mostly repeats, and taught little.
+            self._retune(self._run(tune, "tuning", SLOW))
         return self._run(draws, "sampling")
 
     def extend(self, draws: Draws, diagnosis: Diagnosis) -> Draws:
