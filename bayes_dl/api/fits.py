@@ -288,7 +288,7 @@ def fit(
         draws: Draws per chain. Left out, a hierarchical fit extends itself until it converges.
         tune: Warm-up iterations per chain.
         jobs: Cores to use. By default, all.
-        scheduler: A Dask address or client to run independent jobs on.
+        scheduler: A Dask address or client, whose workers share the participants.
         progress: Show a progress bar.
     """
     definition, workers = get_model(model)._definition, Workers(jobs, scheduler)
