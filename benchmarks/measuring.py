@@ -16,12 +16,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import bayes_dl as bdl
 from benchmarks.printing import cell
 
 MODEL = "PU-DEL-TIC"
 CONTROLS = "ahn2014/IGTdata_healthy_control.txt"
+GROUPS = {"control": "healthy_control", "heroin": "heroin", "amphetamine": "amphetamine"}
 QUIET: dict[str, Any] = {"seed": 1, "jobs": 1, "progress": False}
 SEEDS = (1, 2, 3, 4, 5)
 FIRST_RELEASE = "e57bf0c"
@@ -36,6 +38,12 @@ def data_path(name: str) -> Path:
 
 def real(name: str) -> Any:
     return bdl.read(data_path(name))
+
+
+def three_groups() -> Any:
+    """All 129 people of Ahn et al. (2014), with their `group`."""
+    frames = [real(f"ahn2014/IGTdata_{name}.txt").to_frame().assign(group=g) for g, name in GROUPS.items()]
+    return bdl.read(pd.concat(frames))
 
 
 def cpu() -> float:

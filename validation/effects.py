@@ -8,9 +8,8 @@ import bayes_dl as bdl
 from bayes_dl.evaluation.estimates.effects import effects_table
 from bayes_dl.inference.fitting import checked_problem, solve
 from bayes_dl.inference.workers import Workers
-from benchmarks.measuring import CONTROLS, Row, real
+from benchmarks.measuring import CONTROLS, Row, real, three_groups
 
-GROUPS = {"control": "healthy_control", "heroin": "heroin", "amphetamine": "amphetamine"}
 # On the latent scale. The first two are effects on `lambda`; the others are of A across two visits.
 PLANTED = {"group[b - a]": 0.5, "score": -0.3, "task[igt:2 - igt:1]": 0.4, "correlation[igt:1, igt:2]": 0.6}
 
@@ -78,8 +77,7 @@ def planted() -> list[Row]:
 
 def clinical() -> list[Row]:
     """Loss aversion of heroin users minus controls in Ahn et al. (2014), with `~ group` throughout."""
-    frames = [real(f"ahn2014/IGTdata_{name}.txt").to_frame().assign(group=g) for g, name in GROUPS.items()]
-    fits = bdl.fit_models(bdl.read(pd.concat(frames)), ["pvl_delta", "pvl_decay"], formula="~ group", seed=1)
+    fits = bdl.fit_models(three_groups(), ["pvl_delta", "pvl_decay"], formula="~ group", seed=1)
     return [
         {
             "model": model,

@@ -13,8 +13,7 @@ from bayes_dl.evaluation.playing import simulated_trials
 from bayes_dl.evaluation.recovery_tables import calibration
 from bayes_dl.inference.fitting import checked_problem, solve
 from bayes_dl.inference.workers import Workers
-from benchmarks.measuring import Row, cpu, real
-from validation.effects import GROUPS
+from benchmarks.measuring import Row, cpu, real, three_groups
 
 QUIET: dict[str, Any] = {"seed": 1, "jobs": 1, "progress": False}
 # Free parameters of `wsls`, visits, and the options of the fit.
@@ -99,9 +98,8 @@ def _timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[A
 
 def real_populations() -> list[Row]:
     """PU-DRI-TIC alone, correlated, and mixed with EU-DEL-TDC and guessing, on the IGT."""
-    frames = [real(f"ahn2014/IGTdata_{name}.txt").to_frame().assign(group=g) for g, name in GROUPS.items()]
     studies = {
-        "ahn2014": bdl.read(pd.concat(frames)),
+        "ahn2014": three_groups(),
         "igt_sgt": real("igt_sgt/igt_sgt.csv").select(task="igt"),
     }
     rows: list[Row] = []

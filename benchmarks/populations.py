@@ -1,0 +1,73 @@
+"""What a richer population costs, over the plain fits that it is made of."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import bayes_dl as bdl
+from bayes_dl.engine.latent import natural
+from benchmarks.measuring import QUIET, Row, over_seeds, three_groups, timed
+from benchmarks.scaling import POPULATION
+
+MODEL, SEEDS = "PU-DRI-TIC", (1, 2, 3)
+RETEST_CORRELATION = 0.6
+
+
+def simulated_visits(visits: int, people: int = 40) -> Any:
+    """Two groups, with 100 IGT trials a visit."""
+    rng, parameters = np.random.default_rng(0), bdl.get_model(MODEL)._definition.parameters
+    mu, sigma = np.transpose([POPULATION[name] for name in parameters])
+    trait, frames = rng.standard_normal((people, len(mu))), []
+    for visit in range(1, visits + 1):
+        z = RETEST_CORRELATION**0.5 * trait + (1 - RETEST_CORRELATION) ** 0.5 * rng.standard_normal(
+            trait.shape
+        )
+        truth = pd.DataFrame(
+            natural(list(parameters.values()), (mu + sigma * z).T).T, columns=list(parameters)
+        )
+        frame = bdl.simulate(
+            MODEL, bdl.get_task("igt", n_trials=100), parameters=truth, seed=visit
+        ).to_frame()
+        group = pd.factorize(frame["participant"])[0] % 2
+        frames.append(
+            frame.filter(regex="^(?!true_)").assign(session=visit, group=np.array(["a", "b"])[group])
+        )
+    return bdl.read(pd.concat(frames), scale=1)
+
+
+def _cost(rich: Callable[..., Any], plain: Sequence[Callable[..., Any]], seed: int) -> Row:
+    options = QUIET | {"seed": seed}
+    (found, seconds), parts = (
+        timed(partial(rich, **options)),
+        [timed(partial(f, **options))[1] for f in plain],
+    )
+    converged = not any("Not converged" in warning for warning in found.warnings)
+    return {"CPU s": seconds, "over plain fits": seconds / sum(parts), "converged": float(converged)}
+
+
+def cost() -> list[Row]:
+    """Three seeds each. Ahn et al. (2014) has 129 people, and the visits are those of 40 simulated ones."""
+    clinical = three_groups()
+    fit = partial(bdl.fit, clinical, MODEL)
+    cases: dict[str, tuple[Callable[..., Any], list[Callable[..., Any]]]] = {
+        "correlated": (partial(fit, population="correlated"), [fit]),
+        "spread": (partial(fit, spread="~ group"), [fit]),
+        "mixture": (
+            partial(bdl.fit_mixture, clinical, ["ev", MODEL, "guess"]),
+            [fit, partial(bdl.fit, clinical, "ev")],
+        ),
+    }
+    for visits in (2, 3, 4):
+        trials = simulated_visits(visits)
+        cases[f"{visits} visits"] = (
+            partial(bdl.fit, trials, MODEL, formula="~ group * session"),
+            [partial(bdl.fit, trials.select(task=task), MODEL, formula="~ group") for task in trials.tasks],
+        )
+    fit(**QUIET)  # imports and compiles
+    return [
+        {"population": name} | over_seeds([_cost(*case, seed) for seed in SEEDS])
+        for name, case in cases.items()
+    ]
