@@ -13,28 +13,22 @@ from benchmarks.measuring import QUIET, Row, over_seeds, three_groups, timed
 from benchmarks.scaling import POPULATION
 
 MODEL, SEEDS = "PU-DRI-TIC", (1, 2, 3)
-RETEST_CORRELATION = 0.6
+RETEST = 0.6  # each parameter's correlation between visits
 
 
 def simulated_visits(visits: int, people: int = 40) -> Any:
     """Two groups, with 100 IGT trials a visit."""
     rng, parameters = np.random.default_rng(0), bdl.get_model(MODEL)._definition.parameters
     mu, sigma = np.transpose([POPULATION[name] for name in parameters])
-    trait, frames = rng.standard_normal((people, len(mu))), []
+    task, frames = bdl.get_task("igt", n_trials=100), []
+    trait = rng.standard_normal((people, len(mu)))
     for visit in range(1, visits + 1):
-        z = RETEST_CORRELATION**0.5 * trait + (1 - RETEST_CORRELATION) ** 0.5 * rng.standard_normal(
-            trait.shape
-        )
-        truth = pd.DataFrame(
-            natural(list(parameters.values()), (mu + sigma * z).T).T, columns=list(parameters)
-        )
-        frame = bdl.simulate(
-            MODEL, bdl.get_task("igt", n_trials=100), parameters=truth, seed=visit
-        ).to_frame()
-        group = pd.factorize(frame["participant"])[0] % 2
-        frames.append(
-            frame.filter(regex="^(?!true_)").assign(session=visit, group=np.array(["a", "b"])[group])
-        )
+        z = RETEST**0.5 * trait + (1 - RETEST) ** 0.5 * rng.standard_normal(trait.shape)
+        theta = natural(list(parameters.values()), (mu + sigma * z).T)
+        truth = pd.DataFrame(theta.T, columns=list(parameters))
+        frame = bdl.simulate(MODEL, task, parameters=truth, seed=visit).to_frame().filter(regex="^(?!true_)")
+        group = np.where(pd.factorize(frame["participant"])[0] % 2, "b", "a")
+        frames.append(frame.assign(session=visit, group=group))
     return bdl.read(pd.concat(frames), scale=1)
 
 
