@@ -207,7 +207,12 @@ def _budget(found: Evidence, people: int) -> tuple[int, int] | None:
     points = min(
         POINTS * max(found.inner_variance / (0.6 * TARGET_ERROR**2), 16 * found.uncovered, 1), MOST_POINTS
     )
-    wanted = found.phi.shape[1] * found.outer_variance / (0.3 * TARGET_ERROR**2)
+    # The candidates may have what those points leave of the target.
+    left = max(0.9 * TARGET_ERROR**2 - found.inner_variance * POINTS / points, 0.3 * TARGET_ERROR**2)
+    wanted = found.phi.shape[1] * found.outer_variance / left
+    if found.uncovered > COVERED:
+        # The pools' noise has inflated the spread between candidates, and more points will mend that.
+        wanted = min(wanted, 2 * CANDIDATES)
     candidates = max(CANDIDATES, min(wanted, MOST_CANDIDATES, MOST_CELLS / (people * points)))
     budget = int(max(POINTS, min(points, MOST_CELLS / (people * candidates)))), int(candidates)
     return None if budget == (POINTS, CANDIDATES) else budget
