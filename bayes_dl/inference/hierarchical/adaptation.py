@@ -23,6 +23,8 @@ SMALLEST_COUNTED_STEP = 0.17
 # Particles per participant and chain. With fewer candidates for phi accepted than USEFUL_ACCEPTANCE, particle
 # Gibbs only redraws the participants, from FEW_PARTICLES.
 PARTICLES, FEW_PARTICLES, USEFUL_ACCEPTANCE = 384, 48, 0.08
+# With fewer than this, no better proposal for phi will make it useful.
+HOPELESS_ACCEPTANCE = 0.01
 # Sweeps between two particle Gibbs moves. With GOOD_ACCEPTANCE, that move does nearly all the work.
 SWEEPS, FEW_SWEEPS, GOOD_ACCEPTANCE = 4, 1, 0.3
 # Where the exact likelihood accepts fewer of the draws than this, single precision is given up.
@@ -47,6 +49,7 @@ class Tuning:
         self.rough = True
         self.proposals: Pending[Mixture] | None = None
         self.population_proposal: Mixture | None = None
+        self.acceptance = 0.0  # of its candidates, when last judged
 
     @property
     def leapfrog_steps(self) -> int:
@@ -85,12 +88,19 @@ class Tuning:
         wider = fitted.widened(1 + len(phi) ** -0.5)
         self.population_proposal = Mixture.blend((0.73, fitted), (0.15, wider), (0.12, tails))
 
-    def judge_particle_gibbs(self, chains: Chains, moves: Sequence[Experience]) -> None:
+    def start_particle_gibbs(self, chains: Chains, draws: Draws) -> None:
+        self.learn_population_proposal(chains, draws.merged()[0], 1)
+        self.particles, self.sweeps, self.trajectory = PARTICLES, FEW_SWEEPS, SHORT
+
+    def judge_particle_gibbs(
+        self, chains: Chains, moves: Sequence[Experience], needed: float = USEFUL_ACCEPTANCE
+    ) -> None:
         """It cannot move a sigma near zero, or very many parameters. Longer trajectories then take over."""
         acceptances, exact, visited = zip(*moves, strict=True)
         self.rough = self.rough and bool(np.mean(exact) >= CLOSE_ENOUGH)
-        self.sweeps = FEW_SWEEPS if np.mean(acceptances) >= GOOD_ACCEPTANCE else SWEEPS
-        if np.mean(acceptances) < USEFUL_ACCEPTANCE:
+        self.acceptance = float(np.mean(acceptances))
+        self.sweeps = FEW_SWEEPS if self.acceptance >= GOOD_ACCEPTANCE else SWEEPS
+        if self.acceptance < needed:
             self.population_proposal, self.particles = None, FEW_PARTICLES
             self.trajectory = max(self.trajectory, LONG)
         else:

@@ -8,7 +8,7 @@ import numpy as np
 from bayes_dl.arrays import Array
 from bayes_dl.inference.diagnosis import POPULATION_ESS, Diagnosis
 from bayes_dl.inference.draws import CHAINS, Draws, SamplingTask
-from bayes_dl.inference.hierarchical.adaptation import SHORT, SWEEPS, Tuning
+from bayes_dl.inference.hierarchical.adaptation import HOPELESS_ACCEPTANCE, SWEEPS, USEFUL_ACCEPTANCE, Tuning
 from bayes_dl.inference.hierarchical.chains import start
 from bayes_dl.inference.hierarchical.moves.centred_gibbs import draw_coefficients, walk_scales
 from bayes_dl.inference.hierarchical.moves.crank_nicolson import crank_nicolson
@@ -41,12 +41,14 @@ class MarginalSampler:
             self.tuning.learn_geometry(self.chains, early)
             self.task.report("warming up", share / 2)
         self.tuning.learn_proposals(self.chains, self.task.batches, early)
-        self.tuning.learn_population_proposal(self.chains, early.merged()[0], 1)
-        self.tuning.trajectory = SHORT
+        self.tuning.start_particle_gibbs(self.chains, early)
         self._retune(self._run(tune, "tuning", SLOW))
         if self.tuning.sweeps == SWEEPS:
             # Particle Gibbs seldom moved, so those draws were mostly repeats, and taught little.
-            self._retune(self._run(tune, "tuning", SLOW))
+            narrowly_lost = HOPELESS_ACCEPTANCE < self.tuning.acceptance < USEFUL_ACCEPTANCE
+            self._retune(better := self._run(tune, "tuning", SLOW))
+            if narrowly_lost:
+                self._try_particle_gibbs_again(better, tune)
         return self._run(draws, "sampling")
 
     def extend(self, draws: Draws, diagnosis: Diagnosis) -> Draws:
@@ -117,6 +119,13 @@ class MarginalSampler:
         self.experience = []
         for _ in range(RETUNING_SWEEPS):
             self.sweep(SLOW)
+
+    def _try_particle_gibbs_again(self, draws: Draws, size: int) -> None:
+        """Its first proposal came from the warm-up. One from better draws can do ten times as well."""
+        self.tuning.start_particle_gibbs(self.chains, draws)
+        self._run(size, "tuning", SLOW)
+        self.tuning.judge_particle_gibbs(self.chains, self.experience, needed=2 * USEFUL_ACCEPTANCE)
+        self.experience = []
 
 
 def _stacked(draws: list[tuple[Array, Array]]) -> Draws:

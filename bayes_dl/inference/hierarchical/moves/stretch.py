@@ -19,7 +19,9 @@ def stretch(chains: Chains, posterior_sds: Array) -> None:
     rows = np.arange(population.dim).reshape(population.copies, -1)[rng.integers(population.copies)]
     entries = population.entries_of["sigma"].start + rows
     shape, log_prior = (len(entries), chains.phi.shape[1]), population.log_prior(chains.phi)
-    steps = posterior_sds[rows, None] * np.exp(rng.uniform(*LOG_MULTIPLES, shape)) * rng.standard_normal(shape)
+    steps = (
+        posterior_sds[rows, None] * np.exp(rng.uniform(*LOG_MULTIPLES, shape)) * rng.standard_normal(shape)
+    )
     for entry, step in zip(entries, steps, strict=True):
         phi = chains.phi.copy()
         phi[entry] = np.log(np.abs(np.exp(phi[entry]) + step))
