@@ -86,14 +86,17 @@ class Candidates(NamedTuple):
 
 
 class Integrator:
-    """From posterior draws in random order. In a mixture, `membership` is (draw, participant)."""
+    """From the merged posterior draws in a random `order`. In a mixture, `membership` is (draw, person)."""
 
-    def __init__(self, task: SamplingTask, phi: Array, eta: Array, membership: Array | None = None) -> None:
-        self.task, batches = task, task.batches
-        self.probes = PopulationDensities(task.population, phi[:, :PROBES])
-        counted = np.ones(eta.shape[1:]) if membership is None else membership
-        self.membership = batches.split(counted[:PROBES].copy())
-        learn = partial(fit_proposal, phi=phi, components=COMPONENTS, search=False)
+    def __init__(
+        self, task: SamplingTask, draws: Draws, order: Array, membership: Array | None = None
+    ) -> None:
+        self.task, batches, (phi, eta) = task, task.batches, draws.merged()
+        self.phi, probed = phi[:, order], order[:PROBES]
+        self.probes = PopulationDensities(task.population, phi[:, probed])
+        counted = np.ones((len(probed), task.population.size)) if membership is None else membership[probed]
+        self.membership = batches.split(counted)
+        learn = partial(_proposal, phi=self.phi, order=order)
         self.proposals = batches.start(learn, batches.each, batches.split(eta), batches.seeds(task.rng))
 
     def candidates(self, proposal: Mixture, points: int, size: int) -> Candidates:
@@ -108,6 +111,11 @@ class Integrator:
         )
         log_ratio = prior_over_proposal(population, proposal, phi)
         return Candidates(phi, marginals, log_ratio, float(variances.sum()), noise.sum(axis=0))
+
+
+def _proposal(batch: Batch, eta: Array, seed: Seed, phi: Array, order: Array) -> Mixture:
+    """Each batch shuffles its own draws, since a copy of everyone's can take gigabytes."""
+    return fit_proposal(batch, eta[:, order], seed, phi=phi, components=COMPONENTS, search=False)
 
 
 def _integrated(
@@ -141,8 +149,8 @@ def proposal_for(draws: Array, rng: np.random.Generator) -> Mixture:
 
 def hierarchical_evidence(task: SamplingTask, draws: Draws) -> Evidence:
     rng, people = task.rng, task.population.size
-    phi, eta = draws.some(4000, rng)
-    integrator, proposal = Integrator(task, phi, eta), proposal_for(phi, rng)
+    integrator = Integrator(task, draws, rng.permutation(draws.phi[0].size)[:4000])
+    proposal = proposal_for(integrator.phi, rng)
 
     def estimate(proposal: Mixture, points: int, size: int) -> Evidence:
         sampled, marginals, log_ratio, variance, noise = integrator.candidates(proposal, points, size)
@@ -166,7 +174,7 @@ def hierarchical_evidence(task: SamplingTask, draws: Draws) -> Evidence:
         )
 
     found = estimate(proposal, POINTS, CANDIDATES)
-    if len(phi) > MANY_ENTRIES and found.pareto_k > 1 and found.uncovered > COVERED:
+    if len(draws.phi) > MANY_ENTRIES and found.pareto_k > 1 and found.uncovered > COVERED:
         # It will be withheld, and in so many dimensions no affordable number of candidates mends that.
         return found
     budget = _budget(found, people)

@@ -19,6 +19,7 @@ from bayes_dl.inference.diagnosis import (
     divergences,
     is_slow,
 )
+from bayes_dl.inference.evidence import hierarchical_evidence
 from bayes_dl.inference.exchange.checks import checked_posterior, own_variables
 from bayes_dl.inference.exchange.graph import origin_of
 from bayes_dl.inference.fitting import completed
@@ -80,7 +81,7 @@ def _hierarchical(
     if problem.settings.also_observed:
         return record
     with sampling_task(problem, workers, report) as task:
-        return with_bayes_factors(with_evidence(record, task, draws), task, draws)
+        return with_bayes_factors(with_evidence(record, hierarchical_evidence(task, draws)), task, draws)
 
 
 def _individual(

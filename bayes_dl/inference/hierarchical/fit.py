@@ -12,7 +12,7 @@ from bayes_dl.engine.latent import LatentLikelihood, natural
 from bayes_dl.inference.batches import batching
 from bayes_dl.inference.diagnosis import DIVERGENT_SHARE, Diagnosis, diagnose, explain, is_slow
 from bayes_dl.inference.draws import EXTENSIONS, Draws, SamplingTask
-from bayes_dl.inference.evidence import hierarchical_evidence
+from bayes_dl.inference.evidence import Evidence, hierarchical_evidence
 from bayes_dl.inference.hierarchical.marginal import MarginalSampler
 from bayes_dl.inference.hierarchical.savage_dickey import log_densities_at_zero
 from bayes_dl.inference.progress import Report
@@ -50,9 +50,10 @@ def sampling_task(problem: Problem, workers: Workers, report: Report) -> Iterato
 def fit_hierarchical(problem: Problem, task: SamplingTask, evidence: bool) -> FitRecord:
     with closing(_sampler(problem.settings, task)) as sampler:
         draws, diagnosis, extensions = _converge(sampler, problem.settings)
+    # The evidence comes first: its working memory is then free before the record doubles the draws.
+    found = hierarchical_evidence(task, draws) if evidence else None
     record = record_of(problem, draws, diagnosis, extensions)
-    record = with_evidence(record, task, draws) if evidence else record
-    return with_bayes_factors(record, task, draws)
+    return with_bayes_factors(with_evidence(record, found) if found else record, task, draws)
 
 
 def _sampler(settings: Settings, task: SamplingTask) -> Sampler:
@@ -97,8 +98,7 @@ def record_of(problem: Problem, draws: Draws, diagnosis: Diagnosis, extensions: 
     return FitRecord(problem, theta, people, draws.phi, totals, extras, warnings)
 
 
-def with_evidence(record: FitRecord, task: SamplingTask, draws: Draws) -> FitRecord:
-    found = hierarchical_evidence(task, draws)
+def with_evidence(record: FitRecord, found: Evidence) -> FitRecord:
     people = record.people.assign(
         elpd_new_participant=found.elpd, new_participant_pareto_k=found.elpd_pareto_k
     )

@@ -44,9 +44,8 @@ def mixture_evidence(
     order = rng.permutation(draws.shares[0].size)
     populations = []
     for task, own, membership in zip(tasks, draws.components, draws.membership, strict=False):
-        phi, eta = (values[:, order] for values in own.merged())
-        integrator = Integrator(task, phi, eta, membership.reshape(len(order), -1)[order])
-        populations.append((integrator, population_proposal(task, phi)))
+        integrator = Integrator(task, own, order, membership.reshape(len(order), -1))
+        populations.append((integrator, population_proposal(task, integrator.phi)))
 
     def estimate(points: int, size: int) -> tuple[MixtureEvidence, float]:
         parts = [integrator.candidates(proposal, points, size) for integrator, proposal in populations]
