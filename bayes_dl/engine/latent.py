@@ -16,9 +16,9 @@ from bayes_dl.engine.priors import IndependentPriors
 from bayes_dl.modelling.parameter import Parameter, inverse_link, prior_of
 
 
-def natural(parameters: Sequence[Parameter], eta: Array) -> Array:
+def natural(parameters: Sequence[Parameter], eta: Array, overwrite: bool = False) -> Array:
     """Apply the links along the first axis, which holds the parameters once or once per task."""
-    theta = np.empty(eta.shape)
+    theta = eta if overwrite else np.empty(eta.shape)
     for j, parameter in enumerate(parameters):
         rows = slice(j, None, len(parameters))
         theta[rows] = parameter.natural(eta[rows], special.ndtr, special.expit)

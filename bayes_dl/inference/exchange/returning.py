@@ -23,7 +23,7 @@ from bayes_dl.inference.evidence import hierarchical_evidence
 from bayes_dl.inference.exchange.checks import checked_posterior, own_variables
 from bayes_dl.inference.exchange.graph import origin_of
 from bayes_dl.inference.fitting import completed
-from bayes_dl.inference.hierarchical.fit import record_of, sampling_task, with_bayes_factors, with_evidence
+from bayes_dl.inference.hierarchical.fit import densities_at_zero, record_of, sampling_task, with_evidence
 from bayes_dl.inference.progress import Report
 from bayes_dl.inference.record import BY_HAND, FitRecord, Problem
 from bayes_dl.inference.tree import DRAW, population_draws, rows_by_person, sampler_statistics, unlabelled
@@ -81,7 +81,7 @@ def _hierarchical(
     if problem.settings.also_observed:
         return record
     with sampling_task(problem, workers, report) as task:
-        return with_bayes_factors(with_evidence(record, hierarchical_evidence(task, draws)), task, draws)
+        return with_evidence(record, hierarchical_evidence(task, draws), densities_at_zero(task, draws))
 
 
 def _individual(

@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
+from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import LatentLikelihood, natural
 from bayes_dl.inference.batches import batching
 from bayes_dl.inference.diagnosis import DIVERGENT_SHARE, Diagnosis, diagnose, explain, is_slow
@@ -50,10 +51,11 @@ def sampling_task(problem: Problem, workers: Workers, report: Report) -> Iterato
 def fit_hierarchical(problem: Problem, task: SamplingTask, evidence: bool) -> FitRecord:
     with closing(_sampler(problem.settings, task)) as sampler:
         draws, diagnosis, extensions = _converge(sampler, problem.settings)
-    # The evidence comes first: its working memory is then free before the record doubles the draws.
     found = hierarchical_evidence(task, draws) if evidence else None
-    record = record_of(problem, draws, diagnosis, extensions)
-    return with_bayes_factors(with_evidence(record, found) if found else record, task, draws)
+    densities = densities_at_zero(task, draws)
+    # Nothing needs eta after this, and a second array of its size can take gigabytes.
+    record = record_of(problem, draws, diagnosis, extensions, overwrite=True)
+    return with_evidence(record, found, densities)
 
 
 def _sampler(settings: Settings, task: SamplingTask) -> Sampler:
@@ -79,7 +81,9 @@ def _converge(sampler: Sampler, settings: Settings) -> tuple[Draws, Diagnosis, i
     return draws, diagnosis, extensions
 
 
-def record_of(problem: Problem, draws: Draws, diagnosis: Diagnosis, extensions: int = 0) -> FitRecord:
+def record_of(
+    problem: Problem, draws: Draws, diagnosis: Diagnosis, extensions: int = 0, overwrite: bool = False
+) -> FitRecord:
     """The draws of any sampler as a fit, with a warning if they have not converged."""
     participants, slow = problem.trials.participants, is_slow(diagnosis.person_rhat, diagnosis.person_ess)
     people = pd.DataFrame(
@@ -92,13 +96,19 @@ def record_of(problem: Problem, draws: Draws, diagnosis: Diagnosis, extensions: 
     )
     totals = {"extensions": float(extensions), "converged": float(diagnosis.converged)}
     warnings = () if diagnosis.converged else (explain(diagnosis, draws, problem),)
-    theta, extras = natural(problem.likelihood.parameters, draws.eta), dict(draws.statistics)
-    if (lost := rounded_off(problem, theta)).any():
+    parameters, extras = problem.likelihood.parameters, dict(draws.statistics)
+    extremes = np.stack([draws.eta.min(axis=2), draws.eta.max(axis=2)], axis=2)
+    if (lost := rounded_off(problem, natural(parameters, extremes))).any():
         extras["rounded_off_eta"] = np.moveaxis(draws.eta, -1, 1)[lost]
+    theta = natural(parameters, draws.eta, overwrite)
     return FitRecord(problem, theta, people, draws.phi, totals, extras, warnings)
 
 
-def with_evidence(record: FitRecord, found: Evidence) -> FitRecord:
+def with_evidence(record: FitRecord, found: Evidence | None, densities: dict[str, Array]) -> FitRecord:
+    """For the whole model, and for each effect."""
+    record = replace(record, extras={**record.extras, **densities})
+    if found is None:
+        return record
     people = record.people.assign(
         elpd_new_participant=found.elpd, new_participant_pareto_k=found.elpd_pareto_k
     )
@@ -112,8 +122,8 @@ def with_evidence(record: FitRecord, found: Evidence) -> FitRecord:
     return replace(record, people=people, totals={**record.totals, **totals})
 
 
-def with_bayes_factors(record: FitRecord, task: SamplingTask, draws: Draws) -> FitRecord:
+def densities_at_zero(task: SamplingTask, draws: Draws) -> dict[str, Array]:
+    """What a record keeps for its effects' Bayes factors."""
     if not task.population.effects:
-        return record
-    densities = log_densities_at_zero(task.population, draws, task.rng)
-    return replace(record, extras={**record.extras, "effect_log_density_at_zero": densities})
+        return {}
+    return {"effect_log_density_at_zero": log_densities_at_zero(task.population, draws, task.rng)}
