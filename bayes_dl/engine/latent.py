@@ -61,6 +61,10 @@ class LatentLikelihood:
     def _links(self) -> Links:
         return Links(self.parameters)
 
+    @cached_property
+    def _links_with_slopes(self) -> Links:
+        return Links(self.parameters, slopes=True)
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Machine code cannot travel, so another process compiles its own."""
         return LatentLikelihood, (self.definition, self.tasks, self.engine)
@@ -85,13 +89,12 @@ class LatentLikelihood:
 
     def gradient(self, eta: Array, rough: bool = False) -> tuple[Array, Array]:
         """The links are differenced, not differentiated: this gradient only steers proposals."""
-        step, both = 1e-6, np.empty((len(eta), 2, *eta.shape[1:]))
-        both[:, 0], both[:, 1] = eta, eta + step
-        theta, ahead = self._links(both).swapaxes(0, 1)
+        theta, by_link = self._links_with_slopes(eta)
         total, slopes = np.zeros(eta.shape[1:]), np.zeros(eta.shape)
         for task, scorer in enumerate(self._scorers):
-            value, slope = scorer.gradient(theta[self._rows(task, eta)], rough)
+            rows = self._rows(task, eta)
+            value, slope = scorer.gradient(theta[rows], rough)
             total += value
-            slopes[self._rows(task, eta)] += slope
+            slopes[rows] += slope
         slopes[~np.isfinite(slopes)] = 0
-        return total, slopes * (ahead - theta) / step
+        return total, slopes * by_link

@@ -4,7 +4,7 @@
 
 eta_i holds person i's latent values, a row for each parameter and task. b is mu and then the effects, and
 L L' is the rows' correlation matrix. `blocks` lists the unknowns with their priors, and `eta_given` is the
-equation. The graph, the sampler's vector, the labels and the ArviZ tree all follow from those two.
+equation. The graph, the sampler's vector and gradient, the labels and the ArviZ tree follow from those two.
 
 Samplers see the unknowns as one vector `phi`: b, ln sigma, atanh of each partial correlation, then g. `phi`
 is (entry, draw), and `eta` and `z` are (latent, draw, participant).
@@ -12,7 +12,7 @@ is (entry, draw), and `eta` and `z` are (latent, draw, participant).
 
 import copy
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -80,8 +80,7 @@ class Population:
         self._partials = "correlation" if plain else "partial_correlation"
         firsts, shape = [a for a, _ in self.pairs], LKJ_OF_ALL if correlated else LKJ_OF_TASKS
 
-        self._identity = np.eye(self.dim)
-        self._half_of_earlier = np.triu(np.full((self.dim, self.dim), 0.5), 1)
+        self._identity, self._one_later = np.eye(self.dim), np.eye(self.dim, k=1)
         self._places = np.array(
             [np.outer(self._identity[b], self._identity[a]).ravel() for a, b in self.pairs]
         )
@@ -113,7 +112,7 @@ class Population:
         self.prior = IndependentPriors([prior for block in self.blocks for prior in block.priors])
         self.coefficient_prior = IndependentPriors(self.prior.priors[self.coefficients])
 
-    # The equation. `values` has each block as (entry, draw), and `xp` is NumPy or `pytensor.tensor`.
+    # The equation. `values` has each block as (entry, draw), and `xp` is NumPy or has its functions.
 
     def eta_given(self, values: Mapping[str, Any], z: Any, xp: Any = np, people: Any = slice(None)) -> Any:
         if self.pairs:
@@ -140,13 +139,10 @@ class Population:
 
     def _root(self, values: Mapping[str, Any], xp: Any = np) -> Any:
         """L (draw, latent, latent), from partial correlations (Lewandowski, Kurowicka & Joe 2009)."""
-        partial, remaining = self._partial(values, xp)
-        return (partial + self._identity) * remaining
-
-    def _partial(self, values: Mapping[str, Any], xp: Any) -> tuple[Any, Any]:
-        """The partial correlations in L's places, and the length that a row of L has left before each."""
         partial = (values[self._partials].T @ self._places).reshape((-1, self.dim, self.dim))
-        return partial, xp.exp(xp.log1p(-partial * partial) @ self._half_of_earlier)
+        # Each entry takes its share of the length that the earlier ones in its row have left.
+        remaining = xp.cumprod(xp.sqrt(1 - (partial * partial) @ self._one_later), axis=2)
+        return (partial + self._identity) * remaining
 
     # The same for phi.
 
@@ -195,37 +191,19 @@ class Population:
         """(draw, latent, latent)."""
         return np.linalg.inv(self._root(values)) if self.pairs else self._identity[None]
 
-    def pullback(self, values: Mapping[str, Array], z: Array, by_eta: Array) -> tuple[Array, Array]:
-        """The chain rule through `eta_given`: from a gradient by eta to those by phi and by z."""
-        by_z = by_eta * self._sd(values, slice(None))
-        by_coefficients = (by_eta @ self.patterns.transpose(0, 2, 1)).sum(axis=0).T
-        by_spread = []
-        if self.sigma_effects:
-            by_log_sd = by_z * (_by_draw(self._root(values), z) if self.pairs else z)
-            patterns = self._sigma_patterns[:, len(self.names) :]
-            by_spread.append((by_log_sd @ patterns.transpose(0, 2, 1)).sum(axis=0).T)
-        if not self.pairs:
-            return np.concatenate([by_coefficients, (by_z * z).sum(axis=2), *by_spread]), by_z
-        partial, remaining = self._partial(values, np)
-        root, by_root = (partial + self._identity) * remaining, by_z.swapaxes(0, 1) @ z.transpose(1, 2, 0)
-        # A partial correlation sets its own entry of L, and shrinks the later ones in its row.
-        by_log_root = by_root * root
-        by_partial = by_root * remaining * (1 - partial**2) - partial * (
-            2 * by_log_root @ self._half_of_earlier.T
-        )
-        by_pairs = self._places @ by_partial.reshape(len(root), -1).T
-        by_phi = np.concatenate([by_coefficients, by_log_root.sum(axis=2).T, by_pairs, *by_spread])
-        return by_phi, _by_draw(root.swapaxes(1, 2), by_z)
-
     # A person's normal distribution given phi.
 
     def take(self, people: Sequence[int]) -> "Population":
         """The same population, with only these people's covariates."""
-        part = copy.copy(self)
-        part.size, part.patterns = len(people), self.patterns[:, :, people]
-        part._sigma_patterns = self._sigma_patterns[:, :, people]
-        vars(part).pop("_gram", None)
-        return part
+        return self.with_patterns(lambda patterns: patterns[:, :, people])
+
+    def with_patterns(self, change: Callable[[Array], Array]) -> "Population":
+        """A copy, with this done to X and to W, which are (latent, coefficient, participant)."""
+        other = copy.copy(self)
+        other.patterns, other._sigma_patterns = change(self.patterns), change(self._sigma_patterns)
+        other.size = other.patterns.shape[2]
+        vars(other).pop("_gram", None)
+        return other
 
     def precision(self, phi: Array) -> Array:
         """(draw, latent, latent), of the first person."""
@@ -310,13 +288,13 @@ class Population:
     def log_prior(self, phi: Array) -> Array:
         return np.asarray(self.log_prior_terms(phi).sum(axis=0))
 
-    def prior_slope(self, values: Mapping[str, Array]) -> Array:
-        """The gradient of `log_prior` by phi."""
-        slope = self.prior.slope(np.concatenate(list(values.values())))
+    def slope_with_prior(self, values: Array, slope: Array) -> Array:
+        """By phi, of `log_prior` plus something with this slope by the values, which are (entry, draw)."""
+        slope = slope + self.prior.slope(values)
         for block in self.blocks:
             if block.transform:
                 at = self.entries_of[block.name]
-                slope[at] = block.transform.slope(values[block.name], slope[at])
+                slope[at] = block.transform.slope(values[at], slope[at])
         return slope
 
     def sample_prior(self, size: int, rng: np.random.Generator) -> Array:

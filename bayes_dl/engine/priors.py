@@ -109,6 +109,7 @@ class IndependentPriors:
         self._constant, self._any_tails = constant - np.log(self._scale), self._tails.any()
         edges = np.array([standard.edges for standard, *_ in forms])
         self._betas, self._edges = np.flatnonzero(edges), edges[edges != 0, None]
+        self._edge_slopes = edges[:, None] / self._scale
         self._by_pymc = {
             prior: np.flatnonzero([other == prior for other in priors])
             for prior in priors
@@ -148,8 +149,7 @@ class IndependentPriors:
         weight = self._squares + 2 * self._tails / (1 + u * u) if self._any_tails else self._squares
         slope = u * weight / self._scale
         if self._betas.size:
-            inside = (-u[self._betas]).clip(1e-15, 1 - 1e-15)
-            slope[self._betas] += self._edges * (1 / inside - 1 / (1 - inside)) / self._scale[self._betas]
+            slope += self._edge_slopes * (1 + 2 * u) / np.maximum(-u * (1 + u), 1e-15)
         for prior, rows in self._by_pymc.items():
             step = 1e-6 * np.abs(points[rows]) + 1e-12
             below, above = _compiled_log_density(prior)(np.stack([points[rows] - step, points[rows] + step]))

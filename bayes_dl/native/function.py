@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -60,13 +61,12 @@ class Function:
 
     def offset(self, *terms: Any) -> Any:
         """A sum of products: offset((i, 3), j) is 3 i + j."""
-        total = INDEX(0)
-        for term in terms:
-            product = INDEX(1)
-            for factor in term if isinstance(term, tuple) else (term,):
-                product = self.builder.mul(product, INDEX(factor) if isinstance(factor, int) else factor)
-            total = self.builder.add(total, product)
-        return total
+
+        def product(term: Any) -> Any:
+            factors = term if isinstance(term, tuple) else (term,)
+            return reduce(self.builder.mul, (INDEX(x) if isinstance(x, int) else x for x in factors))
+
+        return reduce(self.builder.add, map(product, terms or (0,)))
 
     def _address(self, array: Any, *terms: Any) -> Any:
         return self.builder.gep(array, [self.offset(*terms)], source_etype=self.precision.scalar)
@@ -101,6 +101,12 @@ class Function:
 
     def store(self, value: Lanes, array: Any, *terms: Any) -> None:
         self.builder.store(value.value, self._address(array, *terms), align=self.precision.limits.bits // 8)
+
+    def store_sum(self, value: Lanes, array: Any, *terms: Any) -> None:
+        """One number: the total of the lanes."""
+        scalar, name = self.precision.scalar, f"v{self.precision.width}f{self.precision.limits.bits}"
+        add = declared(self.builder, f"llvm.vector.reduce.fadd.{name}", scalar, scalar, value.value.type)
+        self.builder.store(self.builder.call(add, [scalar(0), value.value]), self._address(array, *terms))
 
     def variable(self, initial: Any) -> "Variable":
         with self.builder.goto_entry_block():

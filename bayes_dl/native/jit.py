@@ -25,7 +25,14 @@ class Kernel:
 
     def __call__(self, *arguments: Array | int) -> None:
         """Arrays must be contiguous, and of the kernel's precision. Other threads run meanwhile."""
-        self.function(*[x if isinstance(x, int) else x.ctypes.data for x in arguments])
+        self.function(*[x if isinstance(x, int) else _address(x) for x in arguments])
+
+
+def _address(array: Array) -> int:
+    """NumPy's own way takes four times as long, which shows in a small kernel."""
+    if array.flags.writeable and array.size:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+    return int(array.ctypes.data)
 
 
 def target_machine(cpu: str | None = None) -> Any:

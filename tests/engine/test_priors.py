@@ -15,6 +15,8 @@ from bayes_dl.data.design import Design
 from bayes_dl.engine.population import Population
 from bayes_dl.engine.priors import IndependentPriors
 from bayes_dl.inference.fitting import checked_problem
+from bayes_dl.inference.hierarchical.chains import start
+from bayes_dl.inference.hierarchical.moves.hamiltonian import gradients
 from bayes_dl.modelling.parameter import prior_of
 
 QUIET = {"seed": 1, "jobs": 1, "progress": False}
@@ -100,25 +102,24 @@ def test_the_samplers_gradient_equals_pytensors(cohort):
     problem = checked_problem(bdl.get_model("wsls")._definition, trials, method="hierarchical", **options)
     population = problem.population
     phi, z = rng.normal(0, 0.5, (population.entries, 1)), rng.normal(size=(population.dim, 1, 3))
-    values = population.values(phi)
-    by_phi, by_z = population.pullback(values, z, problem.likelihood.gradient(population.latent(phi, z))[1])
+    slopes = gradients(start(problem.likelihood, population, 1, rng), phi, z, rough=False)
     # PyMC's unconstrained correlation is twice atanh.
     stretch = np.ones(population.entries + z.size)
     stretch[population.entries_of["correlation"]] = 2
     rest, point = np.concatenate([phi.ravel(), z.ravel()]) * stretch, {}
-    for name, start in model.initial_point().items():
-        point[name], rest = rest[: start.size].reshape(start.shape), rest[start.size :]
-    own = np.concatenate([(by_phi + population.prior_slope(values)).ravel(), (by_z - z).ravel()])
+    for name, first in model.initial_point().items():
+        point[name], rest = rest[: first.size].reshape(first.shape), rest[first.size :]
+    own = np.concatenate(slopes, axis=None)
     np.testing.assert_allclose(own, model.compile_dlogp()(point) * stretch, rtol=1e-4, atol=1e-4)
 
 
-def test_the_equation_its_inverse_density_and_gradient_agree_for_three_correlated_rows():
+def test_the_equation_its_inverse_and_density_agree_for_three_correlated_rows():
     parameters = {"a": bdl.Parameter("a"), "b": bdl.Parameter("b")}
     population, rng = (
         Population(parameters, Design(), pd.DataFrame(index=range(5)), 3),
         np.random.default_rng(0),
     )
-    phi, (z, weights) = rng.normal(0, 0.5, (population.entries, 1)), rng.normal(size=(2, 6, 1, 5))
+    phi, z = rng.normal(0, 0.5, (population.entries, 1)), rng.normal(size=(6, 1, 5))
     eta = population.latent(phi, z)
     np.testing.assert_allclose(population.standardised(phi, eta), z)
     covariance = np.linalg.inv(population.precision(phi)[0])
@@ -126,11 +127,6 @@ def test_the_equation_its_inverse_density_and_gradient_agree_for_three_correlate
     np.testing.assert_allclose(
         (population.log_normaliser(phi) - z**2 / 2).sum(axis=0)[0],
         stats.multivariate_normal(cov=covariance).logpdf((eta - population.mean(phi))[:, 0].T),
-    )
-    moved = population.latent(phi + 1e-7 * np.eye(len(phi)), z)
-    differences = ((moved - eta) * weights).sum(axis=(0, 2)) / 1e-7
-    np.testing.assert_allclose(
-        population.pullback(population.values(phi), z, weights)[0][:, 0], differences, atol=1e-4
     )
 
 

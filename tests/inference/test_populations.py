@@ -12,6 +12,8 @@ import bayes_dl as bdl
 from bayes_dl.data.design import Design, between_people, build_design
 from bayes_dl.engine.population import Population
 from bayes_dl.inference.evidence import is_doubtful, is_useless
+from bayes_dl.inference.hierarchical.chains import Chains
+from bayes_dl.inference.hierarchical.moves.hamiltonian import gradients
 
 QUIET = {"seed": 1, "jobs": 1, "progress": False}
 LOW, WIDTH = 0.001, 0.998  # the range of both parameters of win-stay, lose-shift
@@ -66,9 +68,9 @@ def test_the_samplers_density_and_gradient_are_the_graphs(trial_of_a_drug, popul
     problem = graph["mu"].tag.bayes_dl_origin.problem
     layer = problem.population
     phi, z = rng.normal(0, 0.4, (layer.entries, 1)), rng.normal(size=(layer.dim, 1, layer.size))
-    values = layer.values(phi)
-    loglik, by_eta = problem.likelihood.gradient(layer.latent(phi, z))
-    by_phi, by_z = layer.pullback(values, z, by_eta)
+    eta = layer.latent(phi, z)
+    loglik = problem.likelihood.loglik(eta)
+    slopes = gradients(Chains(problem.likelihood, layer, rng, phi, eta, loglik), phi, z, rough=False)
     # PyMC's unconstrained correlation is twice atanh.
     stretch = np.ones(layer.entries + z.size)
     stretch[layer.entries_of["partial_correlation"]] = 2
@@ -77,7 +79,7 @@ def test_the_samplers_density_and_gradient_are_the_graphs(trial_of_a_drug, popul
         point[name], rest = rest[: start.size].reshape(start.shape), rest[start.size :]
     density = layer.log_prior(phi)[0] + stats.norm.logpdf(z).sum() + loglik.sum()
     assert density == pytest.approx(graph.compile_logp()(point) + np.log(stretch).sum())
-    own = np.concatenate([(by_phi + layer.prior_slope(values)).ravel(), (by_z - z).ravel()])
+    own = np.concatenate(slopes, axis=None)
     np.testing.assert_allclose(own, graph.compile_dlogp()(point) * stretch, rtol=1e-4, atol=1e-3)
 
 

@@ -16,7 +16,7 @@ from bayes_dl.native.function import Function, whole_blocks
 from bayes_dl.native.jit import Kernel, compile_module
 from bayes_dl.native.simd import Lanes
 
-DEGREE, KNEE = 21, 5.0
+DEGREE, KNEE, STEP = 21, 5.0, 1e-6
 
 
 @cache
@@ -41,28 +41,34 @@ def _logistic(x: Lanes) -> Lanes:
 
 
 @lru_cache(maxsize=256)
-def _kernel(parameters: tuple[Parameter, ...]) -> Kernel:
+def _kernel(parameters: tuple[Parameter, ...], slopes: bool) -> Kernel:
     code = Function(pointers=2, integers=2)
-    eta, theta, tasks, lanes = code.arguments
+    eta, out, tasks, lanes = code.arguments
     with code.loop(tasks) as task, code.blocks(lanes) as first:
         for row, parameter in enumerate(parameters):
             at = (task, len(parameters), lanes), (row, lanes), first
-            code.store(parameter.natural(code.load(eta, *at), _phi, _logistic), theta, *at)
+            latent = code.load(eta, *at)
+            code.store(theta := parameter.natural(latent, _phi, _logistic), out, *at)
+            if slopes:
+                ahead = parameter.natural(latent + STEP, _phi, _logistic)
+                code.store((ahead - theta) * (1 / STEP), out, (tasks, len(parameters), lanes), *at)
     return compile_module(code.finished())
 
 
 class Links:
     """As `latent.natural`, to 13 digits."""
 
-    def __init__(self, parameters: Sequence[Parameter]) -> None:
-        self.size = len(parameters)
+    def __init__(self, parameters: Sequence[Parameter], slopes: bool = False) -> None:
+        """With `slopes`, a first axis holds theta and then d theta / d eta, as a difference."""
+        self.size, self._first_axis = len(parameters), (2,) if slopes else ()
         # Without their names and priors, many models' parameters are the same, and share a kernel.
-        self._kernel = _kernel(tuple(Parameter("", p.range, scale=p.scale, link=p.link) for p in parameters))
+        unnamed = tuple(Parameter("", p.range, scale=p.scale, link=p.link) for p in parameters)
+        self._kernel = _kernel(unnamed, slopes)
 
     def __call__(self, eta: Array) -> Array:
         if len(eta) % self.size or not eta.size:
             raise ValueError(f"eta of shape {eta.shape} does not fit {self.size} parameters")
         padded = whole_blocks(eta.reshape(len(eta), -1))
-        theta = np.empty(padded.shape)
-        self._kernel(padded, theta, len(eta) // self.size, padded.shape[1])
-        return theta[:, : eta[0].size].reshape(eta.shape)
+        out = np.empty(self._first_axis + padded.shape)
+        self._kernel(padded, out, len(eta) // self.size, padded.shape[1])
+        return out[..., : eta.size // len(eta)].reshape(self._first_axis + eta.shape)

@@ -10,14 +10,15 @@ from bayes_dl.arrays import Array
 from bayes_dl.inference.batches import Batches, Pending
 from bayes_dl.inference.draws import Draws
 from bayes_dl.inference.hierarchical.chains import Chains
-from bayes_dl.inference.hierarchical.moves.hamiltonian import Metric, gradients
+from bayes_dl.inference.hierarchical.metric import learn_metric
+from bayes_dl.inference.hierarchical.moves.hamiltonian import Metric
 from bayes_dl.inference.hierarchical.moves.particle_gibbs import Experience
 from bayes_dl.inference.pool import fit_proposal
 from bayes_dl.stats.mixture import Mixture, fit_mixture
 
-TARGET_ACCEPTANCE = 0.7
+TARGET_ACCEPTANCE = 0.75
 # Trajectory lengths, in posterior SDs: beside particle Gibbs, while warming up, and without particle Gibbs.
-SHORT, MEDIUM, LONG = 2.5, 5.0, 11.0
+SHORT, MEDIUM, LONG = 2.0, 4.0, 9.0
 # Where one stiff participant forces smaller steps than this, trajectories get shorter, not dearer.
 SMALLEST_COUNTED_STEP = 0.17
 # Particles per participant and chain. With fewer candidates for phi accepted than USEFUL_ACCEPTANCE, particle
@@ -67,7 +68,7 @@ class Tuning:
         phi, eta = draws.some(ARCHIVE, chains.rng)
         self.archive = np.ascontiguousarray(chains.population.standardised(phi, eta))
         self.sigma_sds = chains.population.values(phi)["sigma"].std(axis=1)
-        self.metric = _metric(chains, phi, self.archive, self.rough)
+        self.metric = learn_metric(chains, phi, self.archive, self.rough)
 
     def learn_proposals(self, chains: Chains, batches: Batches, draws: Draws) -> None:
         """Each person's mixture for particle Gibbs. The first time, other modes are searched for too."""
@@ -105,17 +106,3 @@ class Tuning:
             self.trajectory = max(self.trajectory, LONG)
         else:
             self.learn_population_proposal(chains, np.hstack(visited), POPULATION_COMPONENTS)
-
-
-def _metric(chains: Chains, phi: Array, z: Array, rough: bool) -> Metric:
-    """Scale each direction by the geometric mean of its posterior SD and its inverse gradient SD."""
-    few_at_a_time = np.array_split(np.arange(z.shape[1]), max(1, z.shape[1] // 32))
-    found = (gradients(chains, phi[:, at], z[:, at], rough)[1:] for at in few_at_a_time)
-    by_phi, by_z = (np.concatenate(part, axis=1) for part in zip(*found, strict=True))
-    diagonal = ((z.var(axis=1, keepdims=True) + 0.01) / (by_z.var(axis=1, keepdims=True) + 0.01)) ** 0.25
-    spread, stiffness = (
-        np.cov(x) + np.diag(x.var(axis=1) * len(x) / x.shape[1] / 10 + 1e-8) for x in (phi, by_phi)
-    )
-    root = np.linalg.cholesky(stiffness)
-    values, vectors = np.linalg.eigh(root.T @ spread @ root)
-    return Metric(np.linalg.solve(root.T, vectors * values**0.25), diagonal)

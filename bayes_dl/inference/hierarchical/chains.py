@@ -1,10 +1,12 @@
 """The current point of every chain, and where they start."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from bayes_dl.arrays import Array
+from bayes_dl.engine.kernel.equation import Equation
 from bayes_dl.engine.latent import LatentLikelihood
 from bayes_dl.engine.population import Population
 
@@ -21,6 +23,10 @@ class Chains:
     phi: Array  # (entry, chain)
     eta: Array  # (latent, chain, participant)
     loglik: Array  # (chain, participant)
+
+    @cached_property
+    def equation(self) -> Equation:
+        return Equation(self.population)
 
     @property
     def z(self) -> Array:

@@ -1,5 +1,6 @@
 """The default hierarchical sampler: the order of its moves, and when it may tune them."""
 
+import math
 from collections.abc import Iterator
 from itertools import islice
 
@@ -45,8 +46,10 @@ class MarginalSampler:
         self._retune(self._run(tune, "tuning", SLOW))
         if self.tuning.sweeps == SWEEPS:
             # Particle Gibbs seldom moved, so those draws were mostly repeats, and taught little.
-            narrowly_lost = HOPELESS_ACCEPTANCE < self.tuning.acceptance < USEFUL_ACCEPTANCE
-            self._retune(better := self._run(tune, "tuning", SLOW))
+            hopeless = self.tuning.acceptance <= HOPELESS_ACCEPTANCE
+            narrowly_lost = not hopeless and self.tuning.acceptance < USEFUL_ACCEPTANCE
+            # With no proposal for phi to learn, fewer draws will do.
+            self._retune(better := self._run(math.ceil(tune / 2) if hopeless else tune, "tuning", SLOW))
             if narrowly_lost:
                 self._try_particle_gibbs_again(better, tune)
         return self._run(draws, "sampling")

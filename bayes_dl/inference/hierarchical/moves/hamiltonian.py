@@ -8,9 +8,9 @@ from bayes_dl.arrays import Array
 from bayes_dl.inference.hierarchical.chains import Chains
 
 # Each trajectory's step size is jittered over this range, so that no period of the posterior is matched.
-JITTER = (0.5, 1.3)
+JITTER = (0.7, 1.15)
 # An occasional short step frees a chain from a corner that is too stiff for the usual one.
-SHORT_SHARE, SHORT_FACTOR = 0.15, 0.25
+SHORT_SHARE, SHORT_FACTOR = 0.07, 0.25
 
 
 class Metric(NamedTuple):
@@ -20,13 +20,13 @@ class Metric(NamedTuple):
     z: Array
 
 
-def gradients(chains: Chains, phi: Array, z: Array, rough: bool) -> tuple[Array, Array, Array]:
-    """eta, and the gradients of the non-centred log posterior by phi and by z."""
-    population = chains.population
-    values = population.values(phi)
-    eta = population.eta_given(values, z)
-    by_phi, by_z = population.pullback(values, z, chains.likelihood.gradient(eta, rough)[1])
-    return eta, by_phi + population.prior_slope(values), by_z - z
+def gradients(chains: Chains, phi: Array, z: Array, rough: bool) -> tuple[Array, Array]:
+    """Of the non-centred log posterior, by phi and by z."""
+    population, equation = chains.population, chains.equation
+    values = np.concatenate(list(population.values(phi).values()))
+    by_eta = chains.likelihood.gradient(equation.eta(values, z), rough)[1]
+    by_values, by_z = equation.pullback(values, z, by_eta)
+    return population.slope_with_prior(values, by_values), by_z - z
 
 
 def hamiltonian(chains: Chains, metric: Metric, step_size: float, steps: int, rough: bool) -> float:
@@ -41,16 +41,18 @@ def hamiltonian(chains: Chains, metric: Metric, step_size: float, steps: int, ro
     start, size = energy(chains.loglik), np.full(phi.shape[1], step_size)
     size *= rng.uniform(*JITTER, len(size))
     size *= np.where(rng.random(len(size)) < SHORT_SHARE, SHORT_FACTOR, 1)
-    z_size = metric.z * size[:, None]
+    z_size = np.broadcast_to(metric.z * size[:, None], z.shape).copy()
     # A trajectory that diverges overflows on its way to being refused.
     with np.errstate(all="ignore"):
         for step in range(steps + 1):
-            eta, by_phi, by_z = gradients(chains, phi, z, rough)
-            share = 0.5 if step in (0, steps) else 1
-            momentum += share * size * (metric.phi.T @ by_phi)
-            z_momentum += share * z_size * by_z
+            by_phi, by_z = gradients(chains, phi, z, rough)
+            if step in (0, steps):
+                by_phi, by_z = by_phi / 2, by_z / 2
+            momentum += size * (metric.phi.T @ by_phi)
+            z_momentum += z_size * by_z
             if step < steps:
                 phi, z = phi + size * (metric.phi @ momentum), z + z_size * z_momentum
+        eta = population.latent(phi, z)
         possible = population.within_reach(phi) & np.isfinite(eta).all(axis=(0, 2))
         loglik = chains.likelihood.loglik(np.where(possible[:, None], eta, chains.eta))
         accept = chains.accepts(start - energy(loglik)) & possible
