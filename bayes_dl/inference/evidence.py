@@ -34,8 +34,9 @@ POINTS, CANDIDATES, COMPONENTS = 4096, 2000, 8
 # A first pass with a larger error than this is redone with more points, candidates or both.
 TARGET_ERROR = 0.2
 MOST_POINTS, MOST_CANDIDATES, MOST_CELLS = 65_536, 16_000, 2e10
-# Heavier tails than this in any weights call for a better proposal, up to so many times.
-STRAINED_K, ADAPTATIONS = 0.6, 3
+# Heavier tails than this in any weights call for a better proposal. Only unreliable ones call for two more.
+STRAINED_K = 0.6
+TOLERATED_K = (STRAINED_K, PARETO_K_LIMIT, PARETO_K_LIMIT)
 COVERED, MANY_ENTRIES = 0.25, 48
 MOST_LEFT_OUT = 0.4
 LOO_CELLS = 2**17
@@ -178,10 +179,13 @@ def hierarchical_evidence(task: SamplingTask, draws: Draws) -> Evidence:
         # It will be withheld, and in so many dimensions no affordable number of candidates mends that.
         return found
     budget = _budget(found, people)
-    for _ in range(ADAPTATIONS):
-        strained = np.flatnonzero(found.elpd_pareto_k > STRAINED_K)
-        if found.uncovered > COVERED or not (strained.size or found.pareto_k > STRAINED_K):
+    for tolerated in TOLERATED_K:
+        if (
+            found.uncovered > COVERED
+            or not (np.append(found.elpd_pareto_k, found.pareto_k) > tolerated).any()
+        ):
             break
+        strained = np.flatnonzero(found.elpd_pareto_k > STRAINED_K)
         proposal = Mixture.blend((0.5, proposal), (0.5, _towards(found, strained, rng)))
         found = estimate(proposal, POINTS, 2 * CANDIDATES)
         budget = budget and _budget(found, people)

@@ -13,8 +13,9 @@ from bayes_dl.inference.hierarchical.chains import Chains
 from bayes_dl.inference.hierarchical.metric import learn_metric
 from bayes_dl.inference.hierarchical.moves.hamiltonian import Metric
 from bayes_dl.inference.hierarchical.moves.particle_gibbs import Experience
+from bayes_dl.inference.hierarchical.population_proposal import from_draws, from_moves
 from bayes_dl.inference.pool import fit_proposal
-from bayes_dl.stats.mixture import Mixture, fit_mixture
+from bayes_dl.stats.mixture import Mixture
 
 TARGET_ACCEPTANCE = 0.75
 # Trajectory lengths, in posterior SDs: beside particle Gibbs, while warming up, and without particle Gibbs.
@@ -25,14 +26,12 @@ SMALLEST_COUNTED_STEP = 0.17
 # Gibbs only redraws the participants, from FEW_PARTICLES.
 PARTICLES, FEW_PARTICLES, USEFUL_ACCEPTANCE = 384, 48, 0.08
 # With fewer than this, no better proposal for phi will make it useful.
-HOPELESS_ACCEPTANCE = 0.01
+HOPELESS_ACCEPTANCE = 0.015
 # Sweeps between two particle Gibbs moves. With GOOD_ACCEPTANCE, that move does nearly all the work.
 SWEEPS, FEW_SWEEPS, GOOD_ACCEPTANCE = 4, 1, 0.3
 # Where the exact likelihood accepts fewer of the draws than this, single precision is given up.
 CLOSE_ENOUGH = 0.98
 ARCHIVE, PROPOSAL_DRAWS, COMPONENTS = 256, 2000, 5
-# The proposal for phi has so many components, and a tail that reaches so far down each ln sigma.
-POPULATION_COMPONENTS, TAIL = 3, 1.3
 
 
 class Tuning:
@@ -76,33 +75,17 @@ class Tuning:
         learn = partial(fit_proposal, phi=phi, components=COMPONENTS, search=self.proposals is None)
         self.proposals = batches.start(learn, batches.each, batches.split(eta), batches.seeds(chains.rng))
 
-    def learn_population_proposal(self, chains: Chains, phi: Array, components: int) -> None:
-        """A chain that the stretch takes towards sigma = 0 would stick there, without a tail for each."""
-        fitted = fit_mixture(phi, min(components, phi.shape[1] // (50 * len(phi))), chains.rng)
-        lower = TAIL * np.eye(len(phi))[chains.population.entries_of["sigma"]]
-        whole = fitted.as_normal
-        tails = Mixture(
-            np.full(len(lower), 1 / len(lower)),
-            whole.means - lower,
-            whole.covariances + lower[:, :, None] * lower[:, None, :],
-        )
-        wider = fitted.widened(1 + len(phi) ** -0.5)
-        self.population_proposal = Mixture.blend((0.73, fitted), (0.15, wider), (0.12, tails))
-
     def start_particle_gibbs(self, chains: Chains, draws: Draws) -> None:
-        self.learn_population_proposal(chains, draws.merged()[0], 1)
+        self.population_proposal = from_draws(chains, draws.merged()[0])
         self.particles, self.sweeps, self.trajectory = PARTICLES, FEW_SWEEPS, SHORT
 
-    def judge_particle_gibbs(
-        self, chains: Chains, moves: Sequence[Experience], needed: float = USEFUL_ACCEPTANCE
-    ) -> None:
+    def judge_particle_gibbs(self, chains: Chains, moves: Sequence[Experience], needed: float) -> None:
         """It cannot move a sigma near zero, or very many parameters. Longer trajectories then take over."""
-        acceptances, exact, visited = zip(*moves, strict=True)
-        self.rough = self.rough and bool(np.mean(exact) >= CLOSE_ENOUGH)
-        self.acceptance = float(np.mean(acceptances))
+        self.rough = self.rough and bool(np.mean([move.exact_acceptance for move in moves]) >= CLOSE_ENOUGH)
+        self.acceptance = float(np.mean([move.acceptance for move in moves]))
         self.sweeps = FEW_SWEEPS if self.acceptance >= GOOD_ACCEPTANCE else SWEEPS
-        if self.acceptance < needed:
+        if self.acceptance < needed or not self.population_proposal:
             self.population_proposal, self.particles = None, FEW_PARTICLES
             self.trajectory = max(self.trajectory, LONG)
         else:
-            self.learn_population_proposal(chains, np.hstack(visited), POPULATION_COMPONENTS)
+            self.population_proposal = from_moves(chains, moves, self.population_proposal)

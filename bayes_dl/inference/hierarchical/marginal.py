@@ -9,7 +9,13 @@ import numpy as np
 from bayes_dl.arrays import Array
 from bayes_dl.inference.diagnosis import POPULATION_ESS, Diagnosis
 from bayes_dl.inference.draws import CHAINS, Draws, SamplingTask
-from bayes_dl.inference.hierarchical.adaptation import HOPELESS_ACCEPTANCE, SWEEPS, USEFUL_ACCEPTANCE, Tuning
+from bayes_dl.inference.hierarchical.adaptation import (
+    GOOD_ACCEPTANCE,
+    HOPELESS_ACCEPTANCE,
+    SWEEPS,
+    USEFUL_ACCEPTANCE,
+    Tuning,
+)
 from bayes_dl.inference.hierarchical.chains import start
 from bayes_dl.inference.hierarchical.moves.centred_gibbs import draw_coefficients, walk_scales
 from bayes_dl.inference.hierarchical.moves.crank_nicolson import crank_nicolson
@@ -43,15 +49,14 @@ class MarginalSampler:
             self.task.report("warming up", share / 2)
         self.tuning.learn_proposals(self.chains, self.task.batches, early)
         self.tuning.start_particle_gibbs(self.chains, early)
-        self._retune(self._run(tune, "tuning", SLOW))
-        if self.tuning.sweeps == SWEEPS:
+        self._retune(self._run(tune, "tuning", SLOW), needed=HOPELESS_ACCEPTANCE)
+        if HOPELESS_ACCEPTANCE <= self.tuning.acceptance < GOOD_ACCEPTANCE:
+            # Its first proposal came from the warm-up. The next can do five times as well, and may have to.
+            needed = USEFUL_ACCEPTANCE * (2 if self.tuning.acceptance < USEFUL_ACCEPTANCE else 1)
+            self._retune(self._run(tune, "tuning", SLOW), needed)
+        if not self.tuning.population_proposal:
             # Particle Gibbs seldom moved, so those draws were mostly repeats, and taught little.
-            hopeless = self.tuning.acceptance <= HOPELESS_ACCEPTANCE
-            narrowly_lost = not hopeless and self.tuning.acceptance < USEFUL_ACCEPTANCE
-            # With no proposal for phi to learn, fewer draws will do.
-            self._retune(better := self._run(math.ceil(tune / 2) if hopeless else tune, "tuning", SLOW))
-            if narrowly_lost:
-                self._try_particle_gibbs_again(better, tune)
+            self._retune(self._run(math.ceil(tune / 2), "tuning", SLOW))
         return self._run(draws, "sampling")
 
     def extend(self, draws: Draws, diagnosis: Diagnosis) -> Draws:
@@ -115,20 +120,13 @@ class MarginalSampler:
             self.task.report(stage, (i + 1) / size)
         return kept
 
-    def _retune(self, draws: Draws) -> None:
+    def _retune(self, draws: Draws, needed: float = USEFUL_ACCEPTANCE) -> None:
         self.tuning.learn_geometry(self.chains, draws)
         self.tuning.learn_proposals(self.chains, self.task.batches, draws)
-        self.tuning.judge_particle_gibbs(self.chains, self.experience)
+        self.tuning.judge_particle_gibbs(self.chains, self.experience, needed)
         self.experience = []
         for _ in range(RETUNING_SWEEPS):
             self.sweep(SLOW)
-
-    def _try_particle_gibbs_again(self, draws: Draws, size: int) -> None:
-        """Its first proposal came from the warm-up. One from better draws can do ten times as well."""
-        self.tuning.start_particle_gibbs(self.chains, draws)
-        self._run(size, "tuning", SLOW)
-        self.tuning.judge_particle_gibbs(self.chains, self.experience, needed=2 * USEFUL_ACCEPTANCE)
-        self.experience = []
 
 
 def _stacked(draws: list[tuple[Array, Array]]) -> Draws:

@@ -100,19 +100,20 @@ class Experience(NamedTuple):
     acceptance: float  # of the candidates for phi
     exact_acceptance: float  # of the draws that the exact likelihood tested
     visited: Array  # phi (entry, step), at more steps than are kept
+    candidates: Array  # phi (entry, chain, candidate)
+    log_weights: Array  # (chain, candidate): their posterior density given the pools, over the proposal's
 
 
 def particle_gibbs(particles: Particles, proposal: Mixture | None) -> tuple[Draws, Experience]:
     """Without a proposal for the population, phi stays and only the participants are drawn again."""
     chains = particles.chains
     particles.join()
-    phi = visited = chains.phi[:, :, None]
-    rate = 0.0
+    phi = visited = candidates = chains.phi[:, :, None]
+    rate, log_weights = 0.0, np.zeros(candidates.shape[1:])
     if proposal:
         candidates, marginals, log_ratio = particles.candidates(proposal)
-        paths = np.array(
-            [_independence_metropolis(row, chains.rng) for row in marginals.sum(axis=0) + log_ratio]
-        )
+        log_weights = marginals.sum(axis=0) + log_ratio
+        paths = np.array([_independence_metropolis(row, chains.rng) for row in log_weights])
         visited = np.take_along_axis(candidates, paths[None], axis=2)
         phi, rate = visited[:, :, KEPT_STEPS], float(np.mean(np.diff(paths) != 0))
     eta, loglik, scored = particles.pick(phi)
@@ -123,7 +124,8 @@ def particle_gibbs(particles: Particles, proposal: Mixture | None) -> tuple[Draw
     phi = np.where(accept, phi, chains.phi[:, :, None])
     eta = np.where(accept[:, :, None], eta, chains.eta[:, :, None])
     chains.move(accept[:, -1], phi[:, :, -1], eta[:, :, -1], loglik[:, -1])
-    return Draws(phi, eta), Experience(rate, float(accept.mean()), visited[:, :, ::2].reshape(len(phi), -1))
+    visited = visited[:, :, ::2].reshape(len(phi), -1)
+    return Draws(phi, eta), Experience(rate, float(accept.mean()), visited, candidates, log_weights)
 
 
 def _independence_metropolis(log_weights: Array, rng: np.random.Generator) -> list[int]:
