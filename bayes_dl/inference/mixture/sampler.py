@@ -16,10 +16,13 @@ from bayes_dl.inference.draws import CHAINS, Draws, SamplingTask
 from bayes_dl.inference.hierarchical.adaptation import SHORT
 from bayes_dl.inference.hierarchical.marginal import FAST, RETUNING_SWEEPS, SLOW, MarginalSampler
 from bayes_dl.inference.hierarchical.moves.particle_gibbs import CANDIDATES, KEPT_STEPS, Particles
+from bayes_dl.inference.hierarchical.moves.stretch import stretch
 from bayes_dl.inference.progress import Report
 from bayes_dl.stats.mixture import Mixture, fit_mixture
 
-SWEEPS_PER_CYCLE, PARTICLES, COMPONENTS = 2, 112, 10
+PARTICLES, COMPONENTS = 112, 10
+# Further stretches in each cycle, for a population that nobody follows. Larger ones get fewer.
+STRETCHES = 9
 # Cycles before each retuning. The populations travel from everyone's to their own members'.
 WARM_UP = (5, 10, 20)
 
@@ -46,8 +49,11 @@ class MixtureDraws:
 
 def population_proposal(task: SamplingTask, phi: Array) -> Mixture:
     """A small population has a mode for each set of members, and without any is back at its prior."""
-    rng = task.rng
-    fitted = fit_mixture(phi, min(COMPONENTS, phi.shape[1] // (25 * len(phi))), rng)
+    # A chain that seldom moved gives few distinct draws. A close fit to those would hold it where it was.
+    rng, distinct = task.rng, len(np.unique(phi[0]))
+    fitted = fit_mixture(phi, min(COMPONENTS, distinct // (20 * len(phi))), rng).widened(
+        1 + 3 / distinct**0.5
+    )
     prior = fit_mixture(task.population.sample_prior(2000, rng), 2, rng)
     return Mixture.blend((0.7, fitted), (0.2, fitted.widened(1 + len(phi) ** -0.5)), (0.1, prior))
 
@@ -81,7 +87,7 @@ class Component(MarginalSampler):
 
     def learn(self, draws: Draws, membership: Array) -> None:
         # The variance of a gradient then adds up over the expected members.
-        self.likelihood.weights = np.sqrt(membership)
+        self.likelihood.weights, self.share = np.sqrt(membership), float(membership.mean())
         self.tuning.learn_geometry(self.chains, draws)
         # The population has moved, so each person's modes are searched for again.
         self.tuning.proposals = None
@@ -90,6 +96,11 @@ class Component(MarginalSampler):
         self.admit(self.members, self.chains.eta)
         for _ in range(RETUNING_SWEEPS):
             self.sweep(FAST)
+
+    def stretch(self) -> None:
+        """With few members a sigma may be tiny. The pools cannot move it from there, and this can."""
+        for _ in range(round(STRETCHES * (1 - self.share))):
+            stretch(self.chains, self.tuning.sigma_sds / 2)
 
     def admit(self, members: Array, eta: Array) -> None:
         """`members` is (chain, participant). The others' eta meets no data, so it is a draw from phi."""
@@ -124,8 +135,8 @@ class MixtureSampler:
         for cycle in range(cycles):
             pools = [component.particles(PARTICLES, rough=False) for component in self.components]
             for component in self.components:
-                for _ in range(SWEEPS_PER_CYCLE):
-                    component.sweep(adaptation_rate)
+                component.sweep(adaptation_rate)
+                component.stretch()
             parts.append(self._particle_gibbs(pools))
             self.report(stage, (cycle + 1) / cycles)
         return MixtureDraws.joined(parts, every)
@@ -145,7 +156,7 @@ class MixtureSampler:
         followed, drawn = _categorical(membership[:, :, -1], self.rng), []
         for model, part in enumerate(self.components):
             phi = np.take_along_axis(phis[model], paths[model][None], axis=2)
-            eta = pools[model].pick(phi)[0]
+            eta = pools[model].pick(phi)
             part.chains.phi = phi[:, :, -1].copy()
             part.admit(followed == model, eta[:, :, -1])
             drawn.append(Draws(phi, eta))

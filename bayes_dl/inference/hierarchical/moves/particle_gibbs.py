@@ -56,13 +56,19 @@ class Particles:
         log_ratio = prior_over_proposal(population, proposal, phi.reshape(len(phi), -1)).reshape(shape)
         return phi, np.concatenate(marginals.results()), log_ratio
 
-    def pick(self, phi: Array) -> tuple[Array, Array, Array]:
-        """For each of phi (entry, chain, draw): eta, and its log-likelihoods, exact and as in the pools."""
+    def pick(self, phi: Array) -> Array:
+        """eta, for each of phi (entry, chain, draw)."""
         batches = self.batches
-        work = partial(_picked, densities=PopulationDensities(self.chains.population, phi), rough=self.rough)
-        picks = batches.start(work, batches.each, self._pools, batches.seeds(self.chains.rng)).results()
-        eta, loglik, scored = (np.concatenate(part, axis=-1) for part in zip(*picks, strict=True))
-        return eta, loglik, scored
+        work = partial(_picked, densities=PopulationDensities(self.chains.population, phi))
+        picks = batches.start(work, self._pools, batches.seeds(self.chains.rng))
+        return np.concatenate(picks.results(), axis=-1)
+
+    def logliks(self, eta: Array) -> Array:
+        """Exact, and as in the pools, along a first axis."""
+        found = self.batches.start(
+            partial(_logliks, rough=self.rough), self.batches.each, self.batches.split(eta)
+        )
+        return np.concatenate(found.results(), axis=-1)
 
 
 def _fresh(
@@ -85,13 +91,14 @@ def _joined(
     return Pool(batch.population, points, log_ratio)
 
 
-def _picked(
-    batch: Batch, pool: Pool, seed: Seed, densities: PopulationDensities, rough: bool
-) -> tuple[Array, Array, Array]:
+def _picked(pool: Pool, seed: Seed, densities: PopulationDensities) -> Array:
     picked = pool.pick(densities, np.random.default_rng(seed))
-    eta = np.moveaxis(np.take_along_axis(pool.points, picked[None], -1), 1, -1)
+    return np.moveaxis(np.take_along_axis(pool.points, picked[None], -1), 1, -1)
+
+
+def _logliks(batch: Batch, eta: Array, rough: bool) -> Array:
     loglik = batch.likelihood.loglik(eta)
-    return eta, loglik, batch.likelihood.loglik(eta, rough) if rough else loglik
+    return np.stack([loglik, batch.likelihood.loglik(eta, rough) if rough else loglik])
 
 
 class Experience(NamedTuple):
@@ -116,7 +123,8 @@ def particle_gibbs(particles: Particles, proposal: Mixture | None) -> tuple[Draw
         paths = np.array([_independence_metropolis(row, chains.rng) for row in log_weights])
         visited = np.take_along_axis(candidates, paths[None], axis=2)
         phi, rate = visited[:, :, KEPT_STEPS], float(np.mean(np.diff(paths) != 0))
-    eta, loglik, scored = particles.pick(phi)
+    eta = particles.pick(phi)
+    loglik, scored = particles.logliks(eta)
 
     # Each draw is a proposal from the same start, and is tested by itself.
     at_start = chains.loglik - chains.likelihood.loglik(chains.eta, particles.rough)
