@@ -9,10 +9,10 @@ import pandas as pd
 
 import bayes_dl as bdl
 from bayes_dl.engine.latent import natural
-from benchmarks.measuring import QUIET, Row, over_seeds, three_groups, timed
+from benchmarks.measuring import QUIET, SEEDS, Row, data_path, over_seeds, three_groups, timed
 from benchmarks.scaling import POPULATION
 
-MODEL, SEEDS = "PU-DRI-TIC", (1, 2, 3)
+MODEL = "PU-DRI-TIC"
 RETEST = 0.6  # each parameter's correlation between visits
 
 
@@ -43,7 +43,7 @@ def _cost(rich: Callable[..., Any], plain: Sequence[Callable[..., Any]], seed: i
 
 
 def cost() -> list[Row]:
-    """Three seeds each. Ahn et al. (2014) has 129 people, and the visits are those of 40 simulated ones."""
+    """Five seeds each. Ahn et al. (2014) has 129 people, and the visits are those of 40 simulated ones."""
     clinical = three_groups()
     fit = partial(bdl.fit, clinical, MODEL)
     cases: dict[str, tuple[Callable[..., Any], list[Callable[..., Any]]]] = {
@@ -60,6 +60,12 @@ def cost() -> list[Row]:
             partial(bdl.fit, trials, MODEL, formula="~ group * session"),
             [partial(bdl.fit, trials.select(task=task), MODEL, formula="~ group") for task in trials.tasks],
         )
+    files = {str(visit): data_path(f"play_or_pass/session{visit}.csv") for visit in (1, 2)}
+    retest = bdl.read(files, paradigm="play_or_pass", label="session")
+    cases["2 real visits"] = (
+        partial(bdl.fit, retest, "igt_pp_orl", formula="~ session"),
+        [partial(bdl.fit, retest.select(task=task), "igt_pp_orl") for task in retest.tasks],
+    )
     fit(**QUIET)  # imports and compiles
     return [
         {"population": name} | over_seeds([_cost(*case, seed) for seed in SEEDS])

@@ -12,6 +12,8 @@ from bayes_dl.inference import evidence
 from bayes_dl.inference.fitting import checked_problem
 from bayes_dl.inference.hierarchical import adaptation
 from bayes_dl.inference.pool import Pool, PopulationDensities
+from bayes_dl.stats.density_regression import MOST_WIDENING, regressed_normal
+from bayes_dl.stats.mixture import Mixture
 
 POPULATIONS = {
     "plain": {},
@@ -90,3 +92,23 @@ def test_the_evidence_is_right_without_the_narrowest_populations(igt, exact, mon
 def test_maxima_are_those_of_maximum_likelihood(igt):
     fits = (bdl.fit(igt, "ev", method=m, seed=1, jobs=2, draws=20, tune=10) for m in ("mle", "hierarchical"))
     pd.testing.assert_series_equal(*(fit.participants["max_loglik"] for fit in fits), check_exact=True)
+
+
+def test_regression_finds_a_normal_from_its_density_at_points_of_another():
+    rng, mean = np.random.default_rng(0), np.array([0.4, -0.3, 0.2])
+    covariance = np.array([[1.5, 0.6, 0], [0.6, 0.8, -0.2], [0, -0.2, 0.5]])
+    points, sets = rng.standard_normal((3, 2000, 8)), 2000
+    log_density = stats.multivariate_normal(mean, covariance).logpdf(np.moveaxis(points, 0, -1))
+    log_density += rng.normal(0, 50, (sets, 1))  # each set has its own constant
+    log_density[::7, 0] = -np.inf  # as for a candidate out of reach
+    start = Mixture.independent(np.full(3, 0.1), np.full(3, 1.2))
+    found = regressed_normal(points, log_density, log_density + (points**2).sum(axis=0) / 2, start)
+    # The start counts as one more set, so it pulls by a few parts in the number of sets.
+    np.testing.assert_allclose(found.means[0], mean, atol=5 / sets)
+    np.testing.assert_allclose(found.covariances[0], covariance, atol=5 / sets)
+
+
+def test_regression_on_a_density_without_a_peak_gives_a_wide_normal():
+    points = np.random.default_rng(0).standard_normal((2, 50, 20))
+    found = regressed_normal(points, points[0] ** 2, np.zeros((50, 20)), Mixture.independent([0, 0], [1, 1]))
+    np.testing.assert_allclose(np.linalg.eigvalsh(found.covariances[0]), MOST_WIDENING)
