@@ -216,9 +216,9 @@ def _budget(found: Evidence, people: int) -> tuple[int, int] | None:
     """The points and candidates that should reach the target, within limits. None if that adds nothing."""
     if found.error <= TARGET_ERROR and found.uncovered <= COVERED:
         return None
-    points = min(
-        POINTS * max(found.inner_variance / (0.6 * TARGET_ERROR**2), 16 * found.uncovered, 1), MOST_POINTS
-    )
+    # Where a third of the draws were uncovered, four times the points leave about a tenth.
+    for_cover = 16 * found.uncovered**1.25
+    points = min(POINTS * max(found.inner_variance / (0.6 * TARGET_ERROR**2), for_cover, 1), MOST_POINTS)
     # The candidates may have what those points leave of the target.
     left = max(0.9 * TARGET_ERROR**2 - found.inner_variance * POINTS / points, 0.3 * TARGET_ERROR**2)
     wanted = found.phi.shape[1] * found.outer_variance / left

@@ -4,7 +4,8 @@ A point's weight is exp(its log ratio - |z|^2 / 2). With y = scale * point + shi
 triangular matrix, which is given only in the `entries` where it is not the identity.
 """
 
-from functools import cache
+from functools import cache, reduce
+from operator import add
 from typing import Literal
 
 import numpy as np
@@ -38,7 +39,10 @@ def _kernel(dim: int, entries: Entries, mode: Mode) -> Kernel:
                 sum((matrix[a, b] * y[b] for b in range(a) if (a, b) in matrix), y[a] * matrix.get((a, a), 1))
                 for a in range(dim)
             ]
-            squares = sum((value * value for value in z[1:]), z[0] * z[0])
+            # Several short sums run side by side in the processor, where one long one would wait on itself.
+            squares = reduce(
+                add, (reduce(add, (value * value for value in z[i::4])) for i in range(min(4, dim)))
+            )
             exponent = code.broadcast(log_ratios, (pool, size), point) - squares * 0.5
             weight = simd.exp_in_range(exponent.clip(LEAST_LOG_WEIGHT))
             total.set(total.get() + weight)

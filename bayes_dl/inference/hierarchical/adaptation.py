@@ -18,15 +18,15 @@ from bayes_dl.inference.pool import fit_proposal
 from bayes_dl.stats.mixture import Mixture
 
 TARGET_ACCEPTANCE = 0.75
-# Trajectory lengths, in posterior SDs: beside particle Gibbs, while warming up, and without particle Gibbs.
+# Trajectory lengths, in posterior SDs: where particle Gibbs does well, less well, and nothing for phi.
 SHORT, MEDIUM, LONG = 2.0, 4.0, 9.0
 # Where one stiff participant forces smaller steps than this, trajectories get shorter, not dearer.
 SMALLEST_COUNTED_STEP = 0.17
 # Particles per participant and chain. With fewer candidates for phi accepted than USEFUL_ACCEPTANCE, particle
 # Gibbs only redraws the participants, from FEW_PARTICLES.
 PARTICLES, FEW_PARTICLES, USEFUL_ACCEPTANCE = 384, 48, 0.08
-# With fewer than this, no better proposal for phi will make it useful.
-HOPELESS_ACCEPTANCE = 0.015
+# With fewer than this, no better proposal for phi will make it useful. Nor is it tried on a longer phi.
+HOPELESS_ACCEPTANCE, MOST_ENTRIES = 0.015, 40
 # Sweeps between two particle Gibbs moves. With GOOD_ACCEPTANCE, that move does nearly all the work.
 SWEEPS, FEW_SWEEPS, GOOD_ACCEPTANCE = 4, 1, 0.3
 # Where the exact likelihood accepts fewer of the draws than this, single precision is given up.
@@ -79,13 +79,18 @@ class Tuning:
         self.population_proposal = from_draws(chains, draws.merged()[0])
         self.particles, self.sweeps, self.trajectory = PARTICLES, FEW_SWEEPS, SHORT
 
+    def give_up_particle_gibbs(self) -> None:
+        """For phi. It still redraws the participants."""
+        self.population_proposal, self.particles, self.sweeps = None, FEW_PARTICLES, SWEEPS
+        self.trajectory = max(self.trajectory, LONG)
+
     def judge_particle_gibbs(self, chains: Chains, moves: Sequence[Experience], needed: float) -> None:
         """It cannot move a sigma near zero, or very many parameters. Longer trajectories then take over."""
         self.rough = self.rough and bool(np.mean([move.exact_acceptance for move in moves]) >= CLOSE_ENOUGH)
         self.acceptance = float(np.mean([move.acceptance for move in moves]))
         self.sweeps = FEW_SWEEPS if self.acceptance >= GOOD_ACCEPTANCE else SWEEPS
         if self.acceptance < needed or not self.population_proposal:
-            self.population_proposal, self.particles = None, FEW_PARTICLES
-            self.trajectory = max(self.trajectory, LONG)
+            self.give_up_particle_gibbs()
         else:
+            self.trajectory = max(self.trajectory, SHORT if self.acceptance >= GOOD_ACCEPTANCE else MEDIUM)
             self.population_proposal = from_moves(chains, moves, self.population_proposal)

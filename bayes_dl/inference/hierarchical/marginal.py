@@ -12,6 +12,7 @@ from bayes_dl.inference.draws import CHAINS, Draws, SamplingTask
 from bayes_dl.inference.hierarchical.adaptation import (
     GOOD_ACCEPTANCE,
     HOPELESS_ACCEPTANCE,
+    MOST_ENTRIES,
     SWEEPS,
     USEFUL_ACCEPTANCE,
     Tuning,
@@ -48,14 +49,12 @@ class MarginalSampler:
             self.tuning.learn_geometry(self.chains, early)
             self.task.report("warming up", share / 2)
         self.tuning.learn_proposals(self.chains, self.task.batches, early)
-        self.tuning.start_particle_gibbs(self.chains, early)
-        self._retune(self._run(tune, "tuning", SLOW), needed=HOPELESS_ACCEPTANCE)
-        if HOPELESS_ACCEPTANCE <= self.tuning.acceptance < GOOD_ACCEPTANCE:
-            # Its first proposal came from the warm-up. The next can do five times as well, and may have to.
-            needed = USEFUL_ACCEPTANCE * (2 if self.tuning.acceptance < USEFUL_ACCEPTANCE else 1)
-            self._retune(self._run(tune, "tuning", SLOW), needed)
+        if self.task.population.entries <= MOST_ENTRIES:
+            self._try_particle_gibbs(early, tune)
+        else:
+            self.tuning.give_up_particle_gibbs()
         if not self.tuning.population_proposal:
-            # Particle Gibbs seldom moved, so those draws were mostly repeats, and taught little.
+            # The draws so far were mostly repeats or from short trajectories, and taught little.
             self._retune(self._run(math.ceil(tune / 2), "tuning", SLOW))
         return self._run(draws, "sampling")
 
@@ -119,6 +118,14 @@ class MarginalSampler:
             kept.phi[:, :, i], kept.eta[:, :, i] = draw
             self.task.report(stage, (i + 1) / size)
         return kept
+
+    def _try_particle_gibbs(self, early: Draws, tune: int) -> None:
+        self.tuning.start_particle_gibbs(self.chains, early)
+        self._retune(self._run(tune, "tuning", SLOW), needed=HOPELESS_ACCEPTANCE)
+        if HOPELESS_ACCEPTANCE <= self.tuning.acceptance < GOOD_ACCEPTANCE:
+            # Its first proposal came from the warm-up. The next can do five times as well, and may have to.
+            needed = USEFUL_ACCEPTANCE * (2 if self.tuning.acceptance < USEFUL_ACCEPTANCE else 1)
+            self._retune(self._run(tune, "tuning", SLOW), needed)
 
     def _retune(self, draws: Draws, needed: float = USEFUL_ACCEPTANCE) -> None:
         self.tuning.learn_geometry(self.chains, draws)

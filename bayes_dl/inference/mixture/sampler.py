@@ -89,8 +89,6 @@ class Component(MarginalSampler):
         # The variance of a gradient then adds up over the expected members.
         self.likelihood.weights, self.share = np.sqrt(membership), float(membership.mean())
         self.tuning.learn_geometry(self.chains, draws)
-        # The population has moved, so each person's modes are searched for again.
-        self.tuning.proposals = None
         self.tuning.learn_proposals(self.chains, self.task.batches, draws)
         self.tuning.population_proposal = population_proposal(self.task, draws.merged()[0])
         self.admit(self.members, self.chains.eta)
@@ -122,7 +120,12 @@ class MixtureSampler:
 
     def warm_up(self) -> None:
         for cycles in WARM_UP:
-            self.learn(self.run(cycles, "warming up", adaptation_rate=SLOW))
+            draws = self.run(cycles, "warming up", adaptation_rate=SLOW)
+            if cycles == WARM_UP[-1]:
+                # The populations have arrived, so each person's modes are searched for again.
+                for component in self.components:
+                    component.tuning.proposals = None
+            self.learn(draws)
 
     def learn(self, draws: MixtureDraws) -> None:
         for component, own, membership in zip(
