@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from bayes_dl.data.text import printable
-from bayes_dl.errors import ResultWarning
+from bayes_dl.errors import Issue, ResultWarning, Severity, merged, notes_of, warnings_of
 
 MOST_ROWS = 70
 
@@ -63,16 +63,31 @@ def as_text(table: pd.DataFrame) -> str:
     return str(_rounded(table).to_string(index=False, max_rows=MOST_ROWS))
 
 
-class Result(Printable):
-    """Named tables, and the warnings that go with them."""
+def _as_issue(issue: Issue | str) -> Issue:  # BRIDGE
+    return issue if isinstance(issue, Issue) else Issue("other", Severity.WARNING, issue)
 
-    def __init__(self, tables: Mapping[str, pd.DataFrame], warnings: Iterable[str] = ()) -> None:
-        self._tables, self._warnings = dict(tables), tuple(dict.fromkeys(warnings))
+
+class Result(Printable):
+    """Named tables, and the issues that go with them."""
+
+    def __init__(self, tables: Mapping[str, pd.DataFrame], issues: Iterable[Issue | str] = ()) -> None:
+        self._tables = dict(tables)
+        self._issues = merged(_as_issue(issue) for issue in issues)
+
+    @property
+    def issues(self) -> tuple[Issue, ...]:
+        """Every finding about these results, the most severe first."""
+        return self._issues
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was decided or assumed on the way to these results."""
+        return notes_of(self._issues)
 
     @property
     def warnings(self) -> tuple[str, ...]:
         """What to read before trusting these results."""
-        return self._warnings
+        return warnings_of(self._issues)
 
     def _table(self, name: str) -> pd.DataFrame:
         return self._tables[name].copy() if name in self._tables else pd.DataFrame()
