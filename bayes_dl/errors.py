@@ -108,6 +108,14 @@ def listing(items: Iterable[object], limit: int = 8) -> str:
     return f"{', '.join(names[:limit])} and {len(names) - limit} more"
 
 
+def joined(items: Iterable[object], word: str = "and") -> str:
+    """Join items as a sentence does: 'a, b and c'."""
+    names = [str(item) for item in items]
+    if len(names) < 2:
+        return "".join(names)
+    return f"{', '.join(names[:-1])} {word} {names[-1]}"
+
+
 def count(number: int, noun: str) -> str:
     """'1 participant', '3 participants'."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
