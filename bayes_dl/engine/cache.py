@@ -33,7 +33,7 @@ def without_c_compiler() -> AbstractContextManager[Any]:
     return cast(AbstractContextManager[Any], pytensor.config.change_flags(cxx=""))
 
 
-def despite_damaged_cache[T](compile_graph: Callable[[], T]) -> T:
+def compile_with_fallback[T](compile_graph: Callable[[], T]) -> T:
     import pytensor
 
     with without_c_compiler():
@@ -44,11 +44,14 @@ def despite_damaged_cache[T](compile_graph: Callable[[], T]) -> T:
                 return compile_graph()
 
 
+despite_damaged_cache = compile_with_fallback  # BRIDGE
+
+
 def compile_scan[T](compile_by: Callable[[str], T]) -> T:
     """Compile a scan of fixed length by JAX, which takes seconds where numba takes most of a minute.
 
     Numba is left with it where JAX has no wheel, or lacks one of the graph's special functions.
     """
     with suppress(ImportError, NotImplementedError):
-        return despite_damaged_cache(partial(compile_by, "jax"))
-    return despite_damaged_cache(partial(compile_by, "numba"))
+        return compile_with_fallback(partial(compile_by, "jax"))
+    return compile_with_fallback(partial(compile_by, "numba"))

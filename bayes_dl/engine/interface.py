@@ -14,28 +14,33 @@ ENGINES = ("fused", "scan")
 class Scorer(Protocol):
     """A model bound to runs. `theta` is (parameter, ..., participant), on the natural scale.
 
-    With a single run the last axis may have any length, so draws need no axis of size 1. A `rough`
-    value may be in single precision, which is enough for a proposal.
+    With a single run the last axis may have any length, so draws need no axis of size 1. With `float32`
+    the result may be in single precision, which is enough for a proposal.
     """
 
-    def loglik(self, theta: Array, rough: bool = False) -> Array:
+    def loglik(self, theta: Array, float32: bool = False, rough: bool = False) -> Array:  # BRIDGE
         """(..., participant): the sum over the scored choices."""
 
-    def gradient(self, theta: Array, rough: bool = False) -> tuple[Array, Array]:
+    def gradient(
+        self, theta: Array, float32: bool = False, rough: bool = False
+    ) -> tuple[Array, Array]:  # BRIDGE
         """The log-likelihood, and its gradient in the shape of theta."""
 
     def pointwise(self, theta: Array) -> Array:
         """(choice, ..., participant): ln p of each choice in `Runs.scored`, and 0 in the padding."""
 
 
-def settle_engine(name: str) -> str:
+def check_engine(name: str) -> str:
     if name not in ENGINES:
         raise unknown("engine", name, ENGINES)
     return name
 
 
+settle_engine = check_engine  # BRIDGE
+
+
 def bind(program: Program, runs: Runs, engine: str = "fused") -> Scorer:
-    if settle_engine(engine) == "fused":
+    if check_engine(engine) == "fused":
         return FusedScorer.of(program, runs)
     from bayes_dl.engine.scan import ScanScorer  # imports PyTensor
 

@@ -76,9 +76,12 @@ class LatentLikelihood:
         first = task * len(self.parameters) % len(eta)
         return slice(first, first + len(self.parameters))
 
-    def loglik(self, eta: Array, rough: bool = False) -> Array:
+    def loglik(self, eta: Array, float32: bool = False, rough: bool = False) -> Array:  # BRIDGE
         theta = self._links(eta)
-        total = sum(scorer.loglik(theta[self._rows(i, eta)], rough) for i, scorer in enumerate(self._scorers))
+        total = sum(
+            scorer.loglik(theta[self._rows(i, eta)], float32 or rough)
+            for i, scorer in enumerate(self._scorers)
+        )
         if np.isnan(total).any():
             where = theta.reshape(len(theta), -1)[:, np.isnan(total).argmax()]
             values = ", ".join(
@@ -87,13 +90,15 @@ class LatentLikelihood:
             raise FloatingPointError(f"the likelihood is NaN at {values}")
         return np.asarray(total)
 
-    def gradient(self, eta: Array, rough: bool = False) -> tuple[Array, Array]:
+    def gradient(
+        self, eta: Array, float32: bool = False, rough: bool = False
+    ) -> tuple[Array, Array]:  # BRIDGE
         """The links are differenced, not differentiated: this gradient only steers proposals."""
         theta, by_link = self._links_with_slopes(eta)
         total, slopes = np.zeros(eta.shape[1:]), np.zeros(eta.shape)
         for task, scorer in enumerate(self._scorers):
             rows = self._rows(task, eta)
-            value, slope = scorer.gradient(theta[rows], rough)
+            value, slope = scorer.gradient(theta[rows], float32 or rough)
             total += value
             slopes[rows] += slope
         slopes[~np.isfinite(slopes)] = 0

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from bayes_dl.arrays import Array
-from bayes_dl.engine.cache import despite_damaged_cache
+from bayes_dl.engine.cache import compile_with_fallback
 from bayes_dl.modelling.prior import Prior, reference_draws
 from bayes_dl.stats.mixture import Mixture
 
@@ -77,7 +77,7 @@ def _compiled_log_density(prior: Prior) -> Callable[[Array], Array]:
         function(np.ones(1))
         return function.vm.jit_fn
 
-    compiled = despite_damaged_cache(compile_graph)
+    compiled = compile_with_fallback(compile_graph)
     return lambda values: compiled(values.ravel())[0].reshape(values.shape)
 
 

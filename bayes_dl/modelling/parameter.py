@@ -73,15 +73,33 @@ class Parameter:
             raise unknown("link", self.link, LINKS)
         if self.link == "log" and self.range is not None:
             raise InputError('Give a range or link="log", not both: that link covers all positive numbers.')
-        if self.fixed is not None:
-            low, high = self.bounds
-            if not _is_number(self.fixed) or not low <= self.fixed <= high:
-                raise InputError(f"fixed must be a number from {low:g} to {high:g}, not {self.fixed!r}.")
+        if self.fixed is not None and not (_is_number(self.fixed) and self.contains(self.fixed)):
+            raise InputError(f"fixed must be {self.allowed}, not {self.fixed!r}.")
 
     @property
     def bounds(self) -> tuple[float, float]:
-        """The lowest and highest value, which may be infinite."""
-        return self.range or (0.0 if self.link == "log" else -math.inf, math.inf)
+        """The lowest and highest value that the parameter can take. Either may be infinite.
+
+        Every estimate, simulated value and fixed value lies within them. `range` is only one way to declare
+        them: a parameter with link="log" has no range, and its bounds are 0 and infinity.
+        """
+        if self.range is not None:
+            return self.range
+        return (0.0 if self.link == "log" else -math.inf, math.inf)
+
+    def contains(self, values: Any) -> Array:
+        """Return, for each value, whether it is finite and within the bounds, which are included."""
+        low, high = self.bounds
+        values = np.asarray(values, dtype=float)
+        return np.asarray(np.isfinite(values) & (low <= values) & (values <= high))
+
+    @property
+    def allowed(self) -> str:
+        """The bounds in words, to follow "must be" in a message."""
+        low, high = self.bounds
+        if math.isfinite(high):
+            return f"a number from {low:g} to {high:g}"
+        return f"a number of {low:g} or more" if math.isfinite(low) else "a finite number"
 
     def natural(self, eta: Any, phi: Callable[[Any], Any], logistic: Callable[[Any], Any]) -> Any:
         """The link. The two functions are those for arrays, for PyTensor's graphs or for kernels."""

@@ -20,7 +20,8 @@ from bayes_dl.native.function import Function, whole_blocks
 from bayes_dl.native.jit import Kernel, compile_module
 
 # A task may say, beside the paradigm's columns, in which stretch of learning a trial is.
-STRETCHES = ("block", "afresh")
+RESET_COLUMNS = ("block", "afresh")
+STRETCHES = RESET_COLUMNS  # BRIDGE
 
 
 def _rows(trial: Unrolled) -> list[Node]:
@@ -73,7 +74,7 @@ class KernelPlayer:
         self.trial, self.playing = np.zeros(self.size, dtype=int), np.ones(self.size, dtype=bool)
         self._layout, self._columns, self._scale, self._rng = layout, dict(layout.columns), scale, rng
         self._unrolled = unroll(program, layout, restarts=True)
-        self._resets = STRETCHES if program.afresh_each_block else ("afresh",)
+        self._resets = RESET_COLUMNS if program.afresh_each_block else ("afresh",)
         rows = _rows(self._unrolled)
         self._memory = whole_blocks(np.vstack([theta, np.zeros((len(rows) - len(theta), self.size))]))
         self._row = {
@@ -85,12 +86,12 @@ class KernelPlayer:
             np.empty((1 + MAX_OPTIONS, self._memory.shape[1])),
         )
         # The history is (column, step, lane), with room for the steps to come.
-        self._recorded = list(dict.fromkeys([*self._columns, *STRETCHES, "trial"]))
+        self._recorded = list(dict.fromkeys([*self._columns, *RESET_COLUMNS, "trial"]))
         self._history = np.zeros((len(self._recorded), n_trials, self.size))
         self._forecast = np.zeros((next(iter(layout.choices.values())).options, n_trials, self.size))
         self._step, self._known = 0, set[str]()
         self._last_stretch: dict[str, Any] = {}
-        self._stretch = {name: np.zeros(self.size) for name in STRETCHES}
+        self._stretch = {name: np.zeros(self.size) for name in RESET_COLUMNS}
         # Where the model broke.
         self.broken = np.zeros(self.size, dtype=bool)
 
@@ -108,7 +109,7 @@ class KernelPlayer:
         return np.asarray(self._history[self._recorded.index(name), self._step])
 
     def _note(self, name: str, value: Any) -> None:
-        if name in STRETCHES:
+        if name in RESET_COLUMNS:
             changed = np.broadcast_to(value != self._last_stretch.get(name, value), self.size)
             self._last_stretch[name], self._stretch[name] = np.copy(value), self._stretch[name] + changed
             value = self._stretch[name]
@@ -136,7 +137,7 @@ class KernelPlayer:
         for name, value in given.items():
             if name not in self._known:
                 self._note(name, value)
-        if absent := [name for name in needed if name not in self._known and name not in STRETCHES]:
+        if absent := [name for name in needed if name not in self._known and name not in RESET_COLUMNS]:
             raise InputError(
                 f"The task has not yet given or asked for {listing(map(repr, absent))} in this trial."
             )

@@ -81,8 +81,8 @@ class FusedScorer:
         kernel_for(self.trial, mode, precision)(padded, data, out, padded.shape[1], self.trials, len(data))
         return out[..., : flat.shape[1]].reshape(*rows, *theta.shape[1:])
 
-    def _summed(self, mode: Mode, theta: Array, rough: bool, *rows: int) -> Array:
-        if not rough or self.trial.needs_double:
+    def _summed(self, mode: Mode, theta: Array, float32: bool, *rows: int) -> Array:
+        if not float32 or self.trial.needs_double:
             return self._run(mode, theta, *rows)
         with np.errstate(over="ignore"):
             out = self._run(mode, theta, *rows, precision=SINGLE).astype(float)
@@ -91,11 +91,13 @@ class FusedScorer:
             return np.where(finite, out, self._run(mode, theta, *rows))
         return out
 
-    def loglik(self, theta: Array, rough: bool = False) -> Array:
-        return self._summed("sum", theta, rough)
+    def loglik(self, theta: Array, float32: bool = False, rough: bool = False) -> Array:  # BRIDGE
+        return self._summed("sum", theta, float32 or rough)
 
-    def gradient(self, theta: Array, rough: bool = False) -> tuple[Array, Array]:
-        out = self._summed("gradient", theta, rough, 1 + len(theta))
+    def gradient(
+        self, theta: Array, float32: bool = False, rough: bool = False
+    ) -> tuple[Array, Array]:  # BRIDGE
+        out = self._summed("gradient", theta, float32 or rough, 1 + len(theta))
         return out[0], out[1:]
 
     def pointwise(self, theta: Array) -> Array:
