@@ -11,7 +11,7 @@ PARETO_K_LIMIT = 0.7
 
 
 def log_sum_exp(values: Array) -> Array:
-    """As SciPy's, without the per-call overhead that would dominate the samplers' inner loops."""
+    """Do as SciPy's `logsumexp`, without the overhead that would dominate the samplers' inner loops."""
     peak = values.max(axis=-1, keepdims=True)
     peak = np.where(np.isfinite(peak), peak, 0)
     with np.errstate(divide="ignore"):
@@ -28,17 +28,17 @@ def normalised(log_weights: Array) -> Array:
 
 
 def effective_size(log_weights: Array) -> Array:
-    """Kish's 1 / sum(w^2)."""
+    """Return Kish's effective sample size, 1 / sum(w^2) for weights that add up to 1."""
     return np.asarray(1 / np.square(normalised(log_weights)).sum(axis=-1))
 
 
 def log_mean_error(log_weights: Array) -> Array:
-    """The standard error of `log_mean_exp` over independent draws, by the delta method."""
+    """Return the standard error of `log_mean_exp` over independent draws, by the delta method."""
     return np.asarray(np.sqrt(np.maximum(1 / effective_size(log_weights) - 1 / log_weights.shape[-1], 0)))
 
 
 def resample(log_weights: Array, size: int, rng: np.random.Generator) -> Array:
-    """Indices by systematic resampling, in random order."""
+    """Return the positions that systematic resampling picks, in random order."""
     *rows, length = log_weights.shape
     reached = normalised(log_weights).cumsum(axis=-1)
     ends = np.ceil(reached / reached[..., -1:] * size - rng.random((*rows, 1))).astype(int).clip(0, size)
@@ -47,7 +47,9 @@ def resample(log_weights: Array, size: int, rng: np.random.Generator) -> Array:
 
 
 def pareto_smooth(log_weights: Array) -> tuple[Array, Array]:
-    """Normalised smoothed log weights and Pareto k for each row (Vehtari et al. 2024, arXiv:1507.02646).
+    """Return each row's smoothed, normalised log weights and its Pareto k.
+
+    This is Pareto smoothed importance sampling (PSIS; Vehtari et al. 2024, arXiv:1507.02646).
 
     All rows are fitted at once, which ArviZ does one by one. A row whose largest weights are tied has no
     tail to fit: it is left as it is, with k = NaN. So is every row when there are under 25 draws.
@@ -60,21 +62,23 @@ def pareto_smooth(log_weights: Array) -> tuple[Array, Array]:
         where = np.argpartition(smoothed, size - length - 1, axis=1)[:, -length - 1 :]
         where = np.take_along_axis(where, np.take_along_axis(smoothed, where, 1).argsort(axis=1), 1)
         top = np.exp(np.take_along_axis(smoothed, where, 1))
-        cutoff, excess = top[:, :1], top[:, 1:] - top[:, :1]
+        cutoff = top[:, :1]
+        excess = top[:, 1:] - cutoff
         quartile = excess[:, int(length / 4 + 0.5) - 1]
         # If the lower quartile of the tail vanishes beside its maximum, a few draws hold all the weight.
         shape[quartile + cutoff[:, 0] < 1e-200] = np.inf
         rows = np.flatnonzero((quartile > excess[:, 0] + 1e-12 * cutoff[:, 0]) & np.isnan(shape))
         shape[rows], scale = _generalized_pareto(excess[rows], quartile[rows])
-        survival, k = np.log1p(-(np.arange(length) + 0.5) / length), shape[rows, None]
+        log_survival = np.log1p(-(np.arange(length) + 0.5) / length)
+        k = shape[rows, None]
         with np.errstate(over="ignore"):
-            quantiles = cutoff[rows] + scale[:, None] * np.expm1(-k * survival) / k
+            quantiles = cutoff[rows] + scale[:, None] * np.expm1(-k * log_survival) / k
         smoothed[rows[:, None], where[rows, 1:]] = np.minimum(np.log(quantiles), 0)
     return smoothed - log_sum_exp(smoothed)[:, None], shape
 
 
 def _generalized_pareto(excess: Array, quartile: Array) -> tuple[Array, Array]:
-    """Shape and scale by Zhang & Stephens (2009), the shape shrunk towards 0.5 as PSIS prescribes."""
+    """Estimate shape and scale as Zhang & Stephens (2009) do. PSIS shrinks the shape towards 0.5."""
     length = excess.shape[1]
     points = 30 + int(math.sqrt(length))
     grid = 1 / excess[:, -1:] + (1 - np.sqrt(points / (np.arange(points) + 0.5))) / (3 * quartile[:, None])
