@@ -11,8 +11,8 @@ import pandas as pd
 
 from bayes_dl.api.reading import describe, read
 from bayes_dl.data.battery import Battery, prefixed_errors
-from bayes_dl.data.reading.description import Description
-from bayes_dl.data.reading.step1_tables.sources import Source
+from bayes_dl.data.description import Description
+from bayes_dl.data.reading.tables.sources import Source
 from bayes_dl.data.trials import DEFAULT_TASK, Trials
 from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.modelling.card import read_toml
@@ -101,8 +101,8 @@ def _named(trials: Trials, label: str) -> Trials:
             names[task] += ":" + task.removeprefix(f"{DEFAULT_TASK}:").removeprefix(f"{label}:")
     frame = trials._frame.assign(task=trials._frame["task"].map(names))
     net_only = frozenset(names[task] for task in trials._net_only if task in names)
-    doubts = tuple(
-        doubt._replace(runs=tuple((who, names[task]) for who, task in doubt.runs if task in names))
-        for doubt in trials._doubts
+    findings = tuple(
+        finding if finding.task is None else replace(finding, task=names[finding.task])
+        for finding in trials._findings
     )
-    return replace(trials, _frame=frame, _net_only=net_only, _doubts=doubts)
+    return replace(trials, _frame=frame, _net_only=net_only, _findings=findings)

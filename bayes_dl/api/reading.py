@@ -11,13 +11,13 @@ from typing import Any
 import pandas as pd
 
 from bayes_dl.data import fetch as public
+from bayes_dl.data.description import Description, without
 from bayes_dl.data.reading import read_trials
 from bayes_dl.data.reading.cells import code_of
 from bayes_dl.data.reading.conventions import Conventions
-from bayes_dl.data.reading.description import Description, without
+from bayes_dl.data.reading.file_checks import doubts
 from bayes_dl.data.reading.naming import Naming, key
-from bayes_dl.data.reading.step1_tables.sources import Source, Table, single_table
-from bayes_dl.data.reading.step4_doubts import doubts
+from bayes_dl.data.reading.tables.sources import Source, Table, single_table
 from bayes_dl.data.text import printable
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError, ResultWarning, listing, unknown
@@ -78,11 +78,11 @@ def read(
                 raise InputError(f"cards (--cards) is for card sorting, and not for {chosen.name}.")
             conventions.cards = single_table(cards, Naming(), "cards")
         meaning, scale = _label(label, conventions.naming), _scale(scale)
-        trials, cautions = read_trials(source, conventions, rivals_of(chosen), meaning, scale, covariates)
+        trials = read_trials(source, conventions, rivals_of(chosen), meaning, scale, covariates)
     except InputError as error:
         raise InputError(printable(error)) from None
-    for caution in cautions:
-        warnings.warn(caution, ResultWarning, stacklevel=2)
+    for text in trials.warnings:
+        warnings.warn(text, ResultWarning, stacklevel=2)
     return trials
 
 

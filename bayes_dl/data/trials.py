@@ -1,20 +1,30 @@
 """The checked, tidy trials that everything else starts from."""
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from bayes_dl.arrays import Array
+from bayes_dl.data.findings import Finding, about_runs, note, remaining, summarised
 from bayes_dl.data.runs import Layout, Runs
-from bayes_dl.errors import InputError, count, listing, unknown
+from bayes_dl.errors import InputError, Issue, Severity, count, listing, notes_of, unknown, warnings_of
 from bayes_dl.modelling.paradigm import PLACE_COLUMNS, Paradigm
 
-# Kept only where the input's order or numbering differs from ours. No header starts with a space.
-INPUT_ROW, INPUT_TRIAL = " row", " trial"
+# The frame's columns that `to_frame` leaves out start with a space, as no name in a file does.
+# These two are kept only where the input's order or numbering differs from ours.
+INPUT_ROW = " row"
+INPUT_TRIAL = " trial"
+# What stands before the name of each of the `trial_columns`.
+TRIAL_COLUMN = " column "
 DEFAULT_TASK = "task"
 MAX_TRIALS = 10_000
+# Digits that stay text: leading zeros mark a code, and a float would round 16 digits or more.
+CODE = re.compile(r"0\d+|\d{16,}")
 
 
 def task_name(task: str) -> str:
@@ -27,14 +37,10 @@ def on_tasks(tasks: Sequence[str], join: Callable[[Sequence[str]], str] = listin
     return "" if list(tasks) == [DEFAULT_TASK] else f" on {join(tasks)}"
 
 
-class Doubt(NamedTuple):
-    """Something valid but unlikely, which only the file itself could show."""
-
+class Doubt(NamedTuple):  # BRIDGE
     kind: str
     text: str
-    # What to call it after another doubt of its kind: a file, a cell or a person.
     where: str
-    # The (participant, task) pairs that it is about. It lapses once all of them are gone.
     runs: tuple[tuple[str, str], ...]
 
 
@@ -45,7 +51,6 @@ class Trials:
     Attributes:
         scale: What amounts are divided by before a model sees them: 100 for points, 1 for dollars.
         paradigm: Which columns a trial has.
-        notes: What the reader decided or noticed, in plain sentences.
     """
 
     # participant, task, trial, the paradigm's columns, `block` and `afresh` if known, then covariates.
@@ -53,12 +58,36 @@ class Trials:
     _frame: pd.DataFrame
     scale: float
     paradigm: Paradigm
-    notes: tuple[str, ...] = ()
+    _findings: tuple[Finding, ...] = ()
     # Tasks whose files gave only a net payoff, so that gain and loss are its two signs.
     _net_only: frozenset[str] = frozenset()
-    # Columns that are not covariates, with the participants within whom they vary.
-    _varying: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    _doubts: tuple[Doubt, ...] = ()
+    _varying: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # BRIDGE
+    _doubts: tuple[Doubt, ...] = ()  # BRIDGE
+
+    def __post_init__(self) -> None:  # BRIDGE: notes as plain text
+        found: Any = tuple(note(item) if isinstance(item, str) else item for item in self._findings)
+        if self._findings and all(isinstance(item, str) for item in self._findings):
+            for kind, *rest in self._doubts:
+                found += tuple(about_runs(kind, Severity.WARNING, *rest))
+        object.__setattr__(self, "_findings", found)
+        placed = (f for f in found if f.task)
+        old = (Doubt(f.code, f.text, f.where, tuple((p, f.task) for p in f.participants)) for f in placed)
+        object.__setattr__(self, "_doubts", tuple(old))
+
+    @cached_property
+    def issues(self) -> tuple[Issue, ...]:
+        """What the reader decided or noticed. One about people lapses once `select` drops them all."""
+        return summarised(self._findings)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """The sentences on what is valid but unlikely, and deserves a look."""
+        return warnings_of(self.issues)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The sentences on how the trials were read."""
+        return notes_of(self.issues)
 
     @property
     def decks(self) -> int:
@@ -76,13 +105,42 @@ class Trials:
     @property
     def covariates(self) -> pd.DataFrame:
         """One row per participant, one column per covariate."""
-        own = (*PLACE_COLUMNS, *self.paradigm.columns, INPUT_ROW, INPUT_TRIAL)
-        names = [name for name in self._frame if name not in own]
+        own = (*PLACE_COLUMNS, *self.paradigm.columns)
+        names = [name for name in self._frame if name not in own and not name.startswith(" ")]
         return self._frame.groupby("participant", sort=False)[names].first()
+
+    @property
+    def trial_columns(self) -> pd.DataFrame:
+        """The file's other columns that vary within a participant, such as a condition or a response time.
+
+        The rows are those of `to_frame`, missed trials included. A column holds floats if all its values are
+        numbers, and otherwise text. An empty cell is NaN.
+        """
+        names = [name for name in self._frame if name.startswith(TRIAL_COLUMN)]
+        return self._frame[names].rename(columns=lambda name: name.removeprefix(TRIAL_COLUMN))
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names that `column` takes: those of `to_frame`, then the `trial_columns`."""
+        names = [name.removeprefix(TRIAL_COLUMN) for name in self._frame]
+        return tuple(name for name in names if not name.startswith(" "))
+
+    def column(self, name: str) -> pd.Series:
+        """Give any one of the `columns`, with a value for each row of `to_frame`."""
+        if name not in self.columns:
+            raise unknown("column", name, self.columns)
+        stored = name if name in self._frame else TRIAL_COLUMN + name
+        return self._frame[stored].rename(name)
+
+    def keeping(self, names: Iterable[str] = ()) -> "Trials":
+        """Return the same trials with only these of the `trial_columns`, as a saved fit needs no others."""
+        wanted = {TRIAL_COLUMN + name for name in names}
+        unwanted = [name for name in self._frame if name.startswith(TRIAL_COLUMN) and name not in wanted]
+        return replace(self, _frame=self._frame.drop(columns=unwanted)) if unwanted else self
 
     def to_frame(self) -> pd.DataFrame:
         """One row per trial, with amounts as in the file. A missed trial has no choice."""
-        return self._frame.drop(columns=[INPUT_ROW, INPUT_TRIAL], errors="ignore")
+        return self._frame.drop(columns=[name for name in self._frame if name.startswith(" ")])
 
     def select(self, **wanted: Any) -> "Trials":
         """Keep the trials of some tasks, participants or covariate values, each one value or a list.
@@ -104,7 +162,8 @@ class Trials:
             kept &= column.isin(values).to_numpy()
         if not kept.any():
             raise InputError(f"No trials match {listing(f'{k}={v!r}' for k, v in wanted.items())}.")
-        return replace(self, _frame=self._frame[kept].reset_index(drop=True))
+        selected = with_rows(self, kept)
+        return _with_new_covariates(selected) if "task" in wanted and len(self.tasks) > 1 else selected
 
     def __len__(self) -> int:
         return len(self._frame)
@@ -114,6 +173,45 @@ class Trials:
             f"Trials: {count(len(self), 'trial')} of {count(len(self.participants), 'participant')}"
             f"{on_tasks(self.tasks)}; {count(self.decks, self.paradigm.option_word)}; scale {self.scale:g}"
         )
+
+
+def with_rows(trials: Trials, kept: Array) -> Trials:
+    """Keep the rows of a Boolean mask, and the issues about those who are left."""
+    frame = trials._frame[kept].reset_index(drop=True)
+    findings = trials._findings
+    if any(finding.participants or finding.task for finding in findings):
+        people_in = frame.groupby("task", sort=False)["participant"].unique().map(set).to_dict()
+        findings = remaining(findings, people_in)
+    return replace(trials, _frame=frame, _findings=findings)
+
+
+def _with_new_covariates(trials: Trials) -> Trials:
+    """A column that varied only between tasks, such as the age at each visit, is a covariate of one task."""
+    columns = trials.trial_columns
+    if columns.empty:
+        return trials
+    most_values = columns.groupby(trials._frame["participant"], sort=False).nunique().max()
+    frame = trials._frame.copy(deep=False)
+    for name in columns.columns[most_values == 1]:
+        values = frame.pop(TRIAL_COLUMN + name)
+        frame[name] = values.groupby(frame["participant"], sort=False).transform("first")
+    return replace(trials, _frame=frame)
+
+
+def with_trial_columns(trials: Trials, columns: Mapping[str, Any]) -> Trials:
+    """Return the same trials with further `trial_columns`, each with a value for every row."""
+    frame = trials._frame.copy(deep=False)
+    for name, values in columns.items():
+        if name in frame:
+            raise InputError(f"The trials have a column {name!r} already. Give the new one another name.")
+        column = pd.Series(values).set_axis(frame.index)
+        frame[TRIAL_COLUMN + name] = column.astype(float if pd.api.types.is_numeric_dtype(column) else "str")
+    return replace(trials, _frame=frame)
+
+
+def with_issues(trials: Trials, issues: Iterable[Issue]) -> Trials:
+    """Return the same trials with further issues."""
+    return replace(trials, _findings=(*trials._findings, *map(Finding.of, issues)))
 
 
 def as_input(trials: Trials, table: pd.DataFrame) -> pd.DataFrame:

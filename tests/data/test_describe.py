@@ -94,7 +94,8 @@ RARELY = np.arange(40) == 7
     ],
 )
 def test_columns_and_codes_that_may_mean_something_else(source, options, words):
-    (sentence,) = describe(source, **options).suspicions
+    *from_zero, sentence = sorted(describe(source, **options).suspicions)
+    assert len(from_zero) == (words == "--missing 0")
     assert words in sentence
 
 

@@ -15,7 +15,7 @@ import scipy.io
 import xlwt
 
 from bayes_dl.api.reading import describe, read
-from bayes_dl.data.reading.step1_tables import formats
+from bayes_dl.data.reading.tables import formats
 from bayes_dl.errors import InputError
 
 STUDY = pd.DataFrame(
@@ -56,7 +56,8 @@ def xlsb(path):
     def text(value):
         return struct.pack("<I", len(value)) + value.encode("utf-16-le")
 
-    sheet = record(148, struct.pack("<4I", 0, len(ROWS) - 1, 0, len(ROWS[0]) - 1)) + record(145)
+    # A worksheet starts with BrtBeginSheet and ends with BrtEndSheet, up to which merged cells are sought.
+    sheet = record(129) + record(148, struct.pack("<4I", 0, len(ROWS) - 1, 0, len(ROWS[0]) - 1)) + record(145)
     for i, row in enumerate(ROWS):
         sheet += record(0, struct.pack("<I13x", i))
         for j, value in enumerate(row):
@@ -67,7 +68,7 @@ def xlsb(path):
         archive.writestr("xl/workbook.bin", listed + record(144) + record(132))
         link = '<Relationship Id="rId1" Target="worksheets/sheet1.bin"/>'
         archive.writestr("xl/_rels/workbook.bin.rels", f"<Relationships>{link}</Relationships>")
-        archive.writestr("xl/worksheets/sheet1.bin", sheet + record(146))
+        archive.writestr("xl/worksheets/sheet1.bin", sheet + record(146) + record(130))
 
 
 def ods(path):

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from bayes_dl.api.reading import read
-from bayes_dl.data.reading.step1_tables import formats
+from bayes_dl.data.reading.tables import formats
 from bayes_dl.data.trials import MAX_TRIALS
 from bayes_dl.errors import InputError, ResultWarning
 
@@ -199,7 +199,7 @@ def test_spare_columns_become_covariates(save):
         expected | {"outcome": ["relapse", "well"]}, pd.Index(["a", "b"], name="participant")
     )
     pd.testing.assert_frame_equal(trials.covariates, expected)
-    assert trials._varying == {"rt": ("a",)}
+    assert trials.trial_columns.to_dict("list") == {"rt": [1, 2, 3]}
 
 
 def test_a_covariate_survives_a_slip_of_spelling():
@@ -290,4 +290,4 @@ def test_a_task_typed_in_two_ways_is_one_task_but_ids_stay_apart():
     tasks, ids = ["IGT", "igt", "igt.", "igt"], ["a", "a", "A", "A"]
     trials = read(pd.DataFrame({"id": ids, "task": tasks, "deck": "A", "gain": 100, "loss": 0}))
     assert (trials.tasks, trials.participants) == (("igt",), ("a", "A"))
-    assert "The task 'IGT' is read as 'igt'." in trials.notes
+    assert "The task 'IGT' is read as 'igt'." in trials.warnings[0]

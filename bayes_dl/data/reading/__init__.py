@@ -1,9 +1,9 @@
 """From files and DataFrames to checked trials, in four steps.
 
-1. `step1_tables`: every source becomes a `Sheet` of text.
-2. `step2_roles`: each sheet's columns get their roles.
+1. `tables`: every source becomes a `Sheet` of text.
+2. `roles`: each sheet's columns get their roles.
 3. `step3_values`: the cells become people, trial numbers and events, and those one frame.
-4. `step4_doubts`: whatever is valid but unlikely is listed.
+4. `file_checks`: whatever is valid but unlikely is listed.
 
 All that is particular to a paradigm comes from its `Conventions`.
 """
@@ -13,17 +13,18 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from bayes_dl.arrays import Array
+from bayes_dl.data.findings import Finding, about_runs, note, summarised
 from bayes_dl.data.reading.conventions import Conventions, Part, pair_numbers
+from bayes_dl.data.reading.covariates import typed
+from bayes_dl.data.reading.events import read_events
+from bayes_dl.data.reading.file_checks import doubt_files
+from bayes_dl.data.reading.ordering import number_trials
+from bayes_dl.data.reading.people import identify
+from bayes_dl.data.reading.roles import assign_roles, notice_other_paradigms
 from bayes_dl.data.reading.sheet import Sheet
-from bayes_dl.data.reading.step1_tables.sources import Source, Table, gather, single_table
-from bayes_dl.data.reading.step2_roles import assign_roles, notice_other_paradigms
-from bayes_dl.data.reading.step3_values.covariates import typed
-from bayes_dl.data.reading.step3_values.events import read_events
-from bayes_dl.data.reading.step3_values.ordering import number_trials
-from bayes_dl.data.reading.step3_values.people import identify
-from bayes_dl.data.reading.step4_doubts import doubt_files, sentences
-from bayes_dl.data.text import printable
-from bayes_dl.data.trials import INPUT_ROW, INPUT_TRIAL, Trials
+from bayes_dl.data.reading.tables.sources import Source, Table, gather, single_table
+from bayes_dl.data.trials import INPUT_ROW, INPUT_TRIAL, TRIAL_COLUMN, Trials
 from bayes_dl.errors import InputError, listing, unknown
 
 
@@ -34,8 +35,8 @@ def read_trials(
     label: str,
     scale: float | None,
     table: Table | None,
-) -> tuple[Trials, tuple[str, ...]]:
-    """The trials, and the notes and doubts that deserve a warning. `others` are the other paradigms."""
+) -> Trials:
+    """The trials, with the issues that only the files could show. `others` are the other paradigms."""
     naming = conventions.naming
     sheets, skipped = gather(source, naming, table)
     try:
@@ -51,7 +52,7 @@ def read_trials(
         for part in parts:
             number_trials(part, conventions)
         read_events(parts, conventions)
-        frame = _frame(parts, conventions)
+        frame, order = _frame(parts, conventions)
 
         doubt_files(parts, conventions)
         notes = _merged(sheets, [sheet.notes for sheet in sheets]) + skipped
@@ -69,20 +70,25 @@ def read_trials(
         for covariate in covariates.values()
         if not covariate.varying
     }
-    cautions = _merged(sheets, [sheet.cautions for sheet in sheets])
-    trials = Trials(
+    for covariate in covariates.values():
+        values = covariate.by_trial(sheets) if covariate.varying else None
+        if values is not None:
+            constant[TRIAL_COLUMN + covariate.name] = values.array.take(order)
+    findings = [note(text) for text in notes]
+    for part in parts:
+        for code, severity, text, where, runs in part.sheet.remarks:
+            findings += about_runs(code, severity, text, where, runs or part.runs())
+    return Trials(
         pd.concat([frame, pd.DataFrame(constant, index=frame.index)], axis=1) if constant else frame,
         scale,
         conventions.paradigm,
-        notes=tuple(map(printable, notes + cautions)),
+        tuple(findings),
         _net_only=frozenset(task for part in parts if part.net_only for task in set(part.values["task"])),
         _varying={c.name: tuple(c.varying) for c in covariates.values() if c.varying},
-        _doubts=tuple(d._replace(runs=d.runs or part.runs()) for part in parts for d in part.sheet.doubts),
     )
-    return trials, tuple(map(printable, cautions + _to_check(sheets)))
 
 
-def _frame(parts: Sequence[Part], conventions: Conventions) -> pd.DataFrame:
+def _frame(parts: Sequence[Part], conventions: Conventions) -> tuple[pd.DataFrame, Array]:
     names = ["participant", "task", "trial", *conventions.paradigm.columns, INPUT_TRIAL, "block", "afresh"]
     columns = {name: np.concatenate([part.values[name] for part in parts]) for name in names}
     for name, column in conventions.paradigm.columns.items():
@@ -96,21 +102,22 @@ def _frame(parts: Sequence[Part], conventions: Conventions) -> pd.DataFrame:
     if (np.diff(order) < 0).any():
         columns[INPUT_ROW] = np.arange(len(order))
     series = {n: pd.Series(v[order], dtype="str" if v.dtype == object else None) for n, v in columns.items()}
-    return pd.DataFrame(
-        series | {name: typed(list(values)) for name, values in blocks.items() if any(values)}
-    )
+    series |= {name: typed(list(values)) for name, values in blocks.items() if any(values)}
+    return pd.DataFrame(series), order
 
 
 def _merged(sheets: Sequence[Sheet], notes: Sequence[list[str]]) -> list[str]:
     """Each note once, with the tables that it is about unless that is all of them."""
     about: dict[str, list[str]] = {}
     for sheet, own in zip(sheets, notes, strict=True):
-        for note in dict.fromkeys(own):
-            about.setdefault(note, []).append(sheet.short(sheet.name))
+        for text in dict.fromkeys(own):
+            about.setdefault(text, []).append(sheet.short(sheet.name))
     return [
-        note if len(names) == len(sheets) else f"{listing(names, 3)}: {note}" for note, names in about.items()
+        text if len(names) == len(sheets) else f"{listing(names, 3)}: {text}" for text, names in about.items()
     ]
 
 
 def _to_check(sheets: Sequence[Sheet]) -> list[str]:
-    return [f"Check this: {text}" for text in sentences(doubt for sheet in sheets for doubt in sheet.doubts)]
+    remarks = [remark for sheet in sheets for remark in sheet.remarks]
+    found = (Finding(remark.code, remark.severity, remark.text, where=remark.where) for remark in remarks)
+    return [f"Check this: {issue.text}" for issue in summarised(found)]

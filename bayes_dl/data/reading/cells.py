@@ -7,10 +7,12 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayes_dl.arrays import Array
 from bayes_dl.data.reading.sheet import Sheet
 from bayes_dl.data.text import folded
+from bayes_dl.data.trials import CODE
 from bayes_dl.errors import InputError
 
 # How R, pandas and spreadsheets write a missing value. "None" is not here: it can be a real category.
@@ -62,6 +64,25 @@ def readings(sheet: Sheet, texts: Collection[str]) -> list[dict[str, float | Non
         return [point if failures[0] < failures[1] else comma]
     # Where commas separate the fields, the decimal mark is a point.
     return [point] if point == comma or sheet.separator == "," else [point, comma]
+
+
+def as_numbers(sheet: Sheet, cells: Array) -> Array | None:
+    """Give a column as floats with NaN for blanks, or None if it holds words, codes or unclear numbers."""
+    codes, texts = pd.factorize(cells)
+    # A sample settles the decimal mark. Response times have too many values to parse one by one.
+    sample = [text for text in texts[:200] if not is_blank(text)]
+    reading, *rivals = readings(sheet, sample)
+    if None in reading.values() or any(CODE.fullmatch(text) for text in sample):
+        return None
+    values = np.full(len(texts), np.nan)
+    if not rivals and all(value == number(text) for text, value in reading.items()):
+        values = pd.to_numeric(texts, errors="coerce").astype(float)
+    rest = ~np.isfinite(values)
+    reading, *rivals = readings(sheet, [*sample, *(text for text in texts[rest] if not is_blank(text))])
+    if rivals or None in reading.values():
+        return None
+    values[rest] = each(reading.get, texts[rest], float)
+    return np.asarray(values[codes])
 
 
 def numbers(

@@ -4,14 +4,16 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
+from bayes_dl.data.findings import Run
 from bayes_dl.data.reading.naming import Naming
-from bayes_dl.data.trials import MAX_TRIALS, Doubt
-from bayes_dl.errors import InputError, listing
+from bayes_dl.data.trials import MAX_TRIALS
+from bayes_dl.errors import InputError, Severity, listing
 
 HEAD_ROWS = 100
 MAX_COLUMNS = 50_000
@@ -23,6 +25,17 @@ type Row = tuple[int, list[str]]
 
 class NoTable(InputError):
     """A file that holds something else than trials. In a folder, it may be left out."""
+
+
+class Remark(NamedTuple):
+    """A `Finding` in the making: whom a sheet's rows are about is known only once it is read."""
+
+    code: str
+    severity: Severity
+    text: str
+    where: str
+    # Empty for all the runs of the sheet.
+    runs: tuple[Run, ...]
 
 
 @dataclass(eq=False)
@@ -41,9 +54,7 @@ class Sheet:
     # Cells that the source held as numbers, so that their point is surely a decimal point.
     exact: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
-    # Notes that `read` also raises as warnings.
-    cautions: list[str] = field(default_factory=list)
-    doubts: list[Doubt] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
     # The user's label for the file.
     label: str = ""
     # Whether the file has no column names, so that `header` holds positions.
@@ -61,9 +72,27 @@ class Sheet:
         """Notes and doubts go into reports, which should not depend on where the files lie."""
         return text.replace(str(self.path), self.path.name) if self.path else text
 
-    def doubt(self, kind: str, text: str, where: str = "", runs: tuple[tuple[str, str], ...] = ()) -> None:
-        """Without `runs`, it is about all those of this sheet."""
-        self.doubts.append(Doubt(kind, self.short(text), self.short(where or self.name), runs))
+    def note(self, text: str) -> None:
+        """Say how the table was read."""
+        self.notes.append(text)
+
+    def warn(self, code: str, text: str, where: str = "", runs: tuple[Run, ...] = ()) -> None:
+        """Record something that is valid but unlikely.
+
+        Args:
+            where: What to call it after another of its kind: a cell or a person. By default, the table.
+            runs: Those that it is about. By default, all of this table.
+        """
+        self._remark(code, Severity.WARNING, text, where, runs)
+
+    def contradict(self, code: str, text: str, where: str = "", runs: tuple[Run, ...] = ()) -> None:
+        """Record something for which `read` refuses the table, unless the user accepts the code."""
+        self._remark(code, Severity.ERROR, text, where, runs)
+
+    def _remark(self, code: str, severity: Severity, text: str, where: str, runs: tuple[Run, ...]) -> None:
+        self.remarks.append(Remark(code, severity, self.short(text), self.short(where or self.name), runs))
+
+    doubt = warn  # BRIDGE
 
     def shown(self, row: int, column: int) -> str:
         text = self.cells[row, column]

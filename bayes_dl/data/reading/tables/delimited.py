@@ -101,7 +101,8 @@ def _aligned(sheet: Sheet, rows: Iterable[Row], row_names: bool) -> Iterator[Row
                 short.append(line)
         yield line, cells
     if short:
-        sheet.cautions.append(
+        sheet.warn(
+            "short_lines",
             f"Some lines have fewer fields than the header, and their last cells were taken as empty: "
-            f"{listing(short, 5)}."
+            f"{listing(short, 5)}.",
         )

@@ -8,8 +8,8 @@ import numpy as np
 
 from bayes_dl.data.reading.cells import each, is_blank
 from bayes_dl.data.reading.naming import Naming
+from bayes_dl.data.reading.roles import id_column
 from bayes_dl.data.reading.sheet import Sheet
-from bayes_dl.data.reading.step2_roles import id_column
 from bayes_dl.errors import InputError, listing
 
 
@@ -113,8 +113,7 @@ def _long(members: list[Sheet], index: Sheet | None, prefix: str, naming: Naming
         separator=sources[roles[1]][0].separator,
         exact=set().union(*(sheet.exact for sheet in members)),
         notes=["The tables have a row per participant and a column per trial."],
-        cautions=[caution for sheet in members for caution in sheet.cautions],
-        doubts=choices.doubts,
+        remarks=[remark for sheet in members for remark in sheet.remarks],
         origin=origin,
     )
     long.notes += [note for sheet in members for note in sheet.notes]

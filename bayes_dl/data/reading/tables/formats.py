@@ -18,8 +18,8 @@ from typing import Any
 
 from bayes_dl.data.reading.naming import Naming
 from bayes_dl.data.reading.sheet import HEAD_ROWS, NoTable, Row, Sheet, find_header, start_at
-from bayes_dl.data.reading.step1_tables.delimited import read_delimited
-from bayes_dl.data.reading.step1_tables.nested import sheets_in
+from bayes_dl.data.reading.tables.delimited import read_delimited
+from bayes_dl.data.reading.tables.nested import sheets_in
 from bayes_dl.errors import InputError, listing
 
 MAX_BYTES = 500_000_000
@@ -159,7 +159,8 @@ def _workbook(whole: Sheet, content: bytes, suffix: str, naming: Naming) -> list
         from python_calamine import CalamineWorkbook
 
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        grids = {name: iter(book.get_sheet_by_name(name).to_python(False)) for name in book.sheet_names}
+        worksheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
+        grids = {worksheet.name: iter(worksheet.to_python(skip_empty_area=False)) for worksheet in worksheets}
     started = {}
     with closing(book):
         for title, grid in grids.items():

@@ -1,14 +1,15 @@
 """What was read and how, in plain text, without fitting anything."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
+from bayes_dl.data.findings import note
 from bayes_dl.data.reading.conventions import Conventions
 from bayes_dl.data.text import printable
-from bayes_dl.data.trials import DEFAULT_TASK, Trials
+from bayes_dl.data.trials import DEFAULT_TASK, Trials, with_issues
 from bayes_dl.errors import InputError, count, listing, unknown
 
 
@@ -33,8 +34,9 @@ class Description:
             lines += ["", *_task(str(task), rows, self._conventions)]
         if covariates := [f"{name}: {_summary(column)}" for name, column in self.trials.covariates.items()]:
             lines += ["", "Covariates", *_bullets(covariates)]
-        if self.trials._varying:
-            lines += ["", f"Not used, as they vary within participants: {listing(self.trials._varying, 30)}."]
+        varying = list(self.trials.trial_columns)
+        if varying:
+            lines += ["", f"Other columns, which vary within participants: {listing(varying, 30)}."]
         return _text([*lines, "", *(self._doubts() or ["Nothing looks suspicious."])])
 
     def _headline(self) -> str:
@@ -68,8 +70,8 @@ def without(trials: Trials, exclude: Any) -> Trials:
         return trials
     if not (kept := [name for name in known if name not in ids]):
         raise InputError("Every participant is excluded, which leaves nothing to analyze.")
-    note = f"Excluded {count(len(set(ids)), 'participant')}, as asked: {listing(dict.fromkeys(ids), 100)}."
-    return replace(trials.select(participant=kept), notes=(*trials.notes, printable(note)))
+    text = f"Excluded {count(len(set(ids)), 'participant')}, as asked: {listing(dict.fromkeys(ids), 100)}."
+    return with_issues(trials.select(participant=kept), [note(text, "excluded")])
 
 
 def _task(name: str, rows: pd.DataFrame, conventions: Conventions) -> list[str]:

@@ -6,9 +6,9 @@ import pandas as pd
 from bayes_dl.arrays import Array
 from bayes_dl.data.reading.cells import each, is_blank, number, numbers
 from bayes_dl.data.reading.conventions import Conventions, Part, pair_numbers
+from bayes_dl.data.reading.covariates import values_of
 from bayes_dl.data.reading.naming import column_option
 from bayes_dl.data.reading.sheet import too_long
-from bayes_dl.data.reading.step3_values.covariates import values_of
 from bayes_dl.data.trials import INPUT_TRIAL, MAX_TRIALS
 from bayes_dl.errors import InputError
 
@@ -98,7 +98,7 @@ def _repeats(run: Array, trial: Array) -> Array:
 
 
 def _two_runs(part: Part, problem: str) -> InputError:
-    if any(doubt.kind == "traits" for doubt in part.sheet.doubts):
+    if any(remark.code == "traits" for remark in part.sheet.remarks):
         return InputError(problem)  # They are different people, whom a session column would merge.
     people = f"If there are several people, give {column_option('participant')}."
     if "participant" in part.roles:

@@ -10,8 +10,8 @@ import numpy as np
 from bayes_dl.arrays import Array
 from bayes_dl.data.reading.cells import each, is_blank, number, varies
 from bayes_dl.data.reading.conventions import Conventions, Part, pair_numbers
+from bayes_dl.data.reading.covariates import SpareColumns
 from bayes_dl.data.reading.naming import column_option, key, option
-from bayes_dl.data.reading.step3_values.covariates import Covariates
 from bayes_dl.data.text import folded
 from bayes_dl.data.trials import DEFAULT_TASK
 from bayes_dl.errors import InputError, listing
@@ -20,9 +20,9 @@ _TRAITS = {"age", "ageyears", "sex", "gender", "birthyear", "yearofbirth", "dob"
 _PERSON = re.compile("^(first|last|full)?name$|subj|partic|player|user|worker|proband")
 
 
-def identify(parts: Sequence[Part], meaning: str, conventions: Conventions) -> Covariates:
+def identify(parts: Sequence[Part], meaning: str, conventions: Conventions) -> SpareColumns:
     """Give each part its participants and tasks. `meaning` says what the sheets' labels are."""
-    covariates = Covariates(conventions.naming)
+    covariates = SpareColumns(conventions.naming)
     for part in parts:
         sheet, names = part.sheet, part.values
         labelled = _replaced_by_label(part, meaning)
@@ -35,7 +35,7 @@ def identify(parts: Sequence[Part], meaning: str, conventions: Conventions) -> C
         names.setdefault("task", part.filled(DEFAULT_TASK))
         for name, cells in given.items():
             covariates.add(sheet, name, names["participant"], cells)
-        covariates.add_columns(sheet, names["participant"], [*part.roles.values(), *labelled])
+        covariates.add_all(sheet, names["participant"], [*part.roles.values(), *labelled])
     _sessions_as_tasks([part for part in parts if "session" in part.values])
     _doubt_changing_traits(parts)
     _check_distinct_runs(parts)
@@ -82,9 +82,9 @@ def _names(part: Part, role: str) -> Array:
         return cells  # Two people may well be called a1 and A1.
     commonest: dict[str, str] = {}
     spelling = {text: commonest.setdefault(folded(text), text) for text, _ in Counter(cells).most_common()}
-    sheet.cautions += [
-        f"The {role} {old!r} is read as {new!r}." for old, new in spelling.items() if old != new
-    ]
+    for old, new in spelling.items():
+        if old != new:
+            sheet.warn("name_respelled", f"The {role} {old!r} is read as {new!r}.", repr(old))
     return each(spelling.get, cells, object)
 
 

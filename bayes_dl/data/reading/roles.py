@@ -88,7 +88,8 @@ def _drop_other_rows(part: Part, naming: Naming, jspsych: bool) -> None:
         sheet.notes.append(note)
         ids = part.cells("participant") if "participant" in roles else np.full(len(is_trial), "")
         if lost := sorted(set(ids[~is_trial]) - set(ids[is_trial]) - {""}):
-            sheet.cautions.append(f"These ids have rows but no trials, and are left out: {listing(lost)}.")
+            text = f"These ids have rows but no trials, and are left out: {listing(lost)}."
+            sheet.warn("ids_without_trials", text, listing(lost))
     sheet.keep(is_trial)
 
 

@@ -177,7 +177,8 @@ class Coder:
         else:
             note = f"{words} count from {start} in the file, and from 1 here."
         if start == 0:
-            part.sheet.cautions.append(f"{note} If 0 marks a missed trial, give {option('missing', 0)}.")
+            advice = f"If 0 marks a missed trial, give {option('missing', 0)}."
+            part.sheet.warn("counts_from_zero", f"{note} {advice}", self.role)
         elif self.lettered or start != 1:
             part.sheet.notes.append(note)
 
@@ -265,6 +266,6 @@ class Coder:
     def _if_blank(self, part: Part) -> str:
         """Many empty cells more likely stand for 0. In a doubtful file, they may be another task's."""
         blank = each(is_blank, part.cells(self.role)[part.played], bool)
-        if self.conventions.timeouts or part.sheet.doubts or blank.sum() > max(1, len(blank) / 10):
+        if self.conventions.timeouts or part.sheet.remarks or blank.sum() > max(1, len(blank) / 10):
             return ""
         return f" To count such trials as missed, give {option('missing', 'NA')}."

@@ -9,9 +9,8 @@ import pandas as pd
 from bayes_dl.data.reading.cells import code_of, number, varies
 from bayes_dl.data.reading.conventions import YES, Conventions, Part, pair_numbers
 from bayes_dl.data.reading.naming import column_option, option
-from bayes_dl.data.reading.step3_values.covariates import CODE
 from bayes_dl.data.text import folded, printable
-from bayes_dl.data.trials import Doubt, Trials
+from bayes_dl.data.trials import CODE, Trials
 from bayes_dl.errors import count, listing
 
 SHORT_RUN = 20
@@ -28,9 +27,8 @@ _SIDE = re.compile("(?!.*(rew|prob|pay|out|val|amount|win|gain|loss)).*(left|sid
 
 def doubts(trials: Trials, conventions: Conventions) -> tuple[str, ...]:
     frame = trials.to_frame()
-    present = set(zip(frame["participant"], frame["task"], strict=True))
     found = [
-        *sentences(doubt for doubt in trials._doubts if present.intersection(doubt.runs)),
+        *trials.warnings,
         *_runs(frame, conventions),
         *_ids(frame),
         *_options(frame, conventions),
@@ -38,17 +36,7 @@ def doubts(trials: Trials, conventions: Conventions) -> tuple[str, ...]:
         *conventions.doubts(trials),
         *_covariates(trials.covariates),
     ]
-    return tuple(map(printable, found))
-
-
-def sentences(found: Iterable[Doubt]) -> Iterator[str]:
-    """One doubt of each kind, and where the others are."""
-    kinds: dict[str, dict[str, str]] = {}
-    for doubt in found:
-        kinds.setdefault(doubt.kind, {})[doubt.where] = doubt.text
-    for texts in kinds.values():
-        first, *rest = texts
-        yield texts[first] + (f" The same goes for {listing(rest, 4)}." if rest else "")
+    return tuple(printable(text) for text in found)
 
 
 def doubt_files(parts: Sequence[Part], conventions: Conventions) -> None:

@@ -1,1 +1,0 @@
-"""Step 3: the text of the cells becomes trials."""

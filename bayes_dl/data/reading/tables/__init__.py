@@ -1,0 +1,1 @@
+"""Files, folders and DataFrames become sheets of text."""
