@@ -1,25 +1,17 @@
-"""From a formula and covariates to the columns that shift each parameter's population mean, or its spread."""
+"""How covariates are coded into the columns that shift a parameter's population mean, or its spread."""
 
 import itertools
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.trials import Trials
-from bayes_dl.errors import InputError, listing, unknown
-
-type Formula = str | Mapping[str, str] | None
-type Term = Sequence[str]
-
-# The factor that varies within people. Each session is read as a task, so a formula may call it either.
-TASK, SESSION = "task", "session"
+from bayes_dl.data.formula import TASK, Term, term_label
+from bayes_dl.errors import InputError, Issue, Severity, listing, unknown
 
 
 def orthonormal_contrasts(levels: int) -> Array:
@@ -31,30 +23,46 @@ def orthonormal_contrasts(levels: int) -> Array:
     return np.asarray(((level == column) * column - (level < column)) / np.sqrt(column * (column + 1)))
 
 
+def crossed(parts: Sequence[Array]) -> Array:
+    """Multiply every column of each (row, coefficient) part by every column of the others."""
+    return reduce(lambda a, b: (a[:, :, None] * b[:, None, :]).reshape(len(a), -1), parts)
+
+
 @dataclass(frozen=True)
 class Design:
-    """`terms` lists each parameter's terms, a term being the covariates that it multiplies.
+    """The terms of a formula, with all that is needed to code them again for other people.
 
-    A covariate is a factor, in `levels`, or continuous, with its mean and SD in `standardised`. A term may
-    also hold `TASK`, whose levels are the trials' tasks. `spread` lists the terms of ln sigma.
+    Attributes:
+        terms: Each parameter's terms. A term may hold `TASK`, whose levels are the trials' tasks.
+        levels: Each factor's levels, with its reference first.
+        standardised: Each continuous covariate's mean and SD.
+        spread: Each parameter's terms for ln sigma.
+        by_visit: The covariates that change between a person's visits.
+        visit_order: The tasks in the order in which they are set against each other, if one was stated.
     """
 
     terms: Mapping[str, Sequence[Term]] = field(default_factory=dict)
     levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
     standardised: Mapping[str, Sequence[float]] = field(default_factory=dict)
     spread: Mapping[str, Sequence[Term]] = field(default_factory=dict)
+    by_visit: Sequence[str] = ()
+    visit_order: Sequence[str] = ()
+
+    @property
+    def covariates(self) -> list[str]:
+        """The covariates that its terms use."""
+        return [name for name in (*self.levels, *self.standardised) if name != TASK]
 
     def with_tasks(self, tasks: Sequence[str]) -> "Design":
-        """In which `TASK` is a factor like any other."""
+        """Give the same design with `TASK` as a factor like any other."""
         return replace(self, levels={**self.levels, TASK: tasks})
 
     def columns(self, term: Term, covariates: pd.DataFrame) -> Array:
-        """(participant, coefficient) for one term."""
-        parts = [self._coded(name, covariates) for name in term]
-        return reduce(lambda a, b: (a[:, :, None] * b[:, None, :]).reshape(len(a), -1), parts)
+        """Code one term as (participant, coefficient)."""
+        return crossed([self._coded(name, covariates) for name in term])
 
     def _coded(self, name: str, covariates: pd.DataFrame) -> Array:
-        values = _complete(name, covariates)
+        values = complete(name, covariates)
         if name in self.standardised:
             mean, sd = self.standardised[name]
             return np.asarray((values.to_numpy(dtype=float)[:, None] - mean) / sd)
@@ -67,7 +75,13 @@ class Design:
         return orthonormal_contrasts(len(self.levels[name]))[level]
 
     def level_rows(self, name: str) -> dict[str, Array]:
-        return dict(zip(self.levels[name], orthonormal_contrasts(len(self.levels[name])), strict=True))
+        """Give each level of a factor its coded row, with the reference first."""
+        levels = self.levels[name]
+        rows = dict(zip(levels, orthonormal_contrasts(len(levels)), strict=True))
+        if name == TASK:
+            # The coding follows the order of the tasks' latent rows, which a stated order does not change.
+            return {task: rows[task] for task in self.visit_order if task in rows} | rows
+        return rows
 
     def column_labels(self, term: Term) -> list[str]:
         """What each Helmert column sets against what, as in "group[heroin vs amphetamine, control]"."""
@@ -78,7 +92,7 @@ class Design:
             own = self.levels[name]
             return [f"{name}[{own[i]} vs {', '.join(own[:i])}]" for i in range(1, len(own))]
 
-        return [":".join(parts) for parts in itertools.product(*map(labels, term))]
+        return [term_label(parts) for parts in itertools.product(*map(labels, term))]
 
     def contrasts(self, term: Term) -> dict[str, tuple[Array, Array]]:
         """Named comparisons, each as two rows of the term's columns: the first is set against the second.
@@ -98,27 +112,35 @@ class Design:
         found = {}
         for chosen in itertools.product(*(pairs(name).items() for name in term)):
             row = reduce(np.kron, [first - second for _, (first, second) in chosen])
-            found[":".join(label for label, _ in chosen)] = (row / 2, -row / 2)
+            found[term_label(label for label, _ in chosen)] = (row / 2, -row / 2)
         return found
 
     @property
-    def notes(self) -> list[str]:
+    def issues(self) -> list[Issue]:
+        """Notes on how the continuous covariates are coded."""
         return [
-            f"The covariate {name!r} is taken as continuous and standardised (mean {mean:.4g}, SD {sd:.4g}), "
-            f"so its effects are per SD. Write C({name}) if its numbers are labels."
+            Issue(
+                "standardised",
+                Severity.NOTE,
+                f"The covariate {name!r} is taken as continuous and standardised (mean {mean:.4g}, "
+                f"SD {sd:.4g}), so its effects are per SD. Write C({name}) if its numbers are labels.",
+            )
             for name, (mean, sd) in self.standardised.items()
         ]
 
 
 def level_labels(values: pd.Series) -> pd.Series:
+    """Write values as the labels of levels, so that 1, 1.0 and "1" are one level."""
     return values.map(lambda value: f"{value:.15g}" if isinstance(value, float) else str(value))
 
 
-def _complete(name: str, covariates: pd.DataFrame) -> pd.Series:
+def complete(name: str, covariates: pd.DataFrame) -> pd.Series:
+    """Give one covariate, or an error that says whose value is missing."""
     if name not in covariates:
         raise unknown("covariate", name, covariates.columns)
     values = covariates[name]
-    if (absent := values.isna() | values.isin([math.inf, -math.inf])).any():
+    absent = values.isna() | values.isin([math.inf, -math.inf])
+    if absent.any():
         raise InputError(
             f"The covariate {name!r} has no value for participants {listing(values.index[absent], 20)}. "
             "Fill it in, or leave them out: --exclude ID on the command line, or "
@@ -127,139 +149,33 @@ def _complete(name: str, covariates: pd.DataFrame) -> pd.Series:
     return values
 
 
+# BRIDGE: everything from here on.
+from bayes_dl.data.formula import Formula, columns_in, keeping  # noqa: E402
+from bayes_dl.data.trials import Trials  # noqa: E402
+
+Design.notes = property(lambda self: [issue.text for issue in self.issues])  # type: ignore[attr-defined]
+
+
 def covariate(trials: Trials, name: str) -> pd.Series:
-    """One value per participant, or an error that says whose is missing or not constant."""
-    if name in trials._varying and name not in trials.covariates:
-        raise InputError(
-            f"The column {name!r} cannot be a covariate: it varies within participants "
-            f"{listing(trials._varying[name])}. If it tells their visits or conditions apart, read it as "
-            f"the session, with columns={{'session': {name!r}}}, and write session in the formula."
-        )
-    return _complete(name, trials.covariates)
+    from bayes_dl.data import terms
 
-
-def _parse(formula: str) -> tuple[list[tuple[str, ...]], set[str]]:
-    """The terms, and the covariates marked as factors. Nothing in a formula is ever run as code."""
-    import formulaic
-
-    text = formula.strip().removeprefix("~")
-    if "~" in text:
-        raise InputError(
-            f"Write the formula {formula!r} with nothing before the ~, as in '~ group'. "
-            "To model only some parameters, give a formula for each: {'lambda': '~ group'}."
-        )
-    try:
-        parsed = [[factor.expr for factor in term.factors] for term in formulaic.Formula(text)]
-    except (formulaic.errors.FormulaicError, SyntaxError, AttributeError) as error:
-        raise InputError(
-            f"Cannot read the formula {formula!r}: {str(error).splitlines()[0]} "
-            "A name with spaces goes in `backticks`."
-        ) from None
-    if ["1"] not in parsed:
-        raise InputError(
-            f"The formula {formula!r} drops the intercept, which is the population mean. Keep it."
-        )
-    marked = {
-        expr: found[1] for term in parsed for expr in term if (found := re.fullmatch(r"C\(`?(.+?)`?\)", expr))
-    }
-    terms = [tuple(marked.get(expr, expr) for expr in term) for term in parsed if term != ["1"]]
-    if {TASK, SESSION} <= {name for term in terms for name in term}:
-        raise InputError(
-            f"The formula {formula!r} has both {TASK} and {SESSION}, which are one factor here: its levels "
-            "are all the tasks and sessions that a person can have. Keep one of them."
-        )
-    for term in terms:
-        for lower in itertools.combinations(term, len(term) - 1):
-            if lower and set(lower) not in map(set, terms):
-                raise InputError(
-                    f"The term {':'.join(term)} needs {':'.join(lower)} too. Write {' * '.join(term)}."
-                )
-    return [tuple(TASK if name == SESSION else name for name in term) for term in terms], set(marked.values())
+    return terms.covariate(trials, name)
 
 
 def has_within_terms(formula: Formula) -> bool:
-    texts = [formula] if isinstance(formula, str) else (formula or {}).values()
-    return any(TASK in term for text in texts for term in _parse(text)[0])
+    return TASK in columns_in(formula)
 
 
 def between_people(formula: Formula) -> Formula:
-    """The formula without its terms within people, for a fit to one task."""
-    if isinstance(formula, Mapping):
-        return {name: str(between_people(text)) for name, text in formula.items()}
-    if formula is None or not has_within_terms(formula):
-        return formula
-    terms, factors = _parse(formula)
-    written = (
-        ":".join(f"C(`{name}`)" if name in factors else f"`{name}`" for name in term)
-        for term in terms
-        if TASK not in term
-    )
-    return "~ " + " + ".join(["1", *written])
-
-
-def _by_parameter(formula: Formula, parameters: Sequence[str]) -> tuple[dict[str, list[Term]], set[str]]:
-    """Each parameter's terms, and the covariates marked as factors."""
-    if not isinstance(formula, str | Mapping | None):
-        raise InputError(f"A formula is text such as '~ group', or a dict of such texts, not {formula!r}.")
-    formulas = dict.fromkeys(parameters, formula) if isinstance(formula, str) else formula or {}
-    for name in formulas:
-        if name not in parameters:
-            raise unknown("parameter in the formula,", name, parameters)
-    parsed = {name: _parse(formulas[name]) for name in parameters if name in formulas}
-    factors = set().union(*(marked for _, marked in parsed.values()))
-    return {name: [list(term) for term in terms] for name, (terms, _) in parsed.items()}, factors
+    return keeping(formula, set(columns_in(formula)) - {TASK})
 
 
 def build_design(
     formula: Formula, trials: Trials, parameters: Sequence[str], spread: Formula = None
 ) -> Design:
-    """One formula applies to every parameter; a mapping gives chosen parameters their own."""
-    (of_mean, marked), (of_sigma, also_marked) = (_by_parameter(f, parameters) for f in (formula, spread))
-    if has_within_terms(spread):
-        raise InputError(f"Each {SESSION} has its own sigma already, so take it out of the spread's formula.")
-    factors, formulas = marked | also_marked, [*of_mean.values(), *of_sigma.values()]
-    levels: dict[str, Any] = {}
-    standardised: dict[str, Any] = {}
-    for name in dict.fromkeys(name for terms in formulas for term in terms for name in term if name != TASK):
-        values = covariate(trials, name)
-        if values.nunique() < 2:
-            raise InputError(
-                f"The covariate {name!r} is {level_labels(values).iloc[0]!r} for every participant "
-                f"({listing(values.index)}), so it can have no effect. Take it out of the formula."
-            )
-        if name not in factors and values.dtype.kind in "iuf":
-            standardised[name] = [float(values.mean()), float(values.std())]
-            continue
-        numbers = pd.to_numeric(values.astype(str), errors="coerce").notna()
-        if name not in factors and 0.5 < numbers.mean() < 1:
-            raise InputError(
-                f"The covariate {name!r} is a number for most participants, but not for "
-                f"{listing(f'{who} ({text!r})' for who, text in values[~numbers].items())}. "
-                f"Correct that, or write C({name}) if all are labels."
-            )
-        levels[name] = sorted(set(level_labels(values)))
-    design = Design(of_mean, levels, standardised, of_sigma)
-    for terms in {str(terms): terms for terms in formulas}.values():
-        rows = trials.covariates
-        if [TASK] in terms:
-            # A row for each run, since a group may lack a whole session.
-            rows = trials._frame[["participant", TASK]].drop_duplicates().set_index("participant").join(rows)
-        _check_distinct(design.with_tasks(trials.tasks), terms, rows)
+    from bayes_dl.data import terms
+
+    design, conditions = terms.build_terms(trials, parameters, formula, spread)
+    for name in (*conditions.columns, *design.by_visit):
+        terms.covariate(trials, name)
     return design
-
-
-def _check_distinct(design: Design, terms: Sequence[Term], covariates: pd.DataFrame) -> None:
-    def redundant(chosen: Sequence[Term]) -> bool:
-        matrix = np.column_stack([np.ones(len(covariates)), *(design.columns(t, covariates) for t in chosen)])
-        return bool(np.linalg.matrix_rank(matrix, rtol=1e-9) < matrix.shape[1])
-
-    for position, term in enumerate(terms):
-        if redundant(terms[: position + 1]):
-            twins = [other for other in terms[:position] if redundant([other, term])] or terms[:position]
-            raise InputError(
-                f"The term {':'.join(term)!r} duplicates "
-                f"{listing(repr(':'.join(t)) for t in twins)} over all "
-                f"{covariates.index.nunique()} participants ({listing(covariates.index.unique())}), "
-                "or has a combination of levels "
-                "that nobody is in. Their effects cannot be told apart: take one out of the formula."
-            )
