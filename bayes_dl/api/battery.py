@@ -1,25 +1,26 @@
 """What `analyze` and `check` are given, as a battery: plain files, trials by task, or a battery file."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from inspect import signature
+from dataclasses import fields, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from bayes_dl.api.reading import describe, read
+from bayes_dl.api.reading import ReadOptions, describe, described, python_file_of, unchecked
 from bayes_dl.data.battery import Battery, prefixed_errors
+from bayes_dl.data.checks import accepting, refuse_contradictions
 from bayes_dl.data.description import Description
+from bayes_dl.data.exclusion import without
 from bayes_dl.data.reading.tables.sources import Source
-from bayes_dl.data.trials import DEFAULT_TASK, Trials
+from bayes_dl.data.trials import DEFAULT_TASK, Trials, with_issues
 from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.modelling.card import read_toml
 
 type BatterySource = Source | Trials | Mapping[str, Trials]
 
-_PATH_KEYS = ("file", "covariates", "cards")
+_PATH_KEYS = ("file", "covariates", "cards", "offers")
 
 
 def is_battery(source: BatterySource) -> bool:
@@ -28,34 +29,33 @@ def is_battery(source: BatterySource) -> bool:
 
 
 def describe_parts(source: Any, *, exclude: Any = None, **reading: Any) -> list[Description]:
-    """One description for each part. Reading options hold for every task that does not set its own."""
+    """Describe each part of a battery. Options for reading hold for every task that does not set its own."""
     if not is_battery(source):
         return [describe(source, exclude=exclude, **reading)]
-    if path := _battery_file(source):
-        entries = _entries(path)
-    elif unread := [label for label, part in source.items() if not isinstance(part, Trials)]:
-        raise InputError(f"In a battery every task is read first, but {listing(unread)} is not. Use read.")
-    else:
-        entries = {label: {"file": part} for label, part in source.items()}
+    for_all = ReadOptions(**reading).accepted
+    entries = _entries(source)
     parts = []
-    for label, entry in entries.items():
+    options = []
+    for label, (files, own) in entries.items():
         with prefixed_errors(f"{label}: "):
-            files = entry.pop("file")
-            parts.append(_named(describe(files, **(reading | entry)).trials, str(label).strip()))
+            options.append(ReadOptions(**(reading | own)))
+            parts.append(_named(unchecked(files, options[-1]), str(label).strip()))
     tasks = pd.Index([task for part in parts for task in part.tasks])
     if tasks.has_duplicates or "" in tasks:
         raise InputError(f"Each task of a battery needs a name of its own, but they are: {listing(tasks)}.")
-    ids = [] if exclude is None else _excluded(exclude, Battery(tuple(parts)).participants)
-    return [describe(part, exclude=[who for who in ids if who in part.participants]) for part in parts]
+    if exclude is not None:
+        parts = without(parts, exclude)
 
-
-def _excluded(exclude: Any, everyone: tuple[str, ...]) -> list[str]:
-    """Someone to leave out need not have done every task, but must have done one."""
-    texts = map(str, exclude if pd.api.types.is_list_like(exclude) else [exclude])
-    ids = [who.strip() for text in texts for who in ([text] if text in everyone else text.split(","))]
-    if absent := [who for who in ids if who and who not in everyone]:
-        raise unknown("participant to exclude,", absent[0], everyone)
-    return ids
+    accepted = {*for_all, *(code for own in options for code in own.accepted)}
+    descriptions = []
+    for i, (label, (files, _)) in enumerate(entries.items()):
+        with prefixed_errors(f"{label}: "):
+            clashes = Battery(tuple(parts[: i + 1])).disagreements(parts[i])
+            refuse_contradictions([clash for clash in clashes if clash.code not in accepted])
+            part = accepting(with_issues(parts[i], clashes), accepted & {clash.code for clash in clashes})
+            codes = {*for_all, *options[i].accepted}
+            descriptions.append(described(part, codes, refuses=not isinstance(files, Trials)))
+    return descriptions
 
 
 def _battery_file(source: Any) -> Path | None:
@@ -66,8 +66,19 @@ def _battery_file(source: Any) -> Path | None:
     return found[0] if found else None
 
 
-def _entries(path: Path) -> dict[str, dict[str, Any]]:
-    """By task: its files, and its keywords for `read`. Paths start from the battery file's folder."""
+def _entries(source: Any) -> dict[str, tuple[Any, dict[str, Any]]]:
+    """Give each task's files or trials, and its own keywords for `read`."""
+    path = _battery_file(source)
+    if path is not None:
+        return {label: (entry.pop("file"), entry) for label, entry in _entries_in(path).items()}
+    unread = [label for label, part in source.items() if not isinstance(part, Trials)]
+    if unread:
+        raise InputError(f"In a battery every task is read first, but {listing(unread)} is not. Use read.")
+    return {label: (part, {}) for label, part in source.items()}
+
+
+def _entries_in(path: Path) -> dict[str, dict[str, Any]]:
+    """Read a battery file. Its paths start from its own folder, that of a paradigm's Python file too."""
     try:
         content = read_toml(path)
     except (OSError, ValueError) as error:
@@ -75,13 +86,17 @@ def _entries(path: Path) -> dict[str, dict[str, Any]]:
     form = 'a table for each task, such as [risk] with file = "risk.csv" and paradigm = "risk" below it'
     if not content or not all(isinstance(entry, dict) and "file" in entry for entry in content.values()):
         raise InputError(f"{path.name} needs {form}, and nothing above the first table.")
-    keys = ["file", *list(signature(read).parameters)[1:]]
+    keys = ["file", *(option.name for option in fields(ReadOptions))]
     for label, entry in content.items():
         for key, value in entry.items():
             if key not in keys:
                 raise unknown(f"key under [{label}] in {path.name},", key, keys)
             if key in _PATH_KEYS:
                 entry[key] = _beside(path, value)
+        own_paradigm = python_file_of(entry.get("paradigm"))
+        if own_paradigm:
+            file, name = own_paradigm
+            entry["paradigm"] = f"{_beside(path, file)}:{name}"
     return content
 
 
@@ -102,7 +117,7 @@ def _named(trials: Trials, label: str) -> Trials:
     frame = trials._frame.assign(task=trials._frame["task"].map(names))
     net_only = frozenset(names[task] for task in trials._net_only if task in names)
     findings = tuple(
-        finding if finding.task is None else replace(finding, task=names[finding.task])
+        finding if finding.task is None else replace(finding, task=names.get(finding.task))
         for finding in trials._findings
     )
     return replace(trials, _frame=frame, _net_only=net_only, _findings=findings)

@@ -2,7 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
@@ -11,22 +12,55 @@ from typing import Any
 import pandas as pd
 
 from bayes_dl.data import fetch as public
-from bayes_dl.data.description import Description, without
+from bayes_dl.data.checks import accepting, checked, refuse_contradictions
+from bayes_dl.data.description import Description
+from bayes_dl.data.exclusion import without
 from bayes_dl.data.reading import read_trials
 from bayes_dl.data.reading.cells import code_of
 from bayes_dl.data.reading.conventions import Conventions
-from bayes_dl.data.reading.file_checks import doubts
 from bayes_dl.data.reading.naming import Naming, key
 from bayes_dl.data.reading.tables.sources import Source, Table, single_table
 from bayes_dl.data.text import printable
 from bayes_dl.data.trials import Trials
-from bayes_dl.errors import InputError, ResultWarning, listing, unknown
+from bayes_dl.errors import InputError, ResultWarning, Severity, listing, unknown
 from bayes_dl.modelling.card import names_in
 from bayes_dl.modelling.paradigm import MAX_OPTIONS, Paradigm
 from bayes_dl.paradigms import find_paradigm
 from bayes_dl.paradigms.conventions import conventions_of, rivals_of
 
 type Labels = Sequence[str | float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """The keywords of `read`, as the user gave them."""
+
+    paradigm: str | Paradigm | None = None
+    columns: Mapping[str, str | int | None] | None = None
+    scale: float | None = None
+    decks: int | None = None
+    options: Any = None
+    missing: object = None
+    label: str = "task"
+    covariates: Table | None = None
+    shown: Any = None
+    cards: Table | None = None
+    accept: str | Sequence[str] | None = None
+
+    @property
+    def accepted(self) -> list[str]:
+        """The codes in `accept`."""
+        texts = [self.accept] if isinstance(self.accept, str) else self.accept or []
+        if not pd.api.types.is_list_like(texts):
+            raise InputError(f"accept (--accept) takes the codes that a refusal names, not {self.accept!r}.")
+        return [code.strip() for text in texts for code in str(text).split(",") if code.strip()]
+
+    @property
+    def for_files(self) -> list[str]:
+        """The names of those given that only mean something while a file is read."""
+        given = [option for option in fields(self) if getattr(self, option.name) is not None]
+        changed = [option.name for option in given if option.name != "label" or self.label != option.default]
+        return [name for name in changed if name != "accept"]
 
 
 def read(
@@ -42,8 +76,9 @@ def read(
     covariates: Table | None = None,
     shown: Sequence[str] | Mapping[str, Labels | None] | None = None,
     cards: Table | None = None,
+    accept: str | Sequence[str] | None = None,
 ) -> Trials:
-    """Read and check trials. `trials.notes` says how they were read.
+    """Read and check trials. `trials.notes` says how they were read, and `trials.warnings` what is odd.
 
     Args:
         source: A file, a folder, a DataFrame, a list of those, or a dict from labels to any of those.
@@ -61,42 +96,76 @@ def read(
         covariates: A second table, with a row for each participant.
         shown: Further columns for models to read on each trial: names, or name -> labels (None for numbers).
         cards: For card sorting, an answer sheet with another order of cards than the standard one.
+        accept: The codes of refusals and warnings to overrule, where the data are right as they are.
 
     Raises:
         InputError: The input is damaged or could mean two things. The message says where, and what to do.
     """
-    try:
-        paradigm = _from_file(paradigm)
-        chosen = find_paradigm(paradigm)
-        conventions = conventions_of(_showing(chosen, shown), columns)
-        if not _set_options(conventions, decks, options) and not isinstance(paradigm, Paradigm):
-            conventions.leave_count_open()
-        codes = missing if isinstance(missing, list | tuple | set | frozenset) else [missing]
-        conventions.missing = frozenset(code_of(str(code)) for code in codes if code is not None)
-        if cards is not None:
-            if not conventions.takes_cards:
-                raise InputError(f"cards (--cards) is for card sorting, and not for {chosen.name}.")
-            conventions.cards = single_table(cards, Naming(), "cards")
-        meaning, scale = _label(label, conventions.naming), _scale(scale)
-        trials = read_trials(source, conventions, rivals_of(chosen), meaning, scale, covariates)
-    except InputError as error:
-        raise InputError(printable(error)) from None
-    for text in trials.warnings:
-        warnings.warn(text, ResultWarning, stacklevel=2)
+    keywords = {name: value for name, value in locals().items() if name != "source"}
+    if isinstance(source, Trials):
+        raise InputError(
+            "These trials are already read. To read them in another way, give trials.to_frame()."
+        )
+    trials = describe(source, **keywords).trials
+    overruled = ReadOptions(accept=accept).accepted
+    for issue in trials.issues:
+        if issue.severity != Severity.NOTE and issue.code not in overruled:
+            warnings.warn(str(issue), ResultWarning, stacklevel=2)
     return trials
 
 
-def describe(source: Source | Trials, *, exclude: Any = None, **options: Any) -> Description:
-    """Describe trials, or anything that `read` accepts, with `read`'s options, less the ids in `exclude`."""
-    if not isinstance(source, Trials):
-        # What `read` warns of is in the description.
-        with warnings.catch_warnings(action="ignore", category=ResultWarning):
-            source = read(source, **options)
-    elif given := [name for name, value in options.items() if value is not None]:
-        raise InputError(f"The trials are already read, so {listing(given)} cannot apply. Give it to read.")
-    trials = source if exclude is None else without(source, exclude)
+def describe(source: Source | Trials, *, exclude: Any = None, **keywords: Any) -> Description:
+    """Describe trials, or anything that `read` accepts, with `read`'s options, less those in `exclude`."""
+    options = ReadOptions(**keywords)
+    trials = unchecked(source, options)
+    if exclude is not None:
+        (trials,) = without([trials], exclude)
+    description = described(trials, options.accepted, refuses=not isinstance(source, Trials))
+    found = [issue.code for issue in description.trials.issues]
+    for code in options.accepted:
+        if code not in found:
+            raise InputError(printable(f"accept (--accept) has no effect. {unknown('issue', code, found)}"))
+    return description
+
+
+def unchecked(source: Source | Trials, options: ReadOptions) -> Trials:
+    """Read trials, but leave the checks until it is known who is excluded."""
+    if isinstance(source, Trials):
+        if options.for_files:
+            raise InputError(
+                f"The trials are already read, so {listing(options.for_files)} cannot apply. Give it to read."
+            )
+        return source
+    try:
+        paradigm = _from_file(options.paradigm)
+        chosen = find_paradigm(paradigm)
+        conventions = conventions_of(_showing(chosen, options.shown), options.columns)
+        if not _set_options(conventions, options.decks, options.options) and not isinstance(
+            paradigm, Paradigm
+        ):
+            conventions.leave_count_open()
+        missing = options.missing
+        codes = missing if isinstance(missing, list | tuple | set | frozenset) else [missing]
+        conventions.missing = frozenset(code_of(str(code)) for code in codes if code is not None)
+        if options.cards is not None:
+            if not conventions.takes_cards:
+                raise InputError(f"cards (--cards) is for card sorting, and not for {chosen.name}.")
+            conventions.cards = single_table(options.cards, Naming(), "cards")
+        meaning = _label(options.label, conventions.naming)
+        scale = _scale(options.scale)
+        return read_trials(source, conventions, rivals_of(chosen), meaning, scale, options.covariates)
+    except InputError as error:
+        raise InputError(printable(error)) from None
+
+
+def described(trials: Trials, accepted: Collection[str], *, refuses: bool) -> Description:
+    """Check trials. Those that were simulated, or read before, are not refused for what is found now."""
     conventions = conventions_of(trials.paradigm)
-    return Description(trials, doubts(trials, conventions), conventions)
+    trials = accepting(checked(trials, conventions), accepted)
+    if refuses:
+        refuse_contradictions(trials._findings)
+    errors = {issue.code for issue in trials.issues if issue.severity == Severity.ERROR}
+    return Description(accepting(trials, errors), conventions)
 
 
 def fetch(name: str, *, folder: str | PathLike[str] | None = None) -> Trials:
@@ -114,10 +183,17 @@ def fetch(name: str, *, folder: str | PathLike[str] | None = None) -> Trials:
     return read([place / file for file in sorted(data_set.files, key=lambda file: (len(file), file))])
 
 
-def _from_file(paradigm: str | Paradigm | None) -> str | Paradigm | None:
+def python_file_of(paradigm: object) -> tuple[str, str] | None:
+    """Split "mine.py:NAME" into the file and the name. None for a paradigm that is given otherwise."""
     file, _, name = str(paradigm).rpartition(":")
-    if not isinstance(paradigm, str) or not file.lower().endswith(".py"):
+    return (file, name) if isinstance(paradigm, str) and file.lower().endswith(".py") else None
+
+
+def _from_file(paradigm: str | Paradigm | None) -> str | Paradigm | None:
+    own = python_file_of(paradigm)
+    if own is None:
         return paradigm
+    file, name = own
     known = {label: value for label, value in names_in(Path(file)).items() if isinstance(value, Paradigm)}
     if name not in known:
         raise unknown(f"paradigm in {file},", name, known)

@@ -1,43 +1,18 @@
 """`check`, `models` and `fetch`: the commands that fit nothing."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from bayes_dl.cli import options as o
 
 
-def check(
-    files: o.Files,
-    paradigm: o.Paradigm = None,
-    label: o.Label = "task",
-    columns: o.Columns = None,
-    scale: o.Scale = None,
-    decks: o.Decks = None,
-    options: o.Options = None,
-    missing: o.Missing = None,
-    covariates: o.Covariates = None,
-    shown: o.Shown = None,
-    cards: o.Cards = None,
-    exclude: o.Exclude = None,
-) -> None:
+@o.reads_trials()
+def check(files: o.Files, reading: dict[str, Any]) -> None:
     """Show how files are read, and anything suspicious."""
     from bayes_dl.api.battery import describe_parts
 
-    reading = o.reading(
-        columns,
-        options,
-        shown,
-        paradigm=paradigm,
-        label=label,
-        scale=scale,
-        decks=decks,
-        missing=missing,
-        covariates=covariates,
-        cards=cards,
-        exclude=exclude,
-    )
     print("\n\n".join(part.full() for part in describe_parts(o.source_of(files), **reading)))
 
 

@@ -1,12 +1,16 @@
 """Options that several commands share, and the parsing of their text."""
 
-from collections.abc import Iterable
+import inspect
+from collections.abc import Callable, Iterable
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from bayes_dl.errors import InputError
+
+type Command = Callable[..., None]
 
 Files = Annotated[
     list[str],
@@ -21,7 +25,7 @@ Jobs = Annotated[int | None, Option(metavar="N", help="Worker processes. Default
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run the fits on this Dask cluster.")]
 Priors = Annotated[str | None, Option(metavar="NAME", help="default or hbayesdm. A card sets any others.")]
 Label = Annotated[
-    str, Option(metavar="NAME", help="What labels are: task, session or a covariate such as group.")
+    str | None, Option(metavar="NAME", help="What labels are: task (default), session or a covariate such as group.")
 ]
 Columns = Annotated[list[str] | None, Option(metavar="ROLE=NAME,...", help="Which column has which role.")]
 Paradigm = Annotated[
@@ -44,8 +48,56 @@ Cards = Annotated[Path | None, Option(metavar="FILE", help="Card sorting: an ans
 Missing = Annotated[list[str] | None, Option(metavar="CODE", help="The code of a missed choice.")]
 Covariates = Annotated[Path | None, Option(metavar="FILE", help="A table with a row per participant.")]
 Exclude = Annotated[
-    list[str] | None, Option(metavar="ID,...", help="Participants to leave out; repeat, or use commas.")
+    list[str] | None, Option(metavar="ID,...", help="People to leave out: ids, or a condition such as 'reject == 1'.")
 ]
+Accept = Annotated[
+    list[str] | None, Option(metavar="CODE", help="Overrule a refusal or a warning by its code; repeat.")
+]
+
+# The flags for reading trials. Each is the keyword of the same name, of `read` or `describe`.
+READING_FLAGS: dict[str, Any] = {
+    "paradigm": Paradigm,
+    "label": Label,
+    "columns": Columns,
+    "scale": Scale,
+    "decks": Decks,
+    "options": Options,
+    "missing": Missing,
+    "covariates": Covariates,
+    "shown": Shown,
+    "cards": Cards,
+    "accept": Accept,
+    "exclude": Exclude,
+}
+
+
+def reads_trials(*left_out: str) -> Callable[[Command], Command]:
+    """Give a command the flags for reading, less these, in place of its parameter `reading`.
+
+    The command then gets in `reading` a dict of the keywords for the flags that the user gave.
+    """
+    flags = {name: kind for name, kind in READING_FLAGS.items() if name not in left_out}
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_flags(**given: Any) -> None:
+            keywords = reading(**{name: given.pop(name) for name in flags})
+            command(**given, reading={name: value for name, value in keywords.items() if value is not None})
+
+        # Typer reads a command's flags from its signature and annotations.
+        parameters = []
+        by_keyword = inspect.Parameter.KEYWORD_ONLY
+        for own in inspect.signature(command).parameters.values():
+            if own.name != "reading":
+                parameters.append(own.replace(kind=by_keyword))
+                continue
+            for name, kind in flags.items():
+                parameters.append(inspect.Parameter(name, by_keyword, default=None, annotation=kind))
+        with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return with_flags
+
+    return decorate
 
 
 def pairs(flag: str, texts: Iterable[str] | None, form: str) -> dict[str, str]:

@@ -28,11 +28,13 @@ class Finding(Issue):
         is_heading: Whether `text` is a heading, to be followed by the list of places.
         from_check: Whether it follows from the trials alone, so that it can be looked for again. The others
             needed the files.
+        is_accepted: Whether the user has overruled it, which has lowered its severity.
     """
 
     where: str = ""
     is_heading: bool = False
     from_check: bool = False
+    is_accepted: bool = False
 
     @classmethod
     def of(cls, issue: Issue) -> Self:
@@ -92,7 +94,7 @@ def _summary(kind: list[Finding]) -> Issue:
     places = list(text_at)
     text = text_at[first.where]
     if first.is_heading:
-        text = f"{text}: {listing(places)}."
+        text = f"{text}: {listing(places, 20)}."
     elif len(places) > 1:
         text = f"{text} The same goes for {listing(places[1:], 4)}."
     people = dict.fromkeys(name for finding in kind for name in finding.participants)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
+from bayes_dl.data.expressions import Columns, Expression, UnknownColumn, Values
 from bayes_dl.data.findings import Finding, about_runs, note, remaining, summarised
 from bayes_dl.data.runs import Layout, Runs
 from bayes_dl.errors import InputError, Issue, Severity, count, listing, notes_of, unknown, warnings_of
@@ -23,6 +24,7 @@ INPUT_TRIAL = " trial"
 TRIAL_COLUMN = " column "
 DEFAULT_TASK = "task"
 MAX_TRIALS = 10_000
+GAPS = "The trial numbers have gaps, across which learning carries on as if nothing happened"
 # Digits that stay text: leading zeros mark a code, and a float would round 16 digits or more.
 CODE = re.compile(r"0\d+|\d{16,}")
 
@@ -142,28 +144,45 @@ class Trials:
         """One row per trial, with amounts as in the file. A missed trial has no choice."""
         return self._frame.drop(columns=[name for name in self._frame if name.startswith(" ")])
 
-    def select(self, **wanted: Any) -> "Trials":
+    def select(self, *, where: str | None = None, **wanted: Any) -> "Trials":
         """Keep the trials of some tasks, participants or covariate values, each one value or a list.
 
         `trials.select(task="igt", group=["control", "heroin"])`. The scale and options stay as they are.
+
+        Args:
+            where: A condition on any of the `columns`, such as "reject == 0 and age >= 18".
         """
-        columns = ["task", "participant", *self.covariates.columns]
-        kept = np.ones(len(self._frame), dtype=bool)
+        kept = np.ones(len(self), dtype=bool)
         for name, value in wanted.items():
-            if name not in columns:
-                raise unknown("column to select by", name, columns)
-            column = self._frame[name]
-            values = list(value) if pd.api.types.is_list_like(value) else [value]
-            if not pd.api.types.is_numeric_dtype(column):
-                values = [str(item) for item in values]
-            present = column.dropna().unique().tolist()
-            if absent := [item for item in values if item not in present]:
-                raise unknown(name, absent[0], present)
-            kept &= column.isin(values).to_numpy()
+            kept &= self._has(name, value)
+        if where is not None:
+            condition = Expression(where, "where")
+            kept &= condition.holds(columns_of(self))
+            if condition.never_found:
+                raise condition.error(f"No cell is {condition.never_found[0]!r}. Check its spelling.")
+            wanted["where"] = where
         if not kept.any():
             raise InputError(f"No trials match {listing(f'{k}={v!r}' for k, v in wanted.items())}.")
         selected = with_rows(self, kept)
-        return _with_new_covariates(selected) if "task" in wanted and len(self.tasks) > 1 else selected
+        if where is not None:
+            selected = with_issues(selected, _gaps_left(self, kept))
+        return _with_new_covariates(selected) if len(selected.tasks) < len(self.tasks) else selected
+
+    def _has(self, name: str, value: Any) -> Array:
+        """Give a Boolean mask of the rows in which a column has this value, or one of these."""
+        if name not in ("task", "participant") and name not in self.covariates:
+            error = unknown("column to select by", name, ["task", "participant", *self.covariates])
+            advice = f' For other columns, write where="{name} == ...".' if name in self.columns else ""
+            raise InputError(f"{error}{advice}")
+        column = self._frame[name]
+        values = list(value) if pd.api.types.is_list_like(value) else [value]
+        if not pd.api.types.is_numeric_dtype(column):
+            values = [str(item) for item in values]
+        present = dict.fromkeys(column.dropna().unique().tolist())
+        for item in values:
+            if item not in present:
+                raise unknown(name, item, present)
+        return np.asarray(column.isin(values))
 
     def __len__(self) -> int:
         return len(self._frame)
@@ -173,6 +192,42 @@ class Trials:
             f"Trials: {count(len(self), 'trial')} of {count(len(self.participants), 'participant')}"
             f"{on_tasks(self.tasks)}; {count(self.decks, self.paradigm.option_word)}; scale {self.scale:g}"
         )
+
+
+def learns(paradigm: Paradigm) -> bool:
+    """Whether anything follows a choice, so that the order of the trials matters."""
+    return any(column.kind == "outcome" for column in paradigm.columns.values())
+
+
+def columns_of(trials: Trials) -> Columns:
+    """Give the trials as an expression sees them."""
+
+    def get(name: str) -> Values:
+        if name not in trials.columns:
+            raise UnknownColumn(str(unknown("column", name, trials.columns)))
+        return Values.of_series(trials.column(name))
+
+    def place(row: int) -> str:
+        return f"trial {trials._frame['trial'].iloc[row]} of {trials._frame['participant'].iloc[row]}"
+
+    return Columns(len(trials), get, place)
+
+
+def _gaps_left(trials: Trials, kept: Array) -> list[Finding]:
+    """Find the runs from whose middle a selection has taken trials that people learned from."""
+    if not learns(trials.paradigm):
+        return []
+    frame = trials._frame
+    matters = kept | frame[trials.paradigm._choices].notna().all(axis=1).to_numpy()
+    rows = frame.loc[kept, ["participant", "task"]].assign(position=np.cumsum(matters)[kept])
+    runs = rows.groupby(["participant", "task"], sort=False)["position"].agg(["min", "max", "size"])
+    findings = []
+    for person, task in runs.index[runs["max"] - runs["min"] >= runs["size"]]:
+        where = f"{person} in {task}" if len(trials.tasks) > 1 else person
+        findings.append(
+            Finding("trial_gaps", Severity.WARNING, GAPS, (person,), task=task, where=where, is_heading=True)
+        )
+    return findings
 
 
 def with_rows(trials: Trials, kept: Array) -> Trials:

@@ -19,7 +19,7 @@ def test_the_report_shows_the_reading_and_each_decks_payoff():
     frame = pd.concat([run("a", age=30), run("b", age=41)], ignore_index=True)
     frame.loc[3, "choice"] = -1
     description = describe(frame)
-    assert description.suspicions == ()
+    assert description.trials.warnings == ()
     for words in [
         "2 participants, 80 trials (1 missed)",
         "deck = 'choice'",
@@ -47,12 +47,12 @@ def test_the_report_shows_the_reading_and_each_decks_payoff():
         (run("a", task="sgt"), "1 id found only in the task igt: b."),
         (run("A"), "different people: a and A."),
         (run("c", gain=1, loss=0), "another unit: c (1)."),
-        (run("c", age=30), "age is missing for a, b."),
+        (run("c", age=30), "age is missing for: a, b."),
         (run("c", block="Practice"), "'Practice' looks like practice"),
     ],
 )
 def test_each_suspicion_names_who_it_is_about(extra, words):
-    (sentence,) = describe(pd.concat([run("a"), run("b"), extra]), scale=100).suspicions
+    (sentence,) = describe(pd.concat([run("a"), run("b"), extra]), scale=100).trials.warnings
     assert words in sentence
 
 
@@ -61,7 +61,7 @@ def test_each_suspicion_names_who_it_is_about(extra, words):
     [((30, -999), "is -999 for b"), ((30, "old"), "because of 'old'"), (("m", "M"), "only in case")],
 )
 def test_odd_covariates(values, words):
-    (sentence,) = describe([run("a", x=values[0]), run("b", x=values[1])]).suspicions
+    (sentence,) = describe([run("a", x=values[0]), run("b", x=values[1])]).trials.warnings
     assert words in sentence
 
 
@@ -94,7 +94,7 @@ RARELY = np.arange(40) == 7
     ],
 )
 def test_columns_and_codes_that_may_mean_something_else(source, options, words):
-    *from_zero, sentence = sorted(describe(source, **options).suspicions)
+    *from_zero, sentence = sorted(describe(source, **options).trials.warnings)
     assert len(from_zero) == (words == "--missing 0")
     assert words in sentence
 
@@ -109,7 +109,7 @@ def test_spare_columns_that_agree_raise_no_doubt():
         group="training",
     )
     other = source.assign(subjID="b", left_image="cat", choice=list("jfj" * 13 + "f"))
-    assert not describe(pd.concat([source, other]), paradigm="bandit", options=["f", "j"]).suspicions
+    assert not describe(pd.concat([source, other]), paradigm="bandit", options=["f", "j"]).trials.warnings
 
 
 def test_ignoring_an_id_column_is_advised_only_if_that_merges_nobody():
@@ -125,7 +125,7 @@ def test_a_doubt_leaves_with_the_person_it_is_about():
     source.loc[[5, 45], "gain"] = 9999
     with pytest.warns(ResultWarning, match="row 5.*row 45"):
         trials = read(source)
-    (sentence,) = describe(trials, exclude="a").suspicions
+    (sentence,) = describe(trials, exclude="a").trials.warnings
     assert "row 45" in sentence
     assert "row 5" not in sentence
     for description in (describe(source, exclude="a,b"), describe(trials.select(participant="c"))):
@@ -133,7 +133,7 @@ def test_a_doubt_leaves_with_the_person_it_is_about():
 
 
 def test_options_that_do_not_fit_the_data():
-    unused, scale = describe(run("a"), decks=5, scale=1).suspicions
+    unused, scale = describe(run("a"), decks=5, scale=1).trials.warnings
     assert "Nobody chose deck E" in unused
     assert "At scale 1" in scale
 
@@ -141,7 +141,7 @@ def test_options_that_do_not_fit_the_data():
 def test_ready_trials_are_described_as_they_are():
     trials = read(run("\x1b[2J", length=5))
     description = describe(trials)
-    assert description.trials is trials
+    assert description.trials.issues == trials.issues
     assert "\\x1b[2J" in description.full()
     assert "\x1b" not in description.full()
     with pytest.raises(InputError, match="already read"):

@@ -179,7 +179,7 @@ def test_a_folder_lists_what_it_leaves_out_and_never_loses_a_person_in_silence(t
     assert "Not read from the folder: p0.xlsx, p1.xlsx, sites.csv." in description.trials.notes
     assert "Left out" not in description.short()
     ods(tmp_path / "p2.ods")
-    assert "as large: p2.ods" in describe(tmp_path).suspicions[0]
+    assert "as large: p2.ods" in describe(tmp_path).trials.warnings[0]
     (tmp_path / "p3.csv").write_text("Person,Wahl\nx,1\n")
     with pytest.raises(InputError, match=r"p3\.csv: no column holds the chosen deck"):
         read(tmp_path)
@@ -194,5 +194,5 @@ def test_steingroever_in_the_shape_of_its_deposit(real, tmp_path):
     (tmp_path / "all.rdata").write_bytes(b"never opened")
     description = describe(tmp_path)
     assert description.trials.covariates["study"].count() == 617
-    assert len(description.suspicions) == 2
+    assert len(description.trials.warnings) == 2
     assert all(name in description.short() for name in ("authors.csv", "all.rdata", "wi_95.txt"))

@@ -96,7 +96,7 @@ def test_steingroever_matches_its_matrices(real):
         assert rows["deck"].tolist() == ["ABCD"[code - 1] for code in choice.to_numpy().ravel()]
         np.testing.assert_array_equal(rows[["gain", "loss"]].T, [np.ravel(win), np.abs(np.ravel(loss))])
         assert study[ids].tolist() == index["Study"].tolist()
-    identical, one_deck = description.suspicions
+    identical, one_deck = description.trials.warnings
     assert "100_Subj_164 = 100_Subj_179, 100_Subj_460 = 100_Subj_461." in identical
     assert "150_Subj_8, 150_Subj_57." in one_deck
 

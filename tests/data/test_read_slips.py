@@ -35,7 +35,7 @@ def test_the_same_trials_with_no_doubt(find, clean, name, options):
     description = describe(find(name), **options)
     pd.testing.assert_frame_equal(description.trials.to_frame()[EVENTS], clean[EVENTS])
     assert (len(description.trials.participants), len(description.trials.tasks)) == (3, 1)
-    assert not description.suspicions
+    assert not description.trials.warnings
 
 
 @pytest.mark.parametrize("name", ["k02a", "k02b", "k02c"])
@@ -62,7 +62,7 @@ def test_the_plays_are_the_same_trials(find, clean, name):
     ],
 )
 def test_doubts_stay_with_the_trials(find, name, options, words):
-    assert words in " ".join(describe(read(find(name), **options)).suspicions)
+    assert words in " ".join(describe(read(find(name), **options)).trials.warnings)
 
 
 @pytest.mark.parametrize(
@@ -96,9 +96,9 @@ def test_columns_that_bear_the_amounts_out_raise_no_doubt(clean):
         after=total, before=total - net, reward=clean["gain"] / 100, lucky=net > 0, payoff=net
     )
     for columns in ({"gain": "gain"}, {"net": "payoff", "gain": None, "loss": None}):
-        assert not describe(source, columns=columns).suspicions
+        assert not describe(source, columns=columns).trials.warnings
 
 
 def test_real_gambling_data_raises_no_false_alarm(real):
-    assert not describe(real / "data/ahn2014").suspicions
-    assert describe(real / "data/igt_sgt").suspicions == ("One deck was chosen throughout: p08 in igt.",)
+    assert not describe(real / "data/ahn2014").trials.warnings
+    assert describe(real / "data/igt_sgt").trials.warnings == ("One deck was chosen throughout: p08 in igt.",)

@@ -39,6 +39,10 @@ def if_missed(code: object) -> str:
     return f"If that marks a missed trial, give {option('missing', code)}."
 
 
+def rows_option(condition: str) -> str:
+    return f"rows={condition!r} (--rows {shell_word(condition)})"
+
+
 def column_option(role: str, name: str | None = "NAME") -> str:
     flag = f"{role}={'none' if name is None else name}"
     return f"columns={{{role!r}: {name!r}}} (--columns {shell_word(flag)})"
