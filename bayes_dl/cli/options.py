@@ -25,7 +25,8 @@ Jobs = Annotated[int | None, Option(metavar="N", help="Worker processes. Default
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run the fits on this Dask cluster.")]
 Priors = Annotated[str | None, Option(metavar="NAME", help="default or hbayesdm. A card sets any others.")]
 Label = Annotated[
-    str | None, Option(metavar="NAME", help="What labels are: task (default), session or a covariate such as group.")
+    str | None,
+    Option(metavar="NAME", help="What labels are: task (default), session or a covariate such as group."),
 ]
 Columns = Annotated[list[str] | None, Option(metavar="ROLE=NAME,...", help="Which column has which role.")]
 Paradigm = Annotated[
@@ -48,7 +49,8 @@ Cards = Annotated[Path | None, Option(metavar="FILE", help="Card sorting: an ans
 Missing = Annotated[list[str] | None, Option(metavar="CODE", help="The code of a missed choice.")]
 Covariates = Annotated[Path | None, Option(metavar="FILE", help="A table with a row per participant.")]
 Exclude = Annotated[
-    list[str] | None, Option(metavar="ID,...", help="People to leave out: ids, or a condition such as 'reject == 1'.")
+    list[str] | None,
+    Option(metavar="ID,...", help="People to leave out: ids, or a condition such as 'reject == 1'."),
 ]
 Accept = Annotated[
     list[str] | None, Option(metavar="CODE", help="Overrule a refusal or a warning by its code; repeat.")

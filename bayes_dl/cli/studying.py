@@ -11,7 +11,8 @@ from bayes_dl.cli import options as o
 # The demo's people: latent (mu, sigma), near the paper's estimates for this model.
 DEMO_MODEL = "PU-DRI-TIC"
 DEMO_POPULATION = {"alpha": (-0.4, 0.6), "lambda": (-1.1, 0.5), "A": (0.7, 0.6), "c": (-1.3, 0.3)}
-DEMO_PARTICIPANTS, DEMO_TRIALS = 12, 100
+DEMO_PARTICIPANTS = 12
+DEMO_TRIALS = 100
 
 
 def _formula(texts: list[str] | None, models: list[str] | None, source: Any, reading: dict[str, Any]) -> Any:
@@ -39,8 +40,10 @@ def _formula(texts: list[str] | None, models: list[str] | None, source: Any, rea
     return {name: formula(name) for name in named}
 
 
+@o.reads_trials()
 def analyze(
     files: o.Files,
+    *,
     out: o.Out,
     model: o.Models = None,
     method: Annotated[
@@ -51,17 +54,7 @@ def analyze(
     thorough: Annotated[
         bool, Option("--thorough", help="Add mdl, elpd_future, g2_joint and prior sensitivity.")
     ] = False,
-    paradigm: o.Paradigm = None,
-    label: o.Label = "task",
-    columns: o.Columns = None,
-    scale: o.Scale = None,
-    decks: o.Decks = None,
-    options: o.Options = None,
-    missing: o.Missing = None,
-    covariates: o.Covariates = None,
-    shown: o.Shown = None,
-    cards: o.Cards = None,
-    exclude: o.Exclude = None,
+    reading: dict[str, Any],
     priors: o.Priors = None,
     formula: Annotated[
         list[str] | None,
@@ -111,19 +104,6 @@ def analyze(
         "engine": engine,
         "sampler": sampler,
     }
-    reading = o.reading(
-        columns,
-        options,
-        shown,
-        paradigm=paradigm,
-        label=label,
-        scale=scale,
-        decks=decks,
-        missing=missing,
-        covariates=covariates,
-        cards=cards,
-        exclude=exclude,
-    )
     source = o.source_of(files)
     chosen |= reading | {"formula": _formula(formula, model, source, reading)}
     chosen["spread"] = _formula(spread, model, source, reading)

@@ -94,7 +94,7 @@ def _summary(kind: list[Finding]) -> Issue:
     places = list(text_at)
     text = text_at[first.where]
     if first.is_heading:
-        text = f"{text}: {listing(places, 20)}."
+        text = f"{text}: {listing(places, 30)}."
     elif len(places) > 1:
         text = f"{text} The same goes for {listing(places[1:], 4)}."
     people = dict.fromkeys(name for finding in kind for name in finding.participants)
