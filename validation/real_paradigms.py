@@ -46,7 +46,7 @@ def planning_and_age() -> list[Row]:
         _data("two_step/trials.csv"), paradigm="two_step", missing=0, covariates=_data("two_step/ages.csv")
     )
     runs = runs_of(trials)
-    stay = trials.paradigm._behaviour(runs, runs.values, 0)
+    stay = trials.paradigm.behaviour(runs, runs.values, 0)
     common, rare = (
         stay[f"{kind} transition", "rewarded"] - stay[f"{kind} transition", "unrewarded"]
         for kind in ("common", "rare")

@@ -6,68 +6,66 @@ from typing import Any
 import pandas as pd
 
 from bayes_dl.data.trials import Trials, runs_of
-from bayes_dl.errors import InputError
+from bayes_dl.errors import Issue
 from bayes_dl.evaluation.estimates.groups import MOST_GROUPS, Grouping
-from bayes_dl.modelling.behaviour import BLOCK
-from bayes_dl.modelling.paradigm import Paradigm
-from bayes_dl.paradigms import part_of
+from bayes_dl.modelling.behaviour import means_table
 from bayes_dl.stats import anova
 
 
-def in_own_words(table: pd.DataFrame, paradigm: Paradigm, block: int = BLOCK) -> pd.DataFrame:
-    """A table by `series` and `level`, under the paradigm's names for those or else with its axes' titles."""
-    if paradigm._table_names or "level" not in table:
-        return table.rename(columns=paradigm._table_names)
-    return table.assign(**paradigm._picture.titles(block))
-
-
-def behaviour_of(
+def describe_behaviour(
     trials: Trials, block: int | None, by: Sequence[Grouping], good: Iterable[str] | None
-) -> tuple[dict[str, pd.DataFrame], list[str]]:
-    """The tables and warnings of one task. A paradigm may have tests of its own, in its `behaviour.py`."""
-    paradigm, runs, task = trials.paradigm, runs_of(trials), trials.tasks[0]
-    block = block or paradigm._picture.block
+) -> tuple[dict[str, pd.DataFrame], list[Issue]]:
+    """Return the tables and issues of one task: the paradigm's own, and the curves and tests of groups."""
+    paradigm = trials.paradigm
+    runs = runs_of(trials)
+    task = trials.tasks[0]
+    block = block or paradigm.picture.block
     # A row for each participant, and a column for each series and level.
-    values = pd.DataFrame(paradigm._behaviour(runs, runs.values, block), index=runs.participants)
+    values = pd.DataFrame(paradigm.behaviour(runs, runs.values, block), index=runs.participants)
+    found = paradigm.statistics(trials, values, block, {groups.name: groups.members for groups in by}, good)
+    tables = dict(found.tables)
+    by = [groups for groups in by if len(groups.members) <= MOST_GROUPS]
+    if not by:
+        return tables, list(found.issues)
+
     tested = values
-    if own := part_of(paradigm, "behaviour"):
-        tables, warnings = own.tables(trials, block, [name for name, _ in by], good)
-        if (headline := own.headline(values, tables)) is not None:
-            tested, values = headline, pd.concat([headline, values], axis=1)
-    elif good is not None:
-        raise InputError(f"The paradigm {paradigm.name} has no good options to name.")
-    else:
-        tables, warnings = {"behaviour": in_own_words(_means(task, values), paradigm, block)}, []
-    if by := [groups for groups in by if len(groups.members) <= MOST_GROUPS]:
-        titles = paradigm._picture.titles(block)
-        means = [
-            _means(task, values[values.index.isin(people)]).assign(covariate=name, subgroup=level, **titles)
-            for name, members in by
-            for level, people in members.items()
-        ]
-        tables["behaviour_groups"] = pd.concat(means, ignore_index=True)
-        tests = pd.DataFrame(
-            [row for groups in by for row in _tests(task, tested, groups, paradigm._picture.axis)]
+    if found.headline is not None:
+        tested = found.headline
+        values = pd.concat([found.headline, values], axis=1)
+    titles = paradigm.picture.titles(block)
+    means = [
+        means_table(task, values[values.index.isin(people)]).assign(
+            covariate=groups.name, subgroup=level, **titles
         )
-        tables["behaviour_tests"] = pd.concat([tables.get("behaviour_tests"), tests], ignore_index=True)
-    return tables, warnings
+        for groups in by
+        for level, people in groups.members.items()
+    ]
+    tables["behaviour_groups"] = pd.concat(means, ignore_index=True)
+    tests = pd.DataFrame(
+        [row for groups in by for row in _tests(task, tested, groups, paradigm.picture.axis)]
+    )
+    tables["behaviour_tests"] = pd.concat([tables.get("behaviour_tests"), tests], ignore_index=True)
+    return tables, list(found.issues)
 
 
-def _means(task: str, values: pd.DataFrame) -> pd.DataFrame:
-    summary = pd.DataFrame({"mean": values.mean(), "sem": values.sem(), "n": values.count()})
-    table = summary.rename_axis(["series", "level"]).reset_index().query("n > 0").reset_index(drop=True)
-    table.insert(0, "task", task)
+def behaviour_of(*arguments: Any) -> tuple[dict[str, pd.DataFrame], list[str]]:  # BRIDGE
+    tables, issues = describe_behaviour(*arguments)
+    return tables, [issue.text for issue in issues]
+
+
+def in_own_words(table: pd.DataFrame, paradigm: Any) -> pd.DataFrame:  # BRIDGE
     return table
 
 
 def _tests(task: str, values: pd.DataFrame, by: Grouping, axis: str) -> Iterator[dict[str, Any]]:
-    """A mixed ANOVA of each series: whether the groups differ overall, and in the shape of their curves."""
+    """Run a mixed ANOVA of each series: whether the groups differ overall, and in their curves' shape."""
     group_of = {person: level for level, people in by.members.items() for person in people}
     for series in values.columns.unique(0):
         complete = anova.complete_cases(values[series])
         if complete.empty:
             continue
-        cells, groups = complete.to_numpy(), complete.index.map(group_of).to_numpy()
+        cells = complete.to_numpy()
+        groups = complete.index.map(group_of).to_numpy()
         outcomes = {by.name: anova.between_groups(cells, groups)}
         if cells.shape[1] > 1:
             outcomes[f"{axis.lower()} x {by.name}"] = anova.mixed_interaction(cells, groups)

@@ -2,17 +2,17 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.runs import Layout, Runs
 from bayes_dl.data.trials import Trials, runs_of
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.kernel.scorer import draw_options
-from bayes_dl.errors import InputError, listing
-from bayes_dl.evaluation.behaviour import in_own_words
+from bayes_dl.errors import InputError, Issue, Severity, listing
 from bayes_dl.evaluation.cohorts import (
     draws_for,
     from_prior,
@@ -28,112 +28,175 @@ from bayes_dl.inference.record import FitRecord
 from bayes_dl.inference.seeds import settle_seed, stream
 from bayes_dl.modelling.behaviour import Summary
 from bayes_dl.modelling.paradigm import Paradigm
-from bayes_dl.modelling.task import Task
+from bayes_dl.modelling.runs import Layout, Runs
+from bayes_dl.modelling.task import Task, UnknownSchedule
 from bayes_dl.paradigms.tasks import TaskSource, get_task
 
-SIMULATED, ONE_STEP = "simulated", "one step ahead"
+SIMULATED = "simulated"
+ONE_STEP = "one step ahead"
 
 
-def predictive_check(
+class _Players(NamedTuple):
+    """Whom a check is about. `theta` is (parameter, repeat, participant), and `observed` is what they did."""
+
+    definition: Definition
+    people: list[str]
+    theta: Array
+    observed: Runs | None
+
+
+def check_predictions(
     source: FitRecord | Definition,
     target: TaskSource,
-    repeats: int,
-    block: int | None,
-    seed: int | None,
+    *,
+    runs: int,
+    block: int | None = None,
+    seed: int | None = None,
     by: Sequence[Grouping] = (),
     schedule: TaskSource | None = None,
     each_person: bool = True,
-) -> tuple[dict[str, pd.DataFrame], list[str]]:
-    """The tables `group`, `participants` and `subgroups`, and warnings, for a fit or for a model's prior.
+) -> tuple[dict[str, pd.DataFrame], list[Issue]]:
+    """Return the tables `group`, `participants` and `subgroups`, and issues, for a fit or a model's prior.
 
     Intervals are for a new run, so they hold the noise of choosing as well as that of the parameters. The
     mode "simulated" plays freely; "one step ahead" follows the observed choices and outcomes. `schedule` is
     the task that observed trials came from.
+
+    Raises:
+        UnknownSchedule: The task cannot be simulated, and there is no check one step ahead either.
     """
-    repeats = whole_number("runs", repeats, 2)
-    observed, cautions = runs_of(target) if isinstance(target, Trials) else None, []
-    stated = target if schedule is None else _task_behind(target, schedule)
-    try:
-        task = get_task(stated)
-        name, paradigm = target.tasks[0] if isinstance(target, Trials) else task.name, task.paradigm
-    except InputError as error:
-        if not isinstance(target, Trials) or not target.paradigm._picture.one_step:
-            raise
-        task, name, paradigm = None, target.tasks[0], target.paradigm
-        cautions.append(f"Not simulated: {error}")
-    block = paradigm._picture.block if block is None else whole_number("block", block)
+    repeats = whole_number("runs", runs, 2)
+    issues = [] if isinstance(source, Definition) else _issues_of(source)
+    task = None
+    if isinstance(target, Trials):
+        observed = runs_of(target)
+        name = target.tasks[0]
+        paradigm = target.paradigm
+        try:
+            task = get_task(target) if schedule is None else _task_behind(target, schedule)
+        except UnknownSchedule as error:
+            if schedule is not None or not paradigm.picture.one_step:
+                raise
+            issues.append(Issue("schedule_unknown", Severity.WARNING, f"Not simulated: {error}"))
+    elif schedule is None:
+        observed = None
+        task = get_task(target)
+        name = task.name
+        paradigm = task.paradigm
+    else:
+        raise InputError("task= says where observed trials came from. To predict a task alone, name it once.")
+    block = paradigm.picture.block if block is None else whole_number("block", block)
+
     if isinstance(source, Definition):
         rng = stream(settle_seed(seed), "predict")
-        definition, people = source, simulated_ids(1) if observed is None else list(observed.participants)
-        theta = from_prior(source, (repeats, len(people)), rng)
+        people = simulated_ids(1) if observed is None else list(observed.participants)
+        everyone = _Players(source, people, from_prior(source, (repeats, len(people)), rng), observed)
     else:
         rng = stream(settle_seed(source.problem.settings.seed if seed is None else seed), "predict", name)
         covariates = (target if isinstance(target, Trials) else source.problem.trials).covariates
         theta = repeated(draws_for(source, covariates, rng), repeats, rng)[rows_for_task(source, name)]
-        definition, people, cautions = (
-            source.definition,
-            list(covariates.index),
-            [*source.warnings, *cautions],
-        )
-    usable = ~np.isnan(theta[0, 0]) & (True if observed is None else observed.lengths > 0)
+        everyone = _Players(source.definition, list(covariates.index), theta, observed)
+    players = _usable(everyone)
+    left_out = [person for person in everyone.people if person not in set(players.people)]
+    if left_out:
+        text = f"No prediction for {listing(left_out)}: no estimates, or no trials."
+        issues.append(Issue("not_predicted", Severity.WARNING, text, tuple(left_out)))
+
+    modes, actual = _pictures(players, paradigm, task, block, rng)
+    tables = {"group": _table(modes, actual, None)}
+    if each_person:
+        tables["participants"] = _table(modes, actual, players.people)
+    subgroups = list(_by_subgroup(modes, actual, players.people, by))
+    if subgroups:
+        tables["subgroups"] = pd.concat(subgroups, ignore_index=True)
+    tables = {key: table.assign(**paradigm.picture.titles(block)) for key, table in tables.items()}
+    unscheduled = f"{name}: no schedule, so one step ahead only"
+    tables["group"].attrs["schedule"] = unscheduled if task is None else repr(task)
+    return tables, issues
+
+
+def _issues_of(record: Any) -> list[Issue]:  # BRIDGE
+    if hasattr(record, "all_issues"):
+        return list(record.all_issues)
+    return [Issue("fit", Severity.WARNING, text) for text in record.warnings]
+
+
+def predictive_check(  # BRIDGE
+    source: Any,
+    target: Any,
+    runs: int,
+    block: Any,
+    seed: Any,
+    by: Any = (),
+    schedule: Any = None,
+    **more: Any,
+) -> tuple[dict[str, pd.DataFrame], list[str]]:
+    tables, issues = check_predictions(
+        source, target, runs=runs, block=block, seed=seed, by=by, schedule=schedule, **more
+    )
+    return tables, [issue.text for issue in issues if issue.severity != Severity.NOTE]
+
+
+def _task_behind(trials: Trials, schedule: TaskSource) -> Task:
+    """Return the stated task, as long as the longest observed run."""
+    task = get_task(schedule, n_trials=max(2, int(runs_of(trials).n_trials.max())))
+    stated = Layout.of(task.paradigm)
+    seen = Layout.of(trials.paradigm)
+    if stated.paradigm != seen.paradigm or stated.choices != seen.choices:
+        raise InputError(f"The task {task.name} has another paradigm, or other options, than these trials.")
+    return task
+
+
+def _usable(players: _Players) -> _Players:
+    """Leave out those who have no estimates or no trials."""
+    definition, people, theta, observed = players
+    usable = ~np.isnan(theta[0, 0])
+    if observed is not None:
+        usable &= observed.lengths > 0
     if not usable.any():
         raise InputError(
             f"The fit has estimates for none of the participants to predict ({listing(people, 3)})."
         )
-    if not usable.all():
-        cautions.append(
-            f"No prediction for {listing(np.array(people)[~usable])}: no estimates, or no trials."
-        )
     kept = np.flatnonzero(usable)
-    theta, people = theta[:, :, kept], [people[i] for i in kept]
-    observed = None if observed is None else observed.take(kept)
+    own_runs = None if observed is None else observed.take(kept)
+    return _Players(definition, [people[i] for i in kept], theta[:, :, kept], own_runs)
 
-    modes, actual = {}, None
-    if task is not None:
-        free = (played.runs for played in play_like(definition, theta, task, observed, rng))
-        modes[SIMULATED] = _joined(
-            (paradigm._behaviour(runs, runs.values, block) for runs in free), len(people)
-        )
+
+def _pictures(
+    players: _Players, paradigm: Paradigm, task: Task | None, block: int, rng: np.random.Generator
+) -> tuple[dict[str, Summary], Summary | None]:
+    """Return the predicted picture by mode, and the observed one. Each point is (repeat, participant)."""
+    definition, people, theta, observed = players
+    modes = {}
     if observed is not None:
-        actual = _joined([paradigm._behaviour(observed, observed.values, block)], len(people))
-        if paradigm._picture.one_step:
-            modes[ONE_STEP] = _joined(
-                _one_step(definition, theta, paradigm, observed, block, rng), len(people)
-            )
-    group = in_own_words(_table(modes, actual, None), paradigm, block)
-    group.attrs["schedule"] = f"{name}: no schedule, so one step ahead only" if task is None else repr(task)
-    tables = {"group": group}
-    if each_person:
-        tables["participants"] = in_own_words(_table(modes, actual, people), paradigm, block)
-    if parts := list(_by_subgroup(modes, actual, people, by)):
-        tables["subgroups"] = in_own_words(pd.concat(parts, ignore_index=True), paradigm, block)
-    return tables, cautions
-
-
-def _task_behind(trials: TaskSource, schedule: TaskSource) -> Task:
-    """The stated task, as long as the longest observed run."""
-    if not isinstance(trials, Trials):
-        raise InputError("task= says where observed trials came from. To predict a task alone, name it once.")
-    task = get_task(schedule, n_trials=max(2, int(runs_of(trials).n_trials.max())))
-    if (task.paradigm.name, Layout.of(task.paradigm).choices) != (
-        trials.paradigm.name,
-        Layout.of(trials.paradigm).choices,
-    ):
-        raise InputError(f"The task {task.name} has another paradigm, or other options, than these trials.")
-    return task
+        paradigm = replace(paradigm, picture=paradigm.picture.with_levels_of(observed))
+    if task is not None:
+        batches = []
+        for played in play_like(definition, theta, task, observed, rng):
+            runs = played.runs
+            # Without observed runs, the first batch fixes the levels for the others.
+            paradigm = replace(paradigm, picture=paradigm.picture.with_levels_of(runs))
+            batches.append(paradigm.behaviour(runs, runs.values, block))
+        modes[SIMULATED] = _joined(batches, len(people))
+    if observed is None:
+        return modes, None
+    if paradigm.picture.one_step:
+        modes[ONE_STEP] = _joined(_one_step(definition, theta, paradigm, observed, block, rng), len(people))
+    return modes, _joined([paradigm.behaviour(observed, observed.values, block)], len(people))
 
 
 def _by_subgroup(
     modes: dict[str, Summary], actual: Summary | None, people: list[str], by: Sequence[Grouping]
 ) -> Iterator[pd.DataFrame]:
-    """The same simulated runs, averaged over each group's members."""
+    """Average the same simulated runs over each group's members."""
 
     def among(summary: Summary, chosen: Array) -> Summary:
         return {point: values[:, chosen] for point, values in summary.items()}
 
     for covariate, members in by:
         for level, names in members.items():
-            if (chosen := np.isin(people, names)).any():
+            chosen = np.isin(people, names)
+            if chosen.any():
                 own = {mode: among(summary, chosen) for mode, summary in modes.items()}
                 table = _table(own, actual and among(actual, chosen), None)
                 yield table.assign(covariate=covariate, subgroup=level)
@@ -151,30 +214,33 @@ def _one_step(
     for part in in_batches(theta, observed.width):
         chances = scorer.trace(part).log_probability
         drawn = {column: draw_options(x, rng).reshape(observed.width, -1).T for column, x in chances.items()}
-        yield paradigm._behaviour(
+        yield paradigm.behaviour(
             observed.take(np.tile(np.arange(len(observed)), part.shape[1])), drawn, block
         )
 
 
 def _joined(batches: Iterable[Summary], people: int) -> Summary:
-    """Each point's values as (repeat, participant). A batch lacks those that no run reached."""
+    """Return each point's values as (repeat, participant). A batch lacks those that no run reached."""
     table = pd.concat(map(pd.DataFrame, batches))
     return {key: values.to_numpy().reshape(-1, people) for key, values in table.items()}
 
 
 def _table(modes: dict[str, Summary], actual: Summary | None, people: list[str] | None) -> pd.DataFrame:
-    """By participant, or without `people` for the mean over them."""
+    """Tabulate by participant, or without `people` for the mean over them."""
     parts = []
     for mode, summary in modes.items():
-        keys, values = list(summary), np.array(list(summary.values()))
+        keys = list(summary)
+        values = np.array(list(summary.values()))
         absent = np.full((1, values.shape[2]), np.nan)
         seen = np.array([(actual or {}).get(key, absent) for key in keys])
         # Points that a run, or everyone, never reached are NaN, and are dropped below.
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             if people is None:
-                seen, values = (np.nanmean(x, axis=2, keepdims=True) for x in (seen, values))
+                seen = np.nanmean(seen, axis=2, keepdims=True)
+                values = np.nanmean(values, axis=2, keepdims=True)
             quantile = np.nanquantile if np.isnan(values).any() else np.quantile
-            (lower, upper), predicted = quantile(values, INTERVAL, axis=1), np.nanmean(values, axis=1)
+            lower, upper = quantile(values, INTERVAL, axis=1)
+            predicted = np.nanmean(values, axis=1)
         place = {"mode": mode} if people is None else {"mode": mode, "participant": people * len(keys)}
         series, levels = (
             pd.Series(labels).repeat(values.shape[2]).array for labels in zip(*keys, strict=True)

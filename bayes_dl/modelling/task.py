@@ -1,5 +1,6 @@
 """A task: one schedule of a paradigm. Only simulation needs it."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, Protocol
@@ -7,9 +8,14 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from bayes_dl.arrays import Array
+from bayes_dl.errors import InputError
 
 if TYPE_CHECKING:
     from bayes_dl.modelling.paradigm import Paradigm
+
+
+class UnknownSchedule(InputError):
+    """Nothing says what a task would pay for a choice that nobody made, so it cannot be simulated."""
 
 
 class Player(Protocol):
@@ -21,14 +27,15 @@ class Player(Protocol):
     Attributes:
         size: How many people there are.
         n_trials: How many trials to play.
+        trial: How many trials each person has finished.
+        playing: Whether each person has trials left.
     """
 
     size: int
     n_trials: int
-    # By person: trials finished, and whether any are left.
     trial: Array
     playing: Array
-    # Whom they stand for, in turn; and which shuffle each faces, since some may share one.
+    # For a `TableTask`: whom they stand for, in turn, and which shuffle each faces. Some may share one.
     _people: Sequence[str]
     _deal: Array
 
@@ -49,29 +56,43 @@ class Task:
     Attributes:
         paradigm: Which columns its trials have.
         n_trials: The length of a run.
+        origin: What reports say of its schedule.
+        script: The function that leads people through its trials.
         scale: The amount that models take as 1.
+        steps_per_trial: The most steps that one trial can take.
+        open_ended: Whether doing well ends a run early.
     """
 
     name: str
     paradigm: "Paradigm"
     n_trials: int
-    _origin: str
-    _script: Script | None = None
+    origin: str
+    script: Script | None = None
     _: KW_ONLY
     scale: float = 1.0
-    # The most steps that one trial can take, and whether doing well ends a run early.
-    _steps_per_trial: int = 1
-    _open_ended: bool = False
+    steps_per_trial: int = 1
+    open_ended: bool = False
 
-    def _play(self, player: Player, rng: np.random.Generator) -> None:
-        assert self._script is not None
-        self._script(player, rng)
+    def play(self, player: Player, rng: np.random.Generator) -> None:
+        """Lead the player's people through all their trials."""
+        assert self.script is not None
+        self.script(player, rng)
 
     def __repr__(self) -> str:
-        return f"{self.name}: {self._origin}; {'up to ' if self._open_ended else ''}{self.n_trials} trials"
+        return f"{self.name}: {self.origin}; {'up to ' if self.open_ended else ''}{self.n_trials} trials"
+
+    _open_ended = property(lambda self: self.open_ended)  # BRIDGE
+    _steps_per_trial = property(lambda self: self.steps_per_trial)  # BRIDGE
+
+
+def cycles(rows: int, cycle: int, length: int, rng: np.random.Generator | None) -> Array:
+    """Count from 0 to `cycle` - 1 over and over, as (row, length). With `rng`, each cycle is shuffled."""
+    order = np.broadcast_to(np.arange(cycle), (rows, math.ceil(length / cycle), cycle))
+    if rng is not None:
+        order = rng.permuted(order, axis=2)
+    return order.reshape(rows, -1)[:, :length]
 
 
 def shuffled(player: Player, kinds: int, cycle: int, rng: np.random.Generator) -> Array:
-    """(trial, person): which kind each trial is. Each cycle has all equally often, in a new order."""
-    cycles = np.broadcast_to(np.arange(cycle) % kinds, (player.size, -(-player.n_trials // cycle), cycle))
-    return rng.permuted(cycles, axis=2).reshape(player.size, -1).T[: player.n_trials]
+    """Return each trial's kind, as (trial, person). Each cycle has all equally often, in a new order."""
+    return cycles(player.size, cycle, player.n_trials, rng).T % kinds

@@ -1,53 +1,144 @@
-"""The built-in paradigms, a folder each.
+"""The built-in paradigms, a file each. Gambling, which has more to it, is a folder.
 
-A folder has `paradigm.py` (its columns and its picture of behaviour), `reading.py` (how labs' files name
-them), `tasks.py` (its schedules), and `agents.py` or `rules/` (its models).
+Each holds how labs' files name its columns, a subclass of `Paradigm` with its checks, tasks and picture, its
+instance `PARADIGM`, and its agents. They import only `bayes_dl.authoring`, as a user's paradigm would.
 """
 
-from functools import cache
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from importlib import import_module
-from importlib.util import find_spec
-from pkgutil import iter_modules
 from types import ModuleType
+from typing import Any
 
-from bayes_dl.errors import InputError, unknown
-from bayes_dl.modelling.paradigm import Paradigm
+from bayes_dl.data.reading.conventions import Conventions
+from bayes_dl.errors import InputError, ResultWarning, unknown
+from bayes_dl.modelling.behaviour import Picture
+from bayes_dl.modelling.column import Column
+from bayes_dl.modelling.paradigm import Paradigm, class_label
 
 DEFAULT = "gambling"
+# Each is the name of a module beside this one.
+_NAMES = (
+    DEFAULT,
+    "balloons",
+    "bandit",
+    "card_sorting",
+    "discounting",
+    "go_no_go",
+    "play_or_pass",
+    "reversal",
+    "risk",
+    "selection",
+    "two_step",
+)
 
 
-@cache
 def paradigm_names() -> tuple[str, ...]:
-    """The folders are the only list of paradigms."""
-    names = (module.name for module in iter_modules(__path__) if module.ispkg)
-    return tuple(sorted(names, key=lambda name: (name != DEFAULT, name)))
+    """Return the names of the built-in paradigms, the default first."""
+    return _NAMES
 
 
 def find_paradigm(source: str | Paradigm | None) -> Paradigm:
-    """A paradigm given as itself, or by a built-in's name in any letter case."""
+    """Return a paradigm that is given as itself, or by a built-in's name in any letter case."""
     if isinstance(source, Paradigm):
         return source
     name = DEFAULT if source is None else str(source).strip().casefold().replace("-", "_").replace(" ", "_")
-    if name not in paradigm_names():
-        raise InputError(f"{unknown('paradigm', source, paradigm_names())} A bayes_dl.Paradigm also works.")
-    paradigm: Paradigm = import_module(f"{__name__}.{name}.paradigm").PARADIGM
+    if name not in _NAMES:
+        raise InputError(f"{unknown('paradigm', source, _NAMES)} A bayes_dl.Paradigm also works.")
+    paradigm: Paradigm = import_module(f"{__name__}.{name}").PARADIGM
     return paradigm
 
 
-def is_built_in(paradigm: Paradigm) -> bool:
-    """A user's own paradigm may well have a built-in's name."""
-    return type(paradigm).__module__.startswith(f"{__name__}.")
+def agent_modules() -> list[ModuleType]:
+    """Return the modules that hold the built-in agents."""
+    return [import_module(f"{__name__}.{name}") for name in _NAMES]
 
 
-def is_default(paradigm: Paradigm) -> bool:
-    return is_built_in(paradigm) and paradigm.name == DEFAULT
+def rule_modules() -> list[ModuleType]:
+    """Return the modules that hold the built-in rules."""
+    return [import_module(f"{__name__}.{DEFAULT}.rules")]
 
 
-def part_of(paradigm: Paradigm, part: str) -> ModuleType | None:
-    """A module in a built-in paradigm's folder, if there is one of that name."""
-    name = f"{__name__}.{paradigm.name}.{part}"
-    return import_module(name) if is_built_in(paradigm) and find_spec(name) else None
+def rivals_of(paradigm: Paradigm) -> dict[str, type[Conventions]]:
+    """Return the paradigms whose files could be taken for this one's. Whoever writes their own has chosen."""
+    built_in = {name: find_paradigm(name).conventions or Conventions for name in _NAMES}
+    if paradigm.conventions not in built_in.values():
+        return {}
+    return {name: kind for name, kind in built_in.items() if kind is not paradigm.conventions}
 
 
-def all_parts(part: str) -> list[ModuleType]:
-    return [module for name in paradigm_names() if (module := part_of(find_paradigm(name), part))]
+def paradigm_from_json(stored: Mapping[str, Any]) -> Paradigm:
+    """Rebuild a paradigm from `Paradigm.to_json`.
+
+    No code is stored, and none is run. A user's subclass is found again if it has been defined by now.
+    Otherwise its nearest ancestor that is defined stands in for it, provided that it scores the same choices.
+    """
+    if "built_in" in stored:  # BRIDGE: until the migrations call it
+        stored = upgraded_paradigm(stored)
+    agent_modules()  # A class can be found only once its module is imported.
+    # A class that was defined twice, as in a notebook, is taken in its later form.
+    defined = {class_label(kind): kind for kind in _with_subclasses(Paradigm)}
+    wanted = stored["classes"][0]
+    kind = next(defined[label] for label in stored["classes"] if label in defined)
+    columns = {name: _column(entries) for name, entries in stored["columns"].items()}
+    paradigm = kind(stored["name"], columns, afresh=stored.get("afresh"))
+    advice = f"Define or import the class {wanted} before you open the file."
+    same_steps = list(paradigm.step_columns()) == stored["steps"]
+    if not same_steps or kind.scores_first_trial != stored["scores_first_trial"]:
+        raise InputError(f"The paradigm {paradigm.name} scores its trials in a way of its own. {advice}")
+    # The stored titles would mislabel what another class draws.
+    if stored["drawn_by"] in defined:
+        paradigm = replace(paradigm, picture=Picture(**stored["picture"]))
+    if wanted not in defined:
+        text = f"The paradigm {paradigm.name} is opened without the methods of its own class. {advice}"
+        warnings.warn(text, ResultWarning, stacklevel=2)
+    return paradigm
+
+
+def upgraded_paradigm(old: Mapping[str, Any]) -> dict[str, Any]:  # BRIDGE: belongs in the migrations
+    """Turn a paradigm as format 2 stored it into what `Paradigm.to_json` gives."""
+    built_in = find_paradigm(old["name"]) if old["built_in"] else None
+    known = built_in.columns if built_in else {}
+    columns = {
+        name: replace(known.get(name, Column(kind)), labels=labels and tuple(labels), amount=amount)
+        for name, (kind, labels, amount) in old["columns"].items()
+    }
+    paradigm = replace(built_in, columns=columns) if built_in else Paradigm(old["name"], columns)
+    return replace(paradigm, afresh=old["afresh"]).to_json()
+
+
+def _with_subclasses(kind: type[Paradigm]) -> Iterator[type[Paradigm]]:
+    yield kind
+    for subclass in kind.__subclasses__():
+        yield from _with_subclasses(subclass)
+
+
+def _column(entries: Mapping[str, Any]) -> Column:
+    fields: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value for name, value in entries.items()
+    }
+    return Column(**fields)
+
+
+def is_built_in(paradigm: Paradigm) -> bool:  # BRIDGE
+    return paradigm.model_folder == paradigm.name
+
+
+def is_default(paradigm: Paradigm) -> bool:  # BRIDGE
+    return paradigm.has_paper_tables
+
+
+def part_of(paradigm: Paradigm, part: str) -> Any:  # BRIDGE
+    from types import SimpleNamespace
+
+    from bayes_dl.modelling.paradigm import ModelUse
+
+    def texts(columns: set[str], trials: Any) -> list[str]:
+        return [issue.text for issue in paradigm.check_model(ModelUse("", frozenset(columns), {}), trials)]
+
+    return SimpleNamespace(model_warnings=texts)
+
+
+def all_parts(part: str) -> list[ModuleType]:  # BRIDGE
+    return rule_modules() if part == "rules" else agent_modules()

@@ -1,7 +1,7 @@
-"""`get_task`: the built-in tasks by name, a user's own, and the one seen in observed trials."""
+"""`get_task`: the built-in tasks by name, a user's own, one in a file, and the one seen in trials."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from numbers import Integral, Real
@@ -11,25 +11,26 @@ from typing import Any
 
 import pandas as pd
 
+from bayes_dl.authoring.inferring import inferred_task
+from bayes_dl.authoring.table_task import TableTask, table_task, tables_in
 from bayes_dl.data.trials import MAX_TRIALS, Trials
-from bayes_dl.errors import InputError, unknown
+from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.modelling.card import read_toml
 from bayes_dl.modelling.paradigm import Paradigm
-from bayes_dl.modelling.task import Task
-from bayes_dl.paradigms import all_parts, find_paradigm, paradigm_names, part_of
-from bayes_dl.paradigms.seen import seen_task
-from bayes_dl.paradigms.tabled import from_settings
+from bayes_dl.modelling.task import Task, UnknownSchedule
+from bayes_dl.paradigms import find_paradigm, gambling, paradigm_from_json, paradigm_names
 
 type TaskSource = str | PathLike[str] | Mapping[str, Any] | Trials | Task | Paradigm
+
+FILE_SETTINGS = ("name", "paradigm", "options", "columns", "n_trials", "shuffle", "scale", "offers", "cards")
 
 
 @cache
 def built_in_tasks() -> dict[str, Task]:
-    """A paradigm's name stands for its first task."""
-    tasks = {task.name: task for module in all_parts("tasks") for task in module.TASKS}
-    return {
-        name: next(t for t in tasks.values() if t.paradigm.name == name) for name in paradigm_names()
-    } | tasks
+    """Return the built-in tasks by name. A paradigm's name stands for its first task."""
+    by_paradigm = {name: find_paradigm(name).tasks() for name in paradigm_names()}
+    standard = {name: tasks[0] for name, tasks in by_paradigm.items()}
+    return standard | {task.name: task for tasks in by_paradigm.values() for task in tasks}
 
 
 def get_task(
@@ -42,7 +43,7 @@ def get_task(
     """A task to simulate.
 
     Args:
-        source: A built-in task ("igt", "sgt", ...) or a paradigm's name, for its standard task; observed
+        source: A built-in task ("igt", "sgt", ...); a paradigm or its name, for its standard task; observed
             trials, whose schedule is then recovered; the path of a TOML file; or decks of your own, as a
             dict such as `{"A": [1, 1, -5], "B": {"gain": 0.5, "loss": [0, 0, 1]}}`.
         n_trials: The length of a run.
@@ -50,10 +51,45 @@ def get_task(
         scale: The amount that models take as 1. For your own decks, by default 1 or 100, whichever fits.
     """
     task = _found(source, scale)
-    if shuffle is not None and not hasattr(task, "shuffle"):
+    if shuffle is not None and not isinstance(task, TableTask):
         raise InputError(f"The task {task.name} has no cycle of payoffs to shuffle. Leave shuffle out.")
     changes: dict[str, Any] = {"n_trials": n_trials, "shuffle": shuffle, "scale": scale}
-    return checked(replace(task, **{name: value for name, value in changes.items() if value is not None}))
+    return _checked(replace(task, **{name: value for name, value in changes.items() if value is not None}))
+
+
+def _found(source: TaskSource, scale: float | None) -> Task:
+    if isinstance(source, Task):
+        return source
+    if isinstance(source, Trials):
+        rows = pd.util.hash_pandas_object(source._frame).to_numpy()
+        return _inferred(_Content((rows.tobytes(), *source._frame, source.scale), source.paradigm, source))
+    if isinstance(source, Paradigm):
+        return _standard(source)
+    if isinstance(source, Mapping):
+        settings = source if "decks" in source else {"decks": source}
+        return gambling.decks_in(gambling.PARADIGM, settings, "custom", "your own schedule", scale)
+    if isinstance(source, str) and source.lower() in built_in_tasks():
+        return built_in_tasks()[source.lower()]
+    path = Path(str(source))
+    if path.suffix.lower() != ".toml":
+        raise InputError(
+            f"{unknown('task', source, built_in_tasks())} A .toml file, or observed trials, also work."
+        )
+    try:
+        return _checked(_in_file(path, scale))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Task file {path}: {error}") from None
+
+
+def _standard(paradigm: Paradigm) -> Task:
+    tasks = paradigm.tasks()
+    if not tasks:
+        raise UnknownSchedule(
+            f"The paradigm {paradigm.name} has no task, so nothing says what is shown or what follows a "
+            "choice. To simulate it, write one with paradigm.task(...)."
+        )
+    # A subclass inherits its parent's tasks, and what is simulated on them gets its own picture and checks.
+    return replace(tasks[0], paradigm=paradigm) if tasks[0].paradigm.columns == paradigm.columns else tasks[0]
 
 
 @dataclass(frozen=True)
@@ -66,53 +102,67 @@ class _Content:
 
 
 @lru_cache(maxsize=4)
-def _seen(content: _Content) -> Task:
-    """Every fit of an analysis asks for it, with its own copy of the trials."""
-    task: Task = getattr(part_of(content.paradigm, "tasks"), "seen", seen_task)(content.trials)
-    return task
+def _inferred(content: _Content) -> Task:
+    """It is cached because every fit of an analysis asks for it, with its own copy of the trials."""
+    return content.paradigm.infer_task(content.trials) or inferred_task(content.trials)
 
 
-def _found(source: TaskSource, scale: float | None) -> Task:
-    described: Callable[..., Task] = part_of(find_paradigm(None), "tasks").described  # type: ignore[union-attr]
-    if isinstance(source, Task):
-        return source
-    if isinstance(source, Trials):
-        rows = pd.util.hash_pandas_object(source._frame).to_numpy()
-        return _seen(
-            _Content(
-                (rows.tobytes(), *source._frame, source.scale, source._net_only), source.paradigm, source
-            )
-        )
-    if isinstance(source, Paradigm):
-        if not part_of(source, "tasks"):
-            raise InputError(
-                f"The paradigm {source.name} has no task, so nothing says what is shown or what follows a "
-                "choice. To simulate it, write one with paradigm.task(...)."
-            )
-        return built_in_tasks()[source.name]
-    if isinstance(source, Mapping):
-        return described(
-            source if "decks" in source else {"decks": source}, "custom", "your own schedule", scale
-        )
-    if isinstance(source, str) and source.lower() in built_in_tasks():
-        return built_in_tasks()[source.lower()]
-    if (path := Path(str(source))).suffix.lower() == ".toml":
-        try:
-            settings = read_toml(path)
-            build = from_settings if "paradigm" in settings else described
-            return checked(build(settings, path.stem, f"from {path.name}", scale))
-        except (OSError, ValueError) as error:
-            raise InputError(f"Task file {path}: {error}") from None
-    raise InputError(
-        f"{unknown('task', source, built_in_tasks())} A .toml file, or observed trials, also work."
+def _in_file(path: Path, scale: float | None) -> Task:
+    """Open what `TableTask.save` wrote. A file without a paradigm is the short way to write decks."""
+    settings = read_toml(path)
+    origin = f"from {path.name}"
+    if "paradigm" not in settings:
+        return gambling.decks_in(gambling.PARADIGM, settings, path.stem, origin, scale)
+    for key in settings:
+        if key not in FILE_SETTINGS:
+            raise unknown("setting", key, FILE_SETTINGS)
+    paradigm = _paradigm_in(settings)
+    offers, schedules = tables_in(paradigm, settings.get("offers", {}), settings.get("cards", []))
+    return table_task(
+        paradigm,
+        str(settings.get("name", path.stem)),
+        settings.get("n_trials", 0 if offers is None else len(offers)),
+        origin,
+        scale=scale or settings.get("scale", 1.0),
+        shuffle=settings.get("shuffle", True),
+        offers=offers,
+        schedules=schedules,
     )
 
 
-def checked(task: Task) -> Task:
+def _paradigm_in(settings: Mapping[str, Any]) -> Paradigm:
+    """A saved file describes its paradigm whole. One that is written by hand may just name it."""
+    stated = settings["paradigm"]
+    if isinstance(stated, Mapping):
+        try:
+            return paradigm_from_json(stated)
+        except (AttributeError, LookupError, StopIteration, TypeError):
+            raise InputError(
+                'What is under [paradigm] is damaged. Put a name in its place, such as paradigm = "bandit".'
+            ) from None
+    if "columns" in settings:
+        return Paradigm(str(stated), _columns_in(settings["columns"]))
+    paradigm = find_paradigm(stated)
+    if "options" in settings and paradigm.any_number_of_options:
+        return paradigm.with_options(Paradigm.choice(settings["options"]).options)
+    return paradigm
+
+
+def _columns_in(table: Any) -> dict[str, Any]:
+    makers: dict[str, Any] = {"shown": Paradigm.shown, "choice": Paradigm.choice, "outcome": Paradigm.outcome}
+    try:
+        return {name: makers[kind](labels or None) for name, (kind, *labels) in table.items()}
+    except (AttributeError, LookupError, TypeError):
+        raise InputError(
+            f"Under [columns], each is a list of its kind ({listing(makers)}) and labels."
+        ) from None
+
+
+def _checked(task: Task) -> Task:
     if not isinstance(task.n_trials, Integral) or not 2 <= task.n_trials <= MAX_TRIALS:
         raise InputError(f"n_trials must be a whole number from 2 to {MAX_TRIALS:,}, not {task.n_trials!r}.")
-    if not isinstance(shuffle := getattr(task, "shuffle", False), bool):
-        raise InputError(f"shuffle must be true or false, not {shuffle!r}.")
+    if isinstance(task, TableTask) and not isinstance(task.shuffle, bool):
+        raise InputError(f"shuffle must be true or false, not {task.shuffle!r}.")
     if not isinstance(task.scale, Real) or not 0 < task.scale < math.inf:
         raise InputError(f"scale must be a positive number, not {task.scale!r}.")
     return task

@@ -1,5 +1,6 @@
 """Figures of behaviour, as observed and as predicted. Each line is a series, and each point a level."""
 
+import math
 import textwrap
 from typing import Any
 
@@ -9,20 +10,26 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from bayes_dl.paradigms import find_paradigm
+from bayes_dl.modelling.behaviour import Picture
 from bayes_dl.plots.canvas import checked, having, legend, panels, reference, short
 from bayes_dl.plots.colours import INK, group_style, series_style
 
-LEVEL_WIDTH, GROUP_WIDTH, LEGEND_LETTERS, TITLE_LETTERS = 0.7, 0.2, 50, 34
+LEVEL_WIDTH = 0.7
+GROUP_WIDTH = 0.2
+LEGEND_LETTERS = 50
+TITLE_LETTERS = 34
+# The default picture, in which the series are the options and so have a level of chance.
+SHARES = Picture().measure
 
 
-def in_common_words(table: pd.DataFrame, name: str, *columns: str) -> pd.DataFrame:
-    """The default paradigm's tables call `series` and `level` by names of its own, and have no titles."""
-    table = checked(table, name).copy()
-    for common, own in find_paradigm(None)._table_names.items():
-        if own in table:
-            table[common] = table[common].astype(object).fillna(table[own]) if common in table else table[own]
-    return checked(checked(table, name, *columns).dropna(subset="series"), name)
+def in_common_words(table: pd.DataFrame, name: str) -> pd.DataFrame:  # BRIDGE
+    return _with_series(table, name)
+
+
+def _with_series(table: pd.DataFrame, name: str, *columns: str) -> pd.DataFrame:
+    """Check a table's columns, and leave out the rows that only say that a fit failed."""
+    rows = checked(table, name, "series", *columns).dropna(subset="series")
+    return checked(rows, name).reset_index(drop=True)
 
 
 def behaviour(blocks: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
@@ -36,40 +43,43 @@ def behaviour(blocks: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         ax.grid(axis="y", linewidth=0.4, alpha=0.5)
 
     if "series" in checked(blocks, "behaviour_blocks"):
-        return _means(in_common_words(blocks, "behaviour", "series", "level", "mean", "sem"), "mean", ax)
+        return _means(blocks, "behaviour", ax)
     checked(blocks, "behaviour_blocks", "block", "good_share", "sem")
     return panels(blocks, ["group", "task"], draw, ax)
 
 
 def decks(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Each deck's share by block, with its SEM, from `behaviour_decks.csv`."""
-    checked(table, "behaviour_decks", "block", "deck", "share", "sem")
-    return _means(in_common_words(table, "behaviour_decks"), "share", ax)
+    return _means(table, "behaviour_decks", ax)
 
 
-def _means(table: pd.DataFrame, column: str, ax: Axes | None) -> Axes:
+def _means(table: pd.DataFrame, name: str, ax: Axes | None) -> Axes:
     def draw(rows: pd.DataFrame, ax: Axes) -> None:
         places = _places(rows)
         for style, own in _series(rows):
-            ax.errorbar(places[own.index], own[column], own["sem"], elinewidth=0.8, **style)
+            ax.errorbar(places[own.index], own["mean"], own["sem"], elinewidth=0.8, **style)
         # Panels of one measure share a height.
         alike = table[table["measure"] == rows["measure"].iloc[0]] if "measure" in table else table
-        _finish(ax, rows, "", (alike[column] + alike["sem"].fillna(0)).max())
+        _finish(ax, rows, "", (alike["mean"] + alike["sem"].fillna(0)).max())
 
-    return panels(table.reset_index(drop=True), ["group", "task"], draw, ax)
+    table = _with_series(table, name, "level", "mean", "sem")
+    return panels(table, ["group", "task"], draw, ax)
 
 
 def behaviour_groups(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Each group's curve with its SEM, in a panel for each series, from `behaviour_groups.csv`."""
 
     def draw(rows: pd.DataFrame, ax: Axes) -> None:
-        places, groups, handles = _places(rows), rows.groupby("subgroup", sort=False), {}
+        places = _places(rows)
+        groups = rows.groupby("subgroup", sort=False)
+        handles = {}
         for position, (name, own) in enumerate(groups):
             # A little apart, so that error bars do not hide each other.
             x = places[own.index] + GROUP_WIDTH * ((position + 0.5) / len(groups) - 0.5)
             ax.errorbar(x, own["mean"], own["sem"], elinewidth=0.8, **group_style(position))
             handles[short(name)] = Line2D([], [], **group_style(position))
-        low, high = (rows["mean"] - rows["sem"].fillna(0)).min(), (rows["mean"] + rows["sem"].fillna(0)).max()
+        low = (rows["mean"] - rows["sem"].fillna(0)).min()
+        high = (rows["mean"] + rows["sem"].fillna(0)).max()
         # Groups differ by little, so the axis need not start at 0.
         _finish(ax, rows, "", high, handles=handles, lowest=low - 0.15 * (high - low))
 
@@ -90,7 +100,7 @@ def curves(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         highest = rows[["observed", "simulated"]].max(axis=None)
         _finish(ax, rows, " (thin: observed; thick: simulated)", highest, "Trial")
 
-    table = in_common_words(table, "curves", "trial", "series", "observed", "simulated")
+    table = _with_series(table, "curves", "trial", "observed", "simulated")
     return panels(table, ["group", "source", "target", "method", "model"], draw, ax)
 
 
@@ -104,10 +114,12 @@ def prediction(table: pd.DataFrame, *, mode: str = "simulated", ax: Axes | None 
     """
 
     def draw(rows: pd.DataFrame, ax: Axes) -> None:
-        spacing, places = LEVEL_WIDTH / rows["series"].nunique(), _places(rows)
+        spacing = LEVEL_WIDTH / rows["series"].nunique()
+        places = _places(rows)
         for position, (style, own) in enumerate(_series(rows)):
             # Side by side, each point sits on the one interval that it is judged by.
-            x, colour = places[own.index] + (position + 0.5) * spacing - LEVEL_WIDTH / 2, style["color"]
+            x = places[own.index] + (position + 0.5) * spacing - LEVEL_WIDTH / 2
+            colour = style["color"]
             ax.bar(x, own["upper"] - own["lower"], 0.85 * spacing, own["lower"], color=colour, alpha=0.35)
             ax.hlines(own["predicted"], x - 0.42 * spacing, x + 0.42 * spacing, color=colour)
             ax.plot(x, own["observed"], linestyle="none", mec=INK, mew=0.5, **style)
@@ -116,8 +128,8 @@ def prediction(table: pd.DataFrame, *, mode: str = "simulated", ax: Axes | None 
         alike = table if "subgroup" in table else rows
         _finish(ax, rows, f" ({points}bars: {mode})", alike[["observed", "upper"]].max(axis=None))
 
-    columns = ("mode", "level", "series", "observed", "predicted", "lower", "upper")
-    table = having(in_common_words(table, "predictive", *columns), "mode", mode).reset_index(drop=True)
+    columns = ("mode", "level", "observed", "predicted", "lower", "upper")
+    table = having(_with_series(table, "predictive", *columns), "mode", mode).reset_index(drop=True)
     keys = ["group", "task", "played", "method", "model", "covariate", "subgroup", "participant"]
     untitled = ["covariate"]
     if "subgroup" in table and "method" in table and table["method"].nunique() == 1:
@@ -131,7 +143,7 @@ def _series(rows: pd.DataFrame) -> list[tuple[dict[str, Any], pd.DataFrame]]:
 
 
 def _levels(rows: pd.DataFrame) -> list[Any] | None:
-    """In order, unless they are consecutive whole numbers, which can stand at their own values."""
+    """Return the levels in order, unless they are consecutive whole numbers, which can stand as they are."""
     numbers = pd.to_numeric(rows["level"], errors="coerce")
     if numbers.isna().any():
         return list(rows["level"].unique())
@@ -140,7 +152,8 @@ def _levels(rows: pd.DataFrame) -> list[Any] | None:
 
 
 def _places(rows: pd.DataFrame) -> pd.Series:
-    if (levels := _levels(rows)) is None:
+    levels = _levels(rows)
+    if levels is None:
         return pd.to_numeric(rows["level"])
     values = rows["level"] if isinstance(levels[0], str) else pd.to_numeric(rows["level"])
     return values.map(levels.index).astype(float)
@@ -163,18 +176,23 @@ def _finish(
     lowest: float = 0,
 ) -> None:
     """Label the axes, and keep a strip above the data free for the legend, by default that of the series."""
-    first, series = rows.iloc[0].dropna(), _series(rows)
-    titles = first.get("axis", axis), textwrap.fill(first.get("measure", "Share of choices"), TITLE_LETTERS)
-    _share_axes(ax, titles[0] + (remark.replace(" ", "\n", 1) if len(titles[0]) > 12 else remark), titles[1])
-    if "level" in first and (levels := _levels(rows)):
+    first = rows.iloc[0].dropna()
+    series = _series(rows)
+    axis = first.get("axis", axis)
+    measure = first.get("measure", SHARES)
+    if len(axis) > 12:
+        remark = remark.replace(" ", "\n", 1)
+    _share_axes(ax, axis + remark, textwrap.fill(measure, TITLE_LETTERS))
+    levels = _levels(rows) if "level" in first else None
+    if levels:
         ax.set_xticks(range(len(levels)), [x if isinstance(x, str) else f"{x:g}" for x in levels])
         ax.set_xlim(-0.5, len(levels) - 0.5)
-    if "measure" not in first:
+    if measure == SHARES and len(series) > 1:
         reference(ax, y=1 / len(series))
         highest = max(highest, 1.6 / len(series))
     handles = handles or {str(own["series"].iloc[0]): Line2D([], [], **style) for style, own in series}
     per_line = max(1, LEGEND_LETTERS // (max(map(len, handles)) + 7))
-    ax.set_ylim(lowest, lowest + (highest - lowest or 1) * (1.05 + 0.15 * -(-len(handles) // per_line)))
+    ax.set_ylim(lowest, lowest + (highest - lowest or 1) * (1.05 + 0.15 * math.ceil(len(handles) / per_line)))
     if highest > 1.5:
         ax.yaxis.set_major_formatter("{x:g}")
     else:

@@ -10,15 +10,16 @@ import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.runs import Layout
 from bayes_dl.data.text import folded
-from bayes_dl.engine.kernel.player import STRETCHES
+from bayes_dl.engine.kernel.player import RESET_COLUMNS
 from bayes_dl.engine.program import Program
 from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.modelling.paradigm import Paradigm
+from bayes_dl.modelling.runs import Layout
 from bayes_dl.prospective.outline import Outline
 
-MOST_OFFERS, REMEMBERED = 2000, 64
+MOST_OFFERS = 2000
+REMEMBERED = 64
 
 type Given = Mapping[str, Any]
 
@@ -27,9 +28,11 @@ class LiveTrials:
     """A trial is a row of the file. Where that is several choices, as a balloon is, each is a trial here."""
 
     def __init__(self, paradigm: Paradigm, program: Program, outline: Outline) -> None:
-        self.layout, self._paradigm, self._unsigned = Layout.of(paradigm), paradigm, outline["unsigned"]
-        self._by_row = all(paradigm.columns[name].labels for name in paradigm._choices)
-        self._columns = paradigm.columns if self._by_row else paradigm._inputs()
+        self.layout = Layout.of(paradigm)
+        self._paradigm = paradigm
+        self._unsigned = outline["unsigned"]
+        self._by_row = all(paradigm.columns[name].labels for name in paradigm.choice_columns)
+        self._columns = paradigm.columns if self._by_row else paradigm.step_columns()
         self._stretches = ["afresh"] if outline["restarts"] else []
         if program.afresh_each_block or ("column", "block") in program.drivers:
             self._stretches.append("block")
@@ -39,9 +42,11 @@ class LiveTrials:
         self._as_steps = lru_cache(REMEMBERED)(self._converted)
 
     def _number(self, name: str, value: Any) -> float:
-        if labels := self._columns[name].labels:
+        labels = self._columns[name].labels
+        if labels:
             whole = isinstance(value, Real | np.bool_) and float(value).is_integer()
-            text, known = folded(str(int(value) if whole else value)), [*map(folded, labels)]
+            text = folded(str(int(value) if whole else value))
+            known = [folded(label) for label in labels]
             if text not in known:
                 raise unknown(name, value, labels)
             return known.index(text)
@@ -59,26 +64,28 @@ class LiveTrials:
 
     def _steps(self, trials: Sequence[Given], needed: Iterable[str]) -> dict[str, Array]:
         """Columns that are not known yet get a 0, which no choice before them can depend on."""
-        needed, rows = [*needed, *self._stretches], []
+        needed = [*needed, *self._stretches]
+        rows = []
         for given in trials:
-            if absent := [name for name in needed if name not in given]:
+            absent = [name for name in needed if name not in given]
+            if absent:
                 raise InputError(
                     f"Give {listing(absent)} too. A trial has {listing([*self._columns, *self._stretches])}."
                 )
             numbers = [self._number(n, given[n]) if n in needed else 0 for n in self._columns]
-            rows.append([*numbers, *(self._stretch(name, given) for name in STRETCHES)])
+            rows.append([*numbers, *(self._stretch(name, given) for name in RESET_COLUMNS)])
         return self._as_steps(tuple(map(tuple, rows)))
 
     def _converted(self, rows: tuple[tuple[float, ...], ...]) -> dict[str, Array]:
-        frame = pd.DataFrame(np.array(rows, dtype=float), columns=[*self._columns, *STRETCHES])
-        steps = self._paradigm._steps(frame) if self._by_row else frame
+        frame = pd.DataFrame(np.array(rows, dtype=float), columns=[*self._columns, *RESET_COLUMNS])
+        steps = self._paradigm.to_steps(frame) if self._by_row else frame
         columns = dict(zip(steps, steps.to_numpy(float).T, strict=True))
         return {name: columns[name] for name in ("afresh", *dict(self.layout.columns))}
 
     def _check_names(self, given: Given) -> None:
         for name in given:
-            if name not in self._columns and name not in STRETCHES:
-                raise unknown("column", name, [*self._columns, *STRETCHES])
+            if name not in self._columns and name not in RESET_COLUMNS:
+                raise unknown("column", name, [*self._columns, *RESET_COLUMNS])
 
     def finished(self, given: Given) -> dict[str, Array]:
         self._check_names(given)
@@ -86,7 +93,9 @@ class LiveTrials:
 
     def passed(self, given: Given) -> None:
         """Note a trial that was taken in."""
-        self._last |= {name: (given[name], self._stretch(name, given)) for name in STRETCHES if name in given}
+        self._last |= {
+            name: (given[name], self._stretch(name, given)) for name in RESET_COLUMNS if name in given
+        }
 
     def _up_to(self, made: int, trials: Sequence[Given]) -> tuple[dict[str, Array], list[str]]:
         names = list(self._columns)
@@ -94,7 +103,7 @@ class LiveTrials:
         return self._steps(trials, names[: names.index(choices[made])]), list(self.layout.choices)[made:]
 
     def unfinished(self, given: Given) -> tuple[dict[str, Array], list[str]]:
-        """The step so far, and the choices that are still open."""
+        """Return the step so far, and the choices that are still open."""
         self._check_names(given)
         is_open = [name not in given for name, column in self._columns.items() if column.kind == "choice"]
         if not any(is_open):

@@ -5,7 +5,7 @@ Neither kind knows a paradigm by name. Both read its columns, and what a given t
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -15,17 +15,20 @@ from scipy import special
 from scipy.stats import qmc
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.runs import Layout, Runs
+from bayes_dl.authoring.schedules import Schedule
+from bayes_dl.authoring.table_task import TableTask, table_task
 from bayes_dl.engine.latent import natural
 from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.evaluation.playing import play
+from bayes_dl.modelling.column import key_of
+from bayes_dl.modelling.paradigm import Paradigm
+from bayes_dl.modelling.runs import Layout, Runs
 from bayes_dl.modelling.task import Task
-from bayes_dl.paradigms.payoffs import Payoffs, as_payoffs
-from bayes_dl.paradigms.schedules import Schedule, key_of
-from bayes_dl.paradigms.tabled import TabledTask, tabled_task
 from bayes_dl.prospective.people import People, drawn
 
-CYCLE, MOST_OFFERS, PLAYERS = 10, 200, 400
+CYCLE = 10
+MOST_OFFERS = 200
+PLAYERS = 400
 NAME = "designed"
 
 
@@ -89,7 +92,8 @@ def _step(limits: Limits, name: str, seen: Array) -> float:
         if not _is_amount(given) or given <= 0:
             raise InputError(f"round_to must be a positive number, not {given!r}.")
         return float(given)
-    top, values = math.floor(math.log10(np.abs(seen).max() or 1)), np.unique(seen)
+    top = math.floor(math.log10(np.abs(seen).max() or 1))
+    values = np.unique(seen)
     units = [unit * 10.0**power for power in range(top, top - 3, -1) for unit in (5, 2.5, 1)]
     return next((u for u in units if np.allclose(values / u, (values / u).round(), 0, 1e-6)), units[-1])
 
@@ -102,8 +106,23 @@ def _check_columns(limits: Limits, known: Sequence[str]) -> None:
             raise unknown("column to limit", name, known)
 
 
+def _net_range(limits: Limits, signs: Sequence[str], runs: Runs) -> tuple[float, float]:
+    """A gain or a loss may be as large as the largest amount of both, unless the given task never has it."""
+    _check_columns(limits, signs)
+    amounts = {name: runs.values[name][runs.played] for name in signs}
+    largest = max(values.max() for values in amounts.values())
+    highest = []
+    for name, values in amounts.items():
+        low, high = _range(limits, name, np.array([0, largest if values.any() else 0]))
+        if low:
+            raise InputError("A card may gain or lose nothing, so give only the highest gain and loss.")
+        highest.append(high)
+    gain, loss = highest
+    return -loss, gain
+
+
 def _shown(runs: Runs) -> pd.DataFrame:
-    """What the first person was shown."""
+    """Return what the first person was shown."""
     names = [name for name, column in runs.layout.columns if column.kind == "shown" and name != "block"]
     return pd.DataFrame({name: runs.values[name][0, runs.played[0]] for name in names})
 
@@ -116,55 +135,55 @@ class PayoffSpace:
     """
 
     def __init__(self, like: Task, runs: Runs, column: str, limits: Limits) -> None:
-        self.like, self.column, self.paradigm = like, column, like.paradigm
-        self.gain_and_loss = isinstance(like.paradigm, Payoffs)
+        self.like = like
+        self.column = column
+        self.paradigm = like.paradigm
+        # The gain and the loss that a net payoff is made of, if it is one.
+        self.signs = dict(runs.layout.columns)[column].difference_of
         seen = runs.values[column][runs.played]
-        if self.gain_and_loss:
-            _check_columns(limits, ["gain", "loss"])
-            # Either may be as large as the largest amount of both, unless the given task never has it.
-            amounts = {name: runs.values[name][runs.played] for name in ("gain", "loss")}
-            largest = max(values.max() for values in amounts.values())
-            sides = {name: np.array([0, largest if values.any() else 0]) for name, values in amounts.items()}
-            (least_gain, high), (least_loss, loss) = (_range(limits, *side) for side in sides.items())
-            if least_gain or least_loss:
-                raise InputError("A card may gain or lose nothing, so give only the highest gain and loss.")
-            low, step = -loss, max(_step(limits, name, seen) for name in sides)
+        if self.signs:
+            low, high = _net_range(limits, self.signs, runs)
+            step = max(_step(limits, name, seen) for name in self.signs)
         else:
             _check_columns(limits, [column])
-            (low, high), step = _range(limits, column, seen, signed=True), _step(limits, column, seen)
+            low, high = _range(limits, column, seen, signed=True)
+            step = _step(limits, column, seen)
         self.grid = Grid.within("payoff", low, high, step)
         if self.grid.low == self.grid.high:
             raise InputError(f"Only one payoff from {low:zg} to {high:g} is a multiple of {step:g}.")
 
         if limits.options not in (None, runs.layout.options):
-            if not self.gain_and_loss:
+            if not like.paradigm.any_number_of_options:
                 raise InputError(f"The paradigm {like.paradigm.name} fixes its options. Leave options out.")
-            self.paradigm = like.paradigm._with_options(limits.options or 0)
+            self.paradigm = like.paradigm.with_options(limits.options or 0)
         self.columns = dict(Layout.of(self.paradigm).columns)
         self.given = self._given(column)
         self.keys = math.prod(self.given.values())
         self.varied = np.arange(self.keys)
-        if not self.gain_and_loss:
+        if not self.signs:
             key = np.broadcast_to(key_of(self.given, runs.values), runs.row.shape)[runs.played]
             self.varied = np.setdiff1d(self.varied, np.setdiff1d(key, key[seen != 0]))
-        self.dim, self.offers = 3 * len(self.varied), _shown(runs)
+        self.dim = 3 * len(self.varied)
+        self.offers = _shown(runs)
         self.others = tuple(
             self._as_dealt(name, runs)
             for name, other in self.columns.items()
-            if other.kind == "outcome" and name != column and not self.gain_and_loss
+            if other.kind == "outcome" and name not in (column, *self.signs)
         )
         self.good = self._good(limits.good)
 
     def _given(self, name: str) -> dict[str, int]:
-        """A paradigm of one's own does not say what an outcome depends on, so all earlier labels count."""
+        """Where a paradigm does not say what an outcome depends on, all earlier labels count."""
         earlier = list(self.columns)[: list(self.columns).index(name)]
         given = self.columns[name].given or [other for other in earlier if self.columns[other].labels]
         return {other: self.columns[other].options for other in given}
 
     def _as_dealt(self, name: str, runs: Runs) -> Schedule:
-        """A cycle of ten with the frequencies that the given task has in each situation."""
-        given, marks = self._given(name), (np.arange(CYCLE) + 0.5) / CYCLE
-        key, values = key_of(given, runs.values)[runs.played], runs.values[name][runs.played]
+        """Make a cycle of ten with the frequencies that the given task has in each situation."""
+        given = self._given(name)
+        marks = (np.arange(CYCLE) + 0.5) / CYCLE
+        key = key_of(given, runs.values)[runs.played]
+        values = runs.values[name][runs.played]
         cards = [
             np.quantile(values[key == each] if each in key else values, marks, method="inverted_cdf")
             for each in range(math.prod(given.values()))
@@ -172,7 +191,7 @@ class PayoffSpace:
         return _schedule({name: np.array(cards)}, given)
 
     def _good(self, names: Sequence[str]) -> Array | None:
-        """Which labels of the first column that payoffs depend on must be the good ones."""
+        """Mark the labels that must be the good ones, of the first column that payoffs depend on."""
         labels = self.columns[next(iter(self.given))].labels or ()
         for name in names:
             if name not in labels:
@@ -182,7 +201,7 @@ class PayoffSpace:
         return np.isin(labels, names) if names else None
 
     def _cards(self, points: Array) -> Array:
-        """(point, situation, card)."""
+        """Return the payoffs as (point, situation, card)."""
         first, second, share = points.reshape(len(points), 3, -1, 1).swapaxes(0, 1)
         seconds = np.minimum(special.ndtr(share) * CYCLE / 2 + 1, CYCLE // 2).astype(int)
         cards = np.zeros((len(points), self.keys, CYCLE))
@@ -195,24 +214,25 @@ class PayoffSpace:
         if self.good is None:
             return np.ones(len(points), dtype=bool)
         means = self._cards(points).reshape(len(points), len(self.good), -1).mean(axis=2)
-        good, others, average = (
-            means[:, self.good].min(axis=1),
-            means[:, ~self.good].max(axis=1),
-            means.mean(1),
-        )
+        good = means[:, self.good].min(axis=1)
+        others = means[:, ~self.good].max(axis=1)
+        average = means.mean(axis=1)
         # A lead that nobody could notice would keep the limit in name only.
         lead = min(self.grid.step, (self.grid.high - self.grid.low) / 20) * len(self.varied) / self.keys
         kept = (good - others > lead - 1e-9) & (others + 1e-9 < average) & (average < good - 1e-9)
         return np.asarray(kept & (good > 1e-9) if self.grid.high > 0 else kept)
 
-    def task(self, point: Array) -> TabledTask:
+    def task(self, point: Array) -> TableTask:
         cards = self._cards(point[None])[0]
-        outcomes = as_payoffs(cards) if self.gain_and_loss else {self.column: cards}
+        outcomes = {self.column: cards}
+        if self.signs:
+            gain, loss = self.signs
+            outcomes = {gain: cards.clip(0), loss: (-cards).clip(0) + 0.0, **outcomes}
         return _like(self.like, self.paradigm, (*self.others, _schedule(outcomes, self.given)), self.offers)
 
 
 def _schedule(outcomes: Mapping[str, Array], given: Mapping[str, int]) -> Schedule:
-    """From each outcome's (situation, card)."""
+    """Make a schedule from each outcome's values as (situation, card)."""
     key, card = np.divmod(np.arange(math.prod(given.values()) * CYCLE), CYCLE)
     columns = {name: cards.ravel() for name, cards in outcomes.items()}
     return Schedule(pd.DataFrame({"key": key, "position": card + 1, **columns}), given)
@@ -229,7 +249,8 @@ class OfferSpace:
         _check_columns(limits, numbers)
         seen = {name: runs.values[name][runs.played] for name in numbers}
         grids = {}
-        self.like, self.fixed = like, _shown(runs).iloc[:MOST_OFFERS]
+        self.like = like
+        self.fixed = _shown(runs).iloc[:MOST_OFFERS]
         for name, values in seen.items():
             low, high = _range(limits, name, values)
             if low == high:
@@ -238,13 +259,14 @@ class OfferSpace:
                 grids[name] = Grid.within(name, low, high, _step(limits, name, values))
         if all(grid.low == grid.high for grid in grids.values()):
             raise InputError(f"These limits leave {listing(numbers)} one value each, and nothing to search.")
-        self.grids, self.dim = grids, len(grids) * (len(grids) + 3) // 2
+        self.grids = grids
+        self.dim = len(grids) * (len(grids) + 3) // 2
         self.cloud = special.ndtri(qmc.Halton(len(grids), scramble=False).random(len(self.fixed) + 1)[1:]).T
 
     def allows(self, points: Array) -> Array:
         return np.ones(len(points), dtype=bool)
 
-    def task(self, point: Array) -> TabledTask:
+    def task(self, point: Array) -> TableTask:
         size = len(self.grids)
         centre, widths, tilts = np.split(point, [size, 2 * size])
         root = np.diag(np.exp(widths - 0.5))
@@ -257,9 +279,17 @@ class OfferSpace:
 type Space = PayoffSpace | OfferSpace
 
 
-def _like(like: Task, paradigm: Any, schedules: tuple[Schedule, ...], offers: pd.DataFrame) -> TabledTask:
-    task = tabled_task(NAME, paradigm, like.n_trials, f"searched from {like.name}", schedules, offers)
-    return replace(task, scale=like.scale)
+def _like(like: Task, paradigm: Paradigm, schedules: tuple[Schedule, ...], offers: pd.DataFrame) -> TableTask:
+    return table_task(
+        paradigm,
+        NAME,
+        like.n_trials,
+        f"searched from {like.name}",
+        scale=like.scale,
+        shuffle=True,
+        schedules=schedules,
+        offers=offers if offers.size else None,
+    )
 
 
 def space_like(like: Task, people: People, limits: Limits, rng: np.random.Generator) -> Space:

@@ -10,7 +10,7 @@ from bayes_dl.data.text import write_csv
 from bayes_dl.errors import InputError, ResultWarning
 from bayes_dl.modelling.paradigm import Paradigm
 from bayes_dl.paradigms import find_paradigm, paradigm_names
-from bayes_dl.paradigms.card_sorting.cards import STANDARD_CARDS
+from bayes_dl.paradigms.card_sorting import STANDARD_CARDS
 
 
 def signs(raw, name):

@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 
 import bayes_dl as bdl
+from bayes_dl.authoring import Drift, as_payoffs
 from bayes_dl.data.trials import unscaled_runs
-from bayes_dl.paradigms.own_schedules import Drift
-from bayes_dl.paradigms.payoffs import as_payoffs
-from bayes_dl.paradigms.reversal.reversals import HAZARD, WIN_CHANCE, Reversals, better_option
+from bayes_dl.paradigms.reversal import HAZARD, WIN_CHANCE, Reversals, better_option
 
 LEARNER = {"A": 0.5, "tau": 0.1}
 
@@ -31,7 +30,7 @@ def own_reversals(people, trials):
 def test_the_walk_of_a_restless_bandit_is_recovered_from_the_arms_that_a_learner_chose():
     trials = bdl.simulate("banditNarm_delta", "restless", parameters=LEARNER, n_participants=40, seed=0)
     task = bdl.get_task(trials)
-    centre, spread, kept, noise = task._own.processes["net"].walk
+    centre, spread, kept, noise = task.own_schedule.processes["net"].walk
     assert "each person's own" in repr(task)
     # The chosen arms paid about 60.
     assert centre == pytest.approx(50, abs=2.5)
@@ -65,7 +64,7 @@ def test_drawn_drifts_have_the_moments_of_a_conditioned_normal():
 
 def test_own_reversals_are_recovered_and_played():
     task = bdl.get_task(own_reversals(40, 200))
-    process = task._own.processes["net"]
+    process = task.own_schedule.processes["net"]
     assert process.win_chance == pytest.approx(0.8, abs=0.025)
     assert process.hazard == pytest.approx(0.05, abs=0.0125)
     assert set(bdl.simulate("prl_rp", task, seed=0).to_frame().eval("gain - loss")) == {-25, 25}

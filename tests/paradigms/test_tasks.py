@@ -9,7 +9,7 @@ import bayes_dl as bdl
 @pytest.mark.parametrize("name", ["igt", "sgt"])
 def test_every_ten_cards_net_exactly_two_and_a_half(name, shuffle):
     task = bdl.get_task(name, shuffle=shuffle)
-    gain, loss, _ = task._schedules[0].deal(5, task.n_trials, shuffle, np.random.default_rng(0))
+    gain, loss, _ = task.schedules[0].deal(5, task.n_trials, shuffle, np.random.default_rng(0))
     tens = (gain - loss).reshape(5, 4, 12, 10).sum(axis=3)
     assert (tens == np.array([-2.5, -2.5, 2.5, 2.5])[:, None]).all() and task.good_decks == ("C", "D")
     assert (loss == loss[0]).all() != shuffle
@@ -69,7 +69,7 @@ def test_payoffs_that_follow_the_trial_do_not_reject_the_true_model():
     trials = reversing(20, shared=True)
     assert "payoffs follow the trial" in repr(bdl.get_task(trials))
     check = bdl.fit(trials, "banditNarm_delta", method="individual", seed=1, jobs=1).predict(seed=1).table
-    simulated = check.query("mode == 'simulated' and deck == 'A'")
+    simulated = check.query("mode == 'simulated' and series == 'A'")
     assert simulated["observed"].between(simulated["lower"], simulated["upper"]).sum() >= 5
     assert (np.sign(simulated["predicted"] - 0.5) == [1, -1] * 3).all()
 

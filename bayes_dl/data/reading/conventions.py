@@ -1,5 +1,6 @@
 """What a paradigm tells the reader. The defaults read any paradigm by its own names and labels."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,11 +12,11 @@ import pandas as pd
 from bayes_dl.arrays import Array
 from bayes_dl.data.reading.naming import Naming, column_option
 from bayes_dl.data.reading.sheet import Sheet
-from bayes_dl.data.trials import Trials
-from bayes_dl.errors import InputError
-from bayes_dl.modelling.paradigm import Paradigm
+from bayes_dl.errors import InputError, Issue
+from bayes_dl.modelling.paradigm import Observed, Paradigm
 
-NO, YES = "0 false no n", "1 true yes y"
+NO = "0 false no n"
+YES = "1 true yes y"
 CHOICE_NAMES = "choice choices chosen selection pick response resp keyresponse"
 
 
@@ -49,12 +50,12 @@ class Part:
         return np.full(len(self.sheet.cells), text, dtype=object)
 
     def runs(self, rows: Any = slice(None)) -> tuple[tuple[str, str], ...]:
-        """The (participant, task) pairs of some rows, or of all."""
+        """Return the (participant, task) pairs of some rows, or of all."""
         pairs = zip(self.values["participant"][rows], self.values["task"][rows], strict=True)
         return tuple(dict.fromkeys(pairs))
 
     def spare(self) -> list[tuple[int, str, Array]]:
-        """The position, name and cells of each column that has a name and no role."""
+        """Return the position, name and cells of each column that has a name and no role."""
         columns = enumerate(zip(self.sheet.header, self.sheet.cells.T, strict=True))
         return [(i, name, cells) for i, (name, cells) in columns if name and i not in self.roles.values()]
 
@@ -69,7 +70,7 @@ class Part:
         return order[self.played[order]]
 
     def changes(self, values: Array) -> Array:
-        """From each of those rows to the next. NaN between runs."""
+        """Return the change from each row of `order` to the next, which is NaN between runs."""
         return np.where(np.diff(self.run[self.order]) == 0, np.diff(values[self.order]), np.nan)
 
     def refuse(self, rows: Array, role: str, problem: str) -> None:
@@ -81,52 +82,77 @@ class Part:
 
 @dataclass
 class Conventions:
-    """One paradigm's files, and the user's options for one reading of them. The hooks run in this order."""
+    """How one paradigm's files are written, and the user's options for one reading of them.
+
+    A paradigm names its subclass as `conventions`. The class settings below are all optional, and the
+    reader calls the methods in the order in which they stand.
+
+    Attributes:
+        options: The file's labels in order, by column, where the user gave them.
+        missing: The codes of a missed trial. `missing_in` has those that hold for one column alone.
+        settings: The options of `read` that are listed in `takes`, where the user gave them.
+        names: Each column's other names, in lower case without punctuation, and separated by spaces. A name
+            that is not a column of the paradigm is read as a number, for `complete` to use.
+        optional: The columns that `complete` can work out.
+        zero_if_none: The columns that are 0 if the user says that the file lacks them.
+        codes: By column, the other spellings of each label.
+        timeouts: By column, the label that a missed choice counts as.
+        from_two: The columns whose numbers may count from 2, as well as from 0 or 1.
+        prefixes: A pattern of the words that may stand before an option's letter or number.
+        count_option: The option of `read` that sets the number of options, if the paradigm leaves it open.
+        takes: The options of `read` that only some paradigms have a use for.
+        blocks_may_restart: Whether blocks that restart their trial numbers often bring new options.
+        telltale_names: A pattern of the column names that give this paradigm's files away when they are
+            read as another's. `telltale_values` has the sets of values that do.
+    """
 
     paradigm: Paradigm
     naming: Naming = field(default_factory=Naming)
-    # The file's labels in order, by column, where the user gave them.
-    options: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    options: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     missing: frozenset[object] = frozenset()
-    # A second table, of what was shown on each trial.
-    cards: Sheet | None = None
+    missing_in: Mapping[str, frozenset[object]] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
 
-    # Role -> its other names, as `key` spells them. A role that is not a column is a number for `complete`.
     names: ClassVar[Mapping[str, str]] = {}
-    # Roles that `complete` can do without, and those that are 0 if the user says that there is no column.
     optional: ClassVar[tuple[str, ...]] = ()
     zero_if_none: ClassVar[tuple[str, ...]] = ()
-    # Column -> for each label, its other spellings.
     codes: ClassVar[Mapping[str, Sequence[str]]] = {}
-    # Column -> the label that a missed choice counts as.
     timeouts: ClassVar[Mapping[str, str]] = {}
-    # Columns whose numbers may count from 2, and words that may stand before an option's letter or number.
     from_two: ClassVar[tuple[str, ...]] = ()
     prefixes: ClassVar[str] = "option|choice"
-    # The option of `read` that sets the number of options, if the paradigm leaves it open.
     count_option: ClassVar[str | None] = None
-    takes_cards: ClassVar[bool] = False
-    # Whether blocks that restart their trial numbers often bring new options.
+    takes: ClassVar[tuple[str, ...]] = ()
     blocks_may_restart: ClassVar[bool] = False
-    # The size of amount that the models' ranges and priors suit, where the reader does not scale to it.
-    usual_amount: ClassVar[float | None] = None
-    # What gives this paradigm's files away when they are read as another's: a column's name, or its values.
     telltale_names: ClassVar[str] = "(?!)"
     telltale_values: ClassVar[tuple[set[str], ...]] = ()
 
+    usual_amount: ClassVar[None] = None  # BRIDGE
+    takes_cards = property(lambda self: "cards" in self.takes)  # BRIDGE
+    cards = property(lambda self: None, lambda self, sheet: self.settings.update(cards=sheet))  # BRIDGE
+
+    def option_count(self, role: str) -> set[int]:
+        """Return how many labels the user may list for a column."""
+        return {self.paradigm.columns[role].options}
+
     def leave_count_open(self) -> None:
-        """Called if the user has not given the number of options."""
+        """Prepare to count the options in the files. It is called if the user has not given their number."""
+
+    def reshape(self, sheet: Sheet) -> Sheet:
+        """Return the table with a row for each trial, if labs also write it in another shape."""
+        return sheet
 
     def narrow(self, sheet: Sheet, candidates: dict[str, list[int]], named: set[str]) -> None:
         """Take away columns that cannot have the role that their names suggest."""
 
     def check_roles(self, part: Part, named: set[str]) -> None:
+        """Refuse a table that lacks a column. `named` has the roles whose columns the user named."""
         for role in self.paradigm.columns:
             none = role in self.zero_if_none and self.naming.given.get(role, "") is None
             if role not in part.roles and role not in self.optional and not none:
                 raise self.no_column(part.sheet, role)
 
     def no_column(self, sheet: Sheet, role: str, what: str = "", otherwise: str = "") -> InputError:
+        """Return the error for a table in which no column has this role."""
         if role in self.zero_if_none:
             otherwise = f", or give {column_option(role, None)} if it is always 0"
         if role == self.word(role) == self.naming.choice:
@@ -137,27 +163,56 @@ class Conventions:
         )
 
     def word(self, role: str) -> str:
-        """What messages call one value of a column."""
+        """Return what messages call one value of a column."""
         return self.paradigm.option_word if role == self.naming.choice else f"{role} value"
 
     def labels(self, role: str, parts: Sequence[Part]) -> tuple[str, ...] | None:
-        """The labels that the file's column holds. None for numbers."""
+        """Return the labels that the files' column holds, or None for numbers."""
         return self.paradigm.columns[role].labels if role in self.paradigm.columns else None
 
+    def advice_on_labels(self, role: str, codes: Counter[Any]) -> str:
+        """Say what to do about a column with unknown labels, if the paradigm knows better than the reader.
+
+        `codes` counts the column's values, as `code_of` gives them.
+        """
+        return ""
+
     def with_outcome(self, part: Part) -> Array:
-        """The rows that need their outcomes."""
+        """Mark the rows that need their outcomes."""
         return part.played
 
     def complete(self, parts: Sequence[Part]) -> None:
         """Check the values, and work out the columns that the files lack."""
 
     def scale(self, frame: pd.DataFrame, source: str, notes: list[str]) -> float:
+        """Return the scale of the amounts. It is called if the user has not given one."""
         return 1.0
 
     def payoff(self, frame: pd.DataFrame) -> pd.Series | None:
-        """What each trial paid, if that is one number."""
+        """Return what each trial paid, if that is one number."""
         paid = [name for name, c in self.paradigm.columns.items() if c.kind == "outcome" and c.amount]
         return frame[paid[0]] if len(paid) == 1 else None
 
-    def doubts(self, trials: Trials) -> Iterable[str]:
-        return ()
+    def doubts(self, trials: Observed) -> Iterable[str]:  # BRIDGE
+        return [issue.text for issue in paradigm_issues(trials)]
+
+
+def conventions_of(paradigm: Paradigm, columns: Mapping[str, object] | None = None) -> Conventions:
+    """Start one reading of a paradigm's files. `columns` is the user's option of that name."""
+    kind: type[Conventions] = paradigm.conventions or Conventions
+    if paradigm.afresh and isinstance(columns, Mapping | None):
+        columns = {"afresh": paradigm.afresh, **(columns or {})}
+    names = dict.fromkeys(paradigm.columns, "") | dict(kind.names)
+    return kind(paradigm, Naming.of(names, paradigm.choice_columns[0], columns))
+
+
+def paradigm_issues(trials: Observed) -> list[Issue]:
+    """Run the paradigm's checks on finished trials."""
+    found = list(trials.paradigm.check(trials) or ())
+    for issue in found:
+        if not isinstance(issue, Issue):
+            raise InputError(
+                f"The check of the paradigm {trials.paradigm.name} must yield "
+                f"bayes_dl.Issue(code, severity, text), not {issue!r}."
+            )
+    return found

@@ -6,21 +6,19 @@ import numpy as np
 from scipy.special import xlogy
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.runs import Layout, Runs
-from bayes_dl.paradigms.schedules import key_of
+from bayes_dl.modelling.column import key_of
+from bayes_dl.modelling.runs import Layout, Runs
 
 
 def chosen(runs: Runs, column: str) -> Array:
-    """(option, trial, participant): whether each option of this choice was taken."""
+    """Return whether each option of this choice was taken, as (option, trial, participant)."""
     options = np.arange(runs.layout.choices[column].options)
     return np.asarray((options[:, None, None] == runs.values[column].T) & runs.played.T)
 
 
 def random_loglik(runs: Runs) -> Array:
-    """Every option is equally likely."""
-    return np.asarray(
-        -runs.counted.sum(axis=1) * sum(np.log(c.options) for c in runs.layout.choices.values())
-    )
+    """Return each participant's log-likelihood if every option is equally likely."""
+    return runs.chance_loglik
 
 
 def _situations(layout: Layout, column: str) -> dict[str, int]:
@@ -28,10 +26,12 @@ def _situations(layout: Layout, column: str) -> dict[str, int]:
 
 
 def _counts_and_shares(runs: Runs) -> tuple[Array, Array]:
-    """(cell, participant), with a cell for each option of each choice in each situation, such as a cue."""
-    counts, shares = [], []
+    """Count each option of each choice in each situation, such as a cue. Both are (cell, participant)."""
+    counts = []
+    shares = []
     for column in runs.layout.choices:
-        given, picks = _situations(runs.layout, column), chosen(runs, column) & runs.counted.T
+        given = _situations(runs.layout, column)
+        picks = chosen(runs, column) & runs.counted.T
         for situation in range(math.prod(given.values())):
             counts.append((picks & (key_of(given, runs.values) == situation).T).sum(axis=1))
             shares.append(counts[-1] / np.maximum(counts[-1].sum(axis=0), 1))

@@ -1,0 +1,127 @@
+"""All that the author of a paradigm or a model can use. The built-in ones import nothing else of ours.
+
+The guide "How do I model my own task?" starts with the few names that most authors need, and the reference
+page "Writing a paradigm" lists the rest by purpose.
+"""
+
+from bayes_dl.arrays import Array
+from bayes_dl.authoring.checks import falls_with
+from bayes_dl.authoring.formulas import power, pt, towards
+from bayes_dl.authoring.inferring import inferred_task, seen_runs, seen_schedule
+from bayes_dl.authoring.own_schedules import Drift, OwnSchedule, drifted, maximum
+from bayes_dl.authoring.payoff_reading import (
+    AMOUNT_NAMES,
+    OUTCOME_NAMES,
+    GainsAndLosses,
+    loss_magnitudes,
+    surely_net,
+)
+from bayes_dl.authoring.payoffs import PAYOFF, Payoffs, as_payoffs, net_only_tasks
+from bayes_dl.authoring.schedules import Follows, Schedule
+from bayes_dl.authoring.table_task import TableTask
+from bayes_dl.authoring.units import InDollars, check_amounts, check_dollars, unit_of
+from bayes_dl.data.reading.cells import code_of, each
+from bayes_dl.data.reading.conventions import CHOICE_NAMES, NO, YES, Conventions, Part
+from bayes_dl.data.reading.naming import if_missed, key, option
+from bayes_dl.data.reading.sheet import Sheet
+from bayes_dl.errors import InputError, Issue, Severity, count, listing, unknown
+from bayes_dl.modelling.agent import Agent, Expression, Trial, Values
+from bayes_dl.modelling.behaviour import (
+    Picture,
+    Statistics,
+    Summary,
+    has_previous,
+    mean_where,
+    means_by_level,
+    means_table,
+    previous,
+    shares_by_block,
+    starts_afresh,
+)
+from bayes_dl.modelling.column import MAX_OPTIONS, Column, key_of, numbered
+from bayes_dl.modelling.paradigm import Groups, ModelUse, Observed, Paradigm
+from bayes_dl.modelling.parameter import Parameter
+from bayes_dl.modelling.rule import Rule
+from bayes_dl.modelling.rule import Trial as RuleTrial
+from bayes_dl.modelling.runs import Runs
+from bayes_dl.modelling.task import Player, Task, UnknownSchedule, shuffled
+from bayes_dl.stats import anova
+
+__all__ = [
+    "AMOUNT_NAMES",
+    "CHOICE_NAMES",
+    "MAX_OPTIONS",
+    "NO",
+    "OUTCOME_NAMES",
+    "PAYOFF",
+    "YES",
+    "Agent",
+    "Array",
+    "Column",
+    "Conventions",
+    "Drift",
+    "Expression",
+    "Follows",
+    "GainsAndLosses",
+    "Groups",
+    "InDollars",
+    "InputError",
+    "Issue",
+    "ModelUse",
+    "Observed",
+    "OwnSchedule",
+    "Paradigm",
+    "Parameter",
+    "Part",
+    "Payoffs",
+    "Picture",
+    "Player",
+    "Rule",
+    "RuleTrial",
+    "Runs",
+    "Schedule",
+    "Severity",
+    "Sheet",
+    "Statistics",
+    "Summary",
+    "TableTask",
+    "Task",
+    "Trial",
+    "UnknownSchedule",
+    "Values",
+    "anova",
+    "as_payoffs",
+    "check_amounts",
+    "check_dollars",
+    "code_of",
+    "count",
+    "drifted",
+    "each",
+    "falls_with",
+    "has_previous",
+    "if_missed",
+    "inferred_task",
+    "key",
+    "key_of",
+    "listing",
+    "loss_magnitudes",
+    "maximum",
+    "mean_where",
+    "means_by_level",
+    "means_table",
+    "net_only_tasks",
+    "numbered",
+    "option",
+    "power",
+    "previous",
+    "pt",
+    "seen_runs",
+    "seen_schedule",
+    "shares_by_block",
+    "shuffled",
+    "starts_afresh",
+    "surely_net",
+    "towards",
+    "unit_of",
+    "unknown",
+]

@@ -1,0 +1,196 @@
+"""One task's trials as padded arrays."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bayes_dl.arrays import Array
+from bayes_dl.modelling.column import Column
+
+if TYPE_CHECKING:
+    from bayes_dl.modelling.paradigm import Paradigm
+
+
+class Layout(NamedTuple):
+    """A paradigm as the engine knows it: the columns that models can read, in time order."""
+
+    paradigm: str
+    columns: tuple[tuple[str, Column], ...]
+    unscored_trials: int
+
+    @classmethod
+    def of(cls, paradigm: "Paradigm") -> "Layout":
+        columns = (("block", Column("shown")), *paradigm.step_columns().items())
+        return cls(paradigm.name, columns, 0 if paradigm.scores_first_trial else 1)
+
+    @property
+    def choices(self) -> dict[str, Column]:
+        return {name: column for name, column in self.columns if column.kind == "choice"}
+
+    @property
+    def options(self) -> int:
+        """The number of options of the first choice."""
+        return next(iter(self.choices.values())).options
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    """One run per participant. Every array is (participant, trial).
+
+    `values` has the layout's columns, with labels as their positions, and `afresh`; that and `block` count
+    from 0 within each run. Missed trials are left out, because they change no state and are not counted.
+    `row` is each trial's position in `Trials.to_frame()`. Shorter runs end in padding, where `row` is -1 and
+    the values are those of some real trial, so that every model can work on them.
+    """
+
+    participants: tuple[str, ...]
+    layout: Layout
+    values: Mapping[str, Array]
+    row: Array
+
+    def __len__(self) -> int:
+        return len(self.participants)
+
+    @property
+    def width(self) -> int:
+        return int(self.row.shape[1])
+
+    @property
+    def played(self) -> Array:
+        return np.asarray(self.row >= 0)
+
+    @property
+    def lengths(self) -> Array:
+        return np.asarray(self.played.sum(axis=1))
+
+    @property
+    def trial_index(self) -> Array:
+        """Which of the run's played trials each step belongs to. Most paradigms have one step a trial."""
+        return np.cumsum((np.diff(self.row, axis=1, prepend=self.row[:, :1]) != 0) & self.played, axis=1)
+
+    @property
+    def n_trials(self) -> Array:
+        return np.asarray((self.trial_index[:, -1] + 1) * self.played[:, 0])
+
+    @property
+    def counted(self) -> Array:
+        """Boolean mask (participant, trial): True where a trial's choices are scored."""
+        return np.asarray(self.played & (np.arange(self.width) >= self.layout.unscored_trials))
+
+    @property
+    def scorable(self) -> Array:
+        """Boolean mask by participant: True for those who have a scored choice."""
+        return np.asarray(self.lengths > self.layout.unscored_trials)
+
+    @property
+    def chance_loglik(self) -> Array:
+        """Each participant's log-likelihood if every option is equally likely."""
+        per_trial = sum(np.log(column.options) for column in self.layout.choices.values())
+        return np.asarray(-self.counted.sum(axis=1) * per_trial)
+
+    def by_choice(self, arrays: Sequence[Array]) -> Array:
+        """Stack an array per choice column to (participant, choice, ...), without the unscored trials."""
+        stacked = np.stack(arrays, axis=2)[:, self.layout.unscored_trials :]
+        return stacked.reshape(len(stacked), -1, *stacked.shape[3:])
+
+    @property
+    def choices(self) -> Array:
+        """The option taken, as (participant, choice)."""
+        return self.by_choice([self.values[name] for name in self.layout.choices]).astype(int)
+
+    @property
+    def choice_rows(self) -> Array:
+        return self.by_choice([self.row] * len(self.layout.choices))
+
+    @property
+    def scored(self) -> Array:
+        """Boolean mask (participant, choice): True for a scored choice, False for padding."""
+        return np.asarray(self.choice_rows >= 0)
+
+    def take(self, positions: Sequence[int] | Array) -> "Runs":
+        """The runs at these positions, without the padding that only other runs needed."""
+        index = np.asarray(positions, dtype=int)
+        width = max(2, int((self.row[index] >= 0).sum(axis=1).max(initial=0)))
+        values = {name: array[index, :width] for name, array in self.values.items()}
+        return Runs(tuple(self.participants[i] for i in index), self.layout, values, self.row[index, :width])
+
+    def padded(self, width: int) -> "Runs":
+        extra = [(0, 0), (0, width - self.width)]
+        values = {name: np.pad(array, extra, mode="edge") for name, array in self.values.items()}
+        return replace(self, values=values, row=np.pad(self.row, extra, constant_values=-1))
+
+    def of(self, participants: Sequence[str]) -> "Runs":
+        """The runs of these people, in this order. Anyone absent gets an empty run."""
+        position = {name: i for i, name in enumerate(self.participants)}
+        found = np.array([position.get(name, -1) for name in participants])
+        taken = self.take(np.maximum(found, 0))
+        return replace(
+            taken, participants=tuple(participants), row=np.where(found[:, None] < 0, -1, taken.row)
+        )
+
+    def difference(self, other: "Runs") -> str:
+        """In words, the first way in which these people's runs in `other` differ. Empty if they do not."""
+        if self.layout.paradigm != other.layout.paradigm:
+            return f"their paradigms differ, {self.layout.paradigm} against {other.layout.paradigm}"
+        if self.layout.choices != other.layout.choices:
+            return f"their options differ, {self.layout.options} against {other.layout.options}"
+        other = other.of(self.participants)
+        unequal = np.flatnonzero(self.lengths != other.lengths)
+        if unequal.size:
+            i = unequal[0]
+            return (
+                f"participant {self.participants[i]} has {self.lengths[i]} trials in one and "
+                f"{other.lengths[i]} in the other"
+            )
+        width = min(self.width, other.width)
+        # A column that only one has kept for its model, like a block, does not make the choices others.
+        shared = [name for name in self.values if name in other.values and name != "block"]
+        for name in shared:
+            differs = (self.values[name][:, :width] != other.values[name][:, :width]) & self.played[:, :width]
+            if differs.any():
+                person, step = np.argwhere(differs)[0]
+                return f"the {name} of participant {self.participants[person]} differs on trial {step + 1}"
+        return ""
+
+    def in_model_units(self, scale: float) -> "Runs":
+        amounts = [name for name, column in self.layout.columns if column.amount]
+        return replace(self, values={**self.values, **{name: self.values[name] / scale for name in amounts}})
+
+
+def runs_in(paradigm: "Paradigm", frame: pd.DataFrame) -> Runs:
+    """Return the rows of one task, as `Trials.to_frame()` has them, as arrays in the file's own units."""
+    person, participants = pd.factorize(frame["participant"])
+    table = {" person": person}
+    for name, column in paradigm.columns.items():
+        if column.labels:
+            table[name] = pd.Index(column.labels).get_indexer(frame[name])
+        else:
+            table[name] = frame[name].to_numpy(float)
+    for name in ("block", "afresh"):
+        labels = pd.factorize(frame[name])[0] if name in frame else np.zeros(len(frame))
+        table[name] = np.cumsum(np.diff(labels, prepend=0) != 0)
+    steps = paradigm.to_steps(pd.DataFrame(table, index=frame.index)[paradigm.played_rows(frame)])
+
+    lengths = np.bincount(steps[" person"], minlength=len(participants))[:, None]
+    firsts = lengths.cumsum(axis=0) - lengths
+    step = np.arange(max(2, int(lengths.max())))
+    source = (firsts + np.minimum(step, lengths - 1)).clip(0)
+
+    def padded(values: Any) -> Any:
+        return np.asarray(values)[source] if len(steps) else np.zeros(source.shape, dtype=int)
+
+    layout = Layout.of(paradigm)
+    values = {name: padded(steps[name]).astype(float) for name in ("afresh", *dict(layout.columns))}
+    values |= {name: values[name] - values[name][:, :1] for name in ("block", "afresh")}
+    return Runs(tuple(participants), layout, values, np.where(step < lengths, padded(steps.index), -1))
+
+
+def joined(parts: Sequence[Runs]) -> Runs:
+    """Put runs one after the other, as if they were different participants'."""
+    padded = [runs.padded(max(other.width for other in parts)) for runs in parts]
+    values = {name: np.vstack([runs.values[name] for runs in padded]) for name in parts[0].values}
+    people = tuple(name for runs in parts for name in runs.participants)
+    return Runs(people, parts[0].layout, values, np.vstack([runs.row for runs in padded]))

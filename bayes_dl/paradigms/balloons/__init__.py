@@ -1,1 +1,0 @@
-"""The balloon task: each pump earns a unit, but may burst the balloon and lose what it holds."""

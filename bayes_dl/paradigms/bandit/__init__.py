@@ -1,1 +1,0 @@
-"""Bandits: pick one of several arms, and see only what it pays."""

@@ -1,1 +1,0 @@
-"""Delay discounting: a smaller amount sooner, or a larger one later."""

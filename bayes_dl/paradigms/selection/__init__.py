@@ -1,1 +1,0 @@
-"""Probabilistic selection: learn the better symbol in each of three pairs."""

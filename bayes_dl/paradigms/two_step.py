@@ -1,0 +1,225 @@
+"""The two-step task (Daw et al. 2011): two choices with a transition between them, and the reward.
+
+The picture is how often the first choice is repeated, by the last trial's reward and transition.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from bayes_dl.authoring import (
+    OUTCOME_NAMES,
+    Agent,
+    Array,
+    Conventions,
+    Drift,
+    Expression,
+    Issue,
+    Observed,
+    OwnSchedule,
+    Paradigm,
+    Parameter,
+    Part,
+    Picture,
+    Player,
+    Runs,
+    Severity,
+    Summary,
+    Task,
+    Trial,
+    Values,
+    check_amounts,
+    code_of,
+    drifted,
+    has_previous,
+    inferred_task,
+    key_of,
+    listing,
+    mean_where,
+    numbered,
+    previous,
+    pt,
+    towards,
+)
+
+# The standard task's chance of the common transition, and the limits within which its rewards' chances drift.
+COMMON = 0.7
+LOWEST = 0.25
+HIGHEST = 0.75
+
+
+class TwoStepFiles(Conventions):
+    """How files of the two-step task are written."""
+
+    names = {
+        "choice1": "level1choice stage1choice choicestage1 firstchoice action1 response1",
+        "state": "state2 secondstate stage2state finalstate planet",
+        "choice2": "level2choice stage2choice choicestage2 secondchoice action2 response2",
+        "reward": OUTCOME_NAMES,
+    }
+    optional = ("state",)
+    # Where the first stage is state 1, the second stage has states 2 and 3.
+    from_two = ("state",)
+    prefixes = "state|option|choice"
+    telltale_names = "(level|stage)[12]choice|choice(stage)?2|transition"
+    _four = False
+
+    def labels(self, role: str, parts: Sequence[Part]) -> tuple[str, ...] | None:
+        """hBayesDM numbers the second choices 1 to 4 across the two states."""
+        if role == "choice2" and role not in self.options:
+            codes = {code_of(text) for part in parts for text in set(part.cells(role))}
+            self._four = bool((codes - self.missing) & {3, 4})
+        return numbered(4) if role == "choice2" and self._four else super().labels(role, parts)
+
+    def complete(self, parts: Sequence[Part]) -> None:
+        for part in parts:
+            if self._four:
+                state, part.values["choice2"] = np.divmod(part.values["choice2"], 2)
+                differs = part.played & (part.values.setdefault("state", state) != state)
+                part.refuse(differs, "choice2", "is not of this row's state: 1 and 2 are in A, 3 and 4 in B.")
+            elif "state" not in part.roles:
+                raise self.no_column(part.sheet, "state")
+
+
+class TwoStep(Paradigm):
+    conventions = TwoStepFiles
+    model_folder = "two_step"
+
+    def check(self, trials: Observed) -> Iterator[Issue]:
+        yield from check_amounts(trials, usual=1)
+        played = trials.to_frame().dropna(subset="choice1")
+        common = ((played["choice1"] == "1") == (played["state"] == "A")).groupby(
+            played["participant"], sort=False
+        )
+        # Counterbalancing can swap the states for only some people.
+        swapped = common.mean() < 0.5 - 1 / np.sqrt(common.size())
+        if swapped.any() or (len(played) >= 50 and common.sum().sum() < 0.55 * len(played)):
+            who = f" for {listing(swapped.index[swapped])}" if swapped.any() else ""
+            text = (
+                f"First choice 1 does not mostly lead to state A{who}, as the models assume. Check that "
+                "choice1 is the option and not its side, and that state is where it led and not whether that "
+                "was common. If the states are the other way round for everyone, list them with "
+                "options={'state': [...]} (--options state=LABEL,LABEL)."
+            )
+            yield Issue("states_swapped", Severity.WARNING, text)
+
+    def tasks(self) -> list[Task]:
+        description = "transitions of 0.7, and chances of reward that drift from 0.25 to 0.75"
+        return [PARADIGM.task(_drifting, n_trials=201, description=description)]
+
+    def infer_task(self, trials: Observed) -> Task:
+        return inferred_task(trials, estimate_own=_own_drifts)
+
+    def behaviour(self, runs: Runs, chosen: Mapping[str, Array], block: int) -> Summary:
+        first, state, reward = (previous(runs.values[name]) for name in ("choice1", "state", "reward"))
+        stay = chosen["choice1"] == first
+        follows = has_previous(runs)
+        transitions = {"common transition": state == first, "rare transition": state != first}
+        results = {"rewarded": reward > 0, "unrewarded": reward <= 0}
+        return {
+            (transition, result): mean_where(stay, follows & went & paid)
+            for transition, went in transitions.items()
+            for result, paid in results.items()
+        }
+
+
+PARADIGM = TwoStep(
+    "two_step",
+    {
+        "choice1": Paradigm.choice(2),
+        # First choice 1 usually leads to A, and 2 to B.
+        "state": Paradigm.outcome(["A", "B"], given="choice1"),
+        "choice2": Paradigm.choice(2, given="state"),
+        "reward": Paradigm.outcome(given=["state", "choice2"]),
+    },
+    picture=Picture("Share of first choices repeated", "Previous trial"),
+)
+
+
+def _drifting(player: Player, rng: np.random.Generator) -> None:
+    everyone = np.arange(player.size)
+    chances = rng.uniform(LOWEST, HIGHEST, (player.size, 2, 2))
+    for _ in range(player.n_trials):
+        first = player.choose("choice1")
+        state = np.where(rng.random(player.size) < COMMON, first, 1 - first)
+        second = player.choose("choice2", state=state)
+        player.finish(reward=rng.random(player.size) < chances[everyone, state, second])
+        chances = drifted(chances, LOWEST, HIGHEST, rng)
+
+
+def _own_drifts(runs: Runs) -> OwnSchedule:
+    given = {"state": 2, "choice2": 2}
+    return OwnSchedule({"reward": Drift(runs, "reward", key_of(given, runs.values), 4)}, given)
+
+
+class Hybrid(Agent):
+    """The first choice mixes planned values with cached ones F; the second uses Q (Daw et al. 2011).
+
+    With T the known transitions and s 1 for the last first choice, else 0:
+    P(c) = softmax(beta1 [w T max Q + (1 - w) F + p s]), and P(e) = softmax(beta2 Q_state). With q the value
+    of Q_e before the reward x: F_c <- F_c + a1 (q - F_c) + lambda a1 (x - q), and Q_e <- q + a2 (x - q).
+    """
+
+    title = "model-based and model-free learning"
+    parameters = {
+        "a1": Parameter("learning rate at stage 1", (0, 1)),
+        "beta1": Parameter("inverse temperature at stage 1", link="log"),
+        "a2": Parameter("learning rate at stage 2", (0, 1)),
+        "beta2": Parameter("inverse temperature at stage 2", link="log"),
+        "p": Parameter("perseveration", scale=0.5),
+        "w": Parameter("model-based weight", (0, 1)),
+        "lambda": Parameter("eligibility trace", (0, 1)),
+        "trans_prob": Parameter("chance of the common transition", (0, 1), fixed=0.7),
+    }
+
+    def pull_to_repeat(self, p: Values) -> Expression:
+        return p["beta1"] * p["p"]
+
+    def eligibility(self, p: Values) -> Expression:
+        return p["lambda"]
+
+    def start(self, p: Values) -> Values:
+        return {
+            "first": pt.zeros(self.n_options),
+            "second": pt.zeros((2, 2)),
+            "last": pt.zeros(self.n_options),
+        }
+
+    def step(self, p: Values, state: Values, trial: Trial) -> Values:
+        first = state["first"]
+        second = state["second"]
+        best = second.max(axis=1)
+        planned = p["trans_prob"] * best + (1 - p["trans_prob"]) * best[::-1]
+        value = p["w"] * planned + (1 - p["w"]) * first
+        ship = trial.choose("choice1", logits=p["beta1"] * value + self.pull_to_repeat(p) * state["last"])
+        planet = trial.observe("state")
+        alien = trial.choose("choice2", logits=p["beta2"] * second[planet])
+        reward = trial.observe("reward")
+        expected = second[planet][alien]
+        passed_back = self.eligibility(p) * p["a1"] * (reward - expected)
+        return {
+            "first": first[ship].set(towards(first[ship], expected, p["a1"]) + passed_back),
+            "second": second[planet, alien].set(towards(expected, reward, p["a2"])),
+            "last": pt.zeros_like(first)[ship].set(1),
+            "state_prediction_error": expected - first[ship],
+            "prediction_error": reward - expected,
+        }
+
+
+class HybridAsInHBayesDM(Hybrid):
+    """hBayesDM passes back the error that is left after Q_e has moved, which is (1 - a2) times Daw's.
+
+    Its perseveration `pi` is beta1 times Daw's, and cannot be negative.
+    """
+
+    title = "model-based and model-free learning, as in hBayesDM"
+    parameters = {
+        "pi" if name == "p" else name: Parameter("perseveration", (0, 5)) if name == "p" else parameter
+        for name, parameter in Hybrid.parameters.items()
+    }
+
+    def pull_to_repeat(self, p: Values) -> Expression:
+        return p["pi"]
+
+    def eligibility(self, p: Values) -> Expression:
+        return p["lambda"] * (1 - p["a2"])
