@@ -38,7 +38,7 @@ def handouts(
 
 
 def _students_copy(path: Path) -> tuple[bytes, int]:
-    """The file's new contents, and how many solutions gave way to an empty cell."""
+    """Return the file's new contents, and how many solutions gave way to an empty cell."""
     try:
         notebook = json.loads(path.read_bytes())
         cells, solutions = _without_solutions(notebook["cells"], path)
@@ -52,7 +52,10 @@ def _students_copy(path: Path) -> tuple[bytes, int]:
 
 
 def _without_solutions(cells: list[dict[str, Any]], path: Path) -> tuple[list[dict[str, Any]], int]:
-    kept, solutions, in_solution = [], 0, False
+    """Return the cells with an empty one in place of each run of solution cells, and the number of runs."""
+    kept = []
+    solutions = 0
+    in_solution = False
     for number, cell in enumerate(cells, 1):
         tagged = TAG in (tag.lower() for tag in cell["metadata"].get("tags", ()))
         if tagged and not in_solution:

@@ -34,7 +34,7 @@ class NumberGame:
 
 @cache
 def _hypotheses() -> tuple[pd.Index, Array, Array]:
-    """Their names, whether each is a rule, and (hypothesis, number) membership."""
+    """Return the hypotheses' names, whether each is a rule, and a (hypothesis, number) mask of members."""
     n = np.arange(1, LARGEST + 1)
     rules = {
         "any number": n > 0,
@@ -49,7 +49,9 @@ def _hypotheses() -> tuple[pd.Index, Array, Array]:
     }
     intervals = {f"{low} to {high}": (low <= n) & (n <= high) for low in n for high in n[low - 1 :]}
     members = np.array([*rules.values(), *intervals.values()])
-    return pd.Index([*rules, *intervals], name="hypothesis"), np.arange(len(members)) < len(rules), members
+    names = pd.Index([*rules, *intervals], name="hypothesis")
+    is_rule = np.arange(len(members)) < len(rules)
+    return names, is_rule, members
 
 
 def number_game(examples: ArrayLike, *, rule_weight: float = 0.5) -> NumberGame:
@@ -68,7 +70,8 @@ def number_game(examples: ArrayLike, *, rule_weight: float = 0.5) -> NumberGame:
     if not 0 <= rule_weight <= 1:
         raise InputError(f"rule_weight must be from 0 to 1, not {rule_weight!r}.")
     names, is_rule, members = _hypotheses()
-    size, fits = members.sum(axis=1), members[:, given.astype(int) - 1].all(axis=1)
+    size = members.sum(axis=1)
+    fits = members[:, given.astype(int) - 1].all(axis=1)
     loglik = np.where(fits, -len(given) * np.log(size), -np.inf)
     prior = np.where(is_rule, rule_weight / is_rule.sum(), (1 - rule_weight) / (~is_rule).sum())
     with np.errstate(divide="ignore"):
@@ -86,9 +89,11 @@ def number_game(examples: ArrayLike, *, rule_weight: float = 0.5) -> NumberGame:
         "intervals": log_mean_exp(loglik[~is_rule]),
         "mixture": log_sum_exp(joint),
     }
+    fitting = pd.DataFrame(columns, index=names)[fits]
+    every_number = pd.RangeIndex(1, LARGEST + 1, name="number")
     return NumberGame(
-        tuple(given.astype(int).tolist()),
-        pd.DataFrame(columns, index=names)[fits].sort_values("posterior", ascending=False, kind="stable"),
-        pd.Series(evidence, name="log_evidence", dtype=float),
-        pd.Series(posterior @ members, pd.RangeIndex(1, LARGEST + 1, name="number"), name="membership"),
+        examples=tuple(given.astype(int).tolist()),
+        hypotheses=fitting.sort_values("posterior", ascending=False, kind="stable"),
+        log_evidence=pd.Series(evidence, name="log_evidence", dtype=float),
+        membership=pd.Series(posterior @ members, index=every_number, name="membership"),
     )

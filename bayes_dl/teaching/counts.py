@@ -8,6 +8,7 @@ from bayes_dl.errors import InputError
 
 
 def numbers(name: str, values: ArrayLike) -> Array:
+    """Return the values as a vector of finite numbers, or refuse them under their name."""
     try:
         array = np.array(values, dtype=float, ndmin=1)
     except (TypeError, ValueError):
@@ -18,7 +19,9 @@ def numbers(name: str, values: ArrayLike) -> Array:
 
 
 def points(x: ArrayLike, y: ArrayLike, name: str = "y") -> tuple[Array, Array]:
-    first, second = numbers("x", x), numbers(name, y)
+    """Return x and y as vectors of one length. Messages call the second one `name`."""
+    first = numbers("x", x)
+    second = numbers(name, y)
     if len(first) != len(second):
         raise InputError(
             f"x and {name} must be equally long, but have {len(first)} and {len(second)} values."
@@ -27,6 +30,7 @@ def points(x: ArrayLike, y: ArrayLike, name: str = "y") -> tuple[Array, Array]:
 
 
 def trial_numbers(n_trials: ArrayLike, size: int) -> Array:
+    """Return `size` numbers of trials, given one for all or one for each."""
     trials = numbers("n_trials", n_trials)
     if len(trials) not in (1, size) or (trials < 1).any() or (trials % 1).any():
         raise InputError(f"n_trials must be one whole number from 1 up, or {size} of them, not {n_trials!r}.")
@@ -34,6 +38,7 @@ def trial_numbers(n_trials: ArrayLike, size: int) -> Array:
 
 
 def tallies(correct: ArrayLike, n_trials: ArrayLike) -> tuple[Array, Array]:
+    """Return the numbers of correct answers and of trials, as whole numbers that agree with each other."""
     hits = numbers("correct", correct)
     trials = trial_numbers(n_trials, len(hits))
     if (hits % 1).any() or (hits < 0).any() or (hits > trials).any():

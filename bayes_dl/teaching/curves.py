@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from scipy.stats import qmc
 
 from bayes_dl.arrays import Array
-from bayes_dl.errors import InputError, ResultWarning, listing
+from bayes_dl.errors import InputError, Issue, ResultWarning, Severity, listing
 from bayes_dl.stats.importance import effective_size, log_mean_exp
 from bayes_dl.teaching.counts import Counts, numbers, points, trial_numbers
 
@@ -85,15 +85,18 @@ class Curve:
         I is the Fisher information of one trial: the mean over trials of grad p grad p' / (p (1 - p)).
         So only the ratios of `n_trials` matter. With fewer distinct x than parameters I is singular: NaN.
         """
-        at, theta, widths = numbers("x", x), prior_points(self), np.ptp(_bounds(self), axis=0)
+        at = numbers("x", x)
+        theta = prior_points(self)
+        widths = np.ptp(_bounds(self), axis=0)
         trials = trial_numbers(n_trials, len(at))
         if len(np.unique(at)) < len(widths):
             return np.nan
         steps = 1e-6 * widths
-        slopes = np.stack(
-            [probabilities(self, at, theta + s) - probabilities(self, at, theta - s) for s in np.diag(steps)],
-            axis=-1,
-        ) / (2 * steps)
+        central_differences = [
+            probabilities(self, at, theta + step) - probabilities(self, at, theta - step)
+            for step in np.diag(steps)
+        ]
+        slopes = np.stack(central_differences, axis=-1) / (2 * steps)
         chance = probabilities(self, at, theta)
         weights = trials / trials.sum() / (chance * (1 - chance))
         information = (slopes * weights[..., None]).transpose(0, 2, 1) @ slopes
@@ -101,6 +104,7 @@ class Curve:
 
 
 def _bounds(curve: Curve) -> Array:
+    """Return the parameters' lower bounds in row 0, and their upper bounds in row 1."""
     return np.array(list(curve.ranges.values()), dtype=float).T
 
 
@@ -112,34 +116,38 @@ def _unit_points(dim: int) -> Array:
 
 
 def prior_points(curve: Curve) -> Array:
-    """(point, parameter), filling the ranges evenly."""
+    """Return an array (point, parameter) of points that fill the ranges evenly."""
     low, high = _bounds(curve)
     return np.asarray(low + (high - low) * _unit_points(len(low)))
 
 
 def probabilities(curve: Curve, x: Array, theta: Array) -> Array:
-    """(..., x) from (..., parameter), kept just inside 0..1 so that no answer is impossible."""
+    """Return the probability at each x, as (..., x), for parameters whose shape is (..., parameter).
+
+    It is kept just inside 0 to 1, so that no answer is impossible.
+    """
     chance = curve.formula(x, *theta.T[..., None]) + np.zeros_like(x)
     return np.asarray(np.clip(chance, SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY))
 
 
 def loglik_by_x(counts: Counts, chance: Array) -> Array:
+    """Return the log-likelihood of the answers at each x, for probabilities whose last axis is x."""
     return np.asarray(
         counts.correct * np.log(chance) + (counts.n_trials - counts.correct) * np.log1p(-chance)
     )
 
 
 def weigh_prior(curve: Curve, counts: Counts) -> tuple[Array, Array]:
-    """The probabilities (point, x) at the prior's points, and each point's log-likelihood."""
+    """Return the probabilities (point, x) at the prior's points, and each point's log-likelihood."""
     chance = probabilities(curve, counts.x, prior_points(curve))
     loglik = loglik_by_x(counts, chance).sum(axis=-1)
     if effective_size(loglik) < FEWEST_EFFECTIVE_POINTS:
-        warnings.warn(
-            f"{curve.name}: the posterior is too narrow for the grid, so integrals over it are rough. "
-            "Narrow the ranges or use fewer trials.",
-            ResultWarning,
-            stacklevel=3,
+        text = (
+            "The posterior is too narrow for the grid, so integrals over it are rough. "
+            "Narrow the ranges or use fewer trials."
         )
+        issue = Issue("grid_too_coarse", Severity.WARNING, text, models=(curve.name,))
+        warnings.warn(str(issue), ResultWarning, stacklevel=3)
     return chance, loglik
 
 

@@ -17,7 +17,9 @@ from bayes_dl.teaching.regression import squared_error
 def _axes(ax: Axes | None, width: float = 5.5, height: float = 3.5) -> Axes:
     import matplotlib.pyplot as plt  # chooses a backend, which importing this package must not
 
-    return plt.subplots(figsize=(width, height), layout="constrained")[1] if ax is None else ax
+    if ax is None:
+        _, ax = plt.subplots(figsize=(width, height), layout="constrained")
+    return ax
 
 
 def plot_search(
@@ -28,12 +30,19 @@ def plot_search(
     Args:
         joined: Draw a path. Without it, as suits a grid or draws, they are dots.
     """
-    ax, lines = _axes(ax), visited[["intercept", "slope"]].to_numpy()
-    margin = 0.1 * np.where(np.ptp(lines, axis=0) > 0, np.ptp(lines, axis=0), 1)
-    across, up = np.meshgrid(*np.linspace(lines.min(axis=0) - margin, lines.max(axis=0) + margin, 150).T)
-    height = np.sqrt(squared_error(*points(x, y), np.stack([across, up], axis=-1)))
-    ax.contour(across, up, height, levels=12, colors="0.8", linewidths=0.8)
-    ax.plot(*lines.T, ".-" if joined else ".", markersize=4 if joined else 1, linewidth=0.8)
+    ax = _axes(ax)
+    x, y = points(x, y)
+    lines = visited[["intercept", "slope"]].to_numpy()
+    extent = np.ptp(lines, axis=0)
+    margin = 0.1 * np.where(extent > 0, extent, 1)
+    ticks = np.linspace(lines.min(axis=0) - margin, lines.max(axis=0) + margin, 150)
+    intercepts, slopes = np.meshgrid(ticks[:, 0], ticks[:, 1])
+    height = np.sqrt(squared_error(x, y, np.stack([intercepts, slopes], axis=-1)))
+    ax.contour(intercepts, slopes, height, levels=12, colors="0.8", linewidths=0.8)
+    if joined:
+        ax.plot(*lines.T, ".-", markersize=4, linewidth=0.8)
+    else:
+        ax.plot(*lines.T, ".", markersize=1)
     ax.plot(*lines[visited["sse"].argmin()], "*", color="C1", markersize=13, markeredgecolor="black")
     ax.set(xlabel="intercept", ylabel="slope")
     return ax
@@ -41,7 +50,8 @@ def plot_search(
 
 def plot_fits(curves: Iterable[Curve], x: ArrayLike, y: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """The points, and each curve's least-squares fit with its RMSE."""
-    ax, (x, y) = _axes(ax), points(x, y)
+    ax = _axes(ax)
+    x, y = points(x, y)
     fine = np.linspace(x.min(), x.max(), 600)
     for curve in curves:
         best = curve.least_squares(x, y)
@@ -69,7 +79,8 @@ def plot_reach(curves: Iterable[Curve], x: ArrayLike, *, ax: Axes | None = None)
 
 def plot_number_game(game: NumberGame, *, ax: Axes | None = None) -> Axes:
     """The probability that each number belongs to the set, with the examples in a second colour."""
-    ax, membership = _axes(ax, 7, 2), game.membership
+    ax = _axes(ax, 7, 2)
+    membership = game.membership
     ax.bar(membership.index, membership, color=np.where(membership.index.isin(game.examples), "C1", "C0"))
     ax.set(xlim=(0, len(membership) + 1), xlabel="number", ylabel="p(in the set)")
     ax.set_title(f"Given {', '.join(map(str, game.examples))}")

@@ -15,7 +15,9 @@ M_B = Curve("M_B", lambda t, a, b, c: (b + c * t) ** -a, {"a": (0, 2), "b": (1, 
 # Nobody's theory of memory: one parameter, like M_A, but it can pass close to almost any two points.
 WAVE = Curve("wave", lambda t, a: 0.5 + 0.45 * np.cos(a * t), {"a": (0, 20)})
 
-_SLOW, _FAST, _FROM_B = (M_A, {"a": 0.4}), (M_A, {"a": 0.6}), (M_B, {"a": 0.5, "b": 1.5, "c": 0.5})
+_SLOW = (M_A, {"a": 0.4})
+_FAST = (M_A, {"a": 0.6})
+_FROM_B = (M_B, {"a": 0.5, "b": 1.5, "c": 0.5})
 # Each condition's sources, which take turns to make a data set, and the published RMSE of M_A and M_B.
 _CONDITIONS = {
     "M_A, a = 0.4": ([_SLOW], (0.040, 0.029)),
@@ -34,14 +36,21 @@ def pitt_myung_table(*, n_datasets: int = 100, seed: int | None = None) -> pd.Da
     """
     if n_datasets < 2:
         raise InputError(f"n_datasets must be at least 2, not {n_datasets!r}.")
-    rng, rows = np.random.default_rng(seed), {}
-    for condition, (sources, published) in _CONDITIONS.items():
+    rng = np.random.default_rng(seed)
+    rows = {}
+    for condition, (sources, (published_a, published_b)) in _CONDITIONS.items():
         errors = np.empty((n_datasets, 2))
         for i in range(n_datasets):
             source, truth = sources[i % len(sources)]
             share = source.simulate(DELAYS, truth, n_trials=TRIALS_PER_DELAY, seed=rng).share
             fitted = [curve.predict(DELAYS, curve.least_squares(DELAYS, share)) for curve in (M_A, M_B)]
             errors[i] = np.sqrt(np.square(fitted - share).mean(axis=1))
-        rows[condition] = [*errors.mean(axis=0), 100 * (errors[:, 1] < errors[:, 0]).mean(), *published]
-    columns = ["rmse_M_A", "rmse_M_B", "percent_M_B", "published_M_A", "published_M_B"]
-    return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("data from")
+        rmse_a, rmse_b = errors.T
+        rows[condition] = {
+            "rmse_M_A": rmse_a.mean(),
+            "rmse_M_B": rmse_b.mean(),
+            "percent_M_B": 100 * (rmse_b < rmse_a).mean(),
+            "published_M_A": published_a,
+            "published_M_B": published_b,
+        }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("data from")

@@ -8,7 +8,8 @@ from scipy.special import betaln
 from bayes_dl.stats.importance import normalised
 from bayes_dl.teaching.counts import tallies
 
-MEAN_POINTS, CONCENTRATION_POINTS = 200, 50
+MEAN_POINTS = 200
+CONCENTRATION_POINTS = 50
 LARGEST_CONCENTRATION = 1000
 
 
@@ -22,7 +23,9 @@ def pool_rates(correct: ArrayLike, n_trials: ArrayLike) -> pd.DataFrame:
     hits, trials = tallies(correct, n_trials)
     means = (np.arange(MEAN_POINTS) + 0.5) / MEAN_POINTS
     concentrations = LARGEST_CONCENTRATION ** ((np.arange(CONCENTRATION_POINTS) + 0.5) / CONCENTRATION_POINTS)
-    a, b = (np.outer(share, concentrations).reshape(-1, 1) for share in (means, 1 - means))
+    # The Beta distribution's two shapes, with a row for each point of the grid.
+    a = np.outer(means, concentrations).reshape(-1, 1)
+    b = np.outer(1 - means, concentrations).reshape(-1, 1)
     loglik = (betaln(a + hits, b + trials - hits) - betaln(a, b)).sum(axis=1)
     return pd.DataFrame(
         {

@@ -58,12 +58,14 @@ def _metropolis(x: Array, y: Array, noise: float, rng: np.random.Generator) -> A
     design = np.column_stack([np.ones_like(x), x])
     # Proposals follow the valley of the SSE; round ones would mostly hit its walls.
     shape = np.linalg.cholesky(np.linalg.inv(design.T @ design))
-    line, path = np.zeros(2), []
+    line = np.zeros(2)
+    path = []
     error = squared_error(x, y, line)
     for jump in 1.7 * noise * rng.standard_normal((2 * DRAWS, 2)) @ shape.T:
         new_error = squared_error(x, y, line + jump)
         if (new_error - error) / (2 * noise**2) < rng.standard_exponential():
-            line, error = line + jump, new_error
+            line = line + jump
+            error = new_error
         path.append(line)
     return np.array(path[DRAWS:])
 

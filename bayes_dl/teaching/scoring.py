@@ -20,9 +20,11 @@ def criteria_table(curves: Iterable[Curve], counts: Counts) -> pd.DataFrame:
 
     The sample size n of BIC and MDL is the total number of trials.
     """
-    rows, n = [], int(counts.n_trials.sum())
+    n = int(counts.n_trials.sum())
+    rows = []
     for curve in curves:
-        k, best = len(curve.ranges), curve.loglik(counts, curve.maximum_likelihood(counts))
+        k = len(curve.ranges)
+        best = curve.loglik(counts, curve.maximum_likelihood(counts))
         rows.append(
             {
                 "model": curve.name,
@@ -53,7 +55,8 @@ def leave_one_out(
         raise unknown("unit", unit, UNITS)
     chance, loglik = weigh_prior(curve, counts)
     if unit == "x":
-        pointwise, copies = loglik_by_x(counts, chance).T, np.ones(len(counts.x))
+        pointwise = loglik_by_x(counts, chance).T
+        copies = np.ones(len(counts.x))
     else:
         # At one x all correct answers score alike, and so do all errors: one row stands for each kind.
         pointwise = np.log(np.vstack([chance.T, 1 - chance.T]))
