@@ -1,5 +1,6 @@
-"""Fitting, and the fit that comes of it."""
+"""The fit of one model, and all that can be asked of it."""
 
+import math
 from collections.abc import Iterable
 from functools import cached_property
 from os import PathLike
@@ -9,14 +10,12 @@ import pandas as pd
 import xarray as xr
 
 from bayes_dl.api.display import Printable, draw, flagged, warn
-from bayes_dl.api.mixture import MixtureFit
-from bayes_dl.api.model import Model, ModelSource, ModelSources, definitions, get_model
+from bayes_dl.api.model import Model
 from bayes_dl.api.one_person import Assessment, ReferencePopulation, Tracker
 from bayes_dl.api.results import CarryOver, Prediction, effect_rows
-from bayes_dl.data.design import Formula
 from bayes_dl.data.trials import Trials, on_tasks
-from bayes_dl.engine.interface import settle_engine
-from bayes_dl.errors import InputError, count, listing
+from bayes_dl.engine.interface import check_engine
+from bayes_dl.errors import InputError, Issue, Severity, count, listing, merged, notes_of, warnings_of
 from bayes_dl.evaluation.across_tasks.carry_over import (
     carry_over_summary,
     carry_over_table,
@@ -24,22 +23,15 @@ from bayes_dl.evaluation.across_tasks.carry_over import (
 )
 from bayes_dl.evaluation.criteria import pointwise
 from bayes_dl.evaluation.criteria.scores import Scores
-from bayes_dl.evaluation.criteria.thorough import evidence_of
 from bayes_dl.evaluation.estimates import posterior, summaries
 from bayes_dl.evaluation.estimates.distributions import distributions_table
 from bayes_dl.evaluation.estimates.effects import effects_table
-from bayes_dl.evaluation.estimates.groups import Reference, against_reference, grouping
+from bayes_dl.evaluation.estimates.groups import grouping
 from bayes_dl.evaluation.estimates.regressors import regressors
-from bayes_dl.evaluation.prediction import predictive_check
+from bayes_dl.evaluation.prediction import check_predictions
 from bayes_dl.inference import storage
-from bayes_dl.inference.exchange.graph import graph_of, origin_of
-from bayes_dl.inference.fitting import attempt, checked_problem, solve
-from bayes_dl.inference.mixture.storage import load_fit_or_mixture
-from bayes_dl.inference.progress import progress_bar
+from bayes_dl.inference.exchange.graph import graph_of, signed
 from bayes_dl.inference.record import FitRecord
-from bayes_dl.inference.seeds import settle_seed
-from bayes_dl.inference.workers import Workers
-from bayes_dl.modelling.parameter import Priors
 from bayes_dl.paradigms.tasks import TaskSource
 from bayes_dl.prospective.reference import ReferenceRecord
 
@@ -48,7 +40,8 @@ class Fit(Printable):
     """One model fitted to trials by one method."""
 
     def __init__(self, record: FitRecord, label: str | None = None, graph: Any = None) -> None:
-        self._record, self._label = record, label or record.definition.name
+        self._record = record
+        self._label = label or record.definition.name
         self._graph = graph  # the user's own, for a fit that came from PyMC
         # What `compare` has worked out, by the costly extras that it was asked for.
         self._scores: dict[frozenset[str], Scores] = {}
@@ -71,15 +64,25 @@ class Fit(Printable):
         """The seed that was given or drawn. It repeats the fit."""
         return self._record.problem.settings.seed
 
+    @cached_property
+    def _estimate_issues(self) -> tuple[Issue, ...]:
+        texts = summaries.notes(self._record, self._parameters, self.population)  # BRIDGE
+        return tuple(Issue("note", Severity.NOTE, text) for text in texts)
+
+    @property
+    def issues(self) -> tuple[Issue, ...]:
+        """Every finding about the fit, its estimates and its trials, the most severe first."""
+        return merged([*self._record.all_issues, *self._estimate_issues])
+
     @property
     def warnings(self) -> tuple[str, ...]:
-        """Reasons not to trust the fit as it stands. Every table that uses it repeats them."""
-        return self._record.warnings
+        """The sentences of the issues that should be read before the fit is trusted."""
+        return warnings_of(self.issues)
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Estimates or people on a bound, posteriors as wide as their priors, and covariates' scaling."""
-        return summaries.notes(self._record, self._parameters, self.population)
+        """The sentences of the other issues: how the trials were read, or which estimates are on a bound."""
+        return notes_of(self.issues)
 
     @property
     def participants(self) -> pd.DataFrame:
@@ -113,7 +116,7 @@ class Fit(Printable):
     @property
     def tree(self) -> xr.DataTree:
         """A copy of the draws, under the names that they have in `to_pymc`."""
-        return posterior.graph_tree(self._record)
+        return signed(posterior.graph_tree(self._record), self._record.problem)
 
     def to_pymc(self, *, engine: str = "scan") -> Any:
         """The `pm.Model` whose posterior this fit holds. PyMC's functions take it with `tree`.
@@ -125,12 +128,13 @@ class Fit(Printable):
         problem = self._record.problem
         if self._graph is not None:
             return self._graph
-        if also := problem.settings.also_observed:
+        also = problem.settings.also_observed
+        if also:
             raise InputError(
                 f"This fit's graph was extended by hand with {listing(also)}, and a saved fit holds no code. "
                 "Build it again from fit.model.to_pymc(fit.trials, ...)."
             )
-        return graph_of(problem, settle_engine(engine))
+        return graph_of(problem, check_engine(engine))
 
     def to_arviz(self, *, draws: int | None = None) -> xr.DataTree:
         """The tree with all that ArviZ needs: log_likelihood, posterior_predictive, prior and log_prior.
@@ -140,8 +144,8 @@ class Fit(Printable):
         Args:
             draws: The most to keep, over all chains. By default, as many as fit in about 400 MB.
         """
-        warn(self.warnings)
-        return posterior.arviz_tree(self._record, draws)
+        warn(warnings_of(self._record.issues))
+        return signed(posterior.arviz_tree(self._record, draws), self._record.problem)
 
     def to_frame(self, *, draws: int | None = None) -> pd.DataFrame:
         """The draws as a tidy table, with one row for each draw of each quantity.
@@ -149,7 +153,7 @@ class Fit(Printable):
         Args:
             draws: The most to keep, over all chains. By default, as many as fit in a million rows.
         """
-        warn(self.warnings)
+        warn(warnings_of(self._record.issues))
         return posterior.tidy_draws(self._record, draws)
 
     def log_likelihood(self) -> xr.DataArray:
@@ -158,7 +162,7 @@ class Fit(Printable):
 
     def regressors(self) -> pd.DataFrame:
         """The trials in the input's order, with the posterior mean of the model's values on each."""
-        warn(self.warnings)
+        warn(warnings_of(self._record.issues))
         return regressors(self._record)
 
     def predict(
@@ -181,11 +185,17 @@ class Fit(Printable):
             block: Trials per block. By default the paradigm's: 20 for gambling.
             by: A covariate, such as diagnosis: also check each of its groups.
         """
-        target, groups = self.trials if target is None else target, []
+        if target is None:
+            target = self.trials
+        groups = []
         if by is not None:
             order = self._record.problem.settings.design.levels.get(by, ())
             groups.append(grouping(target if isinstance(target, Trials) else self.trials, by, order))
-        return Prediction(*predictive_check(self._record, target, runs, block, seed, groups, task))
+        return Prediction(
+            *check_predictions(
+                self._record, target, runs=runs, block=block, seed=seed, by=groups, schedule=task
+            )
+        )
 
     def carry_over(self) -> CarryOver:
         """For a joint fit: predict each person's choices on one task from those on the other.
@@ -197,7 +207,7 @@ class Fit(Printable):
             raise InputError(f"Nobody has scored choices on more than one of {listing(self.trials.tasks)}.")
         tables = {"carry_over": table, "carry_over_summary": carry_over_summary(table)}
         tables["effects"] = self.effects.query("kind == 'correlation'")
-        return CarryOver(tables, [*self.warnings, *carry_over_warnings(table)])
+        return CarryOver(tables, [*self._record.all_issues, *carry_over_warnings(table)])
 
     @cached_property
     def _reference(self) -> ReferencePopulation:
@@ -231,10 +241,10 @@ class Fit(Printable):
             f"{record.problem.settings.priors} priors, seed {self.seed})"
         )
         if record.phi is None:
-            estimates = summaries.determined(self._parameters).groupby(["parameter", "meaning"], sort=False)[
-                "estimate"
-            ]
-            yield estimates.agg(["count", "mean", "std", "min", "median", "max"]).reset_index()
+            by_parameter = summaries.determined(self._parameters).groupby(
+                ["parameter", "meaning"], sort=False
+            )
+            yield by_parameter["estimate"].agg(["count", "mean", "std", "min", "median", "max"]).reset_index()
         else:
             columns = ["parameter", "median", "median_lower", "median_upper", "mu", "sigma", "rhat", "ess"]
             if record.problem.population.copies > 1:
@@ -242,145 +252,20 @@ class Fit(Printable):
             yield self.population[columns].round({"ess": 0})
             yield effect_rows(self.effects)
         yield posterior.added_table(record)
-        if also := record.problem.settings.also_observed:
+        also = record.problem.settings.also_observed
+        evidence = record.log_evidence
+        if also:
             yield f"The model also explains {listing(also)}. Criteria are of the choices, with no evidence."
-        elif self.method == "individual":
-            yield "Log evidence {:.2f}, with a Monte Carlo error of {:.2f}.".format(*evidence_of(record))
-        yield from (*self.notes, *flagged(self.warnings))
+        elif self.method == "individual" and evidence is not None and not math.isnan(evidence.value):
+            yield f"Log evidence {evidence.value:.2f}, with a Monte Carlo error of {evidence.mcse:.2f}."
+        # How the trials were read is in `notes`, and would bury these.
+        yield from notes_of([*record.issues, *self._estimate_issues])
+        yield from flagged(self.warnings)
 
 
-def fit(
-    trials: Trials,
-    model: ModelSource,
-    *,
-    method: str = "hierarchical",
-    seed: int | None = None,
-    priors: Priors = None,
-    formula: Formula = None,
-    reference: Reference = None,
-    joint: str | None = None,
-    population: str = "independent",
-    spread: Formula = None,
-    engine: str = "fused",
-    sampler: str | None = None,
-    draws: int | None = None,
-    tune: int | None = None,
-    jobs: int | None = None,
-    scheduler: Any = None,
-    progress: bool = True,
-) -> Fit:
-    """Fit one model to the trials of one task.
+def __getattr__(name: str) -> Any:  # BRIDGE
+    if name not in ("fit", "fit_models", "from_pymc", "load"):
+        raise AttributeError(name)
+    from bayes_dl.api import fitting
 
-    Args:
-        model: Anything that `get_model` accepts.
-        method: "mle", "individual" (a posterior and evidence per participant) or "hierarchical".
-        seed: The same seed gives the same numbers, for any number of workers.
-        priors: As for `get_model`.
-        formula: Covariates for every parameter, "~ group + age", or for some, {"lambda": "~ group"}.
-            With several visits it may cross them with covariates: "~ group * session".
-        reference: The group that the others are set against, as in {"group": "control"}.
-        joint: For trials of two to four tasks or visits: "correlated" estimates each parameter's shifts and
-            correlations; "shared" gives each person one set of parameters for all.
-        population: "correlated" lets a person's parameters correlate with each other.
-        spread: Covariates for how much people differ (sigma), written as for `formula`.
-        engine: "fused", or "scan" for the much slower PyTensor graph.
-        sampler: "nuts", in place of "smc" for `individual` or "marginal" for `hierarchical`.
-        draws: Draws per chain. Left out, a hierarchical fit extends itself until it converges.
-        tune: Warm-up iterations per chain.
-        jobs: Cores to use. By default, all.
-        scheduler: A Dask address or client, whose workers share the participants.
-        progress: Show a progress bar.
-    """
-    definition, workers = get_model(model)._definition, Workers(jobs, scheduler)
-    options = {"priors": priors, "formula": formula, "joint": joint, "engine": engine, "sampler": sampler}
-    options |= {"population": population, "spread": spread}
-    problem = checked_problem(definition, trials, method=method, seed=seed, draws=draws, tune=tune, **options)  # type: ignore[arg-type]
-    (problem,) = against_reference([problem], reference)
-    with progress_bar(definition.name, progress) as report:
-        record = solve(problem, workers, report)
-    warn(f"{definition.name}: {message}" for message in record.warnings)
-    return Fit(record)
-
-
-def fit_models(
-    trials: Trials,
-    models: ModelSources,
-    *,
-    method: str = "hierarchical",
-    seed: int | None = None,
-    jobs: int | None = None,
-    scheduler: Any = None,
-    priors: Priors = None,
-    formula: Formula = None,
-    reference: Reference = None,
-    joint: str | None = None,
-    population: str = "independent",
-    spread: Formula = None,
-    engine: str = "fused",
-    sampler: str | None = None,
-    draws: int | None = None,
-    tune: int | None = None,
-    progress: bool = True,
-) -> dict[str, Fit]:
-    """Fit several models, given as a list or by label, with the options of `fit`. Returns label -> Fit.
-
-    A model that fails is left out with a warning, and the others are kept.
-    """
-    workers, seed = Workers(jobs, scheduler), settle_seed(seed)
-    options: dict[str, Any] = {
-        "priors": priors,
-        "formula": formula,
-        "joint": joint,
-        "population": population,
-        "spread": spread,
-        "engine": engine,
-        "sampler": sampler,
-    }
-    problems = {
-        label: checked_problem(d, trials, method=method, seed=seed, draws=draws, tune=tune, **options)
-        for label, d in definitions(models).items()
-    }
-    problems = dict(zip(problems, against_reference(list(problems.values()), reference), strict=True))
-    with progress_bar(count(len(problems), "model"), progress) as report:
-        if len(problems) == 1:
-            outcomes = [attempt(problem, workers, report) for problem in problems.values()]
-        else:
-            outcomes = workers.map(attempt, list(problems.values()), report, method)
-    fits = {}
-    for label, outcome in zip(problems, outcomes, strict=True):
-        warn(
-            f"{label}: {message}" for message in ([outcome] if isinstance(outcome, str) else outcome.warnings)
-        )
-        if not isinstance(outcome, str):
-            fits[label] = Fit(outcome, label)
-    if not fits:
-        raise RuntimeError(f"Every fit failed: {listing(outcomes, 3)}")
-    return fits
-
-
-def from_pymc(
-    model: Any, tree: xr.DataTree, *, seed: int | None = None, jobs: int | None = None, progress: bool = True
-) -> Fit:
-    """Make a fit of a model from `to_pymc`, which you may have added to, and of its draws from `pm.sample`.
-
-    If you added observed variables or potentials, the fit has no evidence and no Bayes factors: they would
-    be of other data than those of the fits that it is compared with.
-
-    Args:
-        seed: For the evidence, and whatever else is later simulated from the fit.
-    """
-    name = origin_of(model).problem.definition.name
-    from bayes_dl.inference.exchange.returning import record_from  # imports PyTensor
-
-    with progress_bar(name, progress) as report:
-        record = record_from(model, tree, settle_seed(seed), Workers(jobs), report)
-    warn(f"{name}: {message}" for message in record.warnings)
-    # Without additions, `to_pymc` can build the graph by either engine.
-    extended = record.problem.settings.added or record.problem.settings.also_observed
-    return Fit(record, graph=model if extended else None)
-
-
-def load(path: str | PathLike[str]) -> Fit | MixtureFit:
-    """Open a saved fit or mixture. A fit can be compared, generalized and simulated without sampling."""
-    record = load_fit_or_mixture(path)
-    return Fit(record) if isinstance(record, FitRecord) else MixtureFit(record)
+    return getattr(fitting, name)

@@ -8,26 +8,29 @@ import pandas as pd
 import xarray as xr
 
 from bayes_dl.api.display import Result, draw, flagged, table, warn
+from bayes_dl.api.fits import Fit
+from bayes_dl.api.labelled import as_list
 from bayes_dl.api.model import ModelSources, definitions
 from bayes_dl.data.trials import Trials
 from bayes_dl.engine.cache import make_pytensor_importable, without_c_compiler
 from bayes_dl.engine.definition import Definition
-from bayes_dl.engine.interface import settle_engine
-from bayes_dl.errors import InputError, count
+from bayes_dl.engine.interface import check_engine
+from bayes_dl.errors import InputError, count, warnings_of
 from bayes_dl.evaluation.cohorts import whole_number
-from bayes_dl.evaluation.estimates.mixture import guessing, mixture_tables, sentences
-from bayes_dl.inference.fitting import checked_problem, solve
-from bayes_dl.inference.hierarchical.fit import DRAWS
+from bayes_dl.evaluation.estimates.mixture import mixture_tables, sentences
+from bayes_dl.inference.fitting import solve_mixture
 from bayes_dl.inference.mixture import GUESS
-from bayes_dl.inference.mixture.fit import MixtureRecord, check_labels, solve_mixture
-from bayes_dl.inference.mixture.storage import mixture_draws, save_mixture
-from bayes_dl.inference.progress import Report, progress_bar
-from bayes_dl.inference.record import FitRecord, Problem
-from bayes_dl.inference.seeds import settle_seed
-from bayes_dl.inference.tree import population_variables
+from bayes_dl.inference.mixture.record import FEWEST_DRAWS, MixtureProblem, MixtureRecord, check_labels
+from bayes_dl.inference.options import FitOptions
+from bayes_dl.inference.progress import progress_bar
+from bayes_dl.inference.sampler_settings import SamplerSettings
+from bayes_dl.inference.storage import save_record
+from bayes_dl.inference.tree import mixture_draws, population_variables
 from bayes_dl.inference.workers import Workers
 
-FEWEST_DRAWS = 100
+
+class NeedsOneModel(InputError, AttributeError):
+    """A mixture was asked for something that only the fit of one model has."""
 
 
 class MixtureFit(Result):
@@ -46,8 +49,12 @@ class MixtureFit(Result):
     )
 
     def __init__(self, record: MixtureRecord) -> None:
-        super().__init__(mixture_tables(record), mixture_warnings(record))
+        super().__init__(mixture_tables(record), record.all_issues)
         self._record = record
+
+    @property
+    def trials(self) -> Trials:
+        return self._record.problem.trials
 
     @property
     def seed(self) -> int:
@@ -71,21 +78,22 @@ class MixtureFit(Result):
 
         record = self._record
         models = [(own.definition, own.problem.population) for own in record.components.values()]
-        guess = guessing(record.problem, GUESS in record.labels)
+        guess = record.problem.guess_loglik
         with without_c_compiler():
-            return build_mixture(record.labels, models, guess, record.problem.runs, settle_engine(engine))
+            return build_mixture(record.labels, models, guess, record.problem.runs, check_engine(engine))
 
-    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
-        raise InputError(
-            "This needs one model for everyone, and a mixture has several. Its draws are in `tree`. For the "
-            "rest, fit one model, to everyone or to its members with trials.select(participant=[...])."
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_") or not hasattr(Fit, name):
+            raise AttributeError(f"A MixtureFit has no attribute {name!r}.", name=name, obj=self)
+        raise NeedsOneModel(
+            f"`{name}` needs one model for everyone, and a mixture has several. Its draws are in `tree` and "
+            "`to_frame()`. For the rest, fit one model, to everyone or to its members with "
+            "trials.select(participant=[...])."
         )
-
-    predict = regressors = to_arviz = to_frame = _refuse
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file, which `load` opens."""
-        save_mixture(self._record, path)
+        save_record(self._record, path)
 
     def plot(self, *, ax: Any = None) -> Any:
         """Each participant's probability of following each model. Returns matplotlib axes."""
@@ -102,9 +110,14 @@ class MixtureFit(Result):
         yield from flagged(self.warnings)
 
 
-def mixture_warnings(record: MixtureRecord) -> list[str]:
-    """About the mixture and its evidence, and about each model beside it."""
-    return [f"{label}: {own['warning']}" for label, own in record.scores.items() if own["warning"]]
+def mixture_warnings(record: MixtureRecord) -> list[str]:  # BRIDGE
+    return list(warnings_of(record.score_issues))
+
+
+def mixture_of(models: Any, guess: bool, workers: Any, report: Any) -> MixtureRecord:  # BRIDGE
+    problems = {label: getattr(own, "problem", own) for label, own in models.items()}
+    alone = {label: own for label, own in models.items() if hasattr(own, "problem")}
+    return solve_mixture(MixtureProblem(problems, guess), workers, report, alone)
 
 
 def _is_guess(model: object) -> bool:
@@ -112,37 +125,23 @@ def _is_guess(model: object) -> bool:
 
 
 def mixture_models(models: ModelSources) -> tuple[dict[str, Definition], bool]:
-    """Those with parameters by label, and whether `guess` is among them."""
-    real: Any
+    """Return the models that have parameters by label, and whether `guess` is among the given ones."""
+    if not isinstance(models, Mapping):
+        models = as_list(models)
+    guess = any(_is_guess(model) for model in as_list(models))
+    others: Any
     if isinstance(models, Mapping):
-        given, real = list(models.values()), {label: m for label, m in models.items() if not _is_guess(m)}
+        others = {label: model for label, model in models.items() if not _is_guess(model)}
     else:
-        given = [models] if isinstance(models, str) or not isinstance(models, Iterable) else list(models)
-        real = [model for model in given if not _is_guess(model)]
-    chosen, guess = definitions(real) if real else {}, len(real) < len(given)
+        others = [model for model in models if not _is_guess(model)]
+    chosen = definitions(others) if others else {}
     if GUESS in chosen:
         raise InputError(f"{GUESS!r} stands for uniform choice, so give that model another label.")
     check_labels([*chosen, GUESS] if guess else list(chosen))
-    fingerprints = [{**definition.to_json(), "name": ""} for definition in chosen.values()]
-    if any(fingerprints.count(own) > 1 for own in fingerprints):
+    unnamed = [{**definition.to_json(), "name": ""} for definition in chosen.values()]
+    if any(unnamed.count(own) > 1 for own in unnamed):
         raise InputError("A mixture cannot tell two copies of one model apart. Give them different priors.")
     return chosen, guess
-
-
-def mixture_of(
-    models: Mapping[str, Problem | FitRecord],
-    guess: bool,
-    workers: Workers,
-    report: Report,
-    draws: int = DRAWS,
-) -> MixtureRecord:
-    """The mixture starts from each model's fit to everyone, which is made here unless it is given."""
-    no_maxima = pd.Series(dtype=float)
-    alone = {
-        label: solve(own, workers, report, no_maxima) if isinstance(own, Problem) else own
-        for label, own in models.items()
-    }
-    return solve_mixture(alone, guessing(next(iter(alone.values())).problem, guess), workers, report, draws)
 
 
 def fit_mixture(
@@ -151,7 +150,7 @@ def fit_mixture(
     *,
     seed: int | None = None,
     population: str = "independent",
-    draws: int = DRAWS,
+    draws: int = SamplerSettings.draws,
     jobs: int | None = None,
     progress: bool = True,
 ) -> MixtureFit:
@@ -163,13 +162,12 @@ def fit_mixture(
         population: As for `fit`, for every model's population.
         draws: Draws per chain, from 100 up. Raise it if the fit has not converged.
     """
-    (chosen, guess), workers, seed = mixture_models(models), Workers(jobs), settle_seed(seed)
-    draws = whole_number("draws", draws, FEWEST_DRAWS)
-    problems = {
-        label: checked_problem(definition, trials, method="hierarchical", seed=seed, population=population)
-        for label, definition in chosen.items()
-    }
+    chosen, guess = mixture_models(models)
+    workers = Workers(jobs)
+    options = FitOptions(seed=seed, population=population, draws=whole_number("draws", draws, FEWEST_DRAWS))
+    problem = options.mixture_problem(chosen, guess, trials)
     with progress_bar("mixture", progress) as report:
-        record = mixture_of(problems, guess, workers, report, draws)
-    warn(mixture_warnings(record))
+        record = solve_mixture(problem, workers, report)
+    # The warnings of the trials were raised when they were read.
+    warn(warnings_of(record.score_issues))
     return MixtureFit(record)

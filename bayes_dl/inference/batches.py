@@ -39,9 +39,9 @@ class Batch:
     def of(cls, likelihood: LatentLikelihood, population: Population, people: Sequence[int]) -> "Batch":
         return cls(likelihood.take(people), population.take(people))
 
-    def loglik(self, points: Array, rough: bool = False) -> Array:
+    def loglik(self, points: Array, float32: bool = False) -> Array:
         """`points` is (latent, person, ...)."""
-        values = self.likelihood.loglik(np.moveaxis(points, 1, -1), rough)
+        values = self.likelihood.loglik(np.moveaxis(points, 1, -1), float32)
         return np.ascontiguousarray(np.moveaxis(values, -1, 0))
 
 

@@ -10,7 +10,7 @@ from scipy import optimize, special
 from bayes_dl.arrays import Array
 from bayes_dl.engine.cache import without_c_compiler
 from bayes_dl.errors import InputError, listing
-from bayes_dl.inference.seeds import settle_seed, stream
+from bayes_dl.inference.seeds import resolve_seed, stream
 from bayes_dl.stats.convergence import mean_error, rhat_and_ess
 from bayes_dl.stats.importance import log_mean_exp
 from bayes_dl.stats.mixture import fit_mixture
@@ -40,7 +40,7 @@ def bridge_sample(model: Any, tree: Any, *, seed: int | None = None) -> BridgeEs
     """
     with without_c_compiler():
         draws, log_density = _unconstrained(model, tree)
-    return bridge(draws, log_density, stream(settle_seed(seed), "bridge"))
+    return bridge(draws, log_density, stream(resolve_seed(seed), "bridge"))
 
 
 def to_sampler_scale(model: Any) -> Callable[[Any], list[Array]]:

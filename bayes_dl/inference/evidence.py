@@ -5,10 +5,9 @@ top (Tran et al. 2021). The error adds both layers' variances.
 """
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +15,9 @@ from bayes_dl.arrays import Array
 from bayes_dl.engine.population import Population
 from bayes_dl.inference.batches import Batch, Seed
 from bayes_dl.inference.draws import Draws, SamplingTask
+from bayes_dl.inference.evidence_summary import LARGE_ERROR, LARGE_SHARE_NOISY, EvidenceSummary  # noqa: F401
 from bayes_dl.inference.pool import PROBES, Pool, PopulationDensities, fit_proposal, prior_over_proposal
+from bayes_dl.inference.sampler_settings import EvidenceSettings
 from bayes_dl.stats.convergence import mean_error
 from bayes_dl.stats.criteria import loo
 from bayes_dl.stats.importance import (
@@ -30,28 +31,19 @@ from bayes_dl.stats.importance import (
 )
 from bayes_dl.stats.mixture import Mixture, fit_mixture
 
-POINTS, CANDIDATES, COMPONENTS = 4096, 2000, 8
-# A first pass with a larger error than this is redone with more points, candidates or both.
-TARGET_ERROR = 0.2
-MOST_POINTS, MOST_CANDIDATES, MOST_CELLS = 65_536, 16_000, 2e10
-# Heavier tails than this in any weights call for a better proposal. Only unreliable ones call for two more.
-STRAINED_K = 0.6
-TOLERATED_K = (STRAINED_K, PARETO_K_LIMIT, PARETO_K_LIMIT)
-COVERED, MANY_ENTRIES = 0.25, 48
-MOST_LEFT_OUT = 0.4
+# People are left out a few at a time, so that this many of their marginals stay in the processor's cache.
 LOO_CELLS = 2**17
-# Past these, an evidence is reported with a warning, or not at all.
-LARGE_ERROR, USELESS_ERROR = 0.5, 2.0
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """One pass of importance sampling, with all that is needed to plan a better one."""
+
     log_evidence: float
-    inner_variance: float
-    outer_variance: float
+    inner_variance: float  # from the participants' pools
+    outer_variance: float  # from the candidates for phi
     pareto_k: float
-    # Posterior draws at which the pools' noise alone would move the likelihood by a factor of e or more.
-    uncovered: float
+    share_noisy: float  # as in `EvidenceSummary`
     elpd: Array  # by participant
     elpd_pareto_k: Array
     elpd_variance: float
@@ -63,17 +55,23 @@ class Evidence:
     def error(self) -> float:
         return math.sqrt(self.inner_variance + self.outer_variance)
 
+    @property
+    def summary(self) -> EvidenceSummary:
+        elpd_mcse = self.elpd_variance**0.5
+        return EvidenceSummary(self.log_evidence, self.error, self.pareto_k, self.share_noisy, elpd_mcse)
 
-def is_doubtful(totals: Mapping[str, float]) -> bool:
-    """From a hierarchical fit's totals."""
-    heavy = totals["evidence_pareto_k"] > PARETO_K_LIMIT or totals["evidence_uncovered"] > COVERED
-    return heavy or totals["log_evidence_se"] > LARGE_ERROR
+
+def _summary(totals: Any) -> EvidenceSummary:  # BRIDGE
+    names = ("log_evidence_se", "evidence_pareto_k", "evidence_uncovered")
+    return EvidenceSummary(0.0, *(totals[name] for name in names), 0.0)  # type: ignore
 
 
-def is_useless(totals: Mapping[str, float]) -> bool:
-    noisy = totals["log_evidence_se"] > LARGE_ERROR or totals["evidence_uncovered"] > COVERED
-    heavy = totals["evidence_pareto_k"] > 1 and noisy
-    return heavy or not totals["log_evidence_se"] <= USELESS_ERROR or totals["evidence_uncovered"] > 0.9
+def is_doubtful(totals: Any) -> bool:  # BRIDGE
+    return bool(_summary(totals).judged_evidence().issues)
+
+
+def is_useless(totals: Any) -> bool:  # BRIDGE
+    return _summary(totals).is_useless
 
 
 class Candidates(NamedTuple):
@@ -82,41 +80,50 @@ class Candidates(NamedTuple):
     phi: Array  # (entry, candidate)
     log_marginals: Array  # (participant, candidate)
     log_ratio: Array  # prior over proposal
-    variance: float  # what the pools add to the log evidence
-    noise: Array  # and to the log-likelihood, at each of a few posterior draws
+    variance: float  # what the pools add to the variance of the log evidence
+    noise: Array  # what they add to that of the log-likelihood, at each of a few posterior draws
 
 
 class Integrator:
-    """From the merged posterior draws in a random `order`. In a mixture, `membership` is (draw, person)."""
+    """Integrates everyone out, with proposals that it learns from the posterior draws.
+
+    Args:
+        order: Positions among the merged draws, in random order.
+        membership: In a mixture, (draw, participant): the probability of following this model.
+    """
 
     def __init__(
         self, task: SamplingTask, draws: Draws, order: Array, membership: Array | None = None
     ) -> None:
-        self.task, batches, (phi, eta) = task, task.batches, draws.merged()
-        self.phi, probed = phi[:, order], order[:PROBES]
+        batches = task.batches
+        phi, eta = draws.merged()
+        probed = order[:PROBES]
+        self.task = task
+        self.phi = phi[:, order]
         self.probes = PopulationDensities(task.population, phi[:, probed])
         counted = np.ones((len(probed), task.population.size)) if membership is None else membership[probed]
         self.membership = batches.split(counted)
-        learn = partial(_proposal, phi=self.phi, order=order)
+        components = task.evidence_settings.person_components
+        learn = partial(_proposal, phi=self.phi, order=order, components=components)
         self.proposals = batches.start(learn, batches.each, batches.split(eta), batches.seeds(task.rng))
 
     def candidates(self, proposal: Mixture, points: int, size: int) -> Candidates:
-        task, population, batches = self.task, self.task.population, self.task.batches
-        phi = population.clipped(proposal.sample(size, task.rng))
-        work = partial(
-            _integrated, points=points, densities=PopulationDensities(population, phi), probes=self.probes
-        )
-        found = batches.start(work, batches.each, self.proposals, self.membership, batches.seeds(task.rng))
-        marginals, variances, noise = map(
-            np.concatenate, zip(*found.results(task.report, "evidence"), strict=True)
-        )
-        log_ratio = prior_over_proposal(population, proposal, phi)
+        """Draw `size` candidates for phi, and score them on a fresh pool of `points` for each person."""
+        task = self.task
+        batches = task.batches
+        phi = task.population.clipped(proposal.sample(size, task.rng))
+        densities = PopulationDensities(task.population, phi)
+        work = partial(_integrated, points=points, densities=densities, probes=self.probes)
+        pending = batches.start(work, batches.each, self.proposals, self.membership, batches.seeds(task.rng))
+        by_batch = pending.results(task.report, "evidence")
+        marginals, variances, noise = map(np.concatenate, zip(*by_batch, strict=True))
+        log_ratio = prior_over_proposal(task.population, proposal, phi)
         return Candidates(phi, marginals, log_ratio, float(variances.sum()), noise.sum(axis=0))
 
 
-def _proposal(batch: Batch, eta: Array, seed: Seed, phi: Array, order: Array) -> Mixture:
+def _proposal(batch: Batch, eta: Array, seed: Seed, phi: Array, order: Array, components: int) -> Mixture:
     """Each batch shuffles its own draws, since a copy of everyone's can take gigabytes."""
-    return fit_proposal(batch, eta[:, order], seed, phi=phi, components=COMPONENTS, search=False)
+    return fit_proposal(batch, eta[:, order], seed, phi=phi, components=components, search=False)
 
 
 def _integrated(
@@ -133,106 +140,121 @@ def _integrated(
 
 
 def leave_each_out(marginals: Array, log_weights: Array) -> tuple[Array, Array, Array]:
-    """Each person's elpd and Pareto k, and how much each candidate moves their total, to first order."""
+    """Return each person's elpd and Pareto k, and how much each candidate moves the total, to first order."""
     few_at_a_time = np.array_split(marginals, math.ceil(marginals.size / LOO_CELLS))
-    elpd, pareto_k = map(
-        np.concatenate, zip(*(loo(own, log_weights) for own in few_at_a_time if own.size), strict=True)
-    )
+    scores = [loo(own, log_weights) for own in few_at_a_time if own.size]
+    elpd, pareto_k = map(np.concatenate, zip(*scores, strict=True))
     left_out = sum(normalised(log_weights - row) for row in marginals)
     return elpd, pareto_k, len(marginals) * normalised(log_weights) - left_out
 
 
 def proposal_for(draws: Array, rng: np.random.Generator) -> Mixture:
-    """Its wide part also serves the posteriors that leave one participant out."""
+    """Fit a proposal to draws of phi. Its wide part also serves the posteriors that leave one person out."""
     fitted = fit_mixture(draws, min(4, draws.shape[1] // (50 * len(draws))), rng)
     return Mixture.blend((0.7, fitted), (0.3, fitted.widened(1 + 1.5 / math.sqrt(len(draws)))))
 
 
 def hierarchical_evidence(task: SamplingTask, draws: Draws) -> Evidence:
-    rng, people = task.rng, task.population.size
-    integrator = Integrator(task, draws, rng.permutation(draws.phi[0].size)[:4000])
+    """Make a first pass, mend the proposal if its weights have heavy tails, and add effort if needed."""
+    rng = task.rng
+    settings = task.evidence_settings
+    people = task.population.size
+    integrator = Integrator(task, draws, rng.permutation(draws.phi[0].size)[: settings.proposal_draws])
     proposal = proposal_for(integrator.phi, rng)
 
     def estimate(proposal: Mixture, points: int, size: int) -> Evidence:
-        sampled, marginals, log_ratio, variance, noise = integrator.candidates(proposal, points, size)
-        log_weights = marginals.sum(axis=0) + log_ratio
-        elpd, elpd_k, influence = leave_each_out(marginals, log_weights)
-        uncovered = float(np.mean(noise > 1))
-        inside, share, share_error = _without_narrowest(task.population, draws.phi, sampled, uncovered)
-        counted = np.where(inside, log_weights, -np.inf)
-        return Evidence(
-            log_evidence=float(log_mean_exp(counted)) - math.log(share),
-            inner_variance=variance,
-            outer_variance=float(log_mean_error(counted)) ** 2 + (share_error / share) ** 2,
-            pareto_k=float(pareto_smooth(counted[None])[1][0]),
-            uncovered=uncovered,
-            elpd=elpd,
-            elpd_pareto_k=elpd_k,
-            elpd_variance=variance + float(np.square(influence).sum()),
-            phi=sampled,
-            log_weights=log_weights,
-            log_marginals=marginals,
-        )
+        return _weighed(task, draws, integrator.candidates(proposal, points, size))
 
-    found = estimate(proposal, POINTS, CANDIDATES)
-    if len(draws.phi) > MANY_ENTRIES and found.pareto_k > 1 and found.uncovered > COVERED:
+    found = estimate(proposal, settings.points, settings.candidates)
+    hopeless = found.pareto_k > 1 and found.share_noisy > LARGE_SHARE_NOISY
+    if hopeless and len(draws.phi) > settings.many_entries:
         # It will be withheld, and in so many dimensions no affordable number of candidates mends that.
         return found
-    budget = _budget(found, people)
-    for tolerated in TOLERATED_K:
-        if (
-            found.uncovered > COVERED
-            or not (np.append(found.elpd_pareto_k, found.pareto_k) > tolerated).any()
-        ):
+    budget = _budget(found, people, settings)
+    # Heavy tails call for a better proposal. Only unreliable ones call for two more.
+    for tolerated in (settings.refit_pareto_k, PARETO_K_LIMIT, PARETO_K_LIMIT):
+        heavy = (np.append(found.elpd_pareto_k, found.pareto_k) > tolerated).any()
+        if not heavy or found.share_noisy > LARGE_SHARE_NOISY:
             break
-        strained = np.flatnonzero(found.elpd_pareto_k > STRAINED_K)
-        proposal = Mixture.blend((0.5, proposal), (0.5, _towards(found, strained, rng)))
-        found = estimate(proposal, POINTS, 2 * CANDIDATES)
-        budget = budget and _budget(found, people)
-    return estimate(proposal, *budget) if budget else found
+        influential = np.flatnonzero(found.elpd_pareto_k > settings.refit_pareto_k)
+        proposal = Mixture.blend((0.5, proposal), (0.5, _refitted_proposal(found, influential, rng)))
+        found = estimate(proposal, settings.points, 2 * settings.candidates)
+        if budget is not None:
+            budget = _budget(found, people, settings)
+    return found if budget is None else estimate(proposal, *budget)
 
 
-def _without_narrowest(
-    population: Population, draws: Array, candidates: Array, uncovered: float
+def _weighed(task: SamplingTask, draws: Draws, candidates: Candidates) -> Evidence:
+    log_weights = candidates.log_marginals.sum(axis=0) + candidates.log_ratio
+    elpd, elpd_pareto_k, influence = leave_each_out(candidates.log_marginals, log_weights)
+    share_noisy = float(np.mean(candidates.noise > 1))
+    left_out = min(2 * share_noisy, task.evidence_settings.most_left_out)
+    inside, share, share_error = _truncate_small_sigma(task.population, draws.phi, candidates.phi, left_out)
+    counted = np.where(inside, log_weights, -np.inf)
+    return Evidence(
+        log_evidence=float(log_mean_exp(counted)) - math.log(share),
+        inner_variance=candidates.variance,
+        outer_variance=float(log_mean_error(counted)) ** 2 + (share_error / share) ** 2,
+        pareto_k=float(pareto_smooth(counted[None])[1][0]),
+        share_noisy=share_noisy,
+        elpd=elpd,
+        elpd_pareto_k=elpd_pareto_k,
+        elpd_variance=candidates.variance + float(np.square(influence).sum()),
+        phi=candidates.phi,
+        log_weights=log_weights,
+        log_marginals=candidates.log_marginals,
+    )
+
+
+def _truncate_small_sigma(
+    population: Population, draws: Array, candidates: Array, left_out: float
 ) -> tuple[Array, float, float]:
-    """Which candidates lie in a region that the pools cover, its posterior probability, and that one's error.
+    """Choose a region of phi that leaves out this share of the posterior, where the sigmas are smallest.
 
     Where a sigma is tiny, few points of a pool lie within it, and a lucky one gives a huge weight. But the
     evidence is also the integral over any region, divided by the share of the posterior draws in it.
+
+    Returns a mask of the candidates in the region, its posterior probability, and the error of that.
     """
-    if not uncovered:
+    if not left_out:
         return np.ones(candidates.shape[1], dtype=bool), 1, 0
     sigmas = population.entries_of["sigma"]
     typical = np.median(draws[sigmas], axis=(1, 2))
-    of_draws, of_candidates = (
-        np.maximum(typical - phi[sigmas].T, 0).sum(axis=-1).T for phi in (draws, candidates)
-    )
-    limit = np.quantile(of_draws, 1 - min(2 * uncovered, MOST_LEFT_OUT))
-    inside = (of_draws <= limit).astype(float)
-    return of_candidates <= limit, float(inside.mean()), float(np.nan_to_num(mean_error(inside)))
+
+    def shortfall(phi: Array) -> Array:
+        return np.asarray(np.maximum(typical - phi[sigmas].T, 0).sum(axis=-1).T)
+
+    limit = np.quantile(shortfall(draws), 1 - left_out)
+    inside = (shortfall(draws) <= limit).astype(float)
+    return shortfall(candidates) <= limit, float(inside.mean()), float(np.nan_to_num(mean_error(inside)))
 
 
-def _budget(found: Evidence, people: int) -> tuple[int, int] | None:
-    """The points and candidates that should reach the target, within limits. None if that adds nothing."""
-    if found.error <= TARGET_ERROR and found.uncovered <= COVERED:
+def _budget(found: Evidence, people: int, settings: EvidenceSettings) -> tuple[int, int] | None:
+    """Plan the points and candidates that should reach the target. None means that no more would help."""
+    noisy = found.share_noisy > LARGE_SHARE_NOISY
+    if found.error <= settings.target_error and not noisy:
         return None
-    # Where a third of the draws were uncovered, four times the points leave about a tenth.
-    for_cover = 16 * found.uncovered**1.25
-    points = min(POINTS * max(found.inner_variance / (0.6 * TARGET_ERROR**2), for_cover, 1), MOST_POINTS)
-    # The candidates may have what those points leave of the target.
-    left = max(0.9 * TARGET_ERROR**2 - found.inner_variance * POINTS / points, 0.3 * TARGET_ERROR**2)
+    target = settings.target_error**2
+    # The pools may have 60% of the target variance.
+    for_error = found.inner_variance / (0.6 * target)
+    for_noise = settings.noise_factor * found.share_noisy**settings.noise_power
+    points = min(settings.points * max(for_error, for_noise, 1), settings.most_points)
+    # The candidates may have what those points leave of 90% of it, and at least 30%.
+    left = max(0.9 * target - found.inner_variance * settings.points / points, 0.3 * target)
     wanted = found.phi.shape[1] * found.outer_variance / left
-    if found.uncovered > COVERED:
+    if noisy:
         # The pools' noise has inflated the spread between candidates, and more points will mend that.
-        wanted = min(wanted, 2 * CANDIDATES)
-    candidates = max(CANDIDATES, min(wanted, MOST_CANDIDATES, MOST_CELLS / (people * points)))
-    budget = int(max(POINTS, min(points, MOST_CELLS / (people * candidates)))), int(candidates)
-    return None if budget == (POINTS, CANDIDATES) else budget
+        wanted = min(wanted, 2 * settings.candidates)
+    affordable = settings.most_cells / (people * points)
+    candidates = max(settings.candidates, min(wanted, settings.most_candidates, affordable))
+    points = max(settings.points, min(points, settings.most_cells / (people * candidates)))
+    budget = int(points), int(candidates)
+    return None if budget == (settings.points, settings.candidates) else budget
 
 
-def _towards(found: Evidence, strained: Array, rng: np.random.Generator) -> Mixture:
-    """A proposal on the posterior, and on the posteriors without the people who pull it furthest."""
-    worst = strained[np.argsort(-found.elpd_pareto_k[strained])[:4]]
+def _refitted_proposal(found: Evidence, influential: Array, rng: np.random.Generator) -> Mixture:
+    """Fit a proposal to the posterior, and to the posteriors without the people who pull it furthest."""
+    worst = influential[np.argsort(-found.elpd_pareto_k[influential])[:4]]
     parts = []
     for log_weights in (found.log_weights, *(found.log_weights - found.log_marginals[worst])):
         # Flatten weights that rest on too few candidates to fit anything to.

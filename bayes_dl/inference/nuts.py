@@ -10,8 +10,7 @@ import nutpie
 import xarray as xr
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.runs import Runs
-from bayes_dl.engine.cache import despite_damaged_cache, without_c_compiler
+from bayes_dl.engine.cache import compile_with_fallback, without_c_compiler
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.latent import free_name
 from bayes_dl.engine.pymc_choices import model_data
@@ -19,6 +18,7 @@ from bayes_dl.engine.pymc_model import build_model
 from bayes_dl.inference.draws import CHAINS
 from bayes_dl.inference.progress import Report, silent
 from bayes_dl.inference.tree import rows_by_person
+from bayes_dl.modelling.runs import Runs
 
 POLL_MILLISECONDS = 20
 
@@ -30,7 +30,7 @@ def compile_model(build: Callable[[], Any], backend: str = "numba", **options: A
         # JAX's own gradient of a scan takes half the time of PyTensor's.
         options["gradient_backend"] = "jax"
     names = [variable.name for variable in model.free_RVs]
-    return despite_damaged_cache(
+    return compile_with_fallback(
         partial(nutpie.compile_pymc_model, model, backend=backend, var_names=names, **options)
     )
 

@@ -116,7 +116,7 @@ def fit_proposal(
     predictive = batch.population.predictive(phi[:, :PREDICTIVE_DRAWS]).as_normal
     if search:
         size = min(SEARCHERS_PER_ROW * len(draws), MOST_SEARCHERS)
-        found, _ = temper(partial(batch.loglik, rough=True), predictive, size, rng)
+        found, _ = temper(partial(batch.loglik, float32=True), predictive, size, rng)
         draws = np.concatenate([draws[:, :, : 4 * found.shape[2]], found], axis=2)
     return fit_mixture(draws, components, rng, sweeps=10).defended(predictive)
 
@@ -124,5 +124,5 @@ def fit_proposal(
 def search_pool(batch: Batch, phi: Array, size: int, rng: np.random.Generator) -> Pool:
     """Pools for runs that the fit has no draws for, found by tempering from the population."""
     predictive = batch.population.predictive(phi[:, :32])
-    found, _ = temper(partial(batch.loglik, rough=True), predictive, 256 * batch.population.dim, rng)
+    found, _ = temper(partial(batch.loglik, float32=True), predictive, 256 * batch.population.dim, rng)
     return Pool.drawn(batch, fit_mixture(found, 8, rng).defended(predictive.as_normal), size, rng)

@@ -1,38 +1,49 @@
-"""A fit as plain data, for the stages that evaluate, plot and store it."""
+"""A problem and its fit as plain data, for the stages that evaluate, plot and store them."""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
 from bayes_dl.data.design import Design
-from bayes_dl.data.runs import Runs
 from bayes_dl.data.trials import Trials, runs_of
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.interface import Scorer, bind
 from bayes_dl.engine.latent import LatentLikelihood, latent_of
 from bayes_dl.engine.population import Population
+from bayes_dl.errors import Issue, Severity
+from bayes_dl.inference.evidence_summary import EvidenceSummary, summed_evidence
+from bayes_dl.inference.thorough import THOROUGH_COLUMNS, Thorough
+from bayes_dl.modelling.runs import Runs
+from bayes_dl.stats.estimate import Estimate
 
 METHODS = ("mle", "individual", "hierarchical")
 JOINTS = ("correlated", "shared")
 POPULATIONS = ("independent", "correlated")
 # The sampler of a fit that came back from PyMC.
 BY_HAND = "pymc"
+# Nearer to a bound than this share of its range, a value no longer tells its latent value.
 NEAR_BOUND = 1e-11
+
+# The codes of the issues that a record itself asks about.
+NOT_CONVERGED = "not_converged"
+PARTICIPANT_FAILED = "participant_failed"
 
 
 @dataclass(frozen=True)
 class Settings:
-    """The last two describe a graph that was extended by hand.
+    """A fit's options as they were resolved for its model and trials. They are saved with it.
 
     Attributes:
-        added: The coordinates, by dimension, of each added variable that has draws.
-        also_observed: Added observed variables and potentials, which change the posterior.
+        priors: What tables call the priors: "default", "custom" or a preset. The definition holds them.
+        added: For a graph that was extended by hand, the coordinates of each added variable that has draws.
+        also_observed: For such a graph, the added observed variables and potentials, which change the
+            posterior.
     """
 
     method: str
@@ -52,7 +63,7 @@ class Settings:
 def population_of(
     definition: Definition, settings: Settings, covariates: pd.DataFrame, tasks: int
 ) -> Population:
-    """The population layer of a fit to so many tasks, for any people who have its formulas' covariates."""
+    """Build the population of a fit to so many tasks, for any people who have its formulas' covariates."""
     copies = tasks if settings.joint == "correlated" else 1
     correlated = settings.population == "correlated"
     return Population(definition.parameters, settings.design, covariates, copies, correlated)
@@ -68,7 +79,7 @@ class Problem:
 
     @cached_property
     def runs(self) -> dict[str, Runs]:
-        """By task, each with every participant in the same order."""
+        """The runs of each task. Every task lists all the participants, in the same order."""
         return {task: runs_of(self.trials, task).of(self.trials.participants) for task in self.trials.tasks}
 
     @property
@@ -86,9 +97,15 @@ class Problem:
     def scorer(self, runs: Runs) -> Scorer:
         return bind(self.definition.program, runs, self.settings.engine)
 
+    def rows(self, task: str) -> slice:
+        """The rows of theta or eta that hold this task's parameters."""
+        size = len(self.definition.parameters)
+        first = size * self.trials.tasks.index(task) if self.settings.joint == "correlated" else 0
+        return slice(first, first + size)
+
 
 def rounded_off(problem: Problem, theta: Array) -> Array:
-    """(latent, participant): whose draws come so near a bound that eta cannot be recovered from them."""
+    """Boolean mask (latent, participant): True where draws come too near a bound to give eta back."""
     near = np.zeros((len(theta), theta.shape[-1]), dtype=bool)
     for row, parameter in zip(range(len(theta)), itertools.cycle(problem.definition.parameters.values())):
         if parameter.range:
@@ -105,22 +122,59 @@ class FitRecord:
     Attributes:
         theta: (parameter, chain, draw, participant) on the natural scale, NaN for whoever failed. `mle` has
             one draw. A correlated joint fit has the parameters once per task.
-        people: By participant: `max_loglik`, `warning`, and what else the method measures.
+        people: Numbers by participant: `max_loglik`, and what else the method measures.
         phi: (entry, chain, draw): the population's draws, as `Population` lays them out.
-        totals: Whole-fit figures, such as the hierarchical `log_evidence` and its `log_evidence_se`.
-        extras: Further arrays by name: the sampler's statistics (chain, draw), and as (entry, chain, draw)
-            the effects' log densities at zero, `rounded_off_eta`, and `added_draws`.
-        warnings: Reasons not to trust the fit as it stands.
+        issues: What was found about the fit as a whole. Those of its trials are in `all_issues`.
+        person_issues: Short findings that each belong to one participant's row. `issues` sums them up.
+        evidence_summary: For a hierarchical fit, what `log_evidence` and `elpd_new_participant` come from.
+        extensions: How often a hierarchical fit doubled its run.
+        sampler_stats: The statistics of NUTS by name, each (chain, draw).
+        effect_log_density_at_zero: (effect, chain, draw), for the effects' Bayes factors.
+        rounded_off_eta: (entry, chain, draw): the latent draws that theta has lost. See `rounded_off`.
+        added_draws: (entry, chain, draw): those of the variables that were added to the graph by hand.
+        thorough: The results of the costly analyses.
+        versions: Those of this package and of the libraries that made the fit.
     """
 
     problem: Problem
     theta: Array
     people: pd.DataFrame
     phi: Array | None = None
-    totals: Mapping[str, float] = field(default_factory=dict)
-    extras: Mapping[str, Array] = field(default_factory=dict)
-    warnings: tuple[str, ...] = ()
+    _: KW_ONLY
+    issues: tuple[Issue, ...] = ()
+    person_issues: tuple[Issue, ...] = ()
+    evidence_summary: EvidenceSummary | None = None
+    extensions: int = 0
+    sampler_stats: Mapping[str, Array] = field(default_factory=dict)
+    effect_log_density_at_zero: Array | None = None
+    rounded_off_eta: Array | None = None
+    added_draws: Array | None = None
+    thorough: Thorough = field(default_factory=Thorough)
     versions: Mapping[str, str] = field(default_factory=dict)
+    totals: Mapping[str, float] = field(default_factory=dict)  # BRIDGE
+
+    def __post_init__(self) -> None:  # BRIDGE
+        texts = ["; ".join(issue.text for issue in self.issues_of(name)) for name in self.people.index]
+        object.__setattr__(self, "people", self.people.assign(warning=texts))
+        if found := self.evidence_summary:
+            old = {
+                "converged": float(self.converged),
+                "log_evidence": found.log_evidence,
+                "log_evidence_se": found.mcse,
+                "evidence_pareto_k": found.pareto_k,
+                "evidence_uncovered": found.share_noisy,
+                "elpd_new_participant_mcse": found.elpd_mcse,
+            }
+            object.__setattr__(self, "totals", {**self.totals, **old})
+
+    @property
+    def warnings(self) -> tuple[str, ...]:  # BRIDGE
+        return tuple(issue.text for issue in self.issues)
+
+    @property
+    def extras(self) -> dict[str, Array]:  # BRIDGE
+        names = ("effect_log_density_at_zero", "added_draws")
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     @property
     def definition(self) -> Definition:
@@ -131,22 +185,87 @@ class FitRecord:
         return self.problem.settings.method
 
     @property
+    def all_issues(self) -> tuple[Issue, ...]:
+        """The fit's own issues, and then those of its trials."""
+        return (*self.issues, *self.problem.trials.issues)
+
+    @cached_property
+    def _issues_by_person(self) -> dict[str, list[Issue]]:
+        found: dict[str, list[Issue]] = {}
+        for issue in self.person_issues:
+            found.setdefault(issue.participants[0], []).append(issue)
+        return found
+
+    def issues_of(self, participant: str) -> tuple[Issue, ...]:
+        """The findings about this participant's own result."""
+        return tuple(self._issues_by_person.get(participant, ()))
+
+    @property
+    def converged(self) -> bool:
+        """False if the chains of the whole fit have not settled."""
+        return not any(issue.code == NOT_CONVERGED for issue in self.issues)
+
+    @property
+    def log_evidence(self) -> Estimate | None:
+        """The evidence of the whole fit. Maximum likelihood has none, nor has a graph with added data."""
+        if self.evidence_summary is not None:
+            return self.evidence_summary.judged_evidence()
+        if self.method != "individual" or self.problem.settings.also_observed:
+            return None
+        scorable = self.problem.runs[self.problem.task].scorable
+        return summed_evidence(self.people[scorable], list(self._issues_by_person))
+
+    @property
+    def elpd_new_participant(self) -> Estimate | None:
+        """The total score of a hierarchical fit for predicting each person from all the others."""
+        if self.evidence_summary is None:
+            return None
+        elpd = self.people["elpd_new_participant"].to_numpy()
+        pareto_k = self.people["new_participant_pareto_k"].to_numpy()
+        return self.evidence_summary.judged_elpd(elpd, pareto_k, list(self.people.index))
+
+    @property
     def fitted(self) -> Array:
-        """Which participants have results."""
+        """Boolean mask (participant): True for those who have results."""
         return np.asarray(~np.isnan(self.theta[0, 0, 0]))
 
     @property
     def eta(self) -> Array:
-        """The latent values, in the shape of theta. Only those that theta has rounded off are kept."""
+        """The latent values, in the shape of theta. They are worked out from it, which halves the memory."""
         eta = latent_of(list(self.definition.parameters.values()), self.theta)
-        if "rounded_off_eta" in self.extras:
-            np.moveaxis(eta, -1, 1)[rounded_off(self.problem, self.theta)] = self.extras["rounded_off_eta"]
+        if self.rounded_off_eta is not None:
+            np.moveaxis(eta, -1, 1)[rounded_off(self.problem, self.theta)] = self.rounded_off_eta
         return eta
 
+    def draws(self, task: str | None = None) -> Array:
+        """One task's parameters, or all rows, as (parameter, draw, participant) with the chains merged."""
+        return self._merged(self.theta, task)
+
+    def latent_draws(self, task: str | None = None) -> Array:
+        """The same as `draws`, on the latent scale."""
+        return self._merged(self.eta, task)
+
+    def _merged(self, values: Array, task: str | None) -> Array:
+        merged = values.reshape(len(values), -1, values.shape[-1])
+        return merged if task is None else merged[self.problem.rows(task)]
+
     def by_task(self) -> Iterator[tuple[str, Runs, Array]]:
-        """Each task with its runs and its parameters (parameter, draw, participant), the chains merged."""
-        k = len(self.definition.parameters)
-        merged = self.theta.reshape(len(self.theta), -1, self.theta.shape[-1])
-        for position, (task, runs) in enumerate(self.problem.runs.items()):
-            first = position * k % len(merged)
-            yield task, runs, merged[first : first + k]
+        """Give each task with its runs and its `draws`."""
+        for task, runs in self.problem.runs.items():
+            yield task, runs, self.draws(task)
+
+    def without_thorough(self) -> Self:
+        """The fit as it was before any costly analysis was added."""
+        people = self.people.drop(columns=list(THOROUGH_COLUMNS), errors="ignore")
+        return replace(self, people=people, thorough=Thorough())
+
+
+@dataclass(frozen=True)
+class FailedFit:
+    """What stands in for a fit that raised an error, so that the other fits of a study are not lost."""
+
+    issue: Issue
+
+    @classmethod
+    def of(cls, error: Exception) -> Self:
+        return cls(Issue("fit_failed", Severity.ERROR, f"failed: {type(error).__name__}: {error}"))

@@ -9,7 +9,7 @@ import numpy as np
 from bayes_dl.errors import InputError
 
 
-def settle_seed(seed: int | None) -> int:
+def resolve_seed(seed: int | None) -> int:
     """The given seed, or a fresh one that can be stored and used again."""
     if seed is None:
         return secrets.randbits(31)
@@ -21,3 +21,6 @@ def settle_seed(seed: int | None) -> int:
 def stream(seed: int, *labels: object) -> np.random.Generator:
     digest = hashlib.sha256(ascii([str(label) for label in labels]).encode()).digest()
     return np.random.default_rng([seed, int.from_bytes(digest[:16])])
+
+
+settle_seed = resolve_seed  # BRIDGE

@@ -111,7 +111,7 @@ def _integrate(
 ) -> Integral:
     size = PARTICLES_PER_PARAMETER * max(prior.as_normal.means.shape[1], 3) * effort
     # Until the last weights, all this only shapes a proposal.
-    loglik, roughly = likelihood.loglik, partial(likelihood.loglik, rough=True)
+    loglik, roughly = likelihood.loglik, partial(likelihood.loglik, float32=True)
     particles, rough = temper(roughly, prior, size, rng)
     components = 8 if effort == 1 else 16
 

@@ -1,9 +1,9 @@
-"""Fits and trials as files. Text and settings are one JSON attribute; nothing is pickled."""
+"""Fits, mixtures and trials as files, and the one way in which any saved file is opened."""
 
 import hashlib
 import json
-from collections.abc import Mapping
-from dataclasses import asdict, replace
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
 from os import PathLike
 from typing import Any
 
@@ -11,171 +11,253 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayes_dl import paradigms
+from bayes_dl.arrays import Array
 from bayes_dl.data.design import Design
-from bayes_dl.data.trials import Doubt, Trials
+from bayes_dl.data.findings import Finding
+from bayes_dl.data.trials import Trials
 from bayes_dl.engine.definition import Definition
-from bayes_dl.errors import InputError
-from bayes_dl.inference.mixture import MIXTURE
-from bayes_dl.inference.netcdf import read_tree, write_tree
+from bayes_dl.errors import InputError, Issue, joined
+from bayes_dl.inference.evidence_summary import EvidenceSummary
+from bayes_dl.inference.migrations import upgraded
+from bayes_dl.inference.mixture.record import MixtureProblem, MixtureRecord, ModelScore
+from bayes_dl.inference.netcdf import Header, Kind, open_file, pack_frame, unpack_frame, write_file
 from bayes_dl.inference.record import FitRecord, Problem, Settings
-from bayes_dl.inference.tree import DRAW, to_tree
-from bayes_dl.modelling.paradigm import Column, Paradigm
-from bayes_dl.paradigms import find_paradigm, is_built_in
+from bayes_dl.inference.thorough import Thorough
+from bayes_dl.inference.tree import DRAW, mixture_draws, to_tree
+from bayes_dl.stats.estimate import Estimate
+
+type Builder[T] = Callable[[xr.DataTree, Header], T]
+
+IN_WORDS = {
+    Kind.FIT: "the fit of one model",
+    Kind.MIXTURE: "a mixture of models",
+    Kind.REFERENCE: "a reference",
+    Kind.TRIALS: "the trials of an analysis",
+}
+OPENED_BY = {
+    Kind.FIT: "Open it with load.",
+    Kind.MIXTURE: "Open it with load.",
+    Kind.REFERENCE: "It has no trials. Open it with load_reference.",
+    Kind.TRIALS: "Its fits are in the folder fits/ beside it.",
+}
+# The fields of a record that are arrays (entry, chain, draw), or None.
+ARRAYS = ("phi", "effect_log_density_at_zero", "rounded_off_eta", "added_draws")
 
 
-def _pack(frame: pd.DataFrame) -> tuple[xr.Dataset, list[Any]]:
-    """Numbers as they are, and anything else as codes into a list that goes in the JSON."""
-    variables, columns = {}, []
-    for position, (name, column) in enumerate(frame.items()):
-        plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf"
-        codes, levels = (column.to_numpy(), None) if plain else pd.factorize(column)
-        variables[f"column_{position}"] = ("row", codes)
-        columns.append([name, str(column.dtype), None if levels is None else levels.tolist()])
-    return xr.Dataset(variables), columns
+def read_file[T](path: str | PathLike[str], builders: Mapping[Kind, Builder[T]]) -> T:
+    """Open a file of any format, bring it to the present one, and build what it holds.
+
+    A file of a kind that has no builder is refused.
+    """
+    try:
+        tree, header = upgraded(*open_file(path))
+        kind = Kind(header["kind"])
+        if kind not in builders:
+            wanted = joined([IN_WORDS[other] for other in builders], "or")
+            raise InputError(f"{path} holds {IN_WORDS[kind]}, and {wanted} is needed here. {OPENED_BY[kind]}")
+        return builders[kind](tree, header)
+    except InputError:
+        raise
+    except (OSError, ValueError, LookupError, TypeError, RuntimeError) as error:
+        raise InputError(
+            f"{path} is truncated, damaged or not a saved fit ({error}). Restore it, or fit again."
+        ) from None
 
 
-def _unpack(group: Any, columns: list[Any]) -> pd.DataFrame:
-    restored = {}
-    for position, (name, dtype, levels) in enumerate(columns):
-        values = group[f"column_{position}"].to_numpy()
-        restored[name] = pd.Series(
-            values if levels is None else np.array([*levels, None], dtype=object)[values], dtype=dtype
-        )
-    return pd.DataFrame(restored)
+def save_record(record: FitRecord | MixtureRecord, path: str | PathLike[str]) -> None:
+    if isinstance(record, MixtureRecord):
+        write_file(Kind.MIXTURE, *_pack_mixture(record), path)
+    else:
+        write_file(Kind.FIT, *_pack_fit(record), path)
 
 
-def paradigm_to_json(paradigm: Paradigm) -> dict[str, Any]:
-    columns = {name: [column.kind, column.labels, column.amount] for name, column in paradigm.columns.items()}
-    return {
-        "name": paradigm.name,
-        "built_in": is_built_in(paradigm),
-        "afresh": paradigm.afresh,
-        "columns": columns,
+def load_record(path: str | PathLike[str]) -> FitRecord | MixtureRecord:
+    builders: dict[Kind, Builder[FitRecord | MixtureRecord]] = {
+        Kind.FIT: unpack_fit,
+        Kind.MIXTURE: _unpack_mixture,
     }
+    return read_file(path, builders)
 
 
-def paradigm_from_json(about: Mapping[str, Any]) -> Paradigm:
-    if "paradigm" not in about:
-        # Format 1 knew one paradigm, and kept only its number of options.
-        return find_paradigm(None)._with_options(about["decks"])
-    stored = about["paradigm"]
-    known = find_paradigm(stored["name"]).columns if stored["built_in"] else {}
-    columns = {
-        name: replace(known.get(name, Column(kind)), labels=labels and tuple(labels), amount=amount)
-        for name, (kind, labels, amount) in stored["columns"].items()
-    }
-    kind = type(find_paradigm(stored["name"])) if stored["built_in"] else Paradigm
-    return kind(stored["name"], columns, afresh=stored["afresh"])
+def load_fit(path: str | PathLike[str]) -> FitRecord:
+    return read_file(path, {Kind.FIT: unpack_fit})
 
 
-def _pack_trials(trials: Trials) -> tuple[xr.Dataset, dict[str, Any]]:
-    table, columns = _pack(trials._frame)
-    about = {
-        "scale": trials.scale,
-        "paradigm": paradigm_to_json(trials.paradigm),
-        "notes": trials.notes,
-        "doubts": trials._doubts,
-        "columns": columns,
-    }
-    return table, about | {"net_only": sorted(trials._net_only), "varying": dict(trials._varying)}
+def save_trials(trials: Trials, path: str | PathLike[str]) -> None:
+    table, about = _pack_trials(trials)
+    write_file(Kind.TRIALS, xr.DataTree.from_dict({"stored/trials": table}), {"trials": about}, path)
 
 
-def _unpack_trials(tree: xr.DataTree, header: Mapping[str, Any]) -> Trials:
-    about = header["trials"]
-    varying = {name: tuple(people) for name, people in about["varying"].items()}
-    frame = _unpack(tree["stored/trials"], about["columns"])
-    return Trials(
-        frame,
-        about["scale"],
-        paradigm_from_json(about),
-        tuple(about["notes"]),
-        frozenset(about["net_only"]),
-        varying,
-        tuple(Doubt(*doubt)._replace(runs=tuple(map(tuple, doubt[-1]))) for doubt in about.get("doubts", ())),
-    )
+def load_trials(path: str | PathLike[str]) -> Trials:
+    """Open a file of trials, or take those of a saved fit."""
+    return read_file(path, {Kind.TRIALS: _unpack_trials, Kind.FIT: _unpack_trials})
 
 
-def fingerprint(problem: Problem) -> str:
-    """Differs whenever the data, the settings or the model's code do."""
-    table, about = _pack_trials(problem.trials)
-    # The notes and doubts name the files, whose names and places do not matter.
-    del about["doubts"]
-    parts = [problem.definition.to_json(), asdict(problem.settings), {**about, "notes": None}]
+def fingerprint(problem: Problem | MixtureProblem) -> str:
+    """Give a digest that differs whenever the data, the settings or the model's code do."""
+    if isinstance(problem, MixtureProblem):
+        components = [[label, fingerprint(own)] for label, own in problem.components.items()]
+        return hashlib.sha256(json.dumps([problem.guess, problem.draws, components]).encode()).hexdigest()
+    table, about = _pack_trials(_trials_used(problem))
+    # The findings name the files, whose names and places do not matter.
+    del about["findings"]
+    parts = [problem.definition.to_json(), asdict(problem.settings), about]
     digest = hashlib.sha256(json.dumps(parts, default=repr).encode())
     for column in table.values():
         digest.update(np.ascontiguousarray(column).tobytes())
     return digest.hexdigest()
 
 
-def save_trials(trials: Trials, path: str | PathLike[str]) -> None:
-    table, about = _pack_trials(trials)
-    write_tree(xr.DataTree.from_dict({"stored/trials": table}), {"trials": about}, path)
+def settings_from_json(stored: Mapping[str, Any]) -> Settings:
+    return Settings(**{**stored, "design": Design(**stored["design"])})
 
 
-def load_trials(path: str | PathLike[str]) -> Trials:
-    return read_tree(path, _unpack_trials)
+def paradigm_to_json(paradigm: Any) -> Any:  # BRIDGE
+    return paradigm.to_json()
 
 
-def save_record(record: FitRecord, path: str | PathLike[str]) -> None:
-    write_tree(*pack_record(record), path)
+def paradigm_from_json(stored: Any) -> Any:  # BRIDGE
+    return paradigms.paradigm_from_json(stored.get("paradigm", stored))
 
 
-def pack_record(record: FitRecord) -> tuple[xr.DataTree, dict[str, Any]]:
+def _issues_from_json(stored: list[Any]) -> tuple[Issue, ...]:
+    return tuple(Issue.from_json(issue) for issue in stored)
+
+
+def _trials_used(problem: Problem) -> Trials:
+    """The file's other columns would only make a fit larger, and its fingerprint less stable."""
+    return problem.trials.keeping()
+
+
+def _pack_trials(trials: Trials) -> tuple[xr.Dataset, Header]:
+    table, columns = pack_frame(trials._frame)
+    about = {
+        "scale": trials.scale,
+        "paradigm": trials.paradigm.to_json(),
+        "findings": [asdict(finding) for finding in trials._findings],
+        "columns": columns,
+        "net_only": sorted(trials._net_only),
+    }
+    return table, about
+
+
+def _unpack_trials(tree: xr.DataTree, header: Header) -> Trials:
+    about = header["trials"]
+    return Trials(
+        unpack_frame(tree["stored/trials"], about["columns"]),
+        about["scale"],
+        paradigm_from_json(about["paradigm"]),
+        tuple(Finding.from_json(finding) for finding in about["findings"]),
+        frozenset(about["net_only"]),
+    )
+
+
+def _pack_fit(record: FitRecord) -> tuple[xr.DataTree, Header]:
+    """The draws go where ArviZ looks for them, and all else under `stored`."""
     problem = record.problem
     tree = to_tree(record)
-    tree["stored/trials"], trials = _pack_trials(problem.trials)
-    tree["stored/people"], people = _pack(record.people)
-    arrays = {
-        name: value for name, value in {"phi": record.phi, **record.extras}.items() if value is not None
-    }
+    tree["stored/trials"], trials = _pack_trials(_trials_used(problem))
+    tree["stored/people"], people = pack_frame(record.people.drop(columns="warning"))  # BRIDGE
+    arrays = {name: getattr(record, name) for name in ARRAYS}
     tree["stored/arrays"] = xr.Dataset(
-        {n: ((f"{n}_entry", *DRAW), v) for n, v in arrays.items() if v.ndim == 3}
+        {name: ((f"{name}_entry", *DRAW), values) for name, values in arrays.items() if values is not None}
     )
     header = {
         "model": problem.definition.to_json(),
         "settings": asdict(problem.settings),
         "trials": trials,
         "people": people,
-        "totals": dict(record.totals),
-        "warnings": record.warnings,
+        "issues": [asdict(issue) for issue in record.issues],
+        "person_issues": [asdict(issue) for issue in record.person_issues],
+        "evidence": None if record.evidence_summary is None else asdict(record.evidence_summary),
+        "extensions": record.extensions,
+        "thorough": asdict(record.thorough),
         "versions": dict(record.versions),
+        "totals": dict(record.totals),  # BRIDGE
     }
     return tree, header
 
 
-def settings_from_json(stored: Mapping[str, Any]) -> Settings:
-    # Format 1 kept the prior of effects, which nobody could change, with the design.
-    design = {key: value for key, value in stored["design"].items() if key != "effect_sd"}
-    return Settings(**{**stored, "design": Design(**design)})
-
-
-def unpack_record(tree: xr.DataTree, header: Mapping[str, Any]) -> FitRecord:
-    if MIXTURE in header:
-        raise InputError("This file holds a mixture of models, and the fit of one model is needed here.")
-    if "reference" in header:
-        raise InputError("That file is a reference, which holds no trials. Open it with load_reference.")
+def unpack_fit(tree: xr.DataTree, header: Header) -> FitRecord:
+    """Build the record of a fit from the contents of its file, in the present format."""
     settings = settings_from_json(header["settings"])
     problem = Problem(Definition.from_json(header["model"]), _unpack_trials(tree, header), settings)
-    draws = (
-        tree["estimates"].to_dataset().expand_dims(DRAW)
-        if settings.method == "mle"
-        else tree["posterior"].to_dataset()
-    )
-    stacked = (
-        draws[list(problem.definition.parameters)]
-        .to_dataarray("row")
-        .transpose(..., "row", *DRAW, "participant")
-    )
-    theta = stacked.to_numpy().reshape(-1, *stacked.shape[-3:])
-    people = _unpack(tree["stored/people"], header["people"])
-    people.index = pd.Index(problem.trials.participants, name="participant")
-    groups = [tree[name] for name in ("sample_stats", "stored/arrays") if f"/{name}" in tree.groups]
-    extras = {str(name): value.to_numpy() for group in groups for name, value in group.data_vars.items()}
-    phi = extras.pop("phi", None)
+    participants = pd.Index(problem.trials.participants, name="participant")
+    people = unpack_frame(tree["stored/people"], header["people"])
+    arrays = _arrays_in(tree, "stored/arrays")
     return FitRecord(
-        problem, theta, people, phi, header["totals"], extras, tuple(header["warnings"]), header["versions"]
+        problem,
+        _theta_in(tree, problem),
+        people.reindex(range(len(participants))).set_axis(participants),
+        arrays.get("phi"),
+        issues=_issues_from_json(header["issues"]),
+        person_issues=_issues_from_json(header["person_issues"]),
+        evidence_summary=None if header["evidence"] is None else EvidenceSummary(**header["evidence"]),
+        extensions=header["extensions"],
+        sampler_stats=_arrays_in(tree, "sample_stats"),
+        effect_log_density_at_zero=arrays.get("effect_log_density_at_zero"),
+        rounded_off_eta=arrays.get("rounded_off_eta"),
+        added_draws=arrays.get("added_draws"),
+        thorough=Thorough.from_json(header["thorough"]),
+        versions=header["versions"],
+        totals=header["totals"],  # BRIDGE
     )
 
 
-def load_record(path: str | PathLike[str]) -> FitRecord:
-    return read_tree(path, unpack_record)
+def _arrays_in(tree: xr.DataTree, group: str) -> dict[str, Array]:
+    if f"/{group}" not in tree.groups:
+        return {}
+    return {str(name): values.to_numpy() for name, values in tree[group].data_vars.items()}
+
+
+def _theta_in(tree: xr.DataTree, problem: Problem) -> Array:
+    if problem.settings.method == "mle":
+        draws = tree["estimates"].to_dataset().expand_dims(DRAW)
+    else:
+        draws = tree["posterior"].to_dataset()
+    stacked = draws[list(problem.definition.parameters)].to_dataarray("row")
+    theta = stacked.transpose(..., "row", *DRAW, "participant").to_numpy()
+    return theta.reshape(-1, *theta.shape[-3:])
+
+
+def _pack_mixture(record: MixtureRecord) -> tuple[xr.DataTree, Header]:
+    """Each model's draws are stored as those of a fit, in a group of their own."""
+    groups = {"posterior": mixture_draws(record)}
+    components = {}
+    for position, (label, component) in enumerate(record.components.items()):
+        tree, components[label] = _pack_fit(component)
+        for node in tree.descendants:
+            groups[f"model_{position}{node.path}"] = node.to_dataset(inherit=False)
+    scores = {
+        label: asdict(score) | {"elpd_by_person": score.elpd_by_person.tolist()}
+        for label, score in record.scores.items()
+    }
+    problem = record.problem
+    header = {"components": components, "guess": problem.guess, "draws": problem.draws, "scores": scores}
+    return xr.DataTree.from_dict(groups), header
+
+
+def _unpack_mixture(tree: xr.DataTree, header: Header) -> MixtureRecord:
+    components = {
+        label: unpack_fit(tree.children[f"model_{position}"].copy(), own)
+        for position, (label, own) in enumerate(header["components"].items())
+    }
+    problems = {label: component.problem for label, component in components.items()}
+    scores = {
+        label: ModelScore(
+            Estimate.from_json(stored["log_evidence"]),
+            Estimate.from_json(stored["elpd"]),
+            np.array(stored["elpd_by_person"]),
+            _issues_from_json(stored["fit_issues"]),
+        )
+        for label, stored in header["scores"].items()
+    }
+    posterior = tree["posterior"].to_dataset().transpose("model", *DRAW, ...)
+    return MixtureRecord(
+        MixtureProblem(problems, header["guess"], header["draws"]),
+        components,
+        posterior["share"].to_numpy(),
+        posterior["membership"].to_numpy(),
+        scores,
+    )

@@ -8,7 +8,7 @@ import xarray as xr
 from bayes_dl.arrays import Array
 from bayes_dl.engine.population import Population
 from bayes_dl.inference.draws import Draws
-from bayes_dl.inference.observed import scored_coordinates
+from bayes_dl.inference.mixture.record import MixtureRecord
 from bayes_dl.inference.record import FitRecord, Problem
 
 DRAW = ("chain", "draw")
@@ -69,13 +69,36 @@ def parameter_draws(problem: Problem, theta: Array, phi: Array | None) -> xr.Dat
     return xr.Dataset(variables)
 
 
+def scored_coordinates(problem: Problem) -> xr.Dataset:
+    """List each scored choice with its task, participant and trial, in the order of every `scored` axis."""
+    rows = np.concatenate([runs.choice_rows[runs.scored] for runs in problem.runs.values()])
+    choice = np.concatenate([runs.choices[runs.scored] for runs in problem.runs.values()])
+    frame = problem.trials._frame.iloc[rows]
+    labels = {
+        name: ("scored", frame[name].to_numpy(int if name == "trial" else object))
+        for name in ("task", "participant", "trial")
+    }
+    return xr.Dataset({"choice": ("scored", choice)}, coords={"scored": np.arange(len(rows)), **labels})
+
+
 def to_tree(record: FitRecord) -> xr.DataTree:
     """The draws as they are saved. Maximum-likelihood fits have `estimates` in place of a posterior."""
     draws = parameter_draws(record.problem, record.theta, record.phi)
     groups = {"estimates": draws.squeeze(DRAW, drop=True)} if record.method == "mle" else {"posterior": draws}
-    if statistics := {name: (DRAW, value) for name, value in record.extras.items() if value.ndim == 2}:
+    if record.sampler_stats:
+        statistics = {name: (DRAW, values) for name, values in record.sampler_stats.items()}
         groups["sample_stats"] = xr.Dataset(statistics, {dim: draws[dim] for dim in DRAW})
     return xr.DataTree.from_dict(groups | {"observed_data": scored_coordinates(record.problem)})
+
+
+def mixture_draws(record: MixtureRecord) -> xr.Dataset:
+    """Label the draws of a mixture's shares and memberships."""
+    models = {"model": np.array(record.labels, dtype=object)}
+    people = {"participant": np.array(record.problem.trials.participants, dtype=object)}
+    membership = np.moveaxis(record.membership, -1, 1).reshape(-1, *record.shares.shape[1:])
+    return xr.Dataset(
+        {"share": labelled(record.shares, models), "membership": labelled(membership, models | people)}
+    )
 
 
 def rows_by_person(variable: xr.DataArray) -> Array:

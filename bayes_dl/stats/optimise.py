@@ -7,7 +7,7 @@ import numpy as np
 from bayes_dl.arrays import Array
 
 
-def climb(
+def batched_bfgs(
     objective: Callable[[Array], tuple[Array, Array]], starts: Array, iterations: int
 ) -> tuple[Array, Array]:
     """Maximise from `starts` (dim, start, ...). Further axes hold separate problems, and each stops alone.
@@ -55,3 +55,6 @@ def climb(
 def _dot(a: Array, b: Array) -> Array:
     """Over the first axis of both. `a` may be a symmetric matrix for each start."""
     return np.asarray((a * (b if a.ndim == b.ndim else b[:, None])).sum(axis=0))
+
+
+climb = batched_bfgs  # BRIDGE

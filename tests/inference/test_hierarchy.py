@@ -60,8 +60,9 @@ def test_new_participant_scores_equal_really_refitting_without_each(igt):
 
 def test_reported_errors_match_the_spread_over_seeds(igt, exact):
     model = quadrature.one_parameter_model()
-    totals = [bdl.fit(igt, model, seed=seed, jobs=1, draws=100, tune=30)._record.totals for seed in range(16)]
-    z = np.array([(t["log_evidence"] - exact.log_evidence) / t["log_evidence_se"] for t in totals])
+    fits = [bdl.fit(igt, model, seed=seed, jobs=1, draws=100, tune=30) for seed in range(16)]
+    estimates = [fit._record.log_evidence for fit in fits]
+    z = np.array([(found.value - exact.log_evidence) / found.mcse for found in estimates])
     assert 0.001 < stats.chi2.cdf(z @ z, len(z)) < 0.999
 
 
@@ -124,7 +125,7 @@ def test_the_same_seed_gives_the_same_draws_on_any_number_of_cores(igt, monkeypa
         for seed, jobs in ((1, 1), (1, 2), (2, 1))
     )
     assert first.tree.equals(second.tree) and not first.tree.equals(other.tree)
-    assert first._record.totals == second._record.totals
+    assert first._record.evidence_summary == second._record.evidence_summary
 
 
 def test_a_short_fit_is_flagged_wherever_it_is_used(cohort, igt):

@@ -16,7 +16,7 @@ class Ridges:
     def __init__(self, precisions):
         self.precisions = precisions
 
-    def gradient(self, eta, rough):
+    def gradient(self, eta, float32):
         total = eta.sum(axis=0)
         return -self.precisions * total**2 / 2, np.stack([-self.precisions * total] * 2)
 
@@ -31,7 +31,7 @@ def test_only_a_person_on_a_thin_ridge_is_slowed_and_to_the_pace_that_is_harmles
     phi = rng.normal(0, 1e-5, (4, draws))  # so that eta is z
     chains = Chains(Ridges(precisions), population, rng, phi, z, np.zeros((draws, 5)))
 
-    scales = learn_metric(chains, phi, z, rough=False).z[:, 0].T
+    scales = learn_metric(chains, phi, z, float32=False).z[:, 0].T
     frequencies = np.linalg.eigvalsh(scales[:, :, None] * curvatures * scales[:, None, :])[:, -1] ** 0.5
     np.testing.assert_allclose(frequencies[-1], HARMLESS_STIFFNESS, rtol=1e-3)
     # The others keep the geometric mean of their SD and their gradient's inverse SD.

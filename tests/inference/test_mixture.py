@@ -110,14 +110,19 @@ def test_a_mixture_is_saved_printed_and_drawn(mixture, tmp_path):
 
 def test_what_needs_one_model_refuses_a_mixture(few, mixture):
     uses = [
-        mixture.predict,
-        mixture.to_arviz,
+        lambda: mixture.predict(),
+        lambda: mixture.to_arviz(),
+        lambda: mixture.assess(few),
+        lambda: mixture.track(),
+        lambda: mixture.to_reference(),
+        lambda: mixture.effects,
         lambda: bdl.compare(mixture),
         lambda: bdl.generalize(mixture, few),
     ]
     for use in (*uses, lambda: bdl.simulate(mixture, "igt"), lambda: bdl.recover(mixture, "igt")):
         with pytest.raises(bdl.InputError):
             use()
+    assert not hasattr(mixture, "assess") and not hasattr(mixture, "nonsense")
 
 
 @pytest.mark.parametrize(

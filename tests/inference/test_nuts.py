@@ -16,7 +16,8 @@ STOPPED_WITHOUT_A_COMPILER = """
 import sys
 import pytensor
 import bayes_dl as bdl
-from bayes_dl.inference.fitting import checked_problem, solve
+from bayes_dl.inference.fitting import solve
+from bayes_dl.inference.options import FitOptions
 
 compiler = pytensor.config.cxx
 assert compiler.endswith("g++")
@@ -30,8 +31,7 @@ def report(stage, share):
         print("sampling", flush=True)
 
 
-options = {"method": "hierarchical", "sampler": "nuts", "draws": 20, "tune": 10**7}
-endless = checked_problem(fit.model._definition, trials, **options)
+endless = FitOptions(sampler="nuts", draws=20, tune=10**7).problem(fit.model._definition, trials)
 try:
     solve(endless, report=report)
 except KeyboardInterrupt:

@@ -1,4 +1,6 @@
-"""The kernels that integrate people out, against SciPy, and the moves that rest on rough likelihoods."""
+"""The kernels that integrate people out, against SciPy, and the moves that rest on single precision."""
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,9 +11,13 @@ from scipy import special, stats
 import bayes_dl as bdl
 from bayes_dl.engine.latent import LatentLikelihood
 from bayes_dl.inference import evidence
-from bayes_dl.inference.fitting import checked_problem
-from bayes_dl.inference.hierarchical import adaptation
+from bayes_dl.inference.hierarchical.fit import fit_hierarchical, sampling_task
+from bayes_dl.inference.options import FitOptions
 from bayes_dl.inference.pool import Pool, PopulationDensities
+from bayes_dl.inference.progress import silent
+from bayes_dl.inference.sampler_settings import SamplerSettings
+from bayes_dl.inference.workers import Workers
+from bayes_dl.stats.convergence import mean_error
 from bayes_dl.stats.density_regression import MOST_WIDENING, regressed_normal
 from bayes_dl.stats.mixture import Mixture
 
@@ -26,9 +32,7 @@ POPULATIONS = {
 @pytest.mark.parametrize("options", POPULATIONS.values(), ids=POPULATIONS)
 def test_a_pool_weighs_and_picks_by_the_normal_density(cohort, igt, options):
     trials, rng = cohort if "joint" in options else igt, np.random.default_rng(0)
-    everyone = checked_problem(
-        bdl.get_model("ev")._definition, trials, method="hierarchical", **options
-    ).population
+    everyone = FitOptions(**options).problem(bdl.get_model("ev")._definition, trials).population
     people, dim = [5, 0, 2], everyone.dim
     phi = rng.normal(0, 0.3, (everyone.entries, 11))
     points, log_ratio = rng.normal(size=(dim, len(people), 13)), rng.normal(-80, 1, (len(people), 13))
@@ -52,41 +56,45 @@ def test_a_pool_weighs_and_picks_by_the_normal_density(cohort, igt, options):
 
 
 @pytest.mark.parametrize("model", ["pvl_delta", "vpp", "orl"])
-def test_rough_likelihoods_are_close_but_not_the_exact_ones(igt, model):
-    likelihood = checked_problem(bdl.get_model(model)._definition, igt, method="hierarchical").likelihood
+def test_float32_likelihoods_are_close_but_not_the_exact_ones(igt, model):
+    likelihood = FitOptions().problem(bdl.get_model(model)._definition, igt).likelihood
     eta = np.random.default_rng(0).normal(-0.5, 0.5, (len(likelihood.parameters), 50, 8))
-    for exact, rough in zip(likelihood.gradient(eta), likelihood.gradient(eta, rough=True), strict=True):
+    for exact, rough in zip(likelihood.gradient(eta), likelihood.gradient(eta, float32=True), strict=True):
         assert 0 < np.abs(rough - exact).max() < 1e-5 * np.abs(exact).max()
 
 
 def test_where_single_precision_overflows_the_exact_likelihood_is_used(igt):
-    problem = checked_problem(bdl.get_model("orl")._definition, igt, method="mle")
+    problem = FitOptions(method="mle").problem(bdl.get_model("orl")._definition, igt)
     theta = np.array([[1e40 if name == "betaF" else 0.5] * 8 for name in problem.definition.parameters])
     scorer = problem.scorer(problem.runs["igt"])
     assert np.isfinite(scorer.loglik(theta)).all()
-    np.testing.assert_array_equal(scorer.loglik(theta, rough=True), scorer.loglik(theta))
+    np.testing.assert_array_equal(scorer.loglik(theta, float32=True), scorer.loglik(theta))
 
 
-@pytest.mark.parametrize("close_enough", [0, adaptation.CLOSE_ENOUGH], ids=["kept", "given up"])
-def test_a_wrong_rough_likelihood_leaves_the_posterior_right(igt, exact, monkeypatch, close_enough):
+@pytest.mark.parametrize(
+    "close_enough", [0, SamplerSettings.least_exact_acceptance], ids=["kept", "given up"]
+)
+def test_a_wrong_float32_likelihood_leaves_the_posterior_right(igt, exact, monkeypatch, close_enough):
     honest = LatentLikelihood.loglik
     # Untested, this would move mu by over 10 of its Monte Carlo errors.
     monkeypatch.setattr(
-        LatentLikelihood, "loglik", lambda own, eta, rough=False: honest(own, eta) + rough * eta[0]
+        LatentLikelihood, "loglik", lambda own, eta, float32=False: honest(own, eta) + float32 * eta[0]
     )
-    monkeypatch.setattr(adaptation, "CLOSE_ENOUGH", close_enough)
-    found = bdl.fit(igt, quadrature.one_parameter_model(), seed=1, jobs=1, draws=1000).population.iloc[0]
-    for name in ("mu", "sigma"):
-        assert found[name] == pytest.approx(exact.mean(getattr(exact, name)), abs=4 * found[f"{name}_mcse"])
+    problem = FitOptions(seed=1, draws=1000).problem(quadrature.one_parameter_model()._definition, igt)
+    settings = SamplerSettings(least_exact_acceptance=close_enough)
+    with sampling_task(problem, Workers(1), silent) as task:
+        record = fit_hierarchical(problem, replace(task, sampler_settings=settings), evidence=False)
+    for name, (draws,) in problem.population.values(record.phi).items():
+        assert draws.mean() == pytest.approx(exact.mean(getattr(exact, name)), abs=4 * mean_error(draws))
 
 
 def test_the_evidence_is_right_without_the_narrowest_populations(igt, exact, monkeypatch):
-    honest = evidence._without_narrowest
-    monkeypatch.setattr(evidence, "_without_narrowest", lambda *given: honest(*given[:-1], 0.2))
-    totals = bdl.fit(igt, quadrature.one_parameter_model(), seed=1, jobs=1)._record.totals
+    honest = evidence._truncate_small_sigma
+    monkeypatch.setattr(evidence, "_truncate_small_sigma", lambda *given: honest(*given[:-1], 0.4))
+    found = bdl.fit(igt, quadrature.one_parameter_model(), seed=1, jobs=1)._record.log_evidence
     # The share left out is worth 0.5.
-    assert totals["log_evidence_se"] < 0.05
-    assert totals["log_evidence"] == pytest.approx(exact.log_evidence, abs=4 * totals["log_evidence_se"])
+    assert found.mcse < 0.05
+    assert found.value == pytest.approx(exact.log_evidence, abs=4 * found.mcse)
 
 
 def test_maxima_are_those_of_maximum_likelihood(igt):

@@ -9,11 +9,12 @@ import quadrature
 from scipy import special, stats
 
 import bayes_dl as bdl
-from bayes_dl.data.design import Design, between_people, build_design
+from bayes_dl.data.design import Design
 from bayes_dl.engine.population import Population
-from bayes_dl.inference.evidence import is_doubtful, is_useless
+from bayes_dl.inference.evidence_summary import EvidenceSummary
 from bayes_dl.inference.hierarchical.chains import Chains
 from bayes_dl.inference.hierarchical.moves.hamiltonian import gradients
+from bayes_dl.inference.options import FitOptions
 
 QUIET = {"seed": 1, "jobs": 1, "progress": False}
 LOW, WIDTH = 0.001, 0.998  # the range of both parameters of win-stay, lose-shift
@@ -70,7 +71,7 @@ def test_the_samplers_density_and_gradient_are_the_graphs(trial_of_a_drug, popul
     phi, z = rng.normal(0, 0.4, (layer.entries, 1)), rng.normal(size=(layer.dim, 1, layer.size))
     eta = layer.latent(phi, z)
     loglik = problem.likelihood.loglik(eta)
-    slopes = gradients(Chains(problem.likelihood, layer, rng, phi, eta, loglik), phi, z, rough=False)
+    slopes = gradients(Chains(problem.likelihood, layer, rng, phi, eta, loglik), phi, z, float32=False)
     # PyMC's unconstrained correlation is twice atanh.
     stretch = np.ones(layer.entries + z.size)
     stretch[layer.entries_of["partial_correlation"]] = 2
@@ -241,15 +242,20 @@ def test_between_terms_survive_the_removal_of_those_within(trial_of_a_drug):
     trials = bdl.read(frame.assign(**{"the site": frame["participant"].astype(int) % 3}))
     single = trials.select(task="sgt:1")
     full = {"stay": "~ group * C(`the site`) * session", "shift": "~ session"}
-    expected = build_design({"stay": "~ group * C(`the site`)", "shift": "~ 1"}, single, ["stay", "shift"])
-    assert build_design(between_people(full), single, ["stay", "shift"]) == expected
+    wsls = bdl.get_model("wsls")._definition
+    between = FitOptions(formula={"stay": "~ group * C(`the site`)", "shift": "~ 1"})
+    expected = between.problem(wsls, single).settings.design
+    assert FitOptions(formula=full).for_single_task().problem(wsls, single).settings.design == expected
     assert expected.levels["the site"] == ["0", "1", "2"]
 
 
 @pytest.mark.parametrize(
-    ("pareto_k", "error", "uncovered", "withheld"),
+    ("pareto_k", "error", "share_noisy", "withheld"),
     [(1.7, 0.4, 0.7, True), (1.7, 0.6, 0, True), (1.7, 0.4, 0, False), (0.6, 0.4, 0.7, False)],
 )
-def test_a_heavy_tailed_evidence_is_withheld_when_it_is_noisy_too(pareto_k, error, uncovered, withheld):
-    totals = {"evidence_pareto_k": pareto_k, "log_evidence_se": error, "evidence_uncovered": uncovered}
-    assert is_useless(totals) == withheld and is_doubtful(totals)
+def test_a_heavy_tailed_evidence_is_withheld_when_it_is_noisy_too(pareto_k, error, share_noisy, withheld):
+    found = EvidenceSummary(-100.0, error, pareto_k, share_noisy, 0.1).judged_evidence()
+    assert np.isnan(found.value) == withheld
+    assert [issue.code for issue in found.issues] == [
+        "evidence_withheld" if withheld else "evidence_heavy_tails"
+    ]

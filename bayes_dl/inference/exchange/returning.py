@@ -8,35 +8,39 @@ import xarray as xr
 
 from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import natural
-from bayes_dl.errors import listing
+from bayes_dl.errors import Issue
 from bayes_dl.inference import by_person
 from bayes_dl.inference.diagnosis import (
-    DIVERGENT_SHARE,
-    NOT_CONVERGED,
-    POPULATION_ESS,
-    POPULATION_RHAT,
+    PERSON_LIMITS,
+    PYMC_ADVICE,
+    Diagnosis,
     diagnose,
-    divergences,
-    is_slow,
+    not_converged,
+    participant_not_converged,
 )
 from bayes_dl.inference.evidence import hierarchical_evidence
-from bayes_dl.inference.exchange.checks import checked_posterior, own_variables
+from bayes_dl.inference.exchange.checks import check_draws, own_variables
 from bayes_dl.inference.exchange.graph import origin_of
 from bayes_dl.inference.fitting import completed
-from bayes_dl.inference.hierarchical.fit import densities_at_zero, record_of, sampling_task, with_evidence
+from bayes_dl.inference.hierarchical.fit import record_of, sampling_task
+from bayes_dl.inference.hierarchical.savage_dickey import log_densities_at_zero
 from bayes_dl.inference.progress import Report
-from bayes_dl.inference.record import BY_HAND, FitRecord, Problem
+from bayes_dl.inference.record import BY_HAND, PARTICIPANT_FAILED, FitRecord, Problem
 from bayes_dl.inference.tree import DRAW, population_draws, rows_by_person, sampler_statistics, unlabelled
 from bayes_dl.inference.workers import Workers
 from bayes_dl.stats.convergence import rhat_and_ess
 
 
 def record_from(model: Any, tree: Any, seed: int, workers: Workers, report: Report) -> FitRecord:
-    """What is added without data or a potential leaves our posterior, and so our evidence, as it was."""
+    """Check the draws and make a fit of them.
+
+    What was added without data or a potential leaves our posterior, and so our evidence, as it was.
+    """
     origin = origin_of(model)
     # The kernel gives the same likelihood as the scan, faster.
     problem = replace(origin.problem, settings=replace(origin.problem.settings, engine="fused"))
-    posterior = checked_posterior(model, tree, problem)
+    issues = check_draws(model, tree, problem)
+    posterior = tree["posterior"].to_dataset()
     added = [name for name in model.named_vars if name in posterior and name not in origin.variables]
     hierarchical = problem.settings.method == "hierarchical"
     settings = replace(
@@ -57,14 +61,13 @@ def record_from(model: Any, tree: Any, seed: int, workers: Workers, report: Repo
     record = make(replace(problem, settings=settings), posterior, statistics, workers, report)
     if added:
         draws = np.concatenate([unlabelled(posterior[name]).astype(float) for name in added])
-        free = [variable.name for variable in model.free_RVs if variable.name in added]
-        warnings = (*record.warnings, *_slow_additions(posterior, free))
-        record = replace(record, extras={**record.extras, "added_draws": draws}, warnings=warnings)
-    return completed(record, workers, report)
+        record = replace(record, added_draws=draws)
+        issues += _added_issues(posterior, [v.name for v in model.free_RVs if v.name in added])
+    return completed(replace(record, issues=(*record.issues, *issues)), workers, report)
 
 
 def _coords(variable: xr.DataArray) -> dict[str, list[Any]]:
-    """As JSON can hold them."""
+    """Give a variable's coordinates in a form that JSON can hold."""
     labels = {str(dim): variable[dim].to_numpy() for dim in variable.dims if dim not in DRAW}
     return {
         dim: (given if given.dtype.kind in "iuf" else given.astype(str)).tolist()
@@ -77,43 +80,44 @@ def _hierarchical(
 ) -> FitRecord:
     draws = population_draws(problem.population, posterior, own_variables(problem)[-1])
     draws = replace(draws, statistics=statistics)
-    record = record_of(problem, draws, diagnose(draws))
     if problem.settings.also_observed:
-        return record
+        return record_of(problem, draws, diagnose(draws), None)
     with sampling_task(problem, workers, report) as task:
-        return with_evidence(record, hierarchical_evidence(task, draws), densities_at_zero(task, draws))
+        evidence = hierarchical_evidence(task, draws)
+        densities = log_densities_at_zero(task.population, draws, task.rng)
+    record = record_of(problem, draws, diagnose(draws), evidence)
+    return replace(record, effect_log_density_at_zero=densities)
 
 
 def _individual(
     problem: Problem, posterior: xr.Dataset, statistics: dict[str, Array], workers: Workers, report: Report
 ) -> FitRecord:
     """Our own fit gives each person's evidence, and says who has no result."""
-    runs, eta = next(iter(problem.runs.values())), rows_by_person(posterior[own_variables(problem)[0]])
-    own, people = by_person.each_person(by_person.posteriors, problem, runs, workers, report, "evidence")
-    failed = np.isnan(own[0, 0, 0])
+    own = by_person.fit_each(by_person.posteriors, problem, workers, report, "evidence")
+    eta = rows_by_person(posterior[own_variables(problem)[0]])
     rhat, ess = rhat_and_ess(np.moveaxis(eta, -1, 1))
-    people = people.assign(rhat=rhat.max(axis=0), ess=ess.min(axis=0))
+    people = own.people.assign(rhat=rhat.max(axis=0), ess=ess.min(axis=0))
+    own_issues = own.person_issues
     if problem.settings.also_observed:
-        people = people.assign(
-            log_evidence=np.nan, log_evidence_se=np.nan, warning=people["warning"].where(failed, "")
-        )
-    slow = is_slow(rhat, ess).any(axis=0) & ~failed
-    people.loc[slow, "warning"] = ("not converged; " + people["warning"][slow]).str.removesuffix("; ")
-    theta = natural(problem.likelihood.parameters, np.where(failed, np.nan, eta))
-    divergent = np.mean(statistics.get("diverging", 0))
-    warnings = (f"{NOT_CONVERGED} {divergences(divergent)}",) if divergent > DIVERGENT_SHARE else ()
-    return FitRecord(problem, theta, people, extras=statistics, warnings=warnings)
-
-
-def _slow_additions(posterior: xr.Dataset, names: list[str]) -> list[str]:
-    slow = {}
-    for name in names:
-        rhat, ess = rhat_and_ess(unlabelled(posterior[name]).astype(float))
-        if rhat.max() > POPULATION_RHAT or ess.min() < POPULATION_ESS:
-            slow[name] = f"{name} (R-hat up to {rhat.max():.3f}, ESS down to {ess.min():.0f})"
-    advice = f"Wanted {POPULATION_RHAT} and {POPULATION_ESS}: run pm.sample again with more draws."
-    return (
-        [f"{NOT_CONVERGED} The sampler has not settled for {listing(slow.values())}. {advice}"]
-        if slow
-        else []
+        people = people.assign(log_evidence=np.nan, log_evidence_se=np.nan)
+        own_issues = tuple(issue for issue in own_issues if issue.code == PARTICIPANT_FAILED)
+    slow = people.index[PERSON_LIMITS.missed(rhat, ess).any(axis=0) & own.fitted]
+    # People are judged one by one, so only divergences are about the whole fit.
+    whole = Diagnosis(np.empty(0), np.empty(0), divergent=float(np.mean(statistics.get("diverging", 0))))
+    return FitRecord(
+        problem,
+        natural(problem.likelihood.parameters, np.where(own.fitted, eta, np.nan)),
+        people,
+        issues=() if whole.converged else (not_converged(whole, [], PYMC_ADVICE),),
+        person_issues=(*map(participant_not_converged, slow), *own_issues),
+        sampler_stats=statistics,
     )
+
+
+def _added_issues(posterior: xr.Dataset, names: list[str]) -> tuple[Issue, ...]:
+    """Hold the worst entry of each added variable to the population's limits."""
+    found = [rhat_and_ess(unlabelled(posterior[name]).astype(float)) for name in names]
+    diagnosis = Diagnosis(
+        np.array([rhat.max() for rhat, _ in found]), np.array([ess.min() for _, ess in found])
+    )
+    return () if diagnosis.converged else (not_converged(diagnosis, names, PYMC_ADVICE),)

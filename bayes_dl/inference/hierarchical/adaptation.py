@@ -12,85 +12,119 @@ from bayes_dl.inference.draws import Draws
 from bayes_dl.inference.hierarchical.chains import Chains
 from bayes_dl.inference.hierarchical.metric import learn_metric
 from bayes_dl.inference.hierarchical.moves.hamiltonian import Metric
-from bayes_dl.inference.hierarchical.moves.particle_gibbs import Experience
-from bayes_dl.inference.hierarchical.population_proposal import from_draws, from_moves
+from bayes_dl.inference.hierarchical.moves.particle_gibbs import MoveStats
 from bayes_dl.inference.pool import fit_proposal
-from bayes_dl.stats.mixture import Mixture
-
-TARGET_ACCEPTANCE = 0.75
-# Trajectory lengths, in posterior SDs: where particle Gibbs does well, less well, and nothing for phi.
-SHORT, MEDIUM, LONG = 2.0, 4.0, 9.0
-# Where one stiff participant forces smaller steps than this, trajectories get shorter, not dearer.
-SMALLEST_COUNTED_STEP = 0.17
-# Particles per participant and chain. With fewer candidates for phi accepted than USEFUL_ACCEPTANCE, particle
-# Gibbs only redraws the participants, from FEW_PARTICLES.
-PARTICLES, FEW_PARTICLES, USEFUL_ACCEPTANCE = 384, 48, 0.08
-# With fewer than this, no better proposal for phi will make it useful. Nor is it tried on a longer phi.
-HOPELESS_ACCEPTANCE, MOST_ENTRIES = 0.015, 40
-# Sweeps between two particle Gibbs moves. With GOOD_ACCEPTANCE, that move does nearly all the work.
-SWEEPS, FEW_SWEEPS, GOOD_ACCEPTANCE = 4, 1, 0.3
-# Where the exact likelihood accepts fewer of the draws than this, single precision is given up.
-CLOSE_ENOUGH = 0.98
-ARCHIVE, PROPOSAL_DRAWS, COMPONENTS = 256, 2000, 5
+from bayes_dl.inference.sampler_settings import SamplerSettings
+from bayes_dl.stats.density_regression import regressed_normal
+from bayes_dl.stats.mixture import Mixture, fit_mixture
 
 
 class Tuning:
-    """Every setting of the moves."""
+    """The step sizes, proposals and schedule of the moves, as they have been learnt so far."""
 
-    def __init__(self, chains: Chains) -> None:
+    def __init__(self, chains: Chains, settings: SamplerSettings) -> None:
         population = chains.population
-        self.step_size, self.trajectory = 0.1, MEDIUM
-        self.metric = Metric(
-            np.eye(population.entries) * 0.3 / math.sqrt(population.size), np.full((1, 1, 1), 0.5)
-        )
+        self.settings = settings
+        # For the Hamiltonian move and the stretch. These first guesses last for a quarter of the warm-up.
+        self.step_size = 0.1
+        self.trajectory = settings.medium_trajectory
+        root = np.eye(population.entries) * 0.3 / math.sqrt(population.size)
+        self.metric = Metric(root, np.full((1, 1, 1), 0.5))
         self.sigma_sds = np.full(population.dim, 0.3)
+        # For differential evolution.
         self.archive: Array | None = None
-        self.particles, self.sweeps = PARTICLES, FEW_SWEEPS
-        self.rough = True
+        # For particle Gibbs.
+        self.particles = settings.particles
+        self.sweeps = settings.few_sweeps
+        self.float32 = True
         self.proposals: Pending[Mixture] | None = None
         self.population_proposal: Mixture | None = None
-        self.acceptance = 0.0  # of its candidates, when last judged
+        self.acceptance = 0.0  # of its candidates for phi, when last judged
 
     @property
     def leapfrog_steps(self) -> int:
-        return math.ceil(self.trajectory / max(self.step_size, SMALLEST_COUNTED_STEP))
+        return math.ceil(self.trajectory / max(self.step_size, self.settings.smallest_counted_step))
 
     def adapt_step_size(self, accepted: float, rate: float) -> None:
         """Stochastic approximation on the log scale (Andrieu & Thoms 2008)."""
-        self.step_size *= math.exp(rate * (accepted - TARGET_ACCEPTANCE))
+        self.step_size *= math.exp(rate * (accepted - self.settings.target_acceptance))
 
     def lengthen_trajectories(self) -> None:
-        self.trajectory = min(2 * self.trajectory, 2 * LONG)
+        self.trajectory = min(2 * self.trajectory, 2 * self.settings.long_trajectory)
 
     def learn_geometry(self, chains: Chains, draws: Draws) -> None:
-        """The archive for differential evolution, the steps of the stretch, and the Hamiltonian metric."""
-        phi, eta = draws.some(ARCHIVE, chains.rng)
+        """Learn the archive of differential evolution, the steps of the stretch, and the metric."""
+        phi, eta = draws.subsample(self.settings.archive_draws, chains.rng)
         self.archive = np.ascontiguousarray(chains.population.standardised(phi, eta))
         self.sigma_sds = chains.population.values(phi)["sigma"].std(axis=1)
-        self.metric = learn_metric(chains, phi, self.archive, self.rough)
+        self.metric = learn_metric(chains, phi, self.archive, self.float32)
 
     def learn_proposals(self, chains: Chains, batches: Batches, draws: Draws) -> None:
-        """Each person's mixture for particle Gibbs. The first time, other modes are searched for too."""
-        phi, eta = draws.some(PROPOSAL_DRAWS, chains.rng)
-        learn = partial(fit_proposal, phi=phi, components=COMPONENTS, search=self.proposals is None)
+        """Fit each person's proposal for particle Gibbs. The first time, also search for other modes."""
+        phi, eta = draws.subsample(self.settings.person_proposal_draws, chains.rng)
+        components = self.settings.person_components
+        learn = partial(fit_proposal, phi=phi, components=components, search=self.proposals is None)
         self.proposals = batches.start(learn, batches.each, batches.split(eta), batches.seeds(chains.rng))
 
     def start_particle_gibbs(self, chains: Chains, draws: Draws) -> None:
-        self.population_proposal = from_draws(chains, draws.merged()[0])
-        self.particles, self.sweeps, self.trajectory = PARTICLES, FEW_SWEEPS, SHORT
+        phi, _ = draws.merged()
+        self.population_proposal = self._defended(chains, fit_mixture(phi, 1, chains.rng))
+        self.particles = self.settings.particles
+        self.sweeps = self.settings.few_sweeps
+        self.trajectory = self.settings.short_trajectory
 
     def give_up_particle_gibbs(self) -> None:
-        """For phi. It still redraws the participants."""
-        self.population_proposal, self.particles, self.sweeps = None, FEW_PARTICLES, SWEEPS
-        self.trajectory = max(self.trajectory, LONG)
+        """Stop moving phi by particle Gibbs. It still redraws the participants."""
+        self.population_proposal = None
+        self.particles = self.settings.few_particles
+        self.sweeps = self.settings.sweeps
+        self.trajectory = max(self.trajectory, self.settings.long_trajectory)
 
-    def judge_particle_gibbs(self, chains: Chains, moves: Sequence[Experience], needed: float) -> None:
-        """It cannot move a sigma near zero, or very many parameters. Longer trajectories then take over."""
-        self.rough = self.rough and bool(np.mean([move.exact_acceptance for move in moves]) >= CLOSE_ENOUGH)
+    def judge_particle_gibbs(self, chains: Chains, moves: Sequence[MoveStats], needed: float) -> None:
+        """Keep it for phi only if it accepted the `needed` share of its candidates.
+
+        It cannot move a sigma near zero, or very many parameters. Longer trajectories then take over.
+        """
+        settings = self.settings
+        if np.mean([move.exact_acceptance for move in moves]) < settings.least_exact_acceptance:
+            self.float32 = False
         self.acceptance = float(np.mean([move.acceptance for move in moves]))
-        self.sweeps = FEW_SWEEPS if self.acceptance >= GOOD_ACCEPTANCE else SWEEPS
         if self.acceptance < needed or not self.population_proposal:
             self.give_up_particle_gibbs()
-        else:
-            self.trajectory = max(self.trajectory, SHORT if self.acceptance >= GOOD_ACCEPTANCE else MEDIUM)
-            self.population_proposal = from_moves(chains, moves, self.population_proposal)
+            return
+        good = self.acceptance >= settings.good_acceptance
+        self.sweeps = settings.few_sweeps if good else settings.sweeps
+        self.trajectory = max(
+            self.trajectory, settings.short_trajectory if good else settings.medium_trajectory
+        )
+        self.population_proposal = self._proposal_from_moves(chains, moves, self.population_proposal)
+
+    def _proposal_from_moves(self, chains: Chains, moves: Sequence[MoveStats], used: Mixture) -> Mixture:
+        """Blend a regression, which is the more precise, with a mixture, which can follow a skew."""
+        settings = self.settings
+        visited = np.hstack([move.visited for move in moves])
+        components = min(settings.population_components, visited.shape[1] // (50 * len(visited)))
+        fitted = fit_mixture(visited, components, chains.rng)
+
+        recent = moves[-settings.regressed_moves :]
+        candidates = np.concatenate([move.candidates for move in recent], axis=1)
+        log_weights = np.concatenate([move.log_weights for move in recent])
+        log_proposal = used.log_density(candidates.reshape(len(visited), -1)).reshape(log_weights.shape)
+        # Few distinct points give chance correlations, so the start has weaker ones.
+        whole = fitted.as_normal
+        start = Mixture(whole.weights, whole.means, whole.covariances * (0.8 + 0.2 * np.eye(whole.dim)))
+        regressed = regressed_normal(candidates, log_weights + log_proposal, log_weights, start)
+        share = settings.regressed_share
+        return self._defended(chains, Mixture.blend((share, regressed), (1 - share, fitted)))
+
+    def _defended(self, chains: Chains, fitted: Mixture) -> Mixture:
+        """Add a tail for each sigma, or a chain that the stretch takes near 0 would stick there."""
+        whole = fitted.as_normal
+        lower = self.settings.tail_length * np.eye(whole.dim)[chains.population.entries_of["sigma"]]
+        tails = Mixture(
+            np.full(len(lower), 1 / len(lower)),
+            whole.means - lower,
+            whole.covariances + lower[:, :, None] * lower[:, None, :],
+        )
+        parts = (fitted, fitted.widened(1 + whole.dim**-0.5), tails)
+        return Mixture.blend(*zip(self.settings.population_shares, parts, strict=True))

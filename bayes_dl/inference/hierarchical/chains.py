@@ -64,7 +64,7 @@ def start(
     best, best_loglik = np.zeros(shape), np.full(shape[1:], -np.inf)
     for _ in range(STARTING_DRAWS):
         eta = population.latent(phi, rng.standard_normal(shape))
-        loglik = likelihood.loglik(eta, rough=True)
+        loglik = likelihood.loglik(eta, float32=True)
         best, best_loglik = np.where(loglik >= best_loglik, eta, best), np.maximum(loglik, best_loglik)
     return Chains(likelihood, population, rng, phi, best, likelihood.loglik(best))
 

@@ -13,17 +13,17 @@ STIFF_QUANTILE, POWER_STEPS, NUDGE = 0.98, 3, 0.02
 HARMLESS_STIFFNESS, HARMLESS_MULTIPLE = 3.5, 1.1
 
 
-def learn_metric(chains: Chains, phi: Array, z: Array, rough: bool) -> Metric:
+def learn_metric(chains: Chains, phi: Array, z: Array, float32: bool) -> Metric:
     """Scale each direction by the geometric mean of its posterior SD and its inverse gradient SD.
 
     A few people's posteriors narrow to a thin ridge in places. One of them would set the step size for
     everyone, so they are slowed down to the pace of the rest.
     """
     parts = np.array_split(np.arange(z.shape[1]), max(1, z.shape[1] // DRAWS_AT_A_TIME))
-    found = (gradients(chains, phi[:, at], z[:, at], rough) for at in parts)
+    found = (gradients(chains, phi[:, at], z[:, at], float32) for at in parts)
     by_phi, by_z = (np.concatenate(part, axis=1) for part in zip(*found, strict=True))
     scales = ((z.var(axis=1, keepdims=True) + 0.01) / (by_z.var(axis=1, keepdims=True) + 0.01)) ** 0.25
-    frequencies = [_frequencies(chains, phi[:, at], z[:, at], by_z[:, at], scales, rough) for at in parts]
+    frequencies = [_frequencies(chains, phi[:, at], z[:, at], by_z[:, at], scales, float32) for at in parts]
     stiffness = np.quantile(np.concatenate(frequencies), STIFF_QUANTILE, axis=0)
     harmless = max(HARMLESS_STIFFNESS, HARMLESS_MULTIPLE * np.median(stiffness))
     return Metric(_dense_root(phi, by_phi), scales * harmless / np.maximum(stiffness, harmless))
@@ -38,10 +38,10 @@ def _dense_root(phi: Array, by_phi: Array) -> Array:
     return np.asarray(np.linalg.solve(root.T, vectors * values**0.25))
 
 
-def _frequencies(chains: Chains, phi: Array, z: Array, by_z: Array, scales: Array, rough: bool) -> Array:
+def _frequencies(chains: Chains, phi: Array, z: Array, by_z: Array, scales: Array, float32: bool) -> Array:
     """(draw, participant): the root of the largest curvature in the scaled z, by power iteration."""
     direction = scales * by_z
     for _ in range(POWER_STEPS):
         nudge = NUDGE * scales * direction / (np.linalg.norm(direction, axis=0) + 1e-12)
-        direction = scales * (by_z - gradients(chains, phi, z + nudge, rough)[1]) / NUDGE
+        direction = scales * (by_z - gradients(chains, phi, z + nudge, float32)[1]) / NUDGE
     return np.asarray(np.linalg.norm(direction, axis=0) ** 0.5)

@@ -9,8 +9,8 @@ from bayes_dl.engine.cache import compile_scan
 from bayes_dl.engine.latent import free_name
 from bayes_dl.engine.pymc_model import build_model
 from bayes_dl.inference.batches import Batch, Seed
-from bayes_dl.inference.diagnosis import DIVERGENT_SHARE, Diagnosis
-from bayes_dl.inference.draws import EXTENSIONS, Draws, SamplingTask
+from bayes_dl.inference.diagnosis import Diagnosis
+from bayes_dl.inference.draws import Draws, SamplingTask
 from bayes_dl.inference.nuts import NutsChains, compile_model
 from bayes_dl.inference.pool import Pool, PopulationDensities, fit_proposal
 from bayes_dl.inference.tree import population_draws, sampler_statistics
@@ -37,7 +37,8 @@ class NutsSampler:
 
     def sample(self, draws: int, tune: int) -> Draws:
         self.close()
-        self.tune, most = tune, draws * 2**EXTENSIONS
+        self.tune = tune
+        most = draws * 2**self.task.sampler_settings.most_extensions
         self.chains = NutsChains(self.compiled, self.task.rng, tune, most, self.target_accept)
         return self._run(draws)
 
@@ -45,10 +46,10 @@ class NutsSampler:
         """Thinned so that the number kept stays the same."""
         size = draws.phi.shape[2]
         self.thin *= 2
-        if diagnosis.divergent <= DIVERGENT_SHARE and diagnosis.chains_met:
+        if diagnosis.chains_met and not diagnosis.diverges:
             return self._run(size)
         # The tuning failed, which more draws cannot mend.
-        if diagnosis.divergent > DIVERGENT_SHARE:
+        if diagnosis.diverges:
             self.target_accept = min(0.99, 1 - (1 - self.target_accept) / 3)
         return self.sample(size, min(2 * self.tune, 2000))
 

@@ -14,54 +14,53 @@ from scipy import special
 
 from bayes_dl.arrays import Array
 from bayes_dl.inference.draws import SamplingTask
-from bayes_dl.inference.evidence import (
-    CANDIDATES,
-    COVERED,
-    POINTS,
-    TARGET_ERROR,
-    Candidates,
-    Integrator,
-    leave_each_out,
-    proposal_for,
-)
+from bayes_dl.inference.evidence import Candidates, Integrator, leave_each_out, proposal_for
+from bayes_dl.inference.evidence_summary import LARGE_SHARE_NOISY, EvidenceSummary
 from bayes_dl.inference.mixture.sampler import MixtureDraws, population_proposal
+from bayes_dl.inference.sampler_settings import MixtureSettings
 from bayes_dl.stats.importance import log_mean_exp, normalised, pareto_smooth
-
-MOST_ROUNDS, MOST_CELLS = 30, 4_000_000
-# An imprecise first pass is redone with this many times the candidates or the points.
-SECOND_EFFORT = 3
 
 
 class MixtureEvidence(NamedTuple):
-    totals: dict[str, float]  # under the names that a hierarchical fit's have
+    summary: EvidenceSummary
+    inner_variance: float  # from the participants' pools
     elpd: Array  # by participant
     elpd_pareto_k: Array
 
 
 def mixture_evidence(
-    tasks: Sequence[SamplingTask], guess: Array, draws: MixtureDraws, rng: np.random.Generator
+    tasks: Sequence[SamplingTask],
+    guess: Array,
+    draws: MixtureDraws,
+    rng: np.random.Generator,
+    settings: MixtureSettings,
 ) -> MixtureEvidence:
+    """Make a first pass and, if that is imprecise, a second with more of whatever it lacked."""
     order = rng.permutation(draws.shares[0].size)
     populations = []
+    # `guess` has a membership but no task.
     for task, own, membership in zip(tasks, draws.components, draws.membership, strict=False):
         integrator = Integrator(task, own, order, membership.reshape(len(order), -1))
-        populations.append((integrator, population_proposal(task, integrator.phi)))
+        populations.append((integrator, population_proposal(task, integrator.phi, settings)))
 
-    def estimate(points: int, size: int) -> tuple[MixtureEvidence, float]:
+    def estimate(points: int, size: int) -> MixtureEvidence:
         parts = [integrator.candidates(proposal, points, size) for integrator, proposal in populations]
-        return _combined(*_shares(draws.shares, size, rng), parts, guess, rng), sum(p.variance for p in parts)
+        log_shares, log_ratio = _candidate_shares(draws.shares, size, rng)
+        return _combined(log_shares, log_ratio, parts, guess, rng, settings)
 
-    found, inner = estimate(POINTS, CANDIDATES)
-    error, uncovered = found.totals["log_evidence_se"], found.totals["evidence_uncovered"] > COVERED
-    if error <= TARGET_ERROR and not uncovered:
+    first = tasks[0].evidence_settings
+    found = estimate(first.points, first.candidates)
+    error = found.summary.mcse
+    noisy = found.summary.share_noisy > LARGE_SHARE_NOISY
+    if error <= first.target_error and not noisy:
         return found
-    if uncovered or inner > error**2 / 2:
-        return estimate(SECOND_EFFORT * POINTS, CANDIDATES)[0]
-    return estimate(POINTS, SECOND_EFFORT * CANDIDATES)[0]
+    if noisy or found.inner_variance > error**2 / 2:
+        return estimate(settings.second_effort * first.points, first.candidates)
+    return estimate(first.points, settings.second_effort * first.candidates)
 
 
-def _shares(shares: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Candidates' ln shares, and their ln (prior / proposal).
+def _candidate_shares(shares: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Draw candidates for the shares. Returns their logs, and their ln (prior / proposal).
 
     They are proposed as log ratios to the last share, whose Jacobian is the product of all shares.
     """
@@ -73,36 +72,41 @@ def _shares(shares: Array, size: int, rng: np.random.Generator) -> tuple[Array, 
 
 
 def _combined(
-    log_shares: Array, log_ratio: Array, parts: Sequence[Candidates], guess: Array, rng: np.random.Generator
+    log_shares: Array,
+    log_ratio: Array,
+    parts: Sequence[Candidates],
+    guess: Array,
+    rng: np.random.Generator,
+    settings: MixtureSettings,
 ) -> MixtureEvidence:
     people, size = parts[0].log_marginals.shape
-    rounds = int(np.clip(MOST_CELLS // (people * size), 1, MOST_ROUNDS))
+    rounds = int(np.clip(settings.most_marginals // (people * size), 1, settings.most_rounds))
     # Each round pairs the candidates off afresh. The shares' order comes last.
-    orders = rng.permuted(np.tile(np.arange(size), (len(parts) + 1, rounds, 1)), axis=2).reshape(
-        len(parts) + 1, -1
-    )
-    paired = list(zip(parts, orders, strict=False))
-    log_shares, marginals = log_shares[:, orders[-1]], np.empty((people, rounds * size))
+    in_order = np.tile(np.arange(size), (len(parts) + 1, rounds, 1))
+    orders = rng.permuted(in_order, axis=2).reshape(len(parts) + 1, -1)
+    paired = list(zip(parts, orders[:-1], strict=True))
+    log_shares = log_shares[:, orders[-1]]
+    marginals = np.empty((people, rounds * size))
     for i in range(people):
         own = [*(part.log_marginals[i, order] for part, order in paired), *guess[:, i]]
         marginals[i] = special.logsumexp(log_shares + np.broadcast_arrays(*own), axis=0)
-    log_weights = (
-        marginals.sum(axis=0) + log_ratio[orders[-1]] + sum(p.log_ratio[order] for p, order in paired)
-    )
-    weights, inner = normalised(log_weights), sum(part.variance for part in parts)
+    populations_ratio = sum(part.log_ratio[order] for part, order in paired)
+    log_weights = marginals.sum(axis=0) + log_ratio[orders[-1]] + populations_ratio
+    weights = normalised(log_weights)
+    inner_variance = sum(part.variance for part in parts)
 
     def by_candidate(values: Array) -> Array:
         return np.array([np.bincount(order, values, size) for order in orders])
 
     def error(influence: Array) -> float:
-        return math.sqrt(inner + np.square(by_candidate(influence)).sum())
+        return math.sqrt(inner_variance + np.square(by_candidate(influence)).sum())
 
-    elpd, elpd_k, influence = leave_each_out(marginals, log_weights)
-    totals = {
-        "log_evidence": float(log_mean_exp(log_weights)),
-        "log_evidence_se": error(weights - 1 / len(weights)),
-        "evidence_pareto_k": float(pareto_smooth(np.log(by_candidate(weights) + 1e-300))[1].max()),
-        "evidence_uncovered": float(np.mean(sum(part.noise for part in parts) > 1)),
-        "elpd_new_participant_mcse": error(influence),
-    }
-    return MixtureEvidence(totals, elpd, elpd_k)
+    elpd, elpd_pareto_k, influence = leave_each_out(marginals, log_weights)
+    summary = EvidenceSummary(
+        log_evidence=float(log_mean_exp(log_weights)),
+        mcse=error(weights - 1 / len(weights)),
+        pareto_k=float(pareto_smooth(np.log(by_candidate(weights) + 1e-300))[1].max()),
+        share_noisy=float(np.mean(sum(part.noise for part in parts) > 1)),
+        elpd_mcse=error(influence),
+    )
+    return MixtureEvidence(summary, inner_variance, elpd, elpd_pareto_k)

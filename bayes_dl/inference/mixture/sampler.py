@@ -5,6 +5,7 @@ follow. Shares and populations move on the likelihood that the pools give, with 
 model and a point are then picked for each person. As in the plain move, this is exact for pools of any size.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -12,19 +13,14 @@ import numpy as np
 
 from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import LatentLikelihood
+from bayes_dl.inference.diagnosis import Diagnosis
 from bayes_dl.inference.draws import CHAINS, Draws, SamplingTask
-from bayes_dl.inference.hierarchical.adaptation import SHORT
-from bayes_dl.inference.hierarchical.marginal import FAST, RETUNING_SWEEPS, SLOW, MarginalSampler
-from bayes_dl.inference.hierarchical.moves.particle_gibbs import CANDIDATES, KEPT_STEPS, Particles
+from bayes_dl.inference.hierarchical.marginal import MarginalSampler
+from bayes_dl.inference.hierarchical.moves.particle_gibbs import CANDIDATES, KEPT, KEPT_STEPS, Particles
 from bayes_dl.inference.hierarchical.moves.stretch import stretch
 from bayes_dl.inference.progress import Report
+from bayes_dl.inference.sampler_settings import MixtureSettings
 from bayes_dl.stats.mixture import Mixture, fit_mixture
-
-PARTICLES, COMPONENTS = 112, 10
-# Further stretches in each cycle, for a population that nobody follows. Larger ones get fewer.
-STRETCHES = 9
-# Cycles before each retuning. The populations travel from everyone's to their own members'.
-WARM_UP = (5, 10, 20)
 
 
 @dataclass(frozen=True)
@@ -47,15 +43,18 @@ class MixtureDraws:
         )
 
 
-def population_proposal(task: SamplingTask, phi: Array) -> Mixture:
-    """A small population has a mode for each set of members, and without any is back at its prior."""
+def population_proposal(task: SamplingTask, phi: Array, settings: MixtureSettings) -> Mixture:
+    """Fit a proposal to draws of one model's phi.
+
+    A small population has a mode for each set of members, and without any is back at its prior.
+    """
     # A chain that seldom moved gives few distinct draws. A close fit to those would hold it where it was.
-    rng, distinct = task.rng, len(np.unique(phi[0]))
-    fitted = fit_mixture(phi, min(COMPONENTS, distinct // (20 * len(phi))), rng).widened(
-        1 + 3 / distinct**0.5
-    )
-    prior = fit_mixture(task.population.sample_prior(2000, rng), 2, rng)
-    return Mixture.blend((0.7, fitted), (0.2, fitted.widened(1 + len(phi) ** -0.5)), (0.1, prior))
+    distinct = len(np.unique(phi[0]))
+    components = min(settings.population_components, distinct // (20 * len(phi)))
+    fitted = fit_mixture(phi, components, task.rng).widened(1 + 3 / distinct**0.5)
+    prior = fit_mixture(task.population.sample_prior(2000, task.rng), 2, task.rng)
+    parts = (fitted, fitted.widened(1 + len(phi) ** -0.5), prior)
+    return Mixture.blend(*zip(settings.population_shares, parts, strict=True))
 
 
 class MembersOnly(LatentLikelihood):
@@ -66,86 +65,113 @@ class MembersOnly(LatentLikelihood):
     def _weighted(self, values: Array) -> Array:
         return np.asarray(np.where(self.weights > 0, values, 0) * self.weights)
 
-    def loglik(self, eta: Array, rough: bool = False) -> Array:
-        return self._weighted(super().loglik(eta, rough))
+    def loglik(self, eta: Array, float32: bool = False) -> Array:
+        return self._weighted(super().loglik(eta, float32))
 
-    def gradient(self, eta: Array, rough: bool = False) -> tuple[Array, Array]:
-        loglik, slopes = super().gradient(eta, rough)
+    def gradient(self, eta: Array, float32: bool = False) -> tuple[Array, Array]:
+        loglik, slopes = super().gradient(eta, float32)
         return self._weighted(loglik), self._weighted(slopes)
 
 
 class Component(MarginalSampler):
     """One model's chains, which start from its fit to everyone."""
 
-    def __init__(self, task: SamplingTask, alone: Draws) -> None:
+    def __init__(self, task: SamplingTask, alone: Draws, settings: MixtureSettings) -> None:
         self.likelihood = MembersOnly(task.likelihood.definition, task.likelihood.tasks)
         super().__init__(replace(task, likelihood=self.likelihood))
-        self.chains.phi, self.chains.eta = alone.some(CHAINS, task.rng)
+        self.mixture_settings = settings
+        self.chains.phi, self.chains.eta = alone.subsample(CHAINS, task.rng)
         self.members = np.ones((CHAINS, task.population.size), dtype=bool)
-        self.tuning.trajectory = SHORT
+        self.tuning.trajectory = self.settings.short_trajectory
         self.learn(alone, np.ones(task.population.size))
 
-    def learn(self, draws: Draws, membership: Array) -> None:
+    def learn(self, draws: Draws, membership: Array, search: bool = False) -> None:
+        """Tune the moves to these draws. With `search`, look for each person's modes again."""
         # The variance of a gradient then adds up over the expected members.
-        self.likelihood.weights, self.share = np.sqrt(membership), float(membership.mean())
+        self.likelihood.weights = np.sqrt(membership)
+        self.share = float(membership.mean())
+        if search:
+            self.tuning.proposals = None
         self.tuning.learn_geometry(self.chains, draws)
         self.tuning.learn_proposals(self.chains, self.task.batches, draws)
-        self.tuning.population_proposal = population_proposal(self.task, draws.merged()[0])
+        phi, _ = draws.merged()
+        self.tuning.population_proposal = population_proposal(self.task, phi, self.mixture_settings)
         self.admit(self.members, self.chains.eta)
-        for _ in range(RETUNING_SWEEPS):
-            self.sweep(FAST)
+        for _ in range(self.settings.retuning_sweeps):
+            self.sweep(self.settings.fast_adaptation)
 
-    def stretch(self) -> None:
-        """With few members a sigma may be tiny. The pools cannot move it from there, and this can."""
-        for _ in range(round(STRETCHES * (1 - self.share))):
+    def move_sigmas(self) -> None:
+        """With few members a sigma may be tiny. The pools cannot move it from there, and a stretch can."""
+        for _ in range(round(self.mixture_settings.sigma_moves * (1 - self.share))):
             stretch(self.chains, self.tuning.sigma_sds / 2)
 
     def admit(self, members: Array, eta: Array) -> None:
-        """`members` is (chain, participant). The others' eta meets no data, so it is a draw from phi."""
+        """Set the `members` (chain, participant). The others' eta meets no data, so it is drawn from phi."""
         chains = self.chains
         unobserved = chains.population.latent(chains.phi, chains.rng.standard_normal(eta.shape))
-        self.members, self.likelihood.weights = members, members.astype(float)
+        self.members = members
+        self.likelihood.weights = members.astype(float)
         chains.eta = np.where(members, eta, unobserved)
         chains.loglik = self.likelihood.loglik(chains.eta)
 
 
 class MixtureSampler:
-    """`guess` is each person's log-likelihood under it: (1, participant), or with no rows."""
+    """`sample` warms up and draws; `extend` re-tunes and doubles the run.
+
+    `guess` is each person's log-likelihood under uniform choice: (1, participant), or with no rows.
+    """
 
     def __init__(
-        self, components: Sequence[Component], guess: Array, rng: np.random.Generator, report: Report
+        self,
+        components: Sequence[Component],
+        guess: Array,
+        rng: np.random.Generator,
+        report: Report,
+        settings: MixtureSettings,
     ) -> None:
-        self.components, self.guess, self.rng, self.report = components, guess, rng, report
+        self.components = components
+        self.guess = guess
+        self.rng = rng
+        self.report = report
+        self.settings = settings
         self.shares = rng.dirichlet(np.ones(len(components) + len(guess)), CHAINS).T
+        self.thin = 1
 
-    def warm_up(self) -> None:
-        for cycles in WARM_UP:
-            draws = self.run(cycles, "warming up", adaptation_rate=SLOW)
-            if cycles == WARM_UP[-1]:
-                # The populations have arrived, so each person's modes are searched for again.
-                for component in self.components:
-                    component.tuning.proposals = None
-            self.learn(draws)
+    def sample(self, draws: int) -> MixtureDraws:
+        rate = self.components[0].settings.slow_adaptation
+        *first, last = self.settings.warm_up_cycles
+        for cycles in first:
+            self._learn(self._run(cycles, "warming up", rate))
+        # The populations have now arrived, so each person's modes are searched for again.
+        self._learn(self._run(last, "warming up", rate), search=True)
+        return self._run(math.ceil(draws / KEPT), "sampling")
 
-    def learn(self, draws: MixtureDraws) -> None:
-        for component, own, membership in zip(
-            self.components, draws.components, draws.membership, strict=False
-        ):
-            component.learn(own, membership.mean(axis=(0, 1)))
+    def extend(self, draws: MixtureDraws, diagnosis: Diagnosis) -> MixtureDraws:
+        """Run for as long again, and thin the draws so that the number kept stays the same."""
+        self._learn(draws)
+        more = self._run(draws.shares.shape[2] // KEPT * self.thin, "extending")
+        self.thin *= 2
+        return MixtureDraws.joined([draws, more], every=2)
 
-    def run(self, cycles: int, stage: str, every: int = 1, adaptation_rate: float = 0.0) -> MixtureDraws:
+    def _learn(self, draws: MixtureDraws, search: bool = False) -> None:
+        for model, component in enumerate(self.components):
+            component.learn(draws.components[model], draws.membership[model].mean(axis=(0, 1)), search)
+
+    def _run(self, cycles: int, stage: str, adaptation_rate: float = 0.0) -> MixtureDraws:
         parts = []
         for cycle in range(cycles):
-            pools = [component.particles(PARTICLES, rough=False) for component in self.components]
+            pools = [part.particles(self.settings.particles, float32=False) for part in self.components]
             for component in self.components:
                 component.sweep(adaptation_rate)
-                component.stretch()
+                component.move_sigmas()
             parts.append(self._particle_gibbs(pools))
             self.report(stage, (cycle + 1) / cycles)
-        return MixtureDraws.joined(parts, every)
+        return MixtureDraws.joined(parts, self.thin)
 
     def _particle_gibbs(self, pools: Sequence[Particles]) -> MixtureDraws:
-        phis, log_ratios, marginals = [], [], []
+        phis = []
+        log_ratios = []
+        marginals = []
         for part, own in zip(self.components, pools, strict=True):
             assert part.tuning.population_proposal
             own.join(part.members)
@@ -156,7 +182,8 @@ class MixtureSampler:
         marginals += [np.broadcast_to(row, marginals[0].shape) for row in self.guess]
         shares, membership, paths = self._walk(np.array(marginals), np.array(log_ratios))
 
-        followed, drawn = _categorical(membership[:, :, -1], self.rng), []
+        followed = _categorical(membership[:, :, -1], self.rng)
+        drawn = []
         for model, part in enumerate(self.components):
             phi = np.take_along_axis(phis[model], paths[model][None], axis=2)
             eta = pools[model].pick(phi)
@@ -171,18 +198,23 @@ class MixtureSampler:
         Takes (model, chain, candidate, participant) and each candidate's log prior over proposal. Returns
         the kept shares, memberships, and each population's candidates.
         """
-        rng, every_chain, kept = self.rng, np.arange(CHAINS), []
+        rng = self.rng
+        every_chain = np.arange(CHAINS)
+        kept = []
         likelihoods = np.exp(np.maximum(log_marginals - log_marginals.max(axis=(0, 2), keepdims=True), -600))
-        held, current = np.zeros(log_ratios.shape[:2], dtype=int), likelihoods[:, :, 0].copy()
+        held = np.zeros(log_ratios.shape[:2], dtype=int)
+        current = likelihoods[:, :, 0].copy()
         models = np.arange(len(current))
         for candidate in range(1, CANDIDATES):
             for model, log_ratio in enumerate(log_ratios):
-                share, proposed = self.shares[model, :, None], likelihoods[model, :, candidate]
+                share = self.shares[model, :, None]
+                proposed = likelihoods[model, :, candidate]
                 others = np.einsum("mc,mcn->cn", self.shares * (models != model)[:, None], current)
                 gain = np.log((others + share * proposed) / (others + share * current[model])).sum(axis=1)
                 gain += log_ratio[:, candidate] - log_ratio[every_chain, held[model]]
                 accept = gain > -rng.standard_exponential(CHAINS)
-                held[model, accept], current[model, accept] = candidate, proposed[accept]
+                held[model, accept] = candidate
+                current[model, accept] = proposed[accept]
             followed = _categorical(self.shares[:, :, None] * current, rng)
             gammas = rng.standard_gamma(1 + (followed == models[:, None, None]).sum(axis=2))
             self.shares = gammas / gammas.sum(axis=0)
@@ -194,6 +226,6 @@ class MixtureSampler:
 
 
 def _categorical(weights: Array, rng: np.random.Generator) -> Array:
-    """A position along the first axis, in proportion to the weights."""
+    """Draw a position along the first axis, in proportion to the weights."""
     totals = weights.cumsum(axis=0)
     return np.asarray((totals < totals[-1] * rng.random(totals.shape[1:])).sum(axis=0))

@@ -20,16 +20,16 @@ class Metric(NamedTuple):
     z: Array
 
 
-def gradients(chains: Chains, phi: Array, z: Array, rough: bool) -> tuple[Array, Array]:
+def gradients(chains: Chains, phi: Array, z: Array, float32: bool) -> tuple[Array, Array]:
     """Of the non-centred log posterior, by phi and by z."""
     population, equation = chains.population, chains.equation
     values = np.concatenate(list(population.values(phi).values()))
-    by_eta = chains.likelihood.gradient(equation.eta(values, z), rough)[1]
+    by_eta = chains.likelihood.gradient(equation.eta(values, z), float32)[1]
     by_values, by_z = equation.pullback(values, z, by_eta)
     return population.slope_with_prior(values, by_values), by_z - z
 
 
-def hamiltonian(chains: Chains, metric: Metric, step_size: float, steps: int, rough: bool) -> float:
+def hamiltonian(chains: Chains, metric: Metric, step_size: float, steps: int, float32: bool) -> float:
     """One trajectory of so many leapfrog steps for each chain. Returns the share accepted."""
     rng, population, phi, z = chains.rng, chains.population, chains.phi, chains.z
     momentum, z_momentum = rng.standard_normal(phi.shape), rng.standard_normal(z.shape)
@@ -45,7 +45,7 @@ def hamiltonian(chains: Chains, metric: Metric, step_size: float, steps: int, ro
     # A trajectory that diverges overflows on its way to being refused.
     with np.errstate(all="ignore"):
         for step in range(steps + 1):
-            by_phi, by_z = gradients(chains, phi, z, rough)
+            by_phi, by_z = gradients(chains, phi, z, float32)
             if step in (0, steps):
                 by_phi, by_z = by_phi / 2, by_z / 2
             momentum += size * (metric.phi.T @ by_phi)

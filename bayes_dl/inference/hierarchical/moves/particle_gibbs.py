@@ -28,17 +28,17 @@ class Particles:
     """A pool for each participant and chain. Its fresh points are scored while other moves go on."""
 
     def __init__(
-        self, chains: Chains, batches: Batches, proposals: Pending[Mixture], size: int, rough: bool
+        self, chains: Chains, batches: Batches, proposals: Pending[Mixture], size: int, float32: bool
     ) -> None:
-        self.chains, self.batches, self.proposals, self.rough = chains, batches, proposals, rough
-        draw = partial(_fresh, shape=(chains.phi.shape[1], size), rough=rough)
+        self.chains, self.batches, self.proposals, self.float32 = chains, batches, proposals, float32
+        draw = partial(_fresh, shape=(chains.phi.shape[1], size), float32=float32)
         self._pools: Pending[Any] = batches.start(draw, batches.each, proposals, batches.seeds(chains.rng))
 
     def join(self, members: Array | bool = True) -> None:
         """Put in the current points. In a mixture, only the `members` (chain, participant) have one."""
         batches, eta = self.batches, self.chains.eta
         own = batches.split(eta), batches.split(np.broadcast_to(members, eta.shape[1:]))
-        work = partial(_joined, rough=self.rough)
+        work = partial(_joined, float32=self.float32)
         self._pools = batches.start(work, batches.each, self.proposals, self._pools, *own)
 
     def candidates(self, proposal: Mixture) -> tuple[Array, Array, Array]:
@@ -66,27 +66,27 @@ class Particles:
     def logliks(self, eta: Array) -> Array:
         """Exact, and as in the pools, along a first axis."""
         found = self.batches.start(
-            partial(_logliks, rough=self.rough), self.batches.each, self.batches.split(eta)
+            partial(_logliks, float32=self.float32), self.batches.each, self.batches.split(eta)
         )
         return np.concatenate(found.results(), axis=-1)
 
 
 def _fresh(
-    batch: Batch, proposal: Mixture, seed: Seed, shape: tuple[int, int], rough: bool
+    batch: Batch, proposal: Mixture, seed: Seed, shape: tuple[int, int], float32: bool
 ) -> tuple[Array, Array]:
     """Points (latent, person, chain, point), and their log ratios."""
     points = proposal.sample(math.prod(shape), np.random.default_rng(seed))
-    log_ratio = batch.loglik(points, rough) - proposal.log_density(points)
+    log_ratio = batch.loglik(points, float32) - proposal.log_density(points)
     return points.reshape(*points.shape[:2], *shape), log_ratio.reshape(-1, *shape)
 
 
 def _joined(
-    batch: Batch, proposal: Mixture, fresh: tuple[Array, Array], eta: Array, members: Array, rough: bool
+    batch: Batch, proposal: Mixture, fresh: tuple[Array, Array], eta: Array, members: Array, float32: bool
 ) -> Pool:
     (points, log_ratio), current = fresh, eta.swapaxes(1, 2)
     np.copyto(points[..., 0], current, where=members.T)
     np.copyto(
-        log_ratio[..., 0], batch.loglik(current, rough) - proposal.log_density(current), where=members.T
+        log_ratio[..., 0], batch.loglik(current, float32) - proposal.log_density(current), where=members.T
     )
     return Pool(batch.population, points, log_ratio)
 
@@ -96,12 +96,12 @@ def _picked(pool: Pool, seed: Seed, densities: PopulationDensities) -> Array:
     return np.moveaxis(np.take_along_axis(pool.points, picked[None], -1), 1, -1)
 
 
-def _logliks(batch: Batch, eta: Array, rough: bool) -> Array:
+def _logliks(batch: Batch, eta: Array, float32: bool) -> Array:
     loglik = batch.likelihood.loglik(eta)
-    return np.stack([loglik, batch.likelihood.loglik(eta, rough) if rough else loglik])
+    return np.stack([loglik, batch.likelihood.loglik(eta, float32) if float32 else loglik])
 
 
-class Experience(NamedTuple):
+class MoveStats(NamedTuple):
     """What a move can teach the tuning."""
 
     acceptance: float  # of the candidates for phi
@@ -111,7 +111,7 @@ class Experience(NamedTuple):
     log_weights: Array  # (chain, candidate): their posterior density given the pools, over the proposal's
 
 
-def particle_gibbs(particles: Particles, proposal: Mixture | None) -> tuple[Draws, Experience]:
+def particle_gibbs(particles: Particles, proposal: Mixture | None) -> tuple[Draws, MoveStats]:
     """Without a proposal for the population, phi stays and only the participants are drawn again."""
     chains = particles.chains
     particles.join()
@@ -127,13 +127,13 @@ def particle_gibbs(particles: Particles, proposal: Mixture | None) -> tuple[Draw
     loglik, scored = particles.logliks(eta)
 
     # Each draw is a proposal from the same start, and is tested by itself.
-    at_start = chains.loglik - chains.likelihood.loglik(chains.eta, particles.rough)
+    at_start = chains.loglik - chains.likelihood.loglik(chains.eta, particles.float32)
     accept = chains.accepts((loglik - scored).sum(axis=2) - at_start.sum(axis=1, keepdims=True))
     phi = np.where(accept, phi, chains.phi[:, :, None])
     eta = np.where(accept[:, :, None], eta, chains.eta[:, :, None])
     chains.move(accept[:, -1], phi[:, :, -1], eta[:, :, -1], loglik[:, -1])
     visited = visited[:, :, ::2].reshape(len(phi), -1)
-    return Draws(phi, eta), Experience(rate, float(accept.mean()), visited, candidates, log_weights)
+    return Draws(phi, eta), MoveStats(rate, float(accept.mean()), visited, candidates, log_weights)
 
 
 def _independence_metropolis(log_weights: Array, rng: np.random.Generator) -> list[int]:
