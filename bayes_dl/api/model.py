@@ -3,29 +3,29 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from bayes_dl.api.display import Printable
+from bayes_dl.api.labelled import by_label
 from bayes_dl.api.results import Prediction
 from bayes_dl.data.design import Formula
 from bayes_dl.data.trials import Trials, runs_of
 from bayes_dl.engine.definition import Definition, from_agent, from_card, from_rules
 from bayes_dl.engine.interface import bind
 from bayes_dl.engine.probe import check_sound
-from bayes_dl.errors import InputError, listing
+from bayes_dl.errors import InputError
 from bayes_dl.evaluation.cohorts import given_values
 from bayes_dl.evaluation.prediction import predictive_check
 from bayes_dl.inference.exchange.graph import graph_of
 from bayes_dl.inference.fitting import checked_problem
 from bayes_dl.modelling.agent import Agent
-from bayes_dl.modelling.card import built_in_cards, find_card, names_in_set, usual_models
+from bayes_dl.modelling.card import built_in_cards, find_card, names_a_class, names_in_set
 from bayes_dl.modelling.paradigm import Paradigm
 from bayes_dl.modelling.parameter import Parameter, Priors, prior_of
-from bayes_dl.paradigms import is_built_in
 from bayes_dl.paradigms.tasks import TaskSource
 
 type ModelSource = str | PathLike[str] | Mapping[str, Any] | Agent | type[Agent] | Model
@@ -50,14 +50,16 @@ class Model(Printable):
         return self._definition.parameters
 
     def loglik(self, trials: Trials, params: Any, *, engine: str = "fused") -> pd.Series:
-        """Each participant's log-likelihood. In gambling tasks it leaves out trial 1.
+        """Return each participant's log-likelihood. In gambling tasks it leaves out trial 1.
 
         `params` is a DataFrame indexed by participant with a column per parameter, a fit's `parameters`,
         or one dict for everyone. Values may lie outside the ranges, which are priors.
         """
-        definition, runs = self._definition, runs_of(trials)
+        definition = self._definition
+        runs = runs_of(trials)
         table = given_values(definition, params, runs.participants)
-        check_sound(definition, runs, theta := table.to_numpy().T, definition.scorer(runs))
+        theta = table.to_numpy().T
+        check_sound(definition, runs, theta, definition.scorer(runs))
         return pd.Series(bind(definition.program, runs, engine).loglik(theta), table.index, name="loglik")
 
     def to_pymc(
@@ -102,11 +104,7 @@ class Model(Printable):
             {
                 "parameter": name,
                 "meaning": p.meaning,
-                "range": f"fixed at {p.fixed:g}"
-                if p.fixed is not None
-                else f"{p.range[0]:g} to {p.range[1]:g}"
-                if p.range
-                else f"{'positive' if p.link == 'log' else 'any'}, scale {p.scale:g}",
+                "range": _describe_range(p),
                 "mu": str(prior_of(p, "mu")),
                 "sigma": str(prior_of(p, "sigma")),
                 "effect": str(prior_of(p, "effect")),
@@ -120,6 +118,14 @@ class Model(Printable):
         ]
 
 
+def _describe_range(parameter: Parameter) -> str:
+    if parameter.fixed is not None:
+        return f"fixed at {parameter.fixed:g}"
+    if parameter.range:
+        return f"{parameter.range[0]:g} to {parameter.range[1]:g}"
+    return f"{'positive' if parameter.link == 'log' else 'any'}, scale {parameter.scale:g}"
+
+
 @cache
 def _built_in(name: str) -> Definition:
     return from_card(find_card(name))
@@ -129,8 +135,8 @@ def get_model(source: ModelSource, *, name: str | None = None, priors: Priors = 
     """A model to fit, simulate or inspect.
 
     Args:
-        source: A name or alias in any letter case; the path of a card; an `Agent`; or rules by role,
-            in running order, each a built-in's name or a `Rule`:
+        source: A name or alias in any letter case; the path of a card; an `Agent`, or one in a file, as in
+            "my_models.py:MyAgent"; or rules by role, in running order, each a built-in's name or a `Rule`:
             `{"utility": "PU", "learning": MyRule, "choice": "TIC"}`.
         name: What tables call it. By default the card's name, the agent's, or the rules' joined.
         priors: "hbayesdm", or changes by parameter: `{"lambda": {"range": (0, 5)}, "alpha": 0.5}`, where a
@@ -143,6 +149,8 @@ def get_model(source: ModelSource, *, name: str | None = None, priors: Priors = 
         definition = from_rules(source)
     elif isinstance(source, Agent) or (isinstance(source, type) and issubclass(source, Agent)):
         definition = from_agent(source)
+    elif isinstance(source, str | PathLike) and names_a_class(fspath(source)):
+        definition = from_agent(fspath(source))
     elif isinstance(source, str | PathLike):
         card = find_card(source if isinstance(source, str) else Path(source))
         definition = _built_in(card.name) if card in built_in_cards() else from_card(card)
@@ -155,30 +163,20 @@ def get_model(source: ModelSource, *, name: str | None = None, priors: Priors = 
 
 
 def definitions(models: ModelSources) -> dict[str, Definition]:
-    """By label: a mapping's keys, or else the models' names."""
-    if isinstance(models, Mapping):
-        labelled = [(str(label), get_model(model)) for label, model in models.items()]
-    else:
-        listed = [models] if isinstance(models, str | PathLike | Model | Agent | type) else models
-        labelled = [(model.name, model) for model in map(get_model, listed)]
-    labels = [label for label, _ in labelled]
-    if not labels:
-        raise InputError("Give at least one model.")
-    if twice := sorted({label for label in labels if labels.count(label) > 1}):
-        raise InputError(
-            f"More than one model is called {listing(twice)}. Give each its own name, or list it once."
-        )
-    return {label: model._definition for label, model in labelled}
+    """Return the models by label: a mapping's keys, or else the models' names."""
+    labelled = by_label(models, get_model, lambda model: model.name, "model")
+    return {label: model._definition for label, model in labelled.items()}
 
 
 def paradigm_of(models: Iterable[Definition]) -> str | None:
-    """The paradigm that these models were written for, if they agree on one."""
+    """Return the paradigm that these models were written for, if they agree on one."""
     written_for = {model.paradigm for model in models} - {""}
     return written_for.pop() if len(written_for) == 1 else None
 
 
 def models_for(paradigm: Paradigm) -> tuple[str, ...]:
-    """The models to fit when none are named."""
-    if not is_built_in(paradigm):
+    """Return the models to fit when none are named."""
+    models = paradigm.usual_models()
+    if not models:
         raise InputError(f"No model is built in for the paradigm {paradigm.name}. Give yours with models=.")
-    return usual_models(paradigm.name)
+    return models

@@ -8,14 +8,14 @@ how shapes come to be known. Nothing here reads memory at an index: picking is d
 import builtins
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_dl.engine.operations import OPERATIONS
+from bayes_dl.engine.operations import OPERATIONS, on_arrays
 from bayes_dl.errors import InputError
+from bayes_dl.modelling.response import Value
 
-type Value = Any
 type Shape = tuple[int, ...]
 
 # The kernel has a line of code for each element.
@@ -23,6 +23,7 @@ LARGEST_ARRAY = 1024
 
 
 def constant(value: Any) -> Value:
+    """Make a value that is the same for everyone on every trial."""
     return np.asarray(value, dtype=float)[..., None]
 
 
@@ -30,14 +31,14 @@ def is_constant(value: Value) -> bool:
     return isinstance(value, np.ndarray) and value.dtype == float
 
 
-def _whole(value: Value) -> Any:
-    """A constant as an int, or a list of them."""
+def _as_integers(value: Value) -> Any:
+    """Return a constant as an int, or as a list of them."""
     if not is_constant(value):
         raise InputError("The size of an array, or the end of a slice, cannot change from trial to trial.")
     return value[..., 0].astype(int).tolist()
 
 
-def _limited(shape: Sequence[int]) -> Shape:
+def _within_limit(shape: Sequence[int]) -> Shape:
     if not 0 <= math.prod(shape) <= LARGEST_ARRAY:
         raise InputError(
             f"An array has the shape {tuple(shape)}, and the limit is {LARGEST_ARRAY:,} numbers."
@@ -45,22 +46,50 @@ def _limited(shape: Sequence[int]) -> Shape:
     return tuple(shape)
 
 
+def _common_shape(*shapes: Shape) -> Shape:
+    try:
+        shape = np.broadcast_shapes(*shapes)
+    except ValueError:
+        named = " and ".join(str(shape) for shape in dict.fromkeys(shapes) if shape)
+        raise InputError(f"Arrays of the shapes {named} are combined, but do not fit each other.") from None
+    return _within_limit(shape)
+
+
+def _at(axis: int, index: Any) -> tuple[Any, ...]:
+    """Return the subscript that applies an index along one axis."""
+    return (*[slice(None)] * axis, index)
+
+
+class LabelledColumn(NamedTuple):
+    """A column whose values are the positions of its labels. Holding `value` keeps its id unique."""
+
+    name: str
+    n_labels: int
+    value: Value
+
+
 class Arrays:
-    """`module` is NumPy or PyTensor, whose functions for moving elements about have the same names."""
+    """The operations of one engine. It is also the `Arithmetic` with which responses are computed.
+
+    Attributes:
+        module: NumPy or PyTensor, whose functions for moving elements about have the same names.
+        mistakes: Values that are 1 on a trial where the model makes a mistake, each with its message.
+    """
 
     module: Any
 
     def __init__(self) -> None:
-        # Each is 1 on a trial where the model has made the mistake that its message names.
         self.mistakes: list[tuple[Value, str]] = []
-        # By id, the values that are columns of labels: the column's name, and how many labels it has.
-        self.labelled: dict[int, tuple[str, int]] = {}
+        self._labelled: dict[int, LabelledColumn] = {}
+
+    # What each engine supplies.
 
     def shape_of(self, x: Value) -> Shape:
+        """Return the shape without the participants' axis."""
         raise NotImplementedError
 
     def lifted(self, x: Value) -> Value:
-        """A constant as a value of this kind."""
+        """Turn a constant into a value of this engine's kind, and leave any other value as it is."""
         raise NotImplementedError
 
     def _elementwise(self, name: str, arguments: Sequence[Value]) -> Value:
@@ -70,56 +99,66 @@ class Arrays:
         raise NotImplementedError
 
     def _pick(self, hot: Value, x: Value, axis: int, in_range: bool) -> Value:
-        """The element at which `hot` is 1, keeping the axis. With `in_range`, there surely is one."""
+        """Return the element at which `hot` is 1, and keep the axis. With `in_range`, there surely is one."""
         raise NotImplementedError
 
-    def apply(self, name: str, *arguments: Value) -> Value:
+    def only_where(self, used: Value, x: Value) -> Value:
+        """Return x where `used` is true. Elsewhere it may be anything, and no NaN gets back to its gradient.
+
+        It marks the input of a branch that a switch may drop. Only reverse-mode derivatives act on it.
+        """
+        raise NotImplementedError
+
+    # What they share.
+
+    def apply(self, name: str, *arguments: Value | float) -> Value:
+        """Apply an operation by its name. Plain numbers among the arguments are constants."""
+        values = [constant(x) if isinstance(x, int | float) else x for x in arguments]
         if name not in OPERATIONS:
-            return getattr(self, name)(*arguments)
-        self._common_shape(*map(self.shape_of, arguments))
-        if all(map(is_constant, arguments)):
-            with np.errstate(all="ignore"):
-                return np.asarray(OPERATIONS[name].numpy(*arguments), dtype=float)
-        if name in ("eq", "neq"):
-            self._check_label(*arguments)
-            self._check_label(*reversed(arguments))
-        return self._elementwise(name, arguments)
+            return getattr(self, name)(*values)
+        _common_shape(*map(self.shape_of, values))
+        if all(map(is_constant, values)):
+            return on_arrays(name, *values)
+        if name in ("eq", "ne"):
+            self._check_label(values[0], values[1])
+            self._check_label(values[1], values[0])
+        return self._elementwise(name, values)
 
-    def _check_label(self, column: Value, other: Value) -> None:
-        """A comparison with a label that the column cannot hold would silently never be true."""
-        name, size = self.labelled.get(id(column), ("", 0))
-        if size and is_constant(other) and other.size and not np.isin(other, range(size)).any():
+    def is_zero(self, x: Value) -> bool:
+        return is_constant(x) and not x.any()
+
+    def watch(self, mistake: Value, message: str) -> None:
+        self.mistakes.append((mistake, message))
+
+    def note_labels(self, value: Value, column: str, n_labels: int) -> None:
+        """Remember that a value is a column with so many labels, unless it is a number and has none."""
+        if n_labels:
+            self._labelled[id(value)] = LabelledColumn(column, n_labels, value)
+
+    def _check_label(self, value: Value, other: Value) -> None:
+        """A comparison with a label that the column cannot hold would silently never change."""
+        column = self._labelled.get(id(value))
+        if column and is_constant(other) and other.size and not np.isin(other, range(column.n_labels)).any():
             raise InputError(
-                f"It compares {name!r} with {other.flat[0]:g}, which that column never is. Models see its "
-                f"{size} labels as 0 to {size - 1}."
+                f"It compares {column.name!r} with {other.flat[0]:g}, which that column never is. Models see "
+                f"its {column.n_labels} labels as 0 to {column.n_labels - 1}."
             )
-
-    def _common_shape(self, *shapes: Shape) -> Shape:
-        try:
-            return _limited(np.broadcast_shapes(*shapes))
-        except InputError:
-            raise
-        except ValueError:
-            named = " and ".join(str(shape) for shape in dict.fromkeys(shapes) if shape)
-            raise InputError(
-                f"Arrays of the shapes {named} are combined, but do not fit each other."
-            ) from None
 
     def _module(self, x: Value) -> Any:
         return np if is_constant(x) else self.module
 
-    def _reshaped(self, x: Value, shape: Sequence[int]) -> Value:
-        return x if tuple(shape) == self.shape_of(x) else x.reshape((*shape, x.shape[-1]))
-
     def _expanded(self, x: Value, first: int, number: int) -> Value:
-        return self._module(x).expand_dims(x, tuple(builtins.range(first, first + number))) if number else x
+        """Insert so many axes of size 1, from the axis `first` on."""
+        if not number:
+            return x
+        return self._module(x).expand_dims(x, tuple(builtins.range(first, first + number)))
 
     def shape(self, x: Value) -> Value:
         return constant(self.shape_of(x))
 
     def range(self, *ends: Value) -> Value:
-        numbers = builtins.range(*map(_whole, ends))
-        _limited([len(numbers)])
+        numbers = builtins.range(*map(_as_integers, ends))
+        _within_limit([len(numbers)])
         return constant(numbers)
 
     def stack(self, *scalars: Value) -> Value:
@@ -128,81 +167,96 @@ class Arrays:
         return self.concatenate(constant(0), *(self._expanded(x, 0, 1) for x in scalars))
 
     def concatenate(self, axis: Value, *parts: Value) -> Value:
-        along = _whole(axis)
-        if len({(*s[:along], *s[along + 1 :]) for s in map(self.shape_of, parts)}) > 1:
-            raise InputError(f"Arrays of the shapes {list(map(self.shape_of, parts))} cannot be joined.")
+        along = _as_integers(axis)
+        shapes = [self.shape_of(part) for part in parts]
+        if len({shape[:along] + shape[along + 1 :] for shape in shapes}) > 1:
+            raise InputError(f"Arrays of the shapes {shapes} cannot be joined.")
         if all(map(is_constant, parts)):
             return np.concatenate(parts, along)
         return self.module.concatenate([self.lifted(part) for part in parts], along)
 
     def full(self, x: Value, *sizes: Value) -> Value:
-        shape = tuple(map(_whole, sizes))
-        if self._common_shape(self.shape_of(x), shape) != shape:
+        """Broadcast x to these sizes."""
+        shape = tuple(map(_as_integers, sizes))
+        if _common_shape(self.shape_of(x), shape) != shape:
             raise InputError(f"An array of the shape {self.shape_of(x)} cannot fill one of {shape}.")
         return x if self.shape_of(x) == shape else self._module(x).broadcast_to(x, (*shape, x.shape[-1]))
 
     def reshape(self, x: Value, sizes: Value) -> Value:
+        old = self.shape_of(x)
+        wanted = _as_integers(sizes)
         try:
-            return self._reshaped(x, np.empty(self.shape_of(x)).reshape(_whole(sizes)).shape)
+            new = np.empty(old).reshape(wanted).shape
         except ValueError:
-            raise InputError(
-                f"An array of the shape {self.shape_of(x)} cannot take {_whole(sizes)}."
-            ) from None
+            raise InputError(f"An array of the shape {old} cannot take {wanted}.") from None
+        return x if new == old else x.reshape((*new, x.shape[-1]))
 
     def shuffle(self, x: Value, order: Value) -> Value:
-        """The axes in this order, with -1 for a new one. Those left out have size 1."""
-        axes, ndim, module = _whole(order), len(self.shape_of(x)), self._module(x)
+        """Put the axes in this order, with -1 for a new one. Those that are left out have size 1."""
+        axes = _as_integers(order)
+        module = self._module(x)
         kept = [axis for axis in axes if axis >= 0]
-        if dropped := tuple(axis for axis in builtins.range(ndim) if axis not in kept):
+        dropped = tuple(axis for axis in builtins.range(len(self.shape_of(x))) if axis not in kept)
+        new = tuple(position for position, axis in enumerate(axes) if axis < 0)
+        if dropped:
             x = module.squeeze(x, dropped)
         if kept != sorted(kept):
             x = module.transpose(x, (*map(sorted(kept).index, kept), len(kept)))
-        new = tuple(position for position, axis in enumerate(axes) if axis < 0)
         return module.expand_dims(x, new) if new else x
 
     def slice(self, x: Value, axis: Value, *ends: Value) -> Value:
-        """An infinite end is one that was left open."""
-        part = builtins.slice(*(None if is_constant(e) and np.isinf(e).all() else _whole(e) for e in ends))
-        return x[(*[builtins.slice(None)] * _whole(axis), part)]
+        """Take start:stop:step along an axis. An infinite end is one that was left open."""
+        given = [None if is_constant(end) and np.isinf(end).all() else _as_integers(end) for end in ends]
+        return x[_at(_as_integers(axis), builtins.slice(*given))]
 
-    def _checked(self, index: Value, size: int) -> Value:
-        """The index, once it is known to be in range or is being watched."""
+    def _checked_index(self, index: Value, size: int) -> Value:
+        """Return the index, once it is known to be in range or is being watched."""
         advice = f"but the array has {size} elements along that axis, numbered 0 to {size - 1}."
         if is_constant(index):
-            if (outside := index[(index < -size) | (index >= size)]).size:
+            outside = index[(index < -size) | (index >= size)]
+            if outside.size:
                 raise InputError(f"An index is out of range: it is {outside[0]:g}, {advice}")
             return index % size
-        if id(index) not in self.labelled:
+        column = self._labelled.get(id(index))
+        if column is None:
             apply = self.apply
             fraction = apply("lt", apply("floor", index), index)
-            beyond = apply("add", apply("lt", index, constant(0)), apply("le", constant(size), index))
+            beyond = apply("add", apply("lt", index, 0), apply("le", size, index))
             message = f"An index is out of range: it is negative, too large or no whole number, {advice}"
-            self.mistakes.append((apply("add", fraction, beyond), message))
-        elif (column := self.labelled[id(index)])[1] > size:
-            raise InputError(f"An index is out of range: {column[0]!r} has {column[1]} values, {advice}")
+            self.watch(apply("add", fraction, beyond), message)
+        elif column.n_labels > size:
+            raise InputError(
+                f"An index is out of range: {column.name!r} has {column.n_labels} values, {advice}"
+            )
         return index
 
     def one_hot(self, index: Value, size: Value) -> Value:
-        """(*index's shape, size): 1 at each index."""
-        index = self._checked(index, _whole(size))
-        return self.apply(
-            "eq", self._expanded(index, len(self.shape_of(index)), 1), constant(np.arange(_whole(size)))
-        )
+        """Return an array (*index's shape, size) that is 1 at each index and 0 elsewhere."""
+        length = _as_integers(size)
+        index = self._checked_index(index, length)
+        with_last_axis = self._expanded(index, len(self.shape_of(index)), 1)
+        return self.apply("eq", with_last_axis, constant(np.arange(length)))
 
     def take(self, x: Value, axis: Value, index: Value) -> Value:
-        along, shape, extra = _whole(axis), self.shape_of(x), len(self.shape_of(index))
+        """Index x along one axis, by a number or an array of them."""
+        along = _as_integers(axis)
+        shape = self.shape_of(x)
         if is_constant(index):
-            return x[(*[builtins.slice(None)] * along, _whole(self._checked(index, shape[along])))]
-        hot = self._expanded(self.one_hot(index, constant(shape[along])), extra + 1, len(shape) - along - 1)
-        hot, x = self._expanded(hot, 0, along), self._expanded(x, along, extra)
-        picked = self._pick(hot, x, along + extra, id(index) in self.labelled)
-        return self.module.squeeze(picked, along + extra)
+            return x[_at(along, _as_integers(self._checked_index(index, shape[along])))]
+        # Line both up as (earlier axes, the index's axes, the axis to pick along, later axes).
+        index_axes = len(self.shape_of(index))
+        hot = self.one_hot(index, constant(shape[along]))
+        hot = self._expanded(hot, index_axes + 1, len(shape) - along - 1)
+        hot = self._expanded(hot, 0, along)
+        x = self._expanded(x, along, index_axes)
+        picked = self._pick(hot, x, along + index_axes, id(index) in self._labelled)
+        return self.module.squeeze(picked, along + index_axes)
 
     def _reduced(self, name: str, x: Value, axis: Value) -> Value:
-        """Along one axis, which is kept."""
+        """Reduce along one axis, which is kept."""
         if is_constant(x):
-            return getattr(x, name)(axis=_whole(axis), keepdims=True)
-        return self._reduce(name, x, _whole(axis))
+            return getattr(x, name)(axis=_as_integers(axis), keepdims=True)
+        return self._reduce(name, x, _as_integers(axis))
 
     def sum(self, x: Value, axis: Value) -> Value:
         return self._reduced("sum", x, axis)
@@ -214,12 +268,17 @@ class Arrays:
         return self._reduced("max", x, axis)
 
     def _peak_and_terms(self, x: Value, axis: Value) -> tuple[Value, Value]:
+        """Return the largest element, and exp(x - largest), which cannot overflow."""
         peak = self.apply("hold", self.max(x, axis))
         return peak, self.apply("exp", self.apply("sub", x, peak))
 
     def softmax(self, x: Value, axis: Value) -> Value:
         _, terms = self._peak_and_terms(x, axis)
-        return self.apply("mul", terms, self.apply("div", constant(1), self.sum(terms, axis)))
+        return self.apply("mul", terms, self.apply("div", 1, self.sum(terms, axis)))
+
+    def log_softmax(self, x: Value, axis: Value) -> Value:
+        peak, terms = self._peak_and_terms(x, axis)
+        return self.apply("sub", self.apply("sub", x, peak), self.apply("log", self.sum(terms, axis)))
 
     def logsumexp(self, x: Value, axis: Value) -> Value:
         peak, terms = self._peak_and_terms(x, axis)

@@ -1,37 +1,60 @@
 """A model as the lower stages know it: a traced program and its parameters."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from bayes_dl.data.runs import Layout, Runs
 from bayes_dl.engine.cache import make_pytensor_importable
 from bayes_dl.engine.kernel.scorer import FusedScorer
 from bayes_dl.engine.kernel.unroll import unroll
-from bayes_dl.engine.per_option import PerOption, whole_trial
+from bayes_dl.engine.old_formats import upgraded_model
 from bayes_dl.engine.program import Program
 from bayes_dl.errors import InputError, unknown
 from bayes_dl.modelling.agent import Agent
 from bayes_dl.modelling.card import Card, find_part
-from bayes_dl.modelling.parameter import Parameter, Priors, with_priors
+from bayes_dl.modelling.parameter import Parameter, Priors, is_tie, with_priors
 from bayes_dl.modelling.rule import Rule
-from bayes_dl.paradigms import DEFAULT, all_parts
+from bayes_dl.modelling.runs import Layout, Runs
+from bayes_dl.paradigms import DEFAULT, agent_modules, rule_modules
 
 # Parameters become variables beside these in PyMC models and saved fits.
 RESERVED = (
-    *("mu", "sigma", "effect", "correlation", "choice"),
-    *("partial_correlation", "correlated_pair", "sigma_effect", "sigma_coefficient"),
-    *("chain", "draw", "participant", "parameter", "coefficient", "task", "trial", "run", "scored"),
+    "mu",
+    "sigma",
+    "effect",
+    "correlation",
+    "choice",
+    "partial_correlation",
+    "correlated_pair",
+    "sigma_effect",
+    "sigma_coefficient",
+    "chain",
+    "draw",
+    "participant",
+    "parameter",
+    "coefficient",
+    "task",
+    "trial",
+    "run",
+    "scored",
 )
 
 
 @dataclass(frozen=True)
 class Definition:
-    """`roles` maps each role ("learning") to its rule's name ("DEL"); models that share one form a family.
+    """A model, ready to be scored, simulated, sent to a worker or saved.
 
-    An agent has no roles. `paradigm` is the one that the model was written for, if that is known.
+    Attributes:
+        name: What tables call it.
+        roles: Each role ("learning") with its rule's name ("DEL"). Models that share one form a family. An
+            agent has none.
+        declared: Every parameter, whether it is estimated or fixed.
+        traced: The program in which the fixed parameters are still parameters.
+        citation: Where the model was published.
+        titles: What sentences call each rule, or the agent.
+        paradigm: The one that the model was written for, if that is known.
     """
 
     name: str
@@ -49,18 +72,20 @@ class Definition:
 
     @cached_property
     def program(self) -> Program:
-        return self.traced.holding({n: p.fixed for n, p in self.declared.items() if p.fixed is not None})
+        """The program that is run, in which the fixed parameters are constants."""
+        return self.traced.holding(
+            {name: p.fixed for name, p in self.declared.items() if p.fixed is not None}
+        )
 
     def check_runs_on(self, layout: Layout) -> None:
+        """Raise an InputError if the model does not fit a paradigm's columns."""
         try:
             unroll(self.program, layout, False)
         except InputError as error:
-            written = (
-                f" It was written for the paradigm {self.paradigm}."
-                if self.paradigm not in ("", layout.paradigm)
-                else ""
-            )
-            raise InputError(f"{self.name} cannot run on these trials. {error}{written}") from None
+            message = f"{self.name} cannot run on these trials. {error}"
+            if self.paradigm not in ("", layout.paradigm):
+                message += f" It was written for the paradigm {self.paradigm}."
+            raise InputError(message) from None
 
     def scorer(self, runs: Runs) -> FusedScorer:
         self.check_runs_on(runs.layout)
@@ -71,22 +96,27 @@ class Definition:
             if name not in self.declared:
                 raise unknown("parameter", name, self.declared)
             _check_name(other, f"The tie of {name!r}")
-            if other in ties or (other not in self.declared and list(ties.values()).count(other) < 2):
+            is_new_for_one = other not in self.declared and list(ties.values()).count(other) < 2
+            if other in ties or is_new_for_one:
                 raise InputError(
                     f"Parameter {name!r}: text ties it to another, but {other!r} is no free parameter. "
                     "To merge several under a new name, tie them all to it."
                 )
-        traced, declared = self.traced.tying(ties), dict(self.declared)
+        declared = dict(self.declared)
         for new in set(ties.values()) - set(declared):
             merged = [parameter for name, parameter in self.declared.items() if ties.get(name) == new]
             declared[new] = replace(merged[0], meaning=" and ".join(p.meaning for p in merged))
+        traced = self.traced.tying(ties)
         return replace(self, traced=traced, declared={name: declared[name] for name in traced.parameters})
 
     def with_priors(self, priors: Priors) -> "Definition":
-        """In a mapping, a parameter whose value is another's name is tied to it."""
-        changed, entries = self, dict[str, Any](priors if isinstance(priors, Mapping) else {})
-        if ties := {name: other for name, other in entries.items() if isinstance(other, str)}:
-            changed, priors = self._tying(ties), {n: v for n, v in entries.items() if n not in ties}
+        """Apply a preset, or changes by parameter. One whose value is another's name is tied to it."""
+        changed = self
+        if isinstance(priors, Mapping):
+            ties = {name: str(value) for name, value in priors.items() if is_tie(value)}
+            priors = {name: value for name, value in priors.items() if name not in ties}
+            if ties:
+                changed = self._tying(ties)
         changed = replace(changed, declared=with_priors(changed.declared, priors))
         if not changed.parameters:
             raise InputError(f"{self.name} has no free parameter. Leave at least one to estimate.")
@@ -105,24 +135,9 @@ class Definition:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Definition":
+        stored = upgraded_model(stored)  # BRIDGE
         declared = {name: Parameter(**entries) for name, entries in stored["declared"].items()}
-        if stored["traced"]["version"] > 1:
-            return cls(**{**stored, "declared": declared, "traced": Program.from_json(stored["traced"])})
-        # Format 1 knew only rules for one paradigm, and kept hBayesDM's settings outside the model.
-        for name, settings in _presets_of_rules(stored["roles"].values()).items():
-            if name in declared and declared[name].range == settings[0]:
-                declared[name] = replace(declared[name], hbayesdm=settings[1])
-        traced = whole_trial(PerOption.from_json(stored["traced"]))
-        return cls(**{**stored, "declared": declared, "traced": traced, "paradigm": DEFAULT})
-
-
-def _presets_of_rules(names: Collection[str]) -> dict[str, Any]:
-    """By parameter of the built-in rules of these names: its range, and its settings in the preset."""
-    make_pytensor_importable()
-    rules = [
-        getattr(module, name) for module in all_parts("rules") for name in names if name in module.__all__
-    ]
-    return {name: (p.range, p.hbayesdm) for rule in rules for name, p in rule.parameters.items()}
+        return cls(**{**stored, "declared": declared, "traced": Program.from_json(stored["traced"])})
 
 
 def _check_name(name: Any, owner: str) -> None:
@@ -136,10 +151,12 @@ def _check_name(name: Any, owner: str) -> None:
 def _declared_by(parts: Iterable[Agent | Rule]) -> dict[str, Parameter]:
     declared: dict[str, Parameter] = {}
     for part in parts:
-        owner, parameters = type(part).__name__, part.parameters
-        if not isinstance(parameters, Mapping) or not all(
+        owner = type(part).__name__
+        parameters = part.parameters
+        is_valid = isinstance(parameters, Mapping) and all(
             isinstance(p, Parameter) for p in parameters.values()
-        ):
+        )
+        if not is_valid:
             raise InputError(f'{owner}.parameters must be like {{"A": Parameter("learning rate", (0, 1))}}.')
         for name in parameters:
             _check_name(name, owner)
@@ -156,33 +173,38 @@ def from_rules(rules: Mapping[str, Any], folder: Path = Path()) -> Definition:
     make_pytensor_importable()
     from bayes_dl.engine.tracing.rules import trace_rules  # imports PyTensor, which workers can skip
 
-    found = {role: find_part(rule, Rule, folder, lambda: all_parts("rules")) for role, rule in rules.items()}
-    declared, roles = (
-        _declared_by(found.values()),
-        {role: type(rule).__name__ for role, rule in found.items()},
-    )
+    found = {role: find_part(rule, Rule, folder, rule_modules) for role, rule in rules.items()}
+    declared = _declared_by(found.values())
+    roles = {role: type(rule).__name__ for role, rule in found.items()}
     titles = {role: rule.title or roles[role] for role, rule in found.items()}
     program = trace_rules(list(found.values()), list(declared))
     return Definition("-".join(roles.values()), roles, declared, program, titles=titles, paradigm=DEFAULT)
 
 
 def from_agent(source: Any, folder: Path = Path()) -> Definition:
+    """Trace an agent into a model. It is given as itself, by a built-in's name, or as "file.py:Name"."""
     make_pytensor_importable()
     from bayes_dl.engine.tracing.agents import trace_agent  # imports PyTensor, which workers can skip
 
-    agent = find_part(source, Agent, folder, lambda: all_parts("agents"))
-    declared, name = _declared_by([agent]), type(agent).__name__
-    return Definition(
-        name, {}, declared, trace_agent(agent, list(declared)), titles={"agent": agent.title or name}
-    )
+    agent = find_part(source, Agent, folder, agent_modules)
+    declared = _declared_by([agent])
+    name = type(agent).__name__
+    program = trace_agent(agent, list(declared))
+    return Definition(name, {}, declared, program, titles={"agent": agent.title or name})
 
 
 def from_card(card: Card) -> Definition:
+    """Trace what a card names, and apply its settings. Files that it names are looked for beside it."""
+    folder = card.path.parent
     try:
-        folder = card.path.parent
         model = from_agent(card.agent, folder) if card.agent else from_rules(card.rules, folder)
-        traced = replace(model.traced, afresh_each_block=bool(card.afresh))
-        about = {"name": card.name, "citation": card.citation, "paradigm": card.paradigm or model.paradigm}
-        return replace(model, traced=traced, **about).with_priors(card.parameters)  # type: ignore[arg-type]
+        model = replace(
+            model,
+            name=card.name,
+            traced=replace(model.traced, afresh_each_block=bool(card.afresh)),
+            citation=card.citation,
+            paradigm=card.paradigm or model.paradigm,
+        )
+        return model.with_priors(card.parameters)
     except InputError as error:
         raise InputError(f"{card.path.name}: {error}") from error.__cause__

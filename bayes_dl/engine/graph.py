@@ -1,18 +1,22 @@
 """A program as a PyTensor graph, with a `scan` over trials: the model as users see and extend it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pytensor
 import pytensor.tensor as pt
+from pytensor.graph.replace import vectorize_graph
 from pytensor.scalar.basic import Identity
 from pytensor.tensor.elemwise import Elemwise
 
-from bayes_dl.data.runs import Layout
-from bayes_dl.engine.arrays import Arrays, Shape, Value, is_constant
+from bayes_dl.engine.arrays import Arrays, Shape, is_constant
+from bayes_dl.engine.kernel.unroll import unroll
 from bayes_dl.engine.operations import OPERATIONS
 from bayes_dl.engine.program import Program
-from bayes_dl.engine.step import starting_state, take_step
+from bayes_dl.engine.step import COUNT, FRESH, log_density, starting_state, take_step
+from bayes_dl.modelling.response import Choice, Response, Value
+from bayes_dl.modelling.runs import Layout
 
 
 class Tensors(Arrays):
@@ -36,10 +40,11 @@ class Tensors(Arrays):
         if name == "switch" and not is_constant(arguments[0]):
             arguments = [self._truths.get(arguments[0], arguments[0]), *arguments[1:]]
         result = getattr(pt, OPERATIONS[name].pytensor)(*arguments)
-        if result.dtype == "bool":
-            truth, result = result, result.astype("float64")
-            self._truths[result] = truth
-        return result
+        if result.dtype != "bool":
+            return result
+        number = result.astype("float64")
+        self._truths[number] = result
+        return number
 
     def _reduce(self, name: str, x: Value, axis: int) -> Value:
         if name != "max":
@@ -51,8 +56,18 @@ class Tensors(Arrays):
     def _pick(self, hot: Value, x: Value, axis: int, in_range: bool) -> Value:
         return pt.switch(hot, x, 0.0).sum(axis, keepdims=True)
 
+    def only_where(self, used: Value, x: Value) -> Value:
+        return x if is_constant(x) else self.apply("switch", used, x, 1)
+
     def softmax(self, x: Value, axis: Value) -> Value:
-        return super().softmax(x, axis) if is_constant(x) else pt.special.softmax(x, axis=int(axis.item()))
+        if is_constant(x):
+            return super().softmax(x, axis)
+        return pt.special.softmax(x, axis=int(axis.item()))
+
+    def log_softmax(self, x: Value, axis: Value) -> Value:
+        if is_constant(x):
+            return super().log_softmax(x, axis)
+        return pt.special.log_softmax(x, axis=int(axis.item()))
 
     def logsumexp(self, x: Value, axis: Value) -> Value:
         if is_constant(x):
@@ -83,56 +98,97 @@ def _named(variable: Any, name: str) -> Any:
     return variable
 
 
-def log_probabilities(program: Program, layout: Layout, theta: Any, history: Mapping[str, Any]) -> list[Any]:
-    """For each choice of a trial, ln p of its options (trial, option, participant).
+def _scan_responses(
+    program: Program, layout: Layout, theta: Any, history: Mapping[str, Any]
+) -> list[Response]:
+    """Run the trials in a scan, and return the responses, whose arguments are (trial, ..., participant).
 
-    `theta` is (parameter, participant), and `history` has `step.trial_columns` as (trial, participant).
+    Densities are left until after the scan, where one operation serves every trial.
     """
     parameters = {name: _named(theta[row], name) for row, name in enumerate(program.parameters)}
     outside = Tensors(theta)
     start = starting_state(program, layout, outside, parameters)
-    kinds: list[str] = []
+    responses: dict[str, Response] = {}
 
     def one_trial(*inputs: Any) -> list[Any]:
-        rest = iter(inputs)
-        trial, state, p = (
-            {name: _labelled(next(rest), name) for name in names} for names in (history, start, parameters)
-        )
+        remaining = iter(inputs)
+
+        def next_inputs(names: Iterable[str]) -> dict[str, Any]:
+            return {name: _labelled(next(remaining), name) for name in names}
+
+        trial = next_inputs(history)
+        state = next_inputs(start)
         arrays = Tensors(inputs[0])
-        step = take_step(program, layout, arrays, p, state, trial)
-        kinds[:] = [kind for kind, _ in step.responses.values()]
-        after = [_labelled(arrays.lifted(value), f"next {name}") for name, value in step.after.items()]
-        given = [
-            _labelled(arrays.lifted(x), f"{kind} of {name}") for name, (kind, x) in step.responses.items()
-        ]
-        return [*after, *given]
+        step = take_step(program, layout, arrays, next_inputs(parameters), state, trial)
+        responses.update(step.responses)
+        results = {f"next {name}": value for name, value in step.after.items()}
+        for column, response in step.responses.items():
+            for name, value in zip(response.argument_names, response.arguments, strict=False):
+                results[f"{name} of {column}"] = value
+        return [_labelled(arrays.lifted(value), text) for text, value in results.items()]
+
+    # The unrolled trial knows how many arguments the responses have once they are bound.
+    bound = unroll(program, layout, FRESH in history).responses.values()
+    n_arguments = sum(len(response.arguments) for response in bound)
 
     results = pytensor.scan(
         one_trial,
         sequences=[_named(column.astype("float64").copy(), name) for name, column in history.items()],
         outputs_info=[
             *(_named(outside.lifted(x).copy(), name) for name, x in start.items()),
-            *[None] * len(layout.choices),
+            *[None] * n_arguments,
         ],
         non_sequences=list(parameters.values()),
         name="trials",
         return_updates=False,
     )
-    given = (results if isinstance(results, list) else [results])[len(start) :]
+    arguments = iter((results if isinstance(results, list) else [results])[len(start) :])
     return [
-        # A probability of 0 is kept out of the logarithm, and so out of the gradient.
-        pt.special.log_softmax(x, axis=1)
-        if kind == "logits"
-        else pt.switch(x > 0, pt.log(pt.switch(x > 0, x, 1.0)), -float("inf"))
-        for kind, x in zip(kinds, given, strict=True)
+        replace(response, arguments=tuple(next(arguments) for _ in response.arguments))
+        for response in responses.values()
     ]
 
 
-def picked(log_probability: Any, choice: Any, axis: int) -> Any:
-    """ln p of each choice, from that of the options along this axis."""
-    options = pt.arange(log_probability.shape[axis])
-    hot = pt.eq(
-        pt.expand_dims(choice, axis),
-        pt.shape_padright(options, log_probability.ndim - 1 - axis % log_probability.ndim),
-    )
-    return pt.switch(hot, log_probability, 0.0).sum(axis)
+def _on_every_trial(
+    formula: Callable[[Response, Arrays, Mapping[str, Any]], Any],
+    response: Response,
+    history: Mapping[str, Any],
+) -> Any:
+    """Apply a formula that is written for one trial's response and columns to all the trials at once."""
+    by_trial = {}
+
+    def one_trial(values: Any) -> Any:
+        variable = pt.tensor(dtype=values.dtype, shape=values.type.shape[1:])
+        by_trial[variable] = values
+        return variable
+
+    columns = {name: one_trial(column) for name, column in history.items()}
+    result = formula(response.map(one_trial), Tensors(columns[COUNT]), columns)
+    return vectorize_graph(result, by_trial)
+
+
+def log_densities(program: Program, layout: Layout, theta: Any, history: Mapping[str, Any]) -> list[Any]:
+    """Return, for each response of a trial, the log density of the history's own as (trial, participant).
+
+    `theta` is (parameter, participant), and `history` has `step.trial_columns` as (trial, participant).
+    """
+
+    def formula(response: Response, arrays: Arrays, columns: Mapping[str, Any]) -> Any:
+        return log_density(response, layout, arrays, columns)
+
+    responses = _scan_responses(program, layout, theta, history)
+    return [_on_every_trial(formula, response, history) for response in responses]
+
+
+def log_probabilities(program: Program, layout: Layout, theta: Any, history: Mapping[str, Any]) -> list[Any]:
+    """Return, for each response of a trial, ln p of its options as (trial, participant, option).
+
+    All the responses must be choices. The arguments are those of `log_densities`.
+    """
+
+    def formula(response: Response, arrays: Arrays, columns: Mapping[str, Any]) -> Any:
+        assert isinstance(response, Choice)
+        return response.log_probabilities(arrays).T
+
+    responses = _scan_responses(program, layout, theta, history)
+    return [_on_every_trial(formula, response, history) for response in responses]

@@ -3,10 +3,10 @@
 from typing import Protocol
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.runs import Runs
 from bayes_dl.engine.kernel.scorer import FusedScorer
 from bayes_dl.engine.program import Program
 from bayes_dl.errors import unknown
+from bayes_dl.modelling.runs import Runs
 
 ENGINES = ("fused", "scan")
 

@@ -8,12 +8,12 @@ import numpy as np
 from scipy import special
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.runs import Runs
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.interface import Scorer, bind
 from bayes_dl.engine.kernel.links import Links
 from bayes_dl.engine.priors import IndependentPriors
 from bayes_dl.modelling.parameter import Parameter, inverse_link, prior_of
+from bayes_dl.modelling.runs import Runs
 
 
 def natural(parameters: Sequence[Parameter], eta: Array, overwrite: bool = False) -> Array:

@@ -1,4 +1,4 @@
-"""Expressions as plain data: a list of nodes, each an operation on earlier ones or a leaf."""
+"""Expressions as plain data: a list of nodes, each a leaf or an operation on earlier nodes."""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -8,27 +8,35 @@ from bayes_dl.engine.operations import ARRAY_OPERATIONS, OPERATIONS
 
 # (operation, *indices of earlier nodes), or a leaf such as ("parameter", "A") or ("constant", 1.0).
 type Node = tuple[Any, ...]
+# Names, each with the index of a node.
 type Named = tuple[tuple[str, int], ...]
 
-LEAVES = ("constant", "parameter", "state", "column", "trial", "probability")
+# Only rules have a "probability". Only kernels have an "answer", which is the response to be scored.
+LEAVES = ("constant", "parameter", "state", "column", "trial", "probability", "answer")
 
 
 class NodeList:
-    """Collects nodes, each distinct one once."""
+    """Collects nodes, and keeps each distinct one once."""
 
     def __init__(self) -> None:
         self.nodes: list[Node] = []
         self._index: dict[Node, int] = {}
 
     def node(self, *node: Any) -> int:
+        """Return the index of this node, which is added if it is new."""
         if node not in self._index:
             self._index[node] = len(self.nodes)
             self.nodes.append(node)
         return self._index[node]
 
     def number(self, value: float) -> int:
-        # Only the very same NaN is found again in a dict.
-        return self.node("constant", math.nan if math.isnan(value) else float(value))
+        """Return the index of this constant."""
+        return self.node(*constant_node(value))
+
+
+def constant_node(value: float) -> Node:
+    """Return the leaf for a number. All NaNs become one object, since a dict finds no other again."""
+    return ("constant", math.nan if math.isnan(value) else float(value))
 
 
 def evaluator(
@@ -37,7 +45,11 @@ def evaluator(
     apply: Callable[..., Any],
     known: Mapping[int, Any] | None = None,
 ) -> Callable[[int], Any]:
-    """A function that computes nodes on demand, each once."""
+    """Return a function that computes a node by its index, and computes no node twice.
+
+    `leaf` gives the value of a leaf, and `apply(operation, *values)` that of any other node. Nodes in `known`
+    have the values given there.
+    """
     values = dict(known or {})
 
     def value(index: int) -> Any:
@@ -50,7 +62,7 @@ def evaluator(
 
 
 def leaves_of(nodes: Sequence[Node]) -> list[frozenset[Node]]:
-    """For each node, the leaves other than constants whose values it is computed from."""
+    """Return, for each node, the leaves other than constants whose values it is computed from."""
     found: list[frozenset[Node]] = []
     for node in nodes:
         if node[0] in ("constant", "shape"):
@@ -65,7 +77,10 @@ def leaves_of(nodes: Sequence[Node]) -> list[frozenset[Node]]:
 def influences(
     leaves: Sequence[frozenset[Node]], sources: Mapping[Any, Iterable[int]], indices: Iterable[int]
 ) -> set[Node]:
-    """The leaves that reach these nodes, also through each state's `sources`: its start and its update."""
+    """Return the leaves that reach these nodes, on this trial or through a state from earlier ones.
+
+    `sources` has the start and the update of each state.
+    """
     found: set[Node] = set()
     pending = list(indices)
     while pending:
@@ -77,22 +92,26 @@ def influences(
 
 
 def nodes_to_json(nodes: Sequence[Node]) -> list[Node]:
-    # Constants are written as text, because JSON has no infinity.
+    """Write constants as text, because JSON has no infinity."""
     return [(node[0], repr(node[1])) if node[0] == "constant" else node for node in nodes]
 
 
 def nodes_from_json(stored: Sequence[Any], names: Mapping[str, Collection[str] | None]) -> tuple[Node, ...]:
-    """`names` has the names that each kind of leaf may have, or None for any.
+    """Read stored nodes. Anything but listed operations, numbers and known leaves is a ValueError.
 
-    Anything but listed operations, numbers and such leaves is a ValueError.
+    `names` has the names that each kind of leaf may have, or None if it may have any.
     """
     arities = {name: operation.arity for name, operation in OPERATIONS.items()} | ARRAY_OPERATIONS
+
+    def is_leaf(kind: str, name: Any) -> bool:
+        allowed = names.get(kind, ())
+        return allowed is None or name in allowed
+
     nodes: list[Node] = []
     for kind, *arguments in stored:
         if kind == "constant":
-            number = float(arguments[0])
-            nodes.append((kind, math.nan if math.isnan(number) else number))
-        elif kind in names and arguments[0] in (names[kind] if names[kind] is not None else arguments):  # type: ignore[operator]
+            nodes.append(constant_node(float(arguments[0])))
+        elif arguments and is_leaf(kind, arguments[0]):
             nodes.append((kind, str(arguments[0])))
         elif kind in arities and arities[kind] in (None, len(arguments)):
             nodes.append((kind, *(index_into(nodes, index) for index in arguments)))
@@ -102,17 +121,20 @@ def nodes_from_json(stored: Sequence[Any], names: Mapping[str, Collection[str] |
 
 
 def index_into(nodes: Sequence[Any], index: Any) -> int:
+    """Return a stored index, once it is known to be that of a node."""
     if type(index) is not int or not 0 <= index < len(nodes):
         raise ValueError(f"its model refers to a missing step, {index!r}")
     return index
 
 
 def results_from_json(stored: Mapping[str, Any]) -> tuple[Named, Named, Named]:
-    """The start, update and exports of a stored program."""
-    start, update, exports = (
-        tuple((str(name), index_into(stored["nodes"], index)) for name, index in stored[key])
-        for key in ("start", "update", "exports")
-    )
+    """Read the start, the update and the exports of a stored program."""
+
+    def named(key: str) -> Named:
+        return tuple((str(name), index_into(stored["nodes"], index)) for name, index in stored[key])
+
+    start = named("start")
+    update = named("update")
     if dict(start).keys() != dict(update).keys():
         raise ValueError("its model starts and updates different states")
-    return start, update, exports
+    return start, update, named("exports")

@@ -13,16 +13,33 @@ import numpy as np
 import scipy.special
 
 from bayes_dl.native import simd
+from bayes_dl.native.simd import Lanes
 from bayes_dl.native.special import special
+
+# The step of a central difference, as a share of the scale on which the function changes.
+RELATIVE_STEP = 1e-5
+HALF_ROOT_PI = math.sqrt(math.pi) / 2
 
 
 class Operation(NamedTuple):
+    """One operation in each of its forms.
+
+    Attributes:
+        arity: The number of its arguments.
+        numpy: The function on arrays.
+        pytensor: The name of the function in `pytensor.tensor`.
+        value: The function on lanes.
+        partials: From the result and the arguments to the derivative by each argument, on lanes. None if the
+            result is piecewise constant.
+        needs_double: Whether it has no form in single precision.
+    """
+
     arity: int
     numpy: Callable[..., Any]
     pytensor: str
     value: Callable[..., Any]
-    # (result, *arguments) -> one partial derivative per argument. None: the result is piecewise constant.
     partials: Callable[..., tuple[Any, ...]] | None = None
+    needs_double: bool = False
 
 
 def _comparison(symbol: str, numpy: Callable[..., Any], pytensor: str) -> Operation:
@@ -33,43 +50,74 @@ def _llvm(name: str, intrinsic: str, partials: Callable[..., tuple[Any, ...]] | 
     return Operation(1, getattr(np, name), name, partial(simd.intrinsic, intrinsic), partials)
 
 
-def _special(name: str, arity: int = 1) -> Operation:
-    """Its derivatives are central differences, good to about 1e-9, since some have no closed form."""
+# For each domain that an argument can have, the scale on which a function changes near a point in it.
+
+
+def _real(x: Lanes) -> Lanes:
+    return simd.intrinsic("fabs", x) + 1e-2
+
+
+def _positive(x: Lanes) -> Lanes:
+    return simd.where(x > 0, x, _real(x))
+
+
+class ByDifferences(NamedTuple):
+    """Marks a derivative without a closed form. A central difference gives it to about nine digits."""
+
+    scale: Callable[[Lanes], Lanes]
+
+
+REAL = ByDifferences(_real)
+POSITIVE = ByDifferences(_positive)
+
+
+def _special(name: str, *derivatives: Callable[..., Lanes] | ByDifferences) -> Operation:
+    """Return one of SciPy's functions. Each argument's derivative is a function of (result, *arguments)."""
     value = partial(special, name)
 
-    def partials(_: simd.Lanes, *arguments: simd.Lanes) -> tuple[simd.Lanes, ...]:
-        def slope(i: int) -> simd.Lanes:
-            step = (simd.intrinsic("fabs", arguments[i]) + 1e-2) * 1e-5
-            above, below = (
-                value(*arguments[:i], arguments[i] + d, *arguments[i + 1 :]) for d in (step, -step)
-            )
-            return (above - below) / (step * 2)
+    def difference(arguments: tuple[Lanes, ...], position: int, step: Lanes) -> Lanes:
+        before = arguments[:position]
+        after = arguments[position + 1 :]
+        above = value(*before, arguments[position] + step, *after)
+        below = value(*before, arguments[position] - step, *after)
+        return (above - below) / (step * 2)
 
-        return tuple(map(slope, range(arity)))
+    def partials(result: Lanes, *arguments: Lanes) -> tuple[Lanes, ...]:
+        slopes = []
+        for position, derivative in enumerate(derivatives):
+            if isinstance(derivative, ByDifferences):
+                step = derivative.scale(arguments[position]) * RELATIVE_STEP
+                slopes.append(difference(arguments, position, step))
+            else:
+                slopes.append(derivative(result, *arguments))
+        return tuple(slopes)
 
-    return Operation(arity, getattr(scipy.special, name), name, value, partials)
+    return Operation(len(derivatives), getattr(scipy.special, name), name, value, partials, needs_double=True)
 
 
-def _sign(a: simd.Lanes) -> simd.Lanes:
+def _sign(a: Lanes) -> Lanes:
     return (a > 0) - (a < 0)
 
 
-def _bell(a: simd.Lanes) -> simd.Lanes:
-    return simd.exp(-a * a) * (2 / math.sqrt(math.pi))
+def _erf_slope(a: Lanes) -> Lanes:
+    return simd.exp(-a * a) * (1 / HALF_ROOT_PI)
 
 
-def _circle(a: simd.Lanes) -> simd.Lanes:
-    return simd.intrinsic("sqrt", -a * a + 1)
+def _arcsin_slope(a: Lanes) -> Lanes:
+    return 1 / simd.intrinsic("sqrt", (1 - a) * (1 + a))
 
 
-# By number of arguments.
-_SPECIAL = {
-    1: "erfcx erfinv erfcinv ndtri_exp gamma gammaln psi i0 i1 j0 j1",
-    2: "gammainc gammaincc gammaincinv gammainccinv ive jv kve owens_t",
-    3: "betainc betaincinv",
-    4: "hyp2f1",
-}
-DOUBLE_ONLY = {"erf", "erfc", *" ".join(_SPECIAL.values()).split()}
+def _gamma_density(shape: Lanes, x: Lanes) -> Lanes:
+    return simd.exp(special("xlogy", shape - 1, x) - x - special("gammaln", shape))
+
+
+def _beta_density(a: Lanes, b: Lanes, x: Lanes) -> Lanes:
+    return simd.exp(special("xlogy", a - 1, x) + special("xlog1py", b - 1, -x) - special("betaln", a, b))
+
+
+def _hyp2f1_slope(_: Lanes, a: Lanes, b: Lanes, c: Lanes, x: Lanes) -> Lanes:
+    return a * b / c * special("hyp2f1", a + 1, b + 1, c + 1, x)
+
 
 OPERATIONS = {
     "add": Operation(2, np.add, "add", lambda a, b: a + b, lambda y, a, b: (1, 1)),
@@ -81,6 +129,8 @@ OPERATIONS = {
     "sqrt": _llvm("sqrt", "sqrt", lambda y, a: (0.5 / y,)),
     "exp": Operation(1, np.exp, "exp", simd.exp, lambda y, a: (y,)),
     "log": Operation(1, np.log, "log", simd.log, lambda y, a: (1 / a,)),
+    "expm1": Operation(1, np.expm1, "expm1", simd.expm1, lambda y, a: (simd.exp(a),)),
+    "log1p": Operation(1, np.log1p, "log1p", simd.log1p, lambda y, a: (1 / (1 + a),)),
     "sign": Operation(1, np.sign, "sign", _sign),
     "floor": _llvm("floor", "floor"),
     "round": _llvm("round", "roundeven"),
@@ -95,15 +145,43 @@ OPERATIONS = {
     "sin": _llvm("sin", "sin", lambda y, a: (simd.intrinsic("cos", a),)),
     "cos": _llvm("cos", "cos", lambda y, a: (-simd.intrinsic("sin", a),)),
     "tan": _llvm("tan", "tan", lambda y, a: (y * y + 1,)),
-    "arcsin": _llvm("arcsin", "asin", lambda y, a: (1 / _circle(a),)),
-    "arccos": _llvm("arccos", "acos", lambda y, a: (-1 / _circle(a),)),
+    "arcsin": _llvm("arcsin", "asin", lambda y, a: (_arcsin_slope(a),)),
+    "arccos": _llvm("arccos", "acos", lambda y, a: (-_arcsin_slope(a),)),
     "arctan": _llvm("arctan", "atan", lambda y, a: (1 / (a * a + 1),)),
-    "erf": _special("erf")._replace(partials=lambda y, a: (_bell(a),)),
-    "erfc": _special("erfc")._replace(partials=lambda y, a: (-_bell(a),)),
-    **{name: _special(name, arity) for arity, names in _SPECIAL.items() for name in names.split()},
+    "erf": _special("erf", lambda y, a: _erf_slope(a)),
+    "erfc": _special("erfc", lambda y, a: -_erf_slope(a)),
+    "erfcx": _special("erfcx", REAL),
+    "erfinv": _special("erfinv", lambda y, a: 1 / _erf_slope(y)),
+    "erfcinv": _special("erfcinv", lambda y, a: -1 / _erf_slope(y)),
+    "ndtri_exp": _special("ndtri_exp", lambda y, a: simd.exp(a + y * y * 0.5) * math.sqrt(math.tau)),
+    "gamma": _special("gamma", lambda y, a: y * special("psi", a)),
+    "gammaln": _special("gammaln", lambda y, a: special("psi", a)),
+    "psi": _special("psi", POSITIVE),
+    "i0": _special("i0", lambda y, a: special("i1", a)),
+    "i1": _special("i1", lambda y, a: (special("i0", a) + special("iv", a.like(2), a)) * 0.5),
+    "j0": _special("j0", lambda y, a: -special("j1", a)),
+    "j1": _special("j1", lambda y, a: (special("j0", a) - special("jv", a.like(2), a)) * 0.5),
+    "gammainc": _special("gammainc", POSITIVE, lambda y, a, x: _gamma_density(a, x)),
+    "gammaincc": _special("gammaincc", POSITIVE, lambda y, a, x: -_gamma_density(a, x)),
+    "gammaincinv": _special("gammaincinv", POSITIVE, lambda y, a, p: 1 / _gamma_density(a, y)),
+    "gammainccinv": _special("gammainccinv", POSITIVE, lambda y, a, p: -1 / _gamma_density(a, y)),
+    "ive": _special("ive", REAL, POSITIVE),
+    "jv": _special("jv", REAL, lambda y, v, x: (special("jv", v - 1, x) - special("jv", v + 1, x)) * 0.5),
+    "kve": _special("kve", REAL, POSITIVE),
+    "owens_t": _special("owens_t", REAL, REAL),
+    "betainc": _special("betainc", POSITIVE, POSITIVE, lambda y, a, b, x: _beta_density(a, b, x)),
+    "betaincinv": _special("betaincinv", POSITIVE, POSITIVE, lambda y, a, b, p: 1 / _beta_density(a, b, y)),
+    "hyp2f1": _special("hyp2f1", REAL, REAL, REAL, _hyp2f1_slope),
 }
 
-# Operations that change or use a shape, which `arrays.Arrays` defines. None: any number of arguments.
+
+def on_arrays(name: str, *arguments: Any) -> Any:
+    """Apply an operation to NumPy arrays, with truth values as numbers."""
+    with np.errstate(all="ignore"):
+        return np.asarray(OPERATIONS[name].numpy(*arguments), dtype=float)
+
+
+# The operations that `arrays.Arrays` defines, with their numbers of arguments. None is any number.
 ARRAY_OPERATIONS = {
     "shape": 1,
     "range": 3,
@@ -115,5 +193,11 @@ ARRAY_OPERATIONS = {
     "slice": 5,
     "one_hot": 2,
     "take": 3,
-    **dict.fromkeys(["sum", "prod", "max", "softmax", "logsumexp"], 2),
+    "sum": 2,
+    "prod": 2,
+    "max": 2,
+    "softmax": 2,
+    "log_softmax": 2,
+    "logsumexp": 2,
+    "only_where": 2,
 }

@@ -1,30 +1,26 @@
 """Rules say what happens to one option. This turns what they say into the program of a whole trial."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
 
-from bayes_dl.engine.nodes import (
-    Named,
-    Node,
-    NodeList,
-    evaluator,
-    index_into,
-    nodes_from_json,
-    results_from_json,
-)
-from bayes_dl.engine.program import Program, Response
-from bayes_dl.modelling.rule import OUTCOMES, Trial
-
-# The state that carries one trial's verdict to the next trial's choice. No rule may use this name.
-CARRIED = "logit"
+from bayes_dl.engine.nodes import Named, Node, NodeList, evaluator
+from bayes_dl.engine.program import Program
+from bayes_dl.modelling.response import Categorical, Response, Softmax
+from bayes_dl.modelling.rule import OUTCOMES
 
 
 @dataclass(frozen=True)
 class PerOption:
-    """One option's step, on single numbers. It is also how format 1 stored a model.
+    """One option's step, on single numbers.
 
-    In `update` and `exports` a state is the one before the trial; in `logit` it is the one after.
+    Attributes:
+        nodes: Every leaf and operation.
+        parameters: The names of the parameters.
+        start: Each state before the first trial.
+        update: Each state after a trial.
+        exports: Further values, for the regressors.
+        logit: The option's logit, from the state before the choice.
+        respond: What replaces its softmax probability, if anything does.
     """
 
     nodes: tuple[Node, ...]
@@ -35,57 +31,64 @@ class PerOption:
     logit: int
     respond: int | None
 
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "PerOption":
-        results, parameters = results_from_json(stored), tuple(map(str, stored["parameters"]))
-        names = {"parameter": parameters, "state": dict(results[0]), "probability": [""]}
-        nodes = nodes_from_json(stored["nodes"], names | {"trial": [field.name for field in fields(Trial)]})
-        respond = None if stored["respond"] is None else index_into(nodes, stored["respond"])
-        return cls(nodes, parameters, *results, index_into(nodes, stored["logit"]), respond)
-
 
 def whole_trial(rules: PerOption) -> Program:
-    """Each state becomes a vector over the options. The first choice, before any feedback, is uniform."""
+    """Make each state a vector over the options. The first choice, before any feedback, is uniform.
+
+    A choice is computed on its own trial, from the state that earlier trials left. So a parameter that
+    changes from trial to trial acts on the choice of the trial on which it has that value.
+    """
     built = NodeList()
-    node, zero, one = built.node, built.number(0), built.number(1)
-    options, choice = node("trial", "n_options"), node("column", "choice")
+    node = built.node
+    zero = built.number(0)
+    one = built.number(1)
+    options = node("trial", "n_options")
     option = node("range", zero, options, one)
-    trial = {
-        "t": node("add", node("trial", "t"), one),
-        "deck": option,
-        "n_decks": options,
-        "chosen": node("eq", option, choice),
-    }
+    choice = node("column", "choice")
+    earlier_trials = node("trial", "t")
+    had_feedback = node("lt", zero, earlier_trials)
 
-    def for_each_option(state: Mapping[str, int], probability: int | None = None) -> Callable[[int], int]:
-        def leaf(leaf: Node) -> int | None:
-            kind, name = leaf
-            if kind == "state":
-                return state[name]
-            if kind == "trial":
-                return node("column", name) if name in OUTCOMES else trial[name]
-            return probability if kind == "probability" else node(*leaf)
+    def when_learning(leaf: Node) -> int:
+        kind, name = leaf
+        if kind != "trial":
+            return node(*leaf)
+        if name in OUTCOMES:
+            return node("column", name)
+        if name == "t":
+            return node("add", earlier_trials, one)
+        if name == "chosen":
+            return node("eq", option, choice)
+        return option if name == "deck" else options
 
+    def when_choosing(leaf: Node) -> int:
+        if leaf == ("trial", "t"):
+            return earlier_trials
+        if leaf[0] == "probability":
+            return node("softmax", choosing(rules.logit), zero)
+        if leaf[0] in ("state", "parameter"):
+            # A rule's logit need not be defined before any feedback, as (t / 10)^c is not.
+            return node("only_where", had_feedback, node(*leaf))
+        return when_learning(leaf)
+
+    def for_each_option(leaf: Callable[[Node], int]) -> Callable[[int], int]:
         value = evaluator(rules.nodes, leaf, node)
         return lambda index: node("full", value(index), options)
 
-    before = for_each_option({name: node("state", name) for name, _ in rules.start})
-    start = {name: before(index) for name, index in rules.start}
-    update = {name: before(index) for name, index in rules.update}
-    exports = {name: node("take", before(index), zero, choice) for name, index in rules.exports}
+    learning = for_each_option(when_learning)
+    choosing = for_each_option(when_choosing)
 
-    distribution, uniform, verdict = "logits", zero, for_each_option(update)(rules.logit)
-    if rules.respond is not None:
-        weights = for_each_option(update, node("softmax", verdict, zero))(rules.respond)
-        distribution, uniform = "probabilities", node("div", one, options)
-        verdict = node("div", weights, node("sum", weights, zero))
-    start[CARRIED], update[CARRIED] = node("full", uniform, options), verdict
-    response = Response("choice", distribution, node("state", CARRIED), zero)
-    return Program(
-        tuple(built.nodes),
-        rules.parameters,
-        tuple(start.items()),
-        (response,),
-        tuple(update.items()),
-        tuple(exports.items()),
-    )
+    response: Response
+    if rules.respond is None:
+        logits = node("switch", had_feedback, choosing(rules.logit), zero)
+        response = Softmax(("choice",), (logits,))
+    else:
+        weights = choosing(rules.respond)
+        shares = node("div", weights, node("sum", weights, zero))
+        response = Categorical(
+            ("choice",), (node("switch", had_feedback, shares, node("div", one, options)),)
+        )
+
+    start = tuple((name, learning(index)) for name, index in rules.start)
+    update = tuple((name, learning(index)) for name, index in rules.update)
+    exports = tuple((name, node("take", learning(index), zero, choice)) for name, index in rules.exports)
+    return Program(tuple(built.nodes), rules.parameters, start, (response,), update, exports)

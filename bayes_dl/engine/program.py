@@ -1,9 +1,9 @@
 """A traced model as plain data: what workers receive, what saved fits hold, and what both engines run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from bayes_dl.engine.nodes import (
     Named,
@@ -15,19 +15,9 @@ from bayes_dl.engine.nodes import (
     nodes_to_json,
     results_from_json,
 )
+from bayes_dl.modelling.response import KINDS, Response
 
-VERSION = 2
-# The ways to give a response's distribution. Each engine has a log density and a way to draw for each.
-DISTRIBUTIONS = ("logits", "probabilities")
-
-
-class Response(NamedTuple):
-    """What the person does in one column. `node` holds the distribution's parameters."""
-
-    column: str
-    distribution: str
-    node: int
-    lapse: int
+VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -36,6 +26,15 @@ class Program:
 
     Nodes are numbers or small arrays. Their sizes may depend on the number of options, so that one program
     serves any paradigm that supplies its columns. A state leaf is the state before the trial.
+
+    Attributes:
+        nodes: Every leaf and operation, each after those that it is computed from.
+        parameters: The names of the parameters, in the order of every parameter axis.
+        start: Each state before the first trial.
+        responses: What the person does. Their arguments are indices of nodes.
+        update: Each state after the trial.
+        exports: Further values, for the regressors.
+        afresh_each_block: Whether the states go back to their start at each new block.
     """
 
     nodes: tuple[Node, ...]
@@ -48,16 +47,23 @@ class Program:
 
     @cached_property
     def leaves(self) -> list[frozenset[Node]]:
+        """For each node, the leaves that it is computed from."""
         return leaves_of(self.nodes)
+
+    def inputs_of(self, response: Response) -> frozenset[Node]:
+        """Return the leaves from which a response's distribution is computed on its own trial."""
+        return frozenset().union(*(self.leaves[node] for node in response.arguments))
 
     @property
     def drivers(self) -> set[Node]:
-        """The leaves that have any bearing on choices."""
-        sources = {name: (node, dict(self.update)[name]) for name, node in self.start}
-        return influences(self.leaves, sources, (i for r in self.responses for i in (r.node, r.lapse)))
+        """The leaves that have any bearing on responses, at once or through the states."""
+        update = dict(self.update)
+        sources = {name: (node, update[name]) for name, node in self.start}
+        arguments = [node for response in self.responses for node in response.arguments]
+        return influences(self.leaves, sources, arguments)
 
     def holding(self, fixed: Mapping[str, float]) -> "Program":
-        """The same trial with some parameters turned into constants."""
+        """Return the same trial with some parameters turned into constants."""
         swap = {("parameter", name): ("constant", float(value)) for name, value in fixed.items()}
         return replace(
             self,
@@ -66,7 +72,7 @@ class Program:
         )
 
     def tying(self, ties: Mapping[str, str]) -> "Program":
-        """The same trial with some parameters replaced by others, which may be new."""
+        """Return the same trial with some parameters replaced by others, which may be new."""
         swap = {("parameter", name): ("parameter", other) for name, other in ties.items()}
         return replace(
             self,
@@ -75,28 +81,36 @@ class Program:
         )
 
     def to_json(self) -> dict[str, Any]:
-        results = ("parameters", "start", "responses", "update", "exports", "afresh_each_block")
-        return {"version": VERSION, "nodes": nodes_to_json(self.nodes)} | {
-            n: getattr(self, n) for n in results
+        return {
+            "version": VERSION,
+            "nodes": nodes_to_json(self.nodes),
+            "parameters": self.parameters,
+            "start": self.start,
+            "responses": [(each.kind, each.columns, each.arguments) for each in self.responses],
+            "update": self.update,
+            "exports": self.exports,
+            "afresh_each_block": self.afresh_each_block,
         }
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Program":
-        """Anything but listed operations, numbers and known names is a ValueError."""
+        """Read a stored program. Anything but listed operations, numbers and known names is a ValueError."""
         if stored["version"] != VERSION:
             raise ValueError(f"its model is in format {stored['version']}, not {VERSION}")
-        (start, update, exports), parameters = (
-            results_from_json(stored),
-            tuple(map(str, stored["parameters"])),
-        )
+        start, update, exports = results_from_json(stored)
+        parameters = tuple(map(str, stored["parameters"]))
         names = {"parameter": parameters, "state": dict(start), "trial": ("t", "n_options"), "column": None}
-        nodes, responses = nodes_from_json(stored["nodes"], names), []
-        for column, distribution, node, lapse in stored["responses"]:
-            if distribution not in DISTRIBUTIONS:
-                raise ValueError(f"its model has an unknown kind of response, {distribution!r}")
-            responses.append(
-                Response(str(column), distribution, index_into(nodes, node), index_into(nodes, lapse))
-            )
-        return cls(
-            nodes, parameters, start, tuple(responses), update, exports, bool(stored["afresh_each_block"])
-        )
+        nodes = nodes_from_json(stored["nodes"], names)
+        responses = tuple(_response_from_json(nodes, *response) for response in stored["responses"])
+        return cls(nodes, parameters, start, responses, update, exports, bool(stored["afresh_each_block"]))
+
+
+def _response_from_json(
+    nodes: Sequence[Node], name: str, columns: Sequence[Any], arguments: Sequence[Any]
+) -> Response:
+    if name not in KINDS:
+        raise ValueError(f"its model has an unknown kind of response, {name!r}")
+    kind = KINDS[name]
+    if not columns or not kind.n_required <= len(arguments) <= len(kind.argument_names):
+        raise ValueError(f"its model has a response by {name} that is not whole")
+    return kind(tuple(map(str, columns)), tuple(index_into(nodes, index) for index in arguments))

@@ -7,11 +7,11 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.runs import Runs
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.population import Population
 from bayes_dl.engine.pymc_choices import observe
 from bayes_dl.engine.pymc_model import parameter_layer
+from bayes_dl.modelling.runs import Runs
 
 
 def build_mixture(

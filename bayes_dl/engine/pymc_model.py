@@ -7,12 +7,12 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayes_dl.data.runs import Runs
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.latent import free_name, individual_prior
 from bayes_dl.engine.population import Population
 from bayes_dl.engine.pymc_choices import observe
 from bayes_dl.modelling.prior import Prior
+from bayes_dl.modelling.runs import Runs
 
 
 def build_model(

@@ -8,11 +8,11 @@ import pytensor
 import pytensor.tensor as pt
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.runs import Layout, Runs
 from bayes_dl.engine.cache import compile_scan
-from bayes_dl.engine.graph import log_probabilities, picked
+from bayes_dl.engine.graph import log_densities
 from bayes_dl.engine.program import Program
 from bayes_dl.engine.step import trial_columns
+from bayes_dl.modelling.runs import Layout, Runs
 
 # A scan keeps every trial's state, so lanes go through it in batches.
 BATCH = 2048
@@ -20,12 +20,16 @@ BATCH = 2048
 
 @lru_cache(maxsize=128)
 def _compiled(program: Program, layout: Layout, columns: tuple[str, ...], trials: int, gradient: bool) -> Any:
-    theta, counted = pt.dmatrix("theta"), pt.tensor("counted", dtype="float64", shape=(trials, None))
+    """Compile a function of theta, the mask of scored trials, and the columns.
+
+    It gives each response's log density (trial, response, lane). With `gradient` it gives their sum and then
+    the derivatives of that, as (1 + parameter, lane).
+    """
+    theta = pt.dmatrix("theta")
+    counted = pt.tensor("counted", dtype="float64", shape=(trials, None))
     history = {name: counted.type(name) for name in columns}
-    by_choice = zip(log_probabilities(program, layout, theta, history), layout.choices, strict=True)
-    output = pt.stack(
-        [pt.switch(counted, picked(options, history[name], 1), 0.0) for options, name in by_choice], 1
-    )
+    densities = log_densities(program, layout, theta, history)
+    output = pt.stack([pt.switch(counted, density, 0.0) for density in densities], axis=1)
     if gradient:
         output = pt.concatenate([output.sum(axis=(0, 1))[None], pt.grad(output.sum(), theta)])
 
@@ -44,20 +48,25 @@ def _compiled(program: Program, layout: Layout, columns: tuple[str, ...], trials
 
 
 def _rounded_up(size: int) -> int:
-    """To a power of two, from 32: JAX compiles again for each number of trials and of lanes."""
+    """Round up to a power of two, from 32, since JAX compiles again for each number of trials and lanes."""
     return max(32, 1 << (size - 1).bit_length())
 
 
 class ScanScorer:
+    """The `interface.Scorer` that runs the scan. It always works in double precision."""
+
     def __init__(self, program: Program, runs: Runs) -> None:
         padded = runs.padded(_rounded_up(runs.width))
         columns = trial_columns(program, padded)
-        self.program, self.runs, self.columns = program, runs, tuple(columns)
+        self.program = program
+        self.runs = runs
+        self.columns = tuple(columns)
         self.history = np.array([column.T for column in (padded.counted, *columns.values())], dtype=float)
 
     def _run(self, theta: Array, gradient: bool) -> Array:
         function = _compiled(self.program, self.runs.layout, self.columns, len(self.history[0]), gradient)
-        flat, parts = theta.reshape(len(theta), -1), []
+        flat = theta.reshape(len(theta), -1)
+        parts = []
         for first in range(0, flat.shape[1], BATCH):
             size = min(BATCH, flat.shape[1] - first)
             lanes = np.resize(np.arange(first, first + size), _rounded_up(size))
@@ -76,6 +85,5 @@ class ScanScorer:
         return out[0], out[1:]
 
     def pointwise(self, theta: Array) -> Array:
-        return self._run(theta, gradient=False)[self.runs.layout.unscored_trials : self.runs.width].reshape(
-            -1, *theta.shape[1:]
-        )
+        by_trial = self._run(theta, gradient=False)
+        return by_trial[self.runs.layout.unscored_trials : self.runs.width].reshape(-1, *theta.shape[1:])

@@ -35,7 +35,7 @@ class Trial(Protocol):
         """
 
     def observe(self, column: str) -> Expression:
-        """What this column holds: a number, or a label's position counted from 0."""
+        """Return what this column holds: a number, or a label's position counted from 0."""
 
 
 @cache
@@ -49,7 +49,8 @@ class Agent:
     """A model of whole trials. Subclass it, declare `parameters`, and write `start` and `step`.
 
     Write PyTensor expressions on numbers and small arrays. The library owns the loops over trials and
-    participants.
+    participants, and runs these methods only to record their equations. So all that an agent remembers must
+    be in its state, and all its randomness in its choices.
 
     Attributes:
         title: What sentences call the model, if not by its class name.
@@ -65,9 +66,12 @@ class Agent:
         return number_of_options()
 
     def start(self, p: Values) -> Values:
-        """The state before trial 1, by name. Each keeps the shape that it has here."""
+        """Return the state before trial 1, by name. Each keeps the shape that it has here."""
         return {}
 
     def step(self, p: Values, state: Values, trial: Trial) -> Values:
-        """Choose, observe and learn. Returns the next state; any other name goes to the regressors."""
+        """Choose, observe and learn, and return the next state. Any other name goes to the regressors.
+
+        An agent without a state need not return anything.
+        """
         raise NotImplementedError("An agent needs a step(self, p, state, trial).")

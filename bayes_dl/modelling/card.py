@@ -14,9 +14,15 @@ from bs4 import UnicodeDammit
 from bayes_dl.errors import InputError, unknown
 
 _KEY_TYPES = {
-    **dict.fromkeys(["name", "citation", "paradigm", "agent", "afresh"], str),
-    **dict.fromkeys(["aliases", "sets"], list),
-    **dict.fromkeys(["rules", "parameters"], dict),
+    "name": str,
+    "citation": str,
+    "paradigm": str,
+    "agent": str,
+    "afresh": str,
+    "aliases": list,
+    "sets": list,
+    "rules": dict,
+    "parameters": dict,
 }
 
 
@@ -40,7 +46,7 @@ class Card:
 
 
 def read_text(path: Path) -> str:
-    """In whichever encoding an editor or a shell saved it. PowerShell's > writes UTF-16."""
+    """Read a file in whichever encoding it was saved. PowerShell's > writes UTF-16."""
     return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 
@@ -84,13 +90,14 @@ def names_in_set(name: str) -> tuple[str, ...]:
 
 
 def usual_models(paradigm: str) -> tuple[str, ...]:
-    """What is fitted unless models are named: a paradigm's cards that are in a set, or else all of them."""
+    """Return what is fitted unless models are named: a paradigm's cards that are in a set, or else all."""
     cards = [card for card in built_in_cards() if card.paradigm == paradigm]
-    return tuple(card.name for card in [card for card in cards if card.sets] or cards)
+    in_a_set = [card for card in cards if card.sets]
+    return tuple(card.name for card in in_a_set or cards)
 
 
 def find_card(name: str | Path) -> Card:
-    """A built-in card by name or alias in any letter case, or the card at a path."""
+    """Return a built-in card by name or alias in any letter case, or the card at a path."""
     known = {label: card for card in built_in_cards() for label in (card.name, *card.aliases)}
     for label, card in known.items():
         if isinstance(name, str) and label.casefold() == name.strip().casefold():
@@ -98,12 +105,18 @@ def find_card(name: str | Path) -> Card:
     if isinstance(name, Path) or Path(str(name)).suffix.lower() == ".toml":
         return read_card(Path(name))
     raise InputError(
-        f"{unknown('model', name, known)} `bayes-dl models` lists all. A path to a .toml card also works."
+        f"{unknown('model', name, known)} `bayes-dl models` lists all. A path to a .toml card also works, "
+        "and so does an agent in a file, as in my_models.py:MyAgent."
     )
 
 
+def names_a_class(text: str) -> bool:
+    """Return whether text has the form 'file.py:ClassName'."""
+    return text.rpartition(":")[0].lower().endswith(".py")
+
+
 def names_in(file: Path) -> dict[str, Any]:
-    """What a user's Python file defines."""
+    """Run a user's Python file, and return what it defines."""
     try:
         return runpy.run_path(str(file))
     except Exception as error:
@@ -111,7 +124,7 @@ def names_in(file: Path) -> dict[str, Any]:
 
 
 def find_part[T](part: Any, kind: type[T], folder: Path, built_in: Callable[[], Iterable[ModuleType]]) -> T:
-    """A rule or an agent given as itself, by a built-in's name, or as 'file.py:ClassName' in the folder."""
+    """Return a rule or agent given as itself, by a built-in's name, or as 'file.py:Name' in the folder."""
     word = kind.__name__.lower()
     if isinstance(part, kind):
         return part
@@ -121,12 +134,14 @@ def find_part[T](part: Any, kind: type[T], folder: Path, built_in: Callable[[], 
         raise InputError(f"Expected a name or a subclass of bayes_dl.{kind.__name__}, not {part!r}.")
     file, _, name = part.rpartition(":")
     namespaces = [names_in(folder / file)] if file else [vars(module) for module in built_in()]
-    known = {
-        label: value
-        for namespace in namespaces
-        for label, value in namespace.items()
-        if isinstance(value, type) and issubclass(value, kind) and value is not kind and label[0] != "_"
-    }
+    known: dict[str, type[T]] = {}
+    for namespace in namespaces:
+        for label, value in namespace.items():
+            is_subclass = isinstance(value, type) and issubclass(value, kind) and value is not kind
+            if is_subclass and not label.startswith("_"):
+                known[label] = value
+    if name in known:
+        return known[name]()
     for label, value in known.items():
         if label.casefold() == name.casefold():
             return value()

@@ -18,7 +18,9 @@ PRESETS = ("default", "hbayesdm")
 SIGMA_FAMILIES = ("halfnormal", "halfcauchy")
 LINKS = ("probit", "approximate_probit", "log")
 # logistic(a eta^3 + b eta) is Stan's Phi_approx.
-CUBIC, LINEAR = 0.07056, 1.5976
+CUBIC = 0.07056
+LINEAR = 1.5976
+# The log link is capped at e to this power, which keeps far-out draws finite.
 LARGEST_LOG = 50.0
 # The samplers keep ln sigma above minus this: a sigma of 3e-7 is zero to any data.
 LARGEST_LOG_SIGMA = 15
@@ -102,9 +104,9 @@ class Parameter:
         return f"a number of {low:g} or more" if math.isfinite(low) else "a finite number"
 
     def natural(self, eta: Any, phi: Callable[[Any], Any], logistic: Callable[[Any], Any]) -> Any:
-        """The link. The two functions are those for arrays, for PyTensor's graphs or for kernels."""
+        """Apply the link. `phi` and `logistic` are those for arrays, for PyTensor's graphs or for kernels."""
         if self.link == "log":
-            # NumPy's functions also take the other two. The cap keeps far-out draws finite.
+            # NumPy's exp also takes PyTensor's variables and a kernel's lanes.
             return self.scale * np.exp(eta.clip(-LARGEST_LOG, LARGEST_LOG))
         if self.range is None:
             return self.scale * eta
@@ -113,15 +115,15 @@ class Parameter:
 
 
 def inverse_link(parameter: Parameter, value: Array) -> Array:
-    """The eta for which `natural` gives this value."""
+    """Return the eta for which `natural` gives this value."""
     from scipy import special
 
     if parameter.range is None:
         return np.log(value / parameter.scale) if parameter.link == "log" else value / parameter.scale
     low, high = parameter.range
-    share = ((value - low) / (high - low)).clip(
-        max(abs(np.spacing(low)) / (high - low) / 2, 1e-300), 1 - 2**-53
-    )
+    # A value on a bound gets the eta at which the link begins to round to that bound.
+    least_share = max(abs(np.spacing(low)) / (high - low) / 2, 1e-300)
+    share = ((value - low) / (high - low)).clip(least_share, 1 - 2**-53)
     if parameter.link == "probit":
         return np.asarray(special.ndtri(share))
     # The one real root of the cubic.
@@ -146,7 +148,7 @@ def _positive(name: str, value: Any) -> Any:
 
 
 def _prior_setting(name: str, value: Any) -> Any:
-    """Checked numbers as they were given, or a distribution as a `Prior`."""
+    """Check a prior's setting. Numbers are returned as they were given, and a distribution as a `Prior`."""
     if isinstance(value, Prior):
         return value
     if isinstance(value, Mapping) and set(value) == {setting.name for setting in fields(Prior)}:
@@ -165,7 +167,8 @@ def _prior_setting(name: str, value: Any) -> Any:
 def _checked_for_sigma(prior: Prior) -> Prior:
     if prior.support[0] < 0:
         raise InputError(f"{prior} allows a negative SD. Use a half or truncated distribution.")
-    if (share := np.mean(reference_draws(prior) < math.exp(-LARGEST_LOG_SIGMA))) > 0.01:
+    share = np.mean(reference_draws(prior) < math.exp(-LARGEST_LOG_SIGMA))
+    if share > 0.01:
         raise InputError(
             f"{prior} puts {share:.0%} of its mass on SDs that cannot be told from zero. "
             "Choose one with less there, such as HalfStudentT(3)."
@@ -174,7 +177,7 @@ def _checked_for_sigma(prior: Prior) -> Prior:
 
 
 def prior_of(parameter: Parameter, name: str) -> Prior:
-    """The prior of "mu", "sigma" or "effect", however it was given."""
+    """Return the prior of "mu", "sigma" or "effect", however it was given."""
     given = getattr(parameter, name)
     if isinstance(given, Prior):
         return given
@@ -191,33 +194,48 @@ def with_priors(parameters: Mapping[str, Parameter], priors: Priors) -> dict[str
         preset = (priors or "default").lower()
         if preset not in PRESETS:
             raise unknown("priors", priors, PRESETS)
-        return {n: _hbayesdm(p) if preset == "hbayesdm" else p for n, p in parameters.items()}
+        if preset == "default":
+            return dict(parameters)
+        return {name: _hbayesdm(parameter) for name, parameter in parameters.items()}
     if not isinstance(priors, Mapping):
         raise InputError(f"Priors are a preset's name or a mapping by parameter, not {priors!r}.")
     changed = dict(parameters)
-    settings = [setting.name for setting in fields(Parameter)]
     for name, change in priors.items():
         if name not in parameters:
             raise unknown("parameter", name, parameters)
-        if hasattr(change, "owner") or (isinstance(change, str) and "(" in change):
-            raise InputError(
-                f"Parameter {name!r}: say whose prior this is, as in {{'mu': ...}} or {{'sigma': ...}}."
-            )
-        if isinstance(change, list | tuple):
-            raise InputError(f"Parameter {name!r}: say what {change!r} sets, as in {{'range': {change!r}}}.")
-        entries: Mapping[str, Any] = change if isinstance(change, Mapping) else {"fixed": change}
         try:
-            for key in entries:
-                if key not in settings:
-                    raise unknown("setting", key, settings)
-            changed[name] = _changed(parameters[name], entries)
+            changed[name] = _changed(parameters[name], _settings_in(change))
         except InputError as error:
             raise InputError(f"Parameter {name!r}: {error}") from None
     return changed
 
 
+def is_tie(change: Any) -> bool:
+    """Return whether a change to a parameter names another parameter, and not a distribution."""
+    return isinstance(change, str) and "(" not in change
+
+
+def _settings_in(change: Any) -> Mapping[str, Any]:
+    """Return the fields of `Parameter` that a user's change sets."""
+    if hasattr(change, "owner") or (isinstance(change, str) and not is_tie(change)):
+        given = repr(change) if isinstance(change, str) else "..."
+        raise InputError(
+            f"say whose prior this is: {{'mu': {given}}} for its mean or {{'sigma': ...}} for its SD between "
+            "people. Both are on the latent scale, before the parameter's range is applied."
+        )
+    if isinstance(change, list | tuple):
+        raise InputError(f"say what {change!r} sets, as in {{'range': {change!r}}}.")
+    if not isinstance(change, Mapping):
+        return {"fixed": change}
+    settings = [setting.name for setting in fields(Parameter)]
+    for key in change:
+        if key not in settings:
+            raise unknown("setting", key, settings)
+    return change
+
+
 def _changed(parameter: Parameter, entries: Mapping[str, Any]) -> Parameter:
-    """A setting that is changed here is also taken out of the preset, which would otherwise undo it."""
+    """Change settings, and take them out of the preset too, which would otherwise undo them."""
     new = replace(parameter, **entries)
     if "sigma_family" in entries and isinstance(new.sigma, Prior):
         raise InputError(f"sigma_family goes with a number for sigma, but sigma is {new.sigma}.")
@@ -226,7 +244,7 @@ def _changed(parameter: Parameter, entries: Mapping[str, Any]) -> Parameter:
 
 
 def _hbayesdm(parameter: Parameter) -> Parameter:
-    """The priors of hBayesDM's Stan programs. A prior that the user has changed is kept."""
+    """Set the priors of hBayesDM's Stan programs. A prior that the user has changed is kept."""
     if parameter.range is not None:
         theirs: dict[str, Any] = {"link": "approximate_probit", "sigma": 0.2}
     elif parameter.link == "log":

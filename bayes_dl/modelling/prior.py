@@ -38,7 +38,9 @@ class Prior:
 
     @classmethod
     def of(cls, family: str, **arguments: Any) -> "Prior":
-        return cls(f"{family}({', '.join(f'{name}={_written(value)}' for name, value in arguments.items())})")
+        """Make the prior of one of PyMC's families with these arguments."""
+        written = ", ".join(f"{name}={_written(value)}" for name, value in arguments.items())
+        return cls(f"{family}({written})")
 
     def __str__(self) -> str:
         if self.is_plain and self.family in ("Normal", "HalfNormal", "HalfCauchy"):
@@ -63,10 +65,11 @@ class Prior:
         return {str(given.arg): _value(given.value) for given in _parsed(self.text).keywords}
 
     def widened(self, factor: float, around: float) -> "Prior":
+        """Return the prior stretched by a factor, with the point `around` staying where it is."""
         return Prior(self.text, around + factor * (self.shift - around), factor * self.stretch)
 
     def distribution(self, size: int | None = None) -> Any:
-        """A new, unnamed PyMC variable."""
+        """Return a new, unnamed PyMC variable."""
         variable = _call(_parsed(self.text), size=size)
         return variable if self.is_unchanged else self.shift + self.stretch * variable
 
@@ -81,16 +84,16 @@ class Prior:
         import pymc as pm
         from pymc.distributions.transforms import _default_transform, circular
 
-        variable, ends = Prior(self.text).distribution(), np.array([-math.inf, math.inf])
+        unshifted = Prior(self.text)
+        variable = unshifted.distribution()
+        ends = np.array([-math.inf, math.inf])
         transform = _default_transform(variable.owner.op, variable)
         if transform is circular:
             ends = np.array([-math.pi, math.pi])
         elif transform is not None:
             with np.errstate(all="ignore"):
                 ends = np.sort(_evaluated(transform.backward(ends, *variable.owner.inputs)))
-        elif (
-            reference_draws(Prior(self.text)).min() > 0 and _evaluated(pm.logp(variable, -1e-9)) == -math.inf
-        ):
+        elif reference_draws(unshifted).min() > 0 and _evaluated(pm.logp(variable, -1e-9)) == -math.inf:
             ends[0] = 0  # a mixture of unlike positive parts has no transform
         low, high = self.shift + self.stretch * ends
         return float(low), float(high)
@@ -98,12 +101,12 @@ class Prior:
 
 @cache
 def reference_draws(prior: Prior) -> Array:
-    """The same draws each time, which tell where a prior lies."""
+    """Return draws that tell where a prior lies. They are the same each time."""
     return prior.draw(REFERENCE_DRAWS, np.random.default_rng(0))
 
 
 def read_prior(source: Any) -> Prior:
-    """From `pm.HalfStudentT.dist(3)` or "HalfStudentT(3)", checked to be a proper, scalar distribution."""
+    """Read `pm.HalfStudentT.dist(3)` or "HalfStudentT(3)", and check that it is proper and scalar."""
     import pymc as pm
 
     try:
@@ -112,7 +115,8 @@ def read_prior(source: Any) -> Prior:
             raise InputError("it must be one distribution, with single numbers as its arguments.")
         prior = _described(variable)
         points = np.quantile(reference_draws(prior), [0.6, 0.75, 0.9])
-        given, kept = (_evaluated(pm.logp(v, points)) for v in (variable, prior.distribution()))
+        given = _evaluated(pm.logp(variable, points))
+        kept = _evaluated(pm.logp(prior.distribution(), points))
     except InputError:
         raise
     except (ValueError, TypeError, AttributeError, NotImplementedError, OverflowError) as error:
@@ -123,7 +127,7 @@ def read_prior(source: Any) -> Prior:
 
 
 def _interpreted() -> Any:
-    """For graphs that run once, and are not worth compiling."""
+    """Return the mode for graphs that run once, and are not worth compiling."""
     from pytensor.compile.mode import Mode
 
     return Mode("py", "fast_compile")
@@ -172,7 +176,8 @@ def _value(node: ast.expr) -> Any:
             return np.array(values) if all(isinstance(value, float) for value in values) else values
         case ast.Call():
             return _call(node)
-    if (text := ast.unparse(node)) not in _CONSTANTS:
+    text = ast.unparse(node)
+    if text not in _CONSTANTS:
         raise InputError(f"its arguments must be numbers, and {text} is not one.")
     return _CONSTANTS[text]
 
@@ -186,14 +191,16 @@ def _call(node: ast.Call, **options: Any) -> Any:
     for given in node.keywords:
         if given.arg not in takes:
             raise unknown(f"argument of {name},", given.arg, takes)
-    return make(*map(_value, node.args), **{str(k.arg): _value(k.value) for k in node.keywords}, **options)
+    keywords = {str(given.arg): _value(given.value) for given in node.keywords}
+    return make(*map(_value, node.args), **keywords, **options)
 
 
 def _described(variable: Any) -> Prior:
     from pymc.distributions.mixture import MixtureRV
     from pymc.distributions.truncated import TruncatedRV
 
-    operation, inputs = variable.owner.op, variable.owner.inputs
+    operation = variable.owner.op
+    inputs = variable.owner.inputs
     if isinstance(operation, TruncatedRV):
         *base, lower, upper = inputs
         inner = _described(operation.base_rv_op.make_node(*base).default_output())
@@ -211,8 +218,8 @@ def _described(variable: Any) -> Prior:
 def _with_arguments(name: str, inputs: Sequence[Any]) -> Prior:
     family = _families()[name]
     # A family's logp names the operation's inputs. One without it takes them as `dist` does.
-    own = list(inspect.signature(family.logp).parameters)[1:] if hasattr(family, "logp") else None
-    names = own or list(inspect.signature(family.dist).parameters)
+    names = list(inspect.signature(family.logp).parameters)[1:] if hasattr(family, "logp") else []
+    names = names or list(inspect.signature(family.dist).parameters)
     arguments = dict(zip(names, map(_constant, inputs), strict=False))
     return Prior.of(name, **_AS_ARGUMENTS.get(name, dict)(**arguments))
 

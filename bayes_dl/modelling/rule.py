@@ -15,7 +15,7 @@ class Trial:
     """One trial, as one option sees it. Amounts are divided by the trials' scale.
 
     Attributes:
-        t: Trials of feedback so far, this one included. Missed trials are not counted.
+        t: Trials of feedback so far. In `update` that includes this one. Missed trials are not counted.
         deck: This option's index, from 0.
         n_decks: The number of options.
         chosen: Whether this option was chosen.
@@ -48,15 +48,15 @@ class Rule:
     parameters: Mapping[str, Parameter] = {}
 
     def start(self, p: Values) -> Values:
-        """The option's state before trial 1, by name."""
+        """Return the option's state before trial 1, by name."""
         return {}
 
     def update(self, p: Values, state: Values, trial: Trial) -> Values:
-        """The state after this trial. Names that `start` did not give are exported, as `utility` is."""
+        """Return the state after this trial. Names that `start` lacks are exported, as `utility` is."""
         return {}
 
     def logit(self, p: Values, state: Values, trial: Trial) -> Expression:
-        """The option's unnormalised log-probability of being chosen next.
+        """Return the option's unnormalised log-probability of being chosen, from the state before the choice.
 
         `state["logit"]` is what the earlier rules made of it. None leaves it as it is.
         """

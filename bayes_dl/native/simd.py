@@ -11,9 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 
-INDEX, SMALL_INTEGER = ir.IntType(64), ir.IntType(32)
+INDEX = ir.IntType(64)
+SMALL_INTEGER = ir.IntType(32)
 # ln 2 in two parts. The first has few enough bits that its whole multiples are exact.
-LN2_HIGH, LN2_LOW = 0.693359375, -2.1219444005469057e-4
+LN2_HIGH = 0.693359375
+LN2_LOW = -2.1219444005469057e-4
 
 
 class Precision(NamedTuple):
@@ -63,6 +65,7 @@ class Lanes:
         self.value = value if isinstance(value, ir.Value) else _constant(builder.precision, str(float(value)))
 
     def like(self, value: Any) -> "Lanes":
+        """Return a number as lanes of the same kernel, and lanes as they are."""
         return value if isinstance(value, Lanes) else Lanes(self.builder, value)
 
     def _arithmetic(self, instruction: str, other: Any) -> "Lanes":
@@ -82,7 +85,11 @@ class Lanes:
     def __truediv__(self, other: Any) -> "Lanes":
         return self._arithmetic("fdiv", other)
 
-    __radd__, __rmul__ = __add__, __mul__
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __rsub__(self, other: Any) -> "Lanes":
+        return self.like(other) - self
 
     def __rtruediv__(self, other: Any) -> "Lanes":
         return self.like(other) / self
@@ -101,7 +108,7 @@ class Lanes:
         return raised if high is None else where(raised > high, high, raised)
 
     def exp(self) -> "Lanes":
-        """What `np.exp` calls."""
+        """Let `np.exp` take lanes."""
         return exp(self)
 
 
@@ -111,18 +118,22 @@ def compare(symbol: str, a: Lanes, b: Any) -> Lanes:
 
 
 def where(condition: Lanes, then: Any, otherwise: Any) -> Lanes:
-    builder, like = condition.builder, condition.like
+    builder = condition.builder
+    like = condition.like
     mask = builder.fcmp_unordered("!=", condition.value, like(0).value)
     return like(builder.select(mask, like(then).value, like(otherwise).value))
 
 
 def declared(builder: Builder, symbol: str, result: Any, *arguments: Any) -> ir.Function:
+    """Return an outside function, which is declared in the module on its first use."""
     module = builder.module
     return module.globals.get(symbol) or ir.Function(module, ir.FunctionType(result, arguments), symbol)
 
 
 def intrinsic(name: str, a: Lanes) -> Lanes:
-    precision, vector = a.builder.precision, a.value.type
+    """Apply one of LLVM's own functions, such as "sqrt"."""
+    precision = a.builder.precision
+    vector = a.value.type
     function = declared(a.builder, f"llvm.{name}.v{precision.width}f{precision.limits.bits}", vector, vector)
     return a.like(a.builder.call(function, [a.value]))
 
@@ -132,7 +143,7 @@ def _integers(precision: Precision, value: int) -> ir.Constant:
 
 
 def polynomial(x: Lanes, coefficients: list[float]) -> Lanes:
-    """Horner's scheme on the even and odd terms apart, which halves the chain of dependent steps."""
+    """Use Horner's scheme on the even and odd terms apart, which halves the chain of dependent steps."""
     square = x * x
     halves = []
     for terms in (coefficients[::2], coefficients[1::2]):
@@ -145,7 +156,8 @@ def polynomial(x: Lanes, coefficients: list[float]) -> Lanes:
 
 def exp_in_range(x: Lanes) -> Lanes:
     """e^x = 2^n e^r with |r| <= ln(2) / 2. The result must be neither tiny nor far too large."""
-    builder, precision = x.builder, x.builder.precision
+    builder = x.builder
+    precision = builder.precision
     # Adding this rounds to a whole number, and leaves the bits of the exponent of 2^(n - 1) at the low end.
     rounder = 1.5 * 2.0**precision.limits.nmant + precision.limits.maxexp - 2
     shifted = x * (1 / math.log(2)) + rounder
@@ -159,22 +171,41 @@ def exp_in_range(x: Lanes) -> Lanes:
 
 
 def exp(x: Lanes) -> Lanes:
-    """Results under 1e-307, or 1e-37 in single precision, are 0."""
+    """Return e^x. Results under 1e-307, or 1e-37 in single precision, are 0."""
     limits = x.builder.precision.limits
-    lowest, highest = math.ceil(math.log(limits.tiny)) + 1, math.ceil(math.log(limits.max))
+    lowest = math.ceil(math.log(limits.tiny)) + 1
+    highest = math.ceil(math.log(limits.max))
     return where(x < lowest, 0.0, where(x > highest, math.inf, exp_in_range(x)))
 
 
 def log(x: Lanes) -> Lanes:
     """ln x = n ln 2 + 2 atanh((m - 1) / (m + 1)), where x = 2^n m and m is within a factor sqrt(2) of 1."""
-    builder, precision, vector = x.builder, x.builder.precision, x.value.type
-    tiny, mantissa = x < precision.limits.tiny, _integers(precision, precision.limits.nmant)
+    builder = x.builder
+    precision = builder.precision
+    vector = x.value.type
+    mantissa = _integers(precision, precision.limits.nmant)
+    # A number too small to be normal has no exponent to read, so it is scaled up first.
+    tiny = x < precision.limits.tiny
     bits = builder.bitcast(where(tiny, x * 2.0**100, x).value, precision.integers)
     root_half = builder.bitcast(x.like(math.sqrt(0.5)).value, precision.integers)
     exponent = builder.ashr(builder.sub(bits, root_half), mantissa)
     m = x.like(builder.bitcast(builder.sub(bits, builder.shl(exponent, mantissa)), vector))
     n = x.like(builder.sitofp(builder.trunc(exponent, precision.vector(SMALL_INTEGER)), vector))
-    n, s = n - where(tiny, 100.0, 0.0), (m - 1) / (m + 1)
+    n = n - where(tiny, 100.0, 0.0)
+    s = (m - 1) / (m + 1)
     series = polynomial(s * s, [2 / (2 * i + 1) for i in range(precision.log_terms)])
     result = n * LN2_HIGH + (s * series + n * LN2_LOW)
     return where(x > 0, where(x < math.inf, result, x), where(compare("==", x, 0), -math.inf, math.nan))
+
+
+def expm1(x: Lanes) -> Lanes:
+    """Return e^x - 1. Near 0, where that would cancel, it is the series of exp without its first term."""
+    terms = [1 / math.factorial(i + 1) for i in range(x.builder.precision.exp_terms)]
+    return where(intrinsic("fabs", x) < math.log(2) / 2, x * polynomial(x, terms), exp(x) - 1)
+
+
+def log1p(x: Lanes) -> Lanes:
+    """ln(1 + x) = ln(u) x / (u - 1), where u is 1 + x as rounded, so that the rounding error cancels."""
+    u = x + 1
+    is_x = compare("==", u, 1) + compare("==", x, math.inf)
+    return where(is_x, x, log(u) * (x / (u - 1)))

@@ -305,6 +305,21 @@ def test_an_own_paradigm_is_found_in_its_file(tmp_path):
         bdl.read(frame.assign(won=[2, None, 1]), paradigm=f"{file}:flip")
 
 
+def test_an_agent_in_a_file_needs_no_card_and_may_subclass_a_built_in_one(trials, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from bayes_dl.paradigms.bandit import Delta\n"
+        "class Twice(Delta):\n"
+        "    def step(self, p, state, trial):\n"
+        "        return super().step(p | {'tau': 2 * p['tau']}, state, trial)\n"
+    )
+    model = bdl.get_model(f"{tmp_path / 'mine.py'}:Twice")
+    expected = plain_loglik(trials, lambda v, beta: special.softmax(beta * v))
+    assert model.name == "Twice"
+    np.testing.assert_allclose(model.loglik(trials, {"A": 0.3, "tau": 0.85}), expected)
+    with pytest.raises(bdl.InputError, match="Did you mean 'Twice'"):
+        bdl.get_model(f"{tmp_path / 'mine.py'}:Twise")
+
+
 def logits(formula):
     return learner(lambda p, v, trial: {"logits": p["beta"] * formula(v, trial)})
 

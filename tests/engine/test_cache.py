@@ -1,10 +1,12 @@
 import os
 import subprocess
 import sys
+import tempfile
 
 import pytest
+from pytensor.configparser import parse_config_string
 
-from bayes_dl.engine.cache import make_pytensor_importable
+from bayes_dl.engine.cache import compile_scan, make_pytensor_importable
 
 SCORE = """
 import bayes_dl as bdl
@@ -32,6 +34,29 @@ def test_on_windows_the_cache_is_looked_for_in_the_local_profile(tmp_path, monke
         patch.delitem(sys.modules, "pytensor", raising=False)
         make_pytensor_importable()
         assert ("PYTENSOR_FLAGS" in os.environ) != writable
+
+
+@pytest.mark.parametrize("path", [r"C:\Users\O'Neil\Temp\tmp1", "/home/Smith,Jo/tmp", '/tmp/a "b" #1=2'])
+def test_pytensor_reads_the_fallback_folder_as_it_is_called(monkeypatch, path):
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "environ", {"PYTENSOR_FLAGS": "floatX=float64"})
+        patch.setattr(os, "access", lambda path, mode: False)
+        patch.setattr(tempfile, "mkdtemp", lambda: path)
+        patch.setattr("atexit.register", lambda *arguments, **options: None)
+        patch.delitem(sys.modules, "pytensor")
+        make_pytensor_importable()
+        flags = os.environ["PYTENSOR_FLAGS"]
+    assert parse_config_string(flags) == {"floatX": "float64", "base_compiledir": path}
+
+
+def test_without_jax_the_scan_goes_to_numba_and_says_so():
+    def compile_by(backend):
+        if backend == "jax":
+            raise ModuleNotFoundError("No module named 'jax'")
+        return backend
+
+    with pytest.warns(UserWarning, match=r"can take a minute.*bayes-dl\[jax\]"):
+        assert compile_scan(compile_by) == "numba"
 
 
 @pytest.mark.exhaustive

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayes_dl import get_task, read
-from bayes_dl.data.trials import runs_of
+from bayes_dl import get_model, get_task
 from bayes_dl.engine.definition import from_card, from_rules
 from bayes_dl.engine.interface import bind
 from bayes_dl.evaluation.playing import play
 from bayes_dl.modelling.card import built_in_cards
+from bayes_dl.modelling.runs import Layout, Runs
 
 CARDS = [card for card in built_in_cards() if card.rules]
 AMOUNTS = st.sampled_from([0.0, 0.0, 0.25, 0.5, 1.0, 2.5, 12.5])
@@ -24,22 +24,41 @@ def model(request):
     return from_card(request.param)
 
 
+def runs_from(played, decks=4):
+    """Runs of (deck, gain, loss), made directly: a reader would rightly doubt payoffs like these."""
+    width = max(2, *map(len, played))
+    padded = np.array([[*run, *[run[-1]] * (width - len(run))] for run in played], dtype=float)
+    choice, gain, loss = np.moveaxis(padded, -1, 0)
+    zeros = np.zeros(choice.shape)
+    values = {
+        "choice": choice,
+        "gain": gain,
+        "loss": loss,
+        "net": gain - loss,
+        "block": zeros,
+        "afresh": zeros,
+    }
+    lengths = np.array([len(run) for run in played])
+    row = np.where(np.arange(width) < lengths[:, None], np.arange(choice.size).reshape(choice.shape), -1)
+    task = get_task({"decks": dict.fromkeys("ABCDEFGHIJKL"[:decks], (1, -1)), "n_trials": width})
+    return Runs(tuple(map(str, range(len(played)))), Layout.of(task.paradigm), values, row)
+
+
 def bounds(model):
     return np.array([p.range or (-4 * p.scale, 4 * p.scale) for p in model.parameters.values()]).T[..., None]
 
 
 @st.composite
 def cases(draw, model, decks=4, interior=False):
-    """Runs of unequal length with missed trials and zero payoffs, and parameters that include the bounds."""
-    trial = st.tuples(st.sampled_from([*range(decks), None]), AMOUNTS, AMOUNTS)
+    """Runs of unequal length with zero payoffs, and parameters that include the bounds."""
+    trial = st.tuples(st.sampled_from(range(decks)), AMOUNTS, AMOUNTS)
     runs = [
         [(0, 1.0, 0.0), *run] for run in draw(st.lists(st.lists(trial, max_size=25), min_size=1, max_size=10))
     ]
     share = st.floats(0.05, 0.7) if interior else st.sampled_from([0.0, 1.0]) | st.floats(0, 1)
     shares = np.array([[draw(share) for _ in runs] for _ in model.parameters])
     low, high = bounds(model)
-    played = [[trial for trial in run if trial[0] is not None] for run in runs]
-    return runs_of(read(plain.frame_of(runs), scale=1, decks=decks)), played, low + (high - low) * shares
+    return runs_from(runs, decks), runs, low + (high - low) * shares
 
 
 def plain_logliks(model, played, theta, decks=4):
@@ -88,7 +107,7 @@ def test_given_trial_one_all_sequences_sum_to_one(model, data):
         [(deck, *cards[4 * t + deck]) for t, deck in enumerate((1, *rest))]
         for rest in itertools.product(range(4), repeat=3)
     ]
-    scorer = bind(model.program, runs_of(read(plain.frame_of(runs), scale=1)))
+    scorer = bind(model.program, runs_from(runs))
     assert np.exp(scorer.loglik(theta.repeat(len(runs), axis=1))).sum() == pytest.approx(1, abs=1e-10)
 
 
@@ -101,7 +120,7 @@ def test_every_corner_is_finite_on_long_and_one_deck_runs(model, length):
     ]
     corners = np.array(list(itertools.product(*bounds(model)[..., 0].T))).T
     theta = corners[:, :, None].repeat(2, axis=2)
-    value, slope = bind(model.program, runs_of(read(plain.frame_of(played), scale=1))).gradient(theta)
+    value, slope = bind(model.program, runs_from(played)).gradient(theta)
     assert np.isfinite(value).all() and np.isfinite(slope).all()
     np.testing.assert_allclose(value[-1], plain_logliks(model, played, theta[:, -1]), rtol=1e-9, atol=1e-9)
 
@@ -126,6 +145,19 @@ def test_simulated_choices_follow_the_likelihood(model):
     counts = (np.arange(4)[:, None, None] == runs.values["choice"].T).sum(axis=2)
     z = (counts - chances.sum(axis=2)) / np.sqrt((chances * (1 - chances)).sum(axis=2))
     assert np.abs(z).max() < 4.5
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [
+        ("igt_vpp", "vpp"),
+        ("igt_orl", "orl"),
+        ("igt_pvl_delta", "PU-DEL-TIC"),
+        ("igt_pvl_decay", "PU-DRI-TIC"),
+    ],
+)
+def test_hbayesdms_names_are_accepted(theirs, ours):
+    assert get_model(theirs).name == ours
 
 
 @pytest.mark.parametrize("card", CARDS, ids=lambda card: card.name)

@@ -60,6 +60,7 @@ def test_densities_and_draws_equal_scipys(given, expected):
         ({"mu": "Normal(0, print(1))"}, "Unknown distribution 'print'"),
         ({"effect": 0}, "effect must be a positive number"),
         (pm.Normal.dist(), "say whose prior this is"),
+        ("Normal(0, 1)", r"say whose prior this is: {'mu': 'Normal\(0, 1\)'}"),
     ],
 )
 def test_a_prior_that_cannot_be_used_is_refused(setting, message):
@@ -102,7 +103,7 @@ def test_the_samplers_gradient_equals_pytensors(cohort):
     problem = checked_problem(bdl.get_model("wsls")._definition, trials, method="hierarchical", **options)
     population = problem.population
     phi, z = rng.normal(0, 0.5, (population.entries, 1)), rng.normal(size=(population.dim, 1, 3))
-    slopes = gradients(start(problem.likelihood, population, 1, rng), phi, z, rough=False)
+    slopes = gradients(start(problem.likelihood, population, 1, rng), phi, z, False)
     # PyMC's unconstrained correlation is twice atanh.
     stretch = np.ones(population.entries + z.size)
     stretch[population.entries_of["correlation"]] = 2

@@ -112,6 +112,38 @@ def test_density_equals_the_samplers_own(both_tasks, trials, name, options):
     assert model.compile_logp()(point) + log_jacobian == pytest.approx(own, rel=1e-10)
 
 
+def test_jax_runs_the_default_graph(trials):
+    jax = pytest.importorskip("jax")
+    from pymc.sampling.jax import get_jaxified_logp
+
+    model = bdl.get_model(NAME).to_pymc(trials, method="individual")
+    eta = np.random.default_rng(0).normal(-0.5, 0.5, (4, 3))
+
+    def plain_density(eta):
+        values = np.array([[1], [10], [1], [5]]) * stats.norm.cdf(eta)
+        by_name = dict(zip(("alpha", "lambda", "A", "c"), values, strict=True))
+        return plain_pointwise(trials, by_name).sum() + stats.norm.logpdf(eta).sum()
+
+    steps = 1e-6 * np.eye(12).reshape(12, 4, 3)
+    slopes = [(plain_density(eta + step) - plain_density(eta - step)) / 2e-6 for step in steps]
+    value, (by_jax,) = jax.jit(jax.value_and_grad(get_jaxified_logp(model)))([eta])
+    assert float(value) == pytest.approx(plain_density(eta), rel=1e-10)
+    np.testing.assert_allclose(np.ravel(by_jax), slopes, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.slow
+def test_pymc_samples_the_default_graph_with_jax(trials):
+    pytest.importorskip("jax")
+    one = trials.select(participant="sim001")
+    model = bdl.get_model(NAME).to_pymc(one, method="individual")
+    options = {"draws": 5, "tune": 20, "chains": 1, "random_seed": 1, "progressbar": False}
+    tree = pm.sample(model=model, backend="jax", **options)
+    drawn = tree["posterior"].to_dataset().isel(chain=0, draw=-1)
+    expected = plain_pointwise(one, {name: values.to_numpy() for name, values in drawn.items()}).sum()
+    prior = stats.norm.logpdf(drawn["eta"]).sum()
+    assert tree["sample_stats"]["logp"][0, -1].item() == pytest.approx(prior + expected)
+
+
 def test_loglik_takes_a_table_in_any_order(trials):
     table = pd.DataFrame(
         {"c": [1, 2, 0.5], "A": [0.1, 0.5, 1], "alpha": [0, 1.4, 0.3], "lambda": [0, 2, 9]},

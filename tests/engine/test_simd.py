@@ -3,7 +3,6 @@ import platform
 import numpy as np
 import pytest
 
-from bayes_dl.data.runs import Layout
 from bayes_dl.engine.definition import from_card
 from bayes_dl.engine.kernel.codegen import write_kernel
 from bayes_dl.engine.kernel.links import Links
@@ -11,6 +10,7 @@ from bayes_dl.engine.kernel.unroll import unroll
 from bayes_dl.engine.latent import natural
 from bayes_dl.modelling.card import find_card
 from bayes_dl.modelling.parameter import Parameter
+from bayes_dl.modelling.runs import Layout
 from bayes_dl.native import simd
 from bayes_dl.native.exponential import exp_reusing
 from bayes_dl.native.function import Function, whole_blocks

@@ -8,15 +8,16 @@ participants, parameter draws for one participant, or both.
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from llvmlite import ir
 
-from bayes_dl.engine.kernel.duals import DISTRIBUTIONS, Distribution, Dual, apply
+from bayes_dl.engine.kernel.duals import Dual, FastSoftmax, apply
 from bayes_dl.engine.kernel.unroll import Unrolled
 from bayes_dl.engine.nodes import Node, evaluator
+from bayes_dl.modelling.response import Softmax
 from bayes_dl.native import simd
-from bayes_dl.native.function import Function
+from bayes_dl.native.function import Function, Variable
 from bayes_dl.native.jit import Kernel, compile_module
 from bayes_dl.native.simd import DOUBLE, INDEX, Lanes, Precision
 
@@ -24,8 +25,8 @@ type Mode = Literal["sum", "gradient", "pointwise", "jacobian", "trace", "mistak
 
 # The fields of `data` are this, then the trial's columns, then what was worked out from them beforehand.
 SCORED = "is scored"
-# Softmax totals are at most the number of options, so many can be multiplied before one log is taken.
-BITS_PER_TOTAL = 8
+# A softmax's normaliser is at most the number of options, so many can be multiplied before one log is taken.
+BITS_PER_NORMALISER = 8
 
 
 @lru_cache(maxsize=512)
@@ -34,19 +35,33 @@ def kernel_for(trial: Unrolled, mode: Mode, precision: Precision = DOUBLE) -> Ke
 
 
 def write_kernel(trial: Unrolled, mode: Mode, precision: Precision = DOUBLE) -> ir.Module:
+    """Write the kernel whose `out` has these rows.
+
+    | Mode      | Rows                                                                        |
+    | sum       | The log-likelihood                                                          |
+    | gradient  | That, and then its derivative by each parameter                             |
+    | pointwise | (trial, response): the log density of each response                         |
+    | jacobian  | (1 + parameter, trial, response): the same, and then its derivatives        |
+    | trace     | (slot, trial): ln p of each option of each choice, then the states and exports |
+    | mistakes  | (mistake, trial): whether it was made                                       |
+    """
     writer = _Writer(trial, mode, precision)
     with writer.blocks():
         if mode in ("sum", "gradient"):
             writer.summed()
+        elif mode in ("pointwise", "jacobian"):
+            writer.pointwise()
+        elif mode == "trace":
+            writer.trace()
         else:
-            writer.by_trial()
+            writer.mistakes()
     return writer.code.finished()
 
 
 def on_lanes(
     trial: Unrolled, code: Function, leaves: Mapping[Node, Dual], known: Mapping[int, Dual] | None = None
 ) -> Callable[[int], Dual]:
-    """A function that writes the code for a node, given the leaves."""
+    """Return a function that writes the code for a node, given the leaves."""
 
     def leaf(node: Node) -> Dual:
         return Dual(code.lanes(node[1])) if node[0] == "constant" else leaves[node]
@@ -54,113 +69,168 @@ def on_lanes(
     return evaluator(trial.nodes, leaf, apply, known)
 
 
-def distribution_of(trial: Unrolled, column: str, value: Callable[[int], Dual]) -> Distribution:
-    kind, nodes = trial.responses[column]
-    return DISTRIBUTIONS[kind](list(map(value, nodes)))
+def fast_softmax(trial: Unrolled, column: str, node: Callable[[int], Dual]) -> FastSoftmax | None:
+    """Return a response in the kernels' own form of the softmax, or None if it is of another kind."""
+    if not isinstance(trial.responses[column], Softmax):
+        return None
+    return FastSoftmax([node(index) for index in trial.arguments_of(column)])
+
+
+class _InLoop(NamedTuple):
+    """What the body of the loop over trials works with: its index, the trial's data, and any node."""
+
+    t: Any
+    scored: Lanes
+    answers: Mapping[str, Lanes]
+    node: Callable[[int], Dual]
+
+
+class _Density(NamedTuple):
+    """ln p = log_numerator - ln(normaliser), where there is a normaliser. `slopes` are those of ln p."""
+
+    log_numerator: Lanes
+    normaliser: Lanes | None
+    slopes: Mapping[str, Lanes]
+
+
+class _Carried(NamedTuple):
+    """One element of a state, as the loop carries it with its derivatives."""
+
+    value: Variable
+    tangents: dict[str, Variable]
 
 
 class _Writer:
     def __init__(self, trial: Unrolled, mode: Mode, precision: Precision) -> None:
-        self.trial, self.mode = trial, mode
+        self.trial = trial
         self.code = Function(pointers=3, integers=3, precision=precision)
         self.theta, self.data, self.out, self.lanes, self.trials, self.period = self.code.arguments
-        self.slopes = trial.parameters if mode in ("gradient", "jacobian") else ()
-        self.fields, self.hoisted = [SCORED, *trial.columns], trial.hoisted
-        self.answers = {column: column for column in trial.responses}
+        self.differentiated = trial.parameters if mode in ("gradient", "jacobian") else ()
+        self.fields = [SCORED, *trial.columns]
+        self.hoisted = trial.hoisted
+        self.answer_fields = {column: column for column in trial.response_columns}
         if mode == "jacobian":
             # A PyMC graph hands over plain columns, and may ask about other responses than the history's.
-            self.answers = {column: f"answer to {column}" for column in trial.responses}
-            self.fields, self.hoisted = [*self.fields, *self.answers.values()], []
+            self.answer_fields = {column: f"answer to {column}" for column in trial.response_columns}
+            self.fields += self.answer_fields.values()
+            self.hoisted = []
 
     @contextmanager
     def blocks(self) -> Iterator[None]:
-        code, builder = self.code, self.code.builder
+        """Write the loop over blocks of lanes."""
+        code = self.code
         with code.flushing_to_zero(), code.blocks(self.lanes) as self.first_lane:
-            block = builder.udiv(self.first_lane, INDEX(code.precision.width))
-            self.data_block = builder.urem(block, self.period)
+            block = code.builder.udiv(self.first_lane, INDEX(code.precision.width))
+            self.data_block = code.builder.urem(block, self.period)
             yield
 
-    @contextmanager
-    def each_trial(self) -> Iterator[tuple[Any, Mapping[str, Lanes], Callable[[int], Dual]]]:
-        """The loop over trials, which carries the states. It gives the index, the fields, and any node."""
-        code, trial, zero = self.code, self.trial, self.code.lanes(0)
+    def _parameters(self) -> dict[Node, Dual]:
         leaves: dict[Node, Dual] = {}
-        for row, name in enumerate(trial.parameters):
-            value = code.load(self.theta, (row, self.lanes), self.first_lane)
-            leaves["parameter", name] = Dual(value, {name: code.lanes(1)} if self.slopes else {})
-        at_start, states = on_lanes(trial, code, leaves), []
-        for position, (start, _) in enumerate(trial.states):
-            initial, keys = at_start(start), trial.parameters_in(position) if self.slopes else []
-            tangents = {key: code.variable(initial.tangents.get(key, zero)) for key in keys}
-            states.append((code.variable(initial.value), tangents))
+        for row, name in enumerate(self.trial.parameters):
+            value = self.code.load(self.theta, (row, self.lanes), self.first_lane)
+            leaves["parameter", name] = Dual(value, {name: self.code.lanes(1)} if self.differentiated else {})
+        return leaves
 
-        with code.loop(self.trials) as t:
-            names = self.fields
-            size, row = len(names) + len(self.hoisted), code.offset((self.data_block, self.trials), t)
-            width = code.precision.width
-            loaded = [code.load(self.data, (row, size, width), (field, width)) for field in range(size)]
-            fields = dict(zip(names, loaded, strict=False))
+    def _starting_states(self, parameters: Mapping[Node, Dual]) -> list[_Carried]:
+        node = on_lanes(self.trial, self.code, parameters)
+        states = []
+        for position, (start, _) in enumerate(self.trial.states):
+            initial = node(start)
+            names = self.trial.parameters_in(position) if self.differentiated else []
+            tangents = {name: self.code.variable(initial.tangents.get(name, 0)) for name in names}
+            states.append(_Carried(self.code.variable(initial.value), tangents))
+        return states
+
+    def _load_trial(self, t: Any) -> tuple[dict[str, Lanes], dict[int, Dual]]:
+        """Return a trial's fields by name, and its hoisted nodes by index."""
+        size = len(self.fields) + len(self.hoisted)
+        width = self.code.precision.width
+        row = self.code.offset((self.data_block, self.trials), t)
+        loaded = [self.code.load(self.data, (row, size, width), (field, width)) for field in range(size)]
+        fields = dict(zip(self.fields, loaded, strict=False))
+        hoisted = dict(zip(self.hoisted, map(Dual, loaded[len(fields) :]), strict=True))
+        return fields, hoisted
+
+    @contextmanager
+    def each_trial(self) -> Iterator[_InLoop]:
+        """Write the loop over trials, which carries the states."""
+        leaves = self._parameters()
+        states = self._starting_states(leaves)
+        with self.code.loop(self.trials) as t:
+            fields, hoisted = self._load_trial(t)
+            answers = {column: fields[name] for column, name in self.answer_fields.items()}
             leaves |= {("column", name): Dual(field) for name, field in fields.items()}
-            for position, (state, tangents) in enumerate(states):
-                leaves["state", position] = Dual(state.get(), {key: v.get() for key, v in tangents.items()})
-            known = dict(zip(self.hoisted, map(Dual, loaded[len(names) :]), strict=True))
-            node = on_lanes(trial, code, leaves, known)
-            yield t, fields, node
-            for (state, tangents), (_, update) in zip(states, trial.states, strict=True):
-                state.set(node(update).value)
-                for key, tangent in tangents.items():
-                    tangent.set(node(update).tangents.get(key, zero))
+            leaves |= {("answer", column): Dual(answer) for column, answer in answers.items()}
+            for position, state in enumerate(states):
+                tangents = {name: tangent.get() for name, tangent in state.tangents.items()}
+                leaves["state", position] = Dual(state.value.get(), tangents)
+            node = on_lanes(self.trial, self.code, leaves, hoisted)
+            yield _InLoop(t, fields[SCORED], answers, node)
+            for state, (_, update) in zip(states, self.trial.states, strict=True):
+                state.value.set(node(update).value)
+                for name, tangent in state.tangents.items():
+                    tangent.set(node(update).tangents.get(name, self.code.lanes(0)))
+
+    def _density(self, column: str, now: _InLoop) -> _Density:
+        softmax = fast_softmax(self.trial, column, now.node)
+        if softmax is None:
+            log_density = now.node(self.trial.log_densities[column])
+            return _Density(log_density.value, None, log_density.tangents)
+        choice = now.answers[column]
+        return _Density(softmax.shifted_logit(choice), softmax.normaliser, softmax.slopes(choice))
 
     def summed(self) -> None:
-        """out: the log-likelihood, then for `gradient` its derivatives."""
-        code, builder = self.code, self.code.builder
-        total, product = code.variable(code.lanes(0)), code.variable(code.lanes(1))
-        slopes = {name: code.variable(code.lanes(0)) for name in self.slopes}
-        period = max(1, code.precision.limits.maxexp // BITS_PER_TOTAL // len(self.trial.responses))
-        with self.each_trial() as (t, fields, node):
-            with builder.if_then(
-                builder.icmp_unsigned("==", builder.urem(t, INDEX(period)), INDEX(period - 1)), likely=False
-            ):
+        code = self.code
+        builder = code.builder
+        total = code.variable(0)
+        product = code.variable(1)
+        slopes = {name: code.variable(0) for name in self.differentiated}
+        period = max(1, code.precision.limits.maxexp // BITS_PER_NORMALISER // len(self.trial.responses))
+        with self.each_trial() as now:
+            is_due = builder.icmp_unsigned("==", builder.urem(now.t, INDEX(period)), INDEX(period - 1))
+            with builder.if_then(is_due, likely=False):
                 total.set(total.get() - simd.log(product.get()))
                 product.set(code.lanes(1))
             for column in self.trial.responses:
-                response, scored = distribution_of(self.trial, column, node), fields[SCORED]
-                total.set(total.get() + simd.where(scored, response.gap(fields[column]), 0))
-                product.set(product.get() * simd.where(scored, response.total, 1))
-                for name, slope in response.score(fields[column]).items():
-                    slopes[name].set(slopes[name].get() + simd.where(scored, slope, 0))
+                density = self._density(column, now)
+                total.set(total.get() + simd.where(now.scored, density.log_numerator, 0))
+                if density.normaliser is not None:
+                    product.set(product.get() * simd.where(now.scored, density.normaliser, 1))
+                for name, slope in density.slopes.items():
+                    slopes[name].set(slopes[name].get() + simd.where(now.scored, slope, 0))
         results = [total.get() - simd.log(product.get()), *(slope.get() for slope in slopes.values())]
         for row, result in enumerate(results):
             code.store(result, self.out, (row, self.lanes), self.first_lane)
 
-    def by_trial(self) -> None:
-        """out[slot, trial, response]: ln p of the response, then for `jacobian` its derivatives.
+    def pointwise(self) -> None:
+        with self.each_trial() as now:
+            for position, column in enumerate(self.trial.responses):
+                density = self._density(column, now)
+                log_density = density.log_numerator
+                if density.normaliser is not None:
+                    log_density = log_density - simd.log(density.normaliser)
+                results = [log_density, *(density.slopes.get(name, 0) for name in self.differentiated)]
+                scored = [simd.where(now.scored, result, 0) for result in results]
+                self._store(scored, now.t, position, len(self.trial.responses))
 
-        For `trace`, out[slot, trial]: ln p of each option of each response, then the states and exports.
-        For `mistakes`: whether each was made.
-        """
-        trial = self.trial
-        with self.each_trial() as (t, fields, node):
-            responses = {column: distribution_of(trial, column, node) for column in trial.responses}
-            if self.mode == "mistakes":
-                self._store([node(index).value for index, _ in trial.mistakes], t)
-            elif self.mode == "trace":
-                chances = [
-                    chance for response in responses.values() for chance in response.log_probabilities()
-                ]
-                self._store(
-                    chances + [node(i).value for nodes in trial.values.values() for i in nodes.flat], t
-                )
-            else:
-                for position, (column, response) in enumerate(responses.items()):
-                    answer = fields[self.answers[column]]
-                    score, results = response.score(answer), [response.gap(answer) - simd.log(response.total)]
-                    results += [score.get(name, self.code.lanes(0)) for name in self.slopes]
-                    self._store(
-                        [simd.where(fields[SCORED], x, 0) for x in results], t, position, len(responses)
-                    )
+    def trace(self) -> None:
+        with self.each_trial() as now:
+            slots = []
+            for column in self.trial.responses:
+                softmax = fast_softmax(self.trial, column, now.node)
+                if softmax is None:
+                    slots += [now.node(index).value for index in self.trial.log_probabilities.get(column, ())]
+                else:
+                    slots += softmax.log_probabilities()
+            slots += [now.node(index).value for nodes in self.trial.values.values() for index in nodes.flat]
+            self._store(slots, now.t)
+
+    def mistakes(self) -> None:
+        with self.each_trial() as now:
+            self._store([now.node(index).value for index, _ in self.trial.mistakes], now.t)
 
     def _store(self, results: Sequence[Lanes], t: Any, position: int = 0, per_trial: int = 1) -> None:
+        """Store each result at out[its slot, t, position]."""
         for slot, result in enumerate(results):
             row = self.code.offset((slot, self.trials, per_trial), (t, per_trial), position)
             self.code.store(result, self.out, (row, self.lanes), self.first_lane)

@@ -1,11 +1,12 @@
-"""Values on SIMD lanes with their forward-mode derivatives, and the distributions of responses.
+"""Values on SIMD lanes with their forward-mode derivatives, and the kernels' own form of the softmax.
 
 A tangent is carried only where it can be non-zero, so a gradient takes one pass and no tape.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import reduce
-from typing import Any, NamedTuple
+from operator import add
+from typing import NamedTuple
 
 from bayes_dl.engine.operations import OPERATIONS
 from bayes_dl.native import simd
@@ -19,105 +20,75 @@ class Dual(NamedTuple):
     tangents: Mapping[str, Lanes] = {}
 
 
+def _accumulate(totals: dict[str, Lanes], key: str, term: Lanes) -> None:
+    totals[key] = totals[key] + term if key in totals else term
+
+
 def apply(name: str, *arguments: Dual) -> Dual:
-    operation, values = OPERATIONS[name], [argument.value for argument in arguments]
+    """Apply an operation, and the chain rule with it."""
+    operation = OPERATIONS[name]
+    values = [argument.value for argument in arguments]
     result = operation.value(*values)
     tangents: dict[str, Lanes] = {}
     if name == "switch":
-        then, otherwise = arguments[1].tangents, arguments[2].tangents
+        then = arguments[1].tangents
+        otherwise = arguments[2].tangents
         for key in {**then, **otherwise}:
             tangents[key] = simd.where(values[0], then.get(key, 0), otherwise.get(key, 0))
     elif operation.partials and any(argument.tangents for argument in arguments):
         for argument, partial in zip(arguments, operation.partials(result, *values), strict=True):
             for key, tangent in argument.tangents.items():
-                tangents[key] = tangents[key] + tangent * partial if key in tangents else tangent * partial
+                _accumulate(tangents, key, tangent * partial)
     return Dual(result, tangents)
 
 
-def pick(index: Lanes, options: list[Any]) -> Lanes:
-    """options[index] in each lane, or the first where the index is none of them."""
-    result = index.like(options[0])
-    for position, option in enumerate(options[1:], 1):
-        result = simd.where(simd.compare("==", index, position), option, result)
-    return result
+class FastSoftmax:
+    """The density of `modelling.response.Softmax`, arranged for speed.
 
+    ln p(choice) = shifted_logit(choice) - ln(normaliser). The two parts are kept apart so that a sum over
+    trials can multiply many normalisers and take one logarithm.
+    """
 
-class Softmax:
-    """A choice by logits. Its log density is gap(choice) - ln(total), so that totals can share one log."""
-
-    def __init__(self, logits: list[Dual]) -> None:
-        self.logits = logits
-        self._order: list[Lanes] = []
-        # Setting the largest aside saves one exp, since its term is exactly 1.
-        self.peak, rest = logits[0].value, []
+    def __init__(self, logits: Sequence[Dual]) -> None:
+        self._logits = logits
+        # Setting the largest logit aside saves one exp, since its term is exactly 1.
+        self._peak = logits[0].value
+        self._swaps: list[Lanes] = []
+        others = []
         for logit in logits[1:]:
-            higher = logit.value > self.peak
-            rest.append(simd.where(higher, self.peak, logit.value))
-            self.peak = simd.where(higher, logit.value, self.peak)
-            self._order.append(higher)
-        self._terms = [simd.exp(value - self.peak) for value in rest]
-        self.total = reduce(lambda a, b: a + b, self._terms) + 1
+            higher = logit.value > self._peak
+            others.append(simd.where(higher, self._peak, logit.value))
+            self._peak = simd.where(higher, logit.value, self._peak)
+            self._swaps.append(higher)
+        self._terms = [simd.exp(value - self._peak) for value in others]
+        self.normaliser: Lanes = reduce(add, self._terms) + 1
 
     def probabilities(self) -> list[Lanes]:
         # Undo the swaps that found the peak, to put each term back with its option.
-        carried, terms = self.total.like(1), []
-        for higher, term in zip(reversed(self._order), reversed(self._terms), strict=True):
+        carried = self.normaliser.like(1)
+        terms = []
+        for higher, term in zip(reversed(self._swaps), reversed(self._terms), strict=True):
             terms.append(simd.where(higher, carried, term))
             carried = simd.where(higher, term, carried)
-        inverse = 1 / self.total
+        inverse = 1 / self.normaliser
         return [term * inverse for term in (carried, *reversed(terms))]
 
-    def gap(self, choice: Lanes) -> Lanes:
-        return pick(choice, [logit.value for logit in self.logits]) - self.peak
-
     def log_probabilities(self) -> list[Lanes]:
-        log_total = simd.log(self.total)
-        return [logit.value - self.peak - log_total for logit in self.logits]
+        log_normaliser = simd.log(self.normaliser)
+        return [logit.value - self._peak - log_normaliser for logit in self._logits]
 
-    def score(self, choice: Any) -> dict[str, Lanes]:
-        """The derivatives of ln p(choice): the sum over options of (chosen - p) times the logit's."""
-        score: dict[str, Lanes] = {}
-        for option, (logit, probability) in enumerate(zip(self.logits, self.probabilities(), strict=True)):
-            residual = simd.compare("==", probability.like(choice), option) - probability
+    def shifted_logit(self, choice: Lanes) -> Lanes:
+        """Return the chosen option's logit less the largest. Any other number counts as the first."""
+        chosen = self._logits[0].value
+        for option, logit in enumerate(self._logits[1:], 1):
+            chosen = simd.where(simd.compare("==", choice, option), logit.value, chosen)
+        return chosen - self._peak
+
+    def slopes(self, choice: Lanes) -> dict[str, Lanes]:
+        """Return the derivatives of ln p(choice): the sum over options of (chosen - p) times the logit's."""
+        slopes: dict[str, Lanes] = {}
+        for option, (logit, probability) in enumerate(zip(self._logits, self.probabilities(), strict=True)):
+            residual = simd.compare("==", choice, option) - probability
             for key, tangent in logit.tangents.items():
-                score[key] = score[key] + residual * tangent if key in score else residual * tangent
-        return score
-
-
-class Categorical:
-    """A choice by probabilities, with the same methods as `Softmax`."""
-
-    def __init__(self, chances: list[Dual]) -> None:
-        self.chances, self.total = chances, chances[0].value.like(1)
-
-    def probabilities(self) -> list[Lanes]:
-        return [chance.value for chance in self.chances]
-
-    def gap(self, choice: Lanes) -> Lanes:
-        return _log_chance(pick(choice, self.probabilities()))
-
-    def log_probabilities(self) -> list[Lanes]:
-        return list(map(_log_chance, self.probabilities()))
-
-    def score(self, choice: Lanes) -> dict[str, Lanes]:
-        inverse = 1 / pick(choice, self.probabilities())
-        keys = dict.fromkeys(key for chance in self.chances for key in chance.tangents)
-        return {key: pick(choice, [c.tangents.get(key, 0) for c in self.chances]) * inverse for key in keys}
-
-
-def _log_chance(chance: Lanes) -> Lanes:
-    """Rounding can leave a probability of 0 just below it. One that is truly negative is reported."""
-    return simd.log(simd.where(chance < 0, 0, chance))
-
-
-type Distribution = Softmax | Categorical
-DISTRIBUTIONS: dict[str, type[Distribution]] = {"logits": Softmax, "probabilities": Categorical}
-
-
-def draw(distribution: Distribution, uniform: Lanes) -> Lanes:
-    """The option in whose stretch of 0..1 the random number falls. NaN if a probability is."""
-    choice = uniform.like(0)
-    for chance in distribution.probabilities()[:-1]:
-        uniform = uniform - chance
-        choice = choice + simd.compare(">=", uniform, 0)
-    return simd.where(simd.compare("==", uniform, uniform), choice, uniform)
+                _accumulate(slopes, key, residual * tangent)
+        return slopes

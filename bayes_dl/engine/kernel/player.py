@@ -1,31 +1,35 @@
-"""Simulated people: the trial that scores real ones, with choices drawn and the task asked for the rest."""
+"""Simulated people: the trial that scores real ones, with responses drawn and the task asked for the rest."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.runs import Layout, Runs
-from bayes_dl.engine.kernel.codegen import distribution_of, on_lanes
-from bayes_dl.engine.kernel.duals import Dual, draw
+from bayes_dl.engine.kernel.codegen import fast_softmax, on_lanes
+from bayes_dl.engine.kernel.duals import Dual
+from bayes_dl.engine.kernel.scorer import split_rows
 from bayes_dl.engine.kernel.unroll import Unrolled, unroll
 from bayes_dl.engine.nodes import Node
 from bayes_dl.engine.program import Program
 from bayes_dl.engine.step import COUNT, FRESH
 from bayes_dl.errors import InputError, listing, unknown
-from bayes_dl.modelling.paradigm import MAX_OPTIONS
+from bayes_dl.modelling.response import Choice
+from bayes_dl.modelling.runs import Layout, Runs
+from bayes_dl.native import simd
 from bayes_dl.native.function import Function, whole_blocks
 from bayes_dl.native.jit import Kernel, compile_module
+from bayes_dl.native.simd import Lanes
 
-# A task may say, beside the paradigm's columns, in which stretch of learning a trial is.
+# A task may give these beside the paradigm's columns. Learning may start afresh where their value changes.
 RESET_COLUMNS = ("block", "afresh")
 STRETCHES = RESET_COLUMNS  # BRIDGE
 
 
-def _rows(trial: Unrolled) -> list[Node]:
-    """What the rows of a player's memory hold."""
+def _memory_rows(trial: Unrolled) -> list[Node]:
+    """Return the leaf that each row of a player's memory holds."""
     return [
         *(("parameter", name) for name in trial.parameters),
         *(("state", position) for position in range(len(trial.states))),
@@ -33,31 +37,53 @@ def _rows(trial: Unrolled) -> list[Node]:
     ]
 
 
+def _draw_option(probabilities: Sequence[Lanes], uniform: Lanes) -> Lanes:
+    """Return the option in whose share of 0..1 the random number falls, or NaN if a probability is NaN."""
+    choice = uniform.like(0)
+    for probability in probabilities[:-1]:
+        uniform = uniform - probability
+        choice = choice + simd.compare(">=", uniform, 0)
+    return simd.where(simd.compare("==", uniform, uniform), choice, uniform)
+
+
+def _respond(trial: Unrolled, column: str, node: Callable[[int], Dual], uniform: Lanes) -> list[Lanes]:
+    """For a choice, return the option drawn and each option's probability. Otherwise return the arguments."""
+    softmax = fast_softmax(trial, column, node)
+    values = softmax.probabilities() if softmax else [node(i).value for i in trial.arguments_of(column)]
+    if isinstance(trial.responses[column], Choice):
+        return [_draw_option(values, uniform), *values]
+    return values
+
+
 @lru_cache(maxsize=256)
 def _kernel(trial: Unrolled, column: str | None) -> Kernel:
-    """Draw this column's choice: out is the choice, then each option's probability. Or, with None, learn:
-    the states move on in place, and out counts the mistakes.
+    """Compile the kernel that responds in this column, or with None the kernel that learns.
+
+    The one that learns moves the states on in place, and gives the number of mistakes.
     """
-    code, rows = Function(pointers=3, integers=1), _rows(trial)
+    code = Function(pointers=3, integers=1)
     memory, uniform, out, lanes = code.arguments
+    rows = _memory_rows(trial)
     with code.blocks(lanes) as first:
-        node = on_lanes(
-            trial, code, {leaf: Dual(code.load(memory, (i, lanes), first)) for i, leaf in enumerate(rows)}
-        )
+        leaves = {leaf: Dual(code.load(memory, (row, lanes), first)) for row, leaf in enumerate(rows)}
+        node = on_lanes(trial, code, leaves)
         if column is None:
             results = [sum((node(index).value for index, _ in trial.mistakes), code.lanes(0))]
             for position, (_, update) in enumerate(trial.states):
                 code.store(node(update).value, memory, (rows.index(("state", position)), lanes), first)
         else:
-            distribution = distribution_of(trial, column, node)
-            results = [draw(distribution, code.load(uniform, first)), *distribution.probabilities()]
+            results = _respond(trial, column, node, code.load(uniform, first))
         for row, result in enumerate(results):
             code.store(result, out, (row, lanes), first)
     return compile_module(code.finished())
 
 
 class KernelPlayer:
-    """The `modelling.task.Player`, with one person for each lane of theta (parameter, lane)."""
+    """The `modelling.task.Player`, with one person for each lane of theta (parameter, lane).
+
+    Attributes:
+        broken: The lanes in which the model made a mistake or a NaN.
+    """
 
     def __init__(
         self,
@@ -70,34 +96,45 @@ class KernelPlayer:
         deal: Array,
         rng: np.random.Generator,
     ) -> None:
-        self.size, self.n_trials, self._people, self._deal = theta.shape[1], n_trials, people, deal
-        self.trial, self.playing = np.zeros(self.size, dtype=int), np.ones(self.size, dtype=bool)
-        self._layout, self._columns, self._scale, self._rng = layout, dict(layout.columns), scale, rng
+        self.size = theta.shape[1]
+        self.n_trials = n_trials
+        self.trial = np.zeros(self.size, dtype=int)
+        self.playing = np.ones(self.size, dtype=bool)
+        self.broken = np.zeros(self.size, dtype=bool)
+        self._people = people
+        self._deal = deal
+        self._layout = layout
+        self._columns = dict(layout.columns)
+        self._scale = scale
+        self._rng = rng
         self._unrolled = unroll(program, layout, restarts=True)
-        self._resets = RESET_COLUMNS if program.afresh_each_block else ("afresh",)
-        rows = _rows(self._unrolled)
+        self._restarts_at = RESET_COLUMNS if program.afresh_each_block else ("afresh",)
+
+        # What the kernels read and write. `_inputs` has a view of each column's row of the memory.
+        rows = _memory_rows(self._unrolled)
         self._memory = whole_blocks(np.vstack([theta, np.zeros((len(rows) - len(theta), self.size))]))
-        self._row = {
-            name: self._memory[i, : self.size] for i, (kind, name) in enumerate(rows) if kind == "column"
-        }
         self._memory[rows.index(("column", FRESH))] = 1
-        self._uniform, self._out = (
-            np.zeros(self._memory.shape[1]),
-            np.empty((1 + MAX_OPTIONS, self._memory.shape[1])),
-        )
+        self._inputs = {
+            name: self._memory[row, : self.size] for row, (kind, name) in enumerate(rows) if kind == "column"
+        }
+        lanes = self._memory.shape[1]
+        most_arguments = max(len(self._unrolled.arguments_of(column)) for column in self._unrolled.responses)
+        self._uniform = np.zeros(lanes)
+        self._out = np.empty((1 + most_arguments, lanes))
+
         # The history is (column, step, lane), with room for the steps to come.
         self._recorded = list(dict.fromkeys([*self._columns, *RESET_COLUMNS, "trial"]))
         self._history = np.zeros((len(self._recorded), n_trials, self.size))
-        self._forecast = np.zeros((next(iter(layout.choices.values())).options, n_trials, self.size))
-        self._step, self._known = 0, set[str]()
-        self._last_stretch: dict[str, Any] = {}
-        self._stretch = {name: np.zeros(self.size) for name in RESET_COLUMNS}
-        # Where the model broke.
-        self.broken = np.zeros(self.size, dtype=bool)
+        self._forecast = np.zeros((layout.options, n_trials, self.size))
+        self._step = 0
+        self._known_in_step: set[str] = set()
+        # For each of RESET_COLUMNS: the value that the task last gave, and how often it has changed.
+        self._last_label: dict[str, Any] = {}
+        self._changes = {name: np.zeros(self.size) for name in RESET_COLUMNS}
 
     @property
     def forecast(self) -> Array:
-        """(step, option, lane): the probabilities of each step's first choice."""
+        """The probabilities of each step's first choice, as (step, option, lane)."""
         return self._forecast[:, : self._step].swapaxes(0, 1)
 
     def _run(self, column: str | None) -> Array:
@@ -105,21 +142,28 @@ class KernelPlayer:
         return self._out[:, : self.size]
 
     def _record(self, name: str) -> Array:
-        """Where this step's value of a column goes."""
+        """Return the place in the history for this step's value of a column."""
         return np.asarray(self._history[self._recorded.index(name), self._step])
 
+    def _count_changes(self, name: str, label: Any) -> Array:
+        """Note the task's label for a block, start afresh if that is due, and return the block's number."""
+        changed = np.broadcast_to(label != self._last_label.get(name, label), self.size)
+        self._last_label[name] = np.copy(label)
+        self._changes[name] = self._changes[name] + changed
+        if name in self._restarts_at:
+            self._inputs[FRESH][changed] = 1
+            self._inputs[COUNT][changed] = 0
+        return self._changes[name]
+
     def _note(self, name: str, value: Any) -> None:
+        """Record a column's value, and pass it on to the model."""
         if name in RESET_COLUMNS:
-            changed = np.broadcast_to(value != self._last_stretch.get(name, value), self.size)
-            self._last_stretch[name], self._stretch[name] = np.copy(value), self._stretch[name] + changed
-            value = self._stretch[name]
-            if name in self._resets:
-                self._row[FRESH][changed], self._row[COUNT][changed] = 1, 0
+            value = self._count_changes(name, value)
         elif name not in self._columns:
             raise InputError(
                 f"The task gives a column that the paradigm lacks. {unknown('column', name, self._columns)}"
             )
-        self._known.add(name)
+        self._known_in_step.add(name)
         values = self._record(name)
         try:
             values[:] = value
@@ -127,59 +171,79 @@ class KernelPlayer:
             raise InputError(
                 f"The task must give {name!r} as one number, or one for each of player.size."
             ) from None
-        if name in self._row:
-            self._row[name][:] = values / self._scale if self._columns[name].amount else values
+        if name in self._inputs:
+            self._inputs[name][:] = values / self._scale if self._columns[name].amount else values
 
-    def _take(self, given: Mapping[str, Any], needed: Iterable[str]) -> None:
+    def _receive(self, given: Mapping[str, Any], needed: Iterable[str]) -> None:
+        """Note what the task gives, and check that nothing is missing that is needed by now."""
         if self._step == self._history.shape[1]:
-            more = ((0, 0), (0, self._step), (0, 0))
-            self._history, self._forecast = np.pad(self._history, more), np.pad(self._forecast, more)
+            as_many_again = ((0, 0), (0, self._step), (0, 0))
+            self._history = np.pad(self._history, as_many_again)
+            self._forecast = np.pad(self._forecast, as_many_again)
         for name, value in given.items():
-            if name not in self._known:
+            if name not in self._known_in_step:
                 self._note(name, value)
-        if absent := [name for name in needed if name not in self._known and name not in RESET_COLUMNS]:
+        absent = [name for name in needed if name not in self._known_in_step and name not in RESET_COLUMNS]
+        if absent:
             raise InputError(
                 f"The task has not yet given or asked for {listing(map(repr, absent))} in this trial."
             )
+
+    def _draw(self, column: str) -> tuple[Array, ...]:
+        """Draw a value for each of a response's columns. For speed, the kernel draws a choice."""
+        response = self._unrolled.responses[column]
+        if not isinstance(response, Choice):
+            arguments = split_rows(self._run(column), (nodes.shape for nodes in response.arguments))
+            return replace(response, arguments=tuple(arguments)).draw(self._rng)
+        self._rng.random(out=self._uniform[: self.size])
+        out = self._run(column)
+        if column == next(iter(self._unrolled.responses)):
+            self._forecast[:, self._step] = out[1 : 1 + len(self._forecast)]
+        return (out[0],)
 
     def choose(self, column: str, **known: Any) -> Array:
         if column not in self._unrolled.responses:
             raise unknown("choice", column, self._unrolled.responses)
         names = list(self._columns)
-        self._take(known, names[: names.index(column)])
-        self._rng.random(out=self._uniform[: self.size])
-        out = self._run(column)
-        if column == next(iter(self._unrolled.responses)):
-            self._forecast[:, self._step] = out[1 : 1 + len(self._forecast)]
-        if np.isnan(out[0].sum()):
-            self.broken |= np.isnan(out[0]) & self.playing
-            np.nan_to_num(out[0], copy=False)
-        self._note(column, out[0])
-        return out[0].astype(int)
+        self._receive(known, names[: names.index(column)])
+        for name, drawn in zip(self._unrolled.responses[column].columns, self._draw(column), strict=True):
+            if np.isnan(drawn.sum()):
+                self.broken |= np.isnan(drawn) & self.playing
+                drawn = np.nan_to_num(drawn)
+            self._note(name, drawn)
+        return self._record(column).astype(int if self._columns[column].options else float)
 
     def finish(self, *, ends_trial: Any = True, ends_run: Any = False, **known: Any) -> None:
-        self._take(known, self._columns)
+        self._receive(known, self._columns)
         mistakes = self._run(None)[0]
         if self._unrolled.mistakes:
             self.broken |= (mistakes > 0) & self.playing
-        for name in self._last_stretch:
-            self._record(name)[:] = self._stretch[name]
+        for name in self._last_label:
+            self._record(name)[:] = self._changes[name]
         self._record("trial")[:] = np.where(self.playing, self.trial, -1)
-        self._step, self._known, self.trial = self._step + 1, set(), self.trial + ends_trial
+        self._step += 1
+        self._known_in_step = set()
+        self.trial = self.trial + ends_trial
         self.playing = self.playing & (self.trial < self.n_trials) & np.logical_not(ends_run)
-        self._row[FRESH][:] = 0
-        self._row[COUNT] += 1
+        self._inputs[FRESH][:] = 0
+        self._inputs[COUNT] += 1
 
     def history(self) -> Runs:
-        """What happened, with amounts in the task's own units. `row` is each step's trial."""
+        """Return what happened, with amounts in the task's own units. `row` is each step's trial."""
         if not self._step:
             raise InputError("The task never called player.finish, so no trial was played.")
         values = dict(zip(self._recorded, self._history[:, : self._step].swapaxes(1, 2), strict=True))
         for name, column in self._columns.items():
             if column.kind != "choice":
-                x = values[name]
-                if not (np.isin(x, range(column.options)).all() if column.options else np.isfinite(x).all()):
-                    valid = f"a label's position, 0 to {column.options - 1}" if column.options else "a number"
-                    raise InputError(f"The task gives {name!r} a value that is not {valid}.")
+                _check_given(name, values[name], column.options)
         row = values.pop("trial").astype(int)
         return Runs(("",) * self.size, self._layout, values, row)
+
+
+def _check_given(name: str, values: Array, n_labels: int) -> None:
+    if n_labels and not np.isin(values, range(n_labels)).all():
+        raise InputError(
+            f"The task gives {name!r} a value that is not a label's position, 0 to {n_labels - 1}."
+        )
+    if not np.isfinite(values).all():
+        raise InputError(f"The task gives {name!r} a value that is not a number.")

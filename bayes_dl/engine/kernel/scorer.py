@@ -1,19 +1,20 @@
 """Arrays in and out of the compiled kernels."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.runs import Layout, Runs
 from bayes_dl.engine.kernel.codegen import SCORED, Mode, kernel_for
 from bayes_dl.engine.kernel.unroll import unroll
 from bayes_dl.engine.nodes import evaluator
-from bayes_dl.engine.operations import OPERATIONS
+from bayes_dl.engine.operations import on_arrays
 from bayes_dl.engine.program import Program
 from bayes_dl.engine.step import COUNT, FRESH, trial_columns
+from bayes_dl.modelling.response import Choice, draw_options  # noqa: F401  # BRIDGE: draw_options
+from bayes_dl.modelling.runs import Layout, Runs
 from bayes_dl.native.function import whole_blocks
 from bayes_dl.native.simd import DOUBLE, SINGLE, Precision
 
@@ -22,35 +23,44 @@ from bayes_dl.native.simd import DOUBLE, SINGLE, Precision
 class Trace:
     """Everything along a run. Arrays end in (trial, ..., participant).
 
-    `log_probability` has each choice's options. `values` has each state before the trial, and each export.
+    Attributes:
+        log_probability: For each choice, ln p of each of its options.
+        values: Each state before the trial, and each export.
     """
 
     log_probability: Mapping[str, Array]
     values: Mapping[str, Array]
 
 
-def draw_options(log_probability: Array, rng: np.random.Generator) -> Array:
-    """One of the options along the first axis, for each of the other elements."""
-    reached = np.exp(log_probability[:-1]).cumsum(axis=0)
-    return np.asarray((rng.random(log_probability.shape[1:]) >= reached).sum(axis=0))
+def split_rows(rows: Array, shapes: Iterable[tuple[int, ...]]) -> list[Array]:
+    """Cut a kernel's rows into arrays whose first axes have these shapes."""
+    parts = []
+    first = 0
+    for shape in shapes:
+        size = math.prod(shape)
+        parts.append(rows[first : first + size].reshape(*shape, *rows.shape[1:]))
+        first += size
+    return parts
 
 
 class FusedScorer:
+    """The `interface.Scorer` that runs the kernels.
+
+    `columns` are those of `step.trial_columns`, and SCORED unless all trials are.
+    """
+
     def __init__(self, program: Program, layout: Layout, columns: Mapping[str, Array]) -> None:
-        """`columns` are `step.trial_columns`, and SCORED unless all trials are."""
-        self.trial, (self.size, self.trials) = unroll(program, layout, FRESH in columns), columns[COUNT].shape
-        self.unscored = layout.unscored_trials * len(self.trial.responses)
+        self.trial = unroll(program, layout, FRESH in columns)
+        self.n_runs, self.n_trials = columns[COUNT].shape
+        self._n_unscored = layout.unscored_trials * len(self.trial.responses)
         columns = {SCORED: np.ones(columns[COUNT].shape), **columns}
-        value = evaluator(
+        from_data = evaluator(
             self.trial.nodes,
             lambda leaf: leaf[1] if leaf[0] == "constant" else columns[leaf[1]],
-            lambda name, *arguments: np.asarray(OPERATIONS[name].numpy(*arguments), dtype=float),
+            on_arrays,
         )
-        with np.errstate(all="ignore"):
-            fields = [
-                *map(columns.__getitem__, (SCORED, *self.trial.columns)),
-                *map(value, self.trial.hoisted),
-            ]
+        fields = [columns[name] for name in (SCORED, *self.trial.columns)]
+        fields += [from_data(index) for index in self.trial.hoisted]
         self._fields = np.stack(fields, -1, dtype=float)
         self._packed: dict[Precision, Array] = {}
 
@@ -59,40 +69,43 @@ class FusedScorer:
         return cls(program, runs.layout, trial_columns(program, runs) | {SCORED: runs.counted})
 
     def _data(self, precision: Precision) -> Array:
-        """Lane l scores run l % size, so the data repeat after a few blocks."""
+        """Pack the fields for a kernel. Lane l scores run l % n_runs, so they repeat after a few blocks."""
         if precision not in self._packed:
-            lanes = np.arange(math.lcm(self.size, precision.width)).reshape(-1, precision.width)
+            lanes = np.arange(math.lcm(self.n_runs, precision.width)).reshape(-1, precision.width)
             with np.errstate(over="ignore"):
-                by_lane = self._fields.astype(precision.dtype)[lanes % self.size]
+                by_lane = self._fields.astype(precision.dtype)[lanes % self.n_runs]
             self._packed[precision] = np.ascontiguousarray(by_lane.transpose(0, 2, 3, 1))
         return self._packed[precision]
 
     def _run(self, mode: Mode, theta: Array, *rows: int, precision: Precision = DOUBLE) -> Array:
+        """Run a kernel whose result has the shape `rows`, followed by the further axes of theta."""
         # The kernel checks no bounds, so the shape is checked here.
-        if (
-            len(theta) != len(self.trial.parameters)
-            or self.size not in (1, theta.shape[-1])
-            or not theta.size
-        ):
-            raise ValueError(f"theta of shape {theta.shape} does not fit the parameters and {self.size} runs")
-        flat, data = theta.reshape(len(theta), -1), self._data(precision)
+        fits = len(theta) == len(self.trial.parameters) and self.n_runs in (1, theta.shape[-1])
+        if not fits or not theta.size:
+            raise ValueError(
+                f"theta of shape {theta.shape} does not fit the parameters and {self.n_runs} runs"
+            )
+        flat = theta.reshape(len(theta), -1)
         padded = whole_blocks(flat, precision)
+        data = self._data(precision)
         out = np.empty((*rows, padded.shape[1]), precision.dtype)
-        kernel_for(self.trial, mode, precision)(padded, data, out, padded.shape[1], self.trials, len(data))
+        kernel_for(self.trial, mode, precision)(padded, data, out, padded.shape[1], self.n_trials, len(data))
         return out[..., : flat.shape[1]].reshape(*rows, *theta.shape[1:])
 
-    def _summed(self, mode: Mode, theta: Array, float32: bool, *rows: int) -> Array:
+    def _summed(self, mode: Mode, theta: Array, float32: bool, rows: int) -> Array:
+        """Run a kernel whose first row is the log-likelihood."""
         if not float32 or self.trial.needs_double:
-            return self._run(mode, theta, *rows)
+            return self._run(mode, theta, rows)
         with np.errstate(over="ignore"):
-            out = self._run(mode, theta, *rows, precision=SINGLE).astype(float)
+            out = self._run(mode, theta, rows, precision=SINGLE).astype(float)
         # Single precision overflows early, and rounds a parameter near its bound onto it.
-        if not (finite := np.isfinite(out)).all():
-            return np.where(finite, out, self._run(mode, theta, *rows))
+        finite = np.isfinite(out)
+        if not finite.all():
+            return np.where(finite & finite[0], out, self._run(mode, theta, rows))
         return out
 
     def loglik(self, theta: Array, float32: bool = False, rough: bool = False) -> Array:  # BRIDGE
-        return self._summed("sum", theta, float32 or rough)
+        return self._summed("sum", theta, float32 or rough, 1)[0, ...]
 
     def gradient(
         self, theta: Array, float32: bool = False, rough: bool = False
@@ -101,24 +114,24 @@ class FusedScorer:
         return out[0], out[1:]
 
     def pointwise(self, theta: Array) -> Array:
-        return self._run("pointwise", theta, self.trials * len(self.trial.responses))[self.unscored :]
+        return self._run("pointwise", theta, self.n_trials * len(self.trial.responses))[self._n_unscored :]
 
     def trace(self, theta: Array) -> Trace:
-        shapes = [(len(nodes),) for _, nodes in self.trial.responses.values()]
-        shapes += [nodes.shape for nodes in self.trial.values.values()]
-        ends = np.cumsum([math.prod(shape) for shape in shapes])
-        slots = self._run("trace", theta, ends[-1], self.trials)
-        parts = (
-            part.reshape(*shape, *slots.shape[1:])
-            for part, shape in zip(np.split(slots, ends), shapes, strict=False)
-        )
+        choices = {
+            column: response.arguments[0].shape
+            for column, response in self.trial.responses.items()
+            if isinstance(response, Choice)
+        }
+        shapes = [*choices.values(), *(nodes.shape for nodes in self.trial.values.values())]
+        slots = self._run("trace", theta, sum(map(math.prod, shapes)), self.n_trials)
+        parts = split_rows(slots, shapes)
         return Trace(
-            {name: next(parts) for name in self.trial.responses},
-            {name: next(parts) for name in self.trial.values},
+            log_probability=dict(zip(choices, parts, strict=False)),
+            values=dict(zip(self.trial.values, parts[len(choices) :], strict=True)),
         )
 
     def mistakes(self, theta: Array) -> Array:
-        """(mistake, trial, ..., participant): where the model makes each of `self.trial.mistakes`."""
+        """Return a mask (mistake, trial, ..., participant) of where each of `trial.mistakes` is made."""
         if not self.trial.mistakes:
-            return np.zeros((0, self.trials, *theta.shape[1:]), dtype=bool)
-        return self._run("mistakes", theta, len(self.trial.mistakes), self.trials) > 0
+            return np.zeros((0, self.n_trials, *theta.shape[1:]), dtype=bool)
+        return self._run("mistakes", theta, len(self.trial.mistakes), self.n_trials) > 0

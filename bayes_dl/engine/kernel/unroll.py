@@ -8,15 +8,17 @@ from functools import cached_property, lru_cache, partial, reduce
 import numpy as np
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.runs import Layout
-from bayes_dl.engine.arrays import Arrays, Shape, Value, is_constant
+from bayes_dl.engine.arrays import Arrays, Shape, is_constant
 from bayes_dl.engine.nodes import LEAVES, Node, NodeList, influences, leaves_of
-from bayes_dl.engine.operations import DOUBLE_ONLY, OPERATIONS
+from bayes_dl.engine.operations import OPERATIONS, on_arrays
 from bayes_dl.engine.program import Program
-from bayes_dl.engine.step import COUNT, FRESH, columns_read, starting_state, take_step
+from bayes_dl.engine.step import COUNT, FRESH, columns_read, log_density, starting_state, take_step
+from bayes_dl.modelling.response import Choice, Response, Softmax, Value
+from bayes_dl.modelling.runs import Layout
 
-# An operation and the operand that leaves the other as it is.
+# An operation, and the operand that leaves the other as it is.
 NEUTRAL = {"add": 0.0, "mul": 1.0}
+# Operations that take less time than loading their result would.
 CHEAP = ("add", "sub", "mul", "neg", "abs", "sign", "floor", "hold", "switch", "lt", "le", "eq", "ne")
 
 
@@ -33,7 +35,12 @@ class Scalars(Arrays):
         return np.array([self.built.node(*node)], dtype=object)
 
     def elements(self, x: Value) -> Array:
+        """Return the index of each element's node, in the value's own shape."""
         return np.asarray(self.lifted(x)[..., 0], dtype=int)
+
+    def flat(self, values: Iterable[Value]) -> list[int]:
+        """Return the indices of all elements of these values, end to end."""
+        return [node for value in values for node in self.elements(value).ravel().tolist()]
 
     def shape_of(self, x: Value) -> Shape:
         return tuple(x.shape[:-1])
@@ -41,11 +48,15 @@ class Scalars(Arrays):
     def lifted(self, x: Value) -> Value:
         return np.frompyfunc(self.built.number, 1, 1)(x) if is_constant(x) else x
 
+    def only_where(self, used: Value, x: Value) -> Value:
+        return x
+
     def _node(self, name: str, *arguments: int) -> int:
-        known = [self.built.nodes[i][1] if self.built.nodes[i][0] == "constant" else None for i in arguments]
+        """Add a node, unless constants among its arguments settle its value."""
+        nodes = [self.built.nodes[index] for index in arguments]
+        known = [node[1] if node[0] == "constant" else None for node in nodes]
         if None not in known:
-            with np.errstate(all="ignore"):
-                return self.built.number(float(OPERATIONS[name].numpy(*known)))
+            return self.built.number(float(on_arrays(name, *known)))
         if name == "switch" and (known[0] is not None or arguments[1] == arguments[2]):
             return arguments[1 if known[0] else 2]
         if name in NEUTRAL and NEUTRAL[name] in known:
@@ -64,24 +75,39 @@ class Scalars(Arrays):
         return reduce(joined, np.split(x, x.shape[axis], axis))
 
     def _pick(self, hot: Value, x: Value, axis: int, in_range: bool) -> Value:
-        parts = list(zip(np.split(hot, hot.shape[axis], axis), np.split(x, x.shape[axis], axis), strict=True))
-        otherwise = parts[0][1] if in_range else np.array([math.nan])
-        for here, element in parts:
-            otherwise = self._elementwise("switch", [here, element, otherwise])
-        return otherwise
+        elements = np.split(x, x.shape[axis], axis)
+        picked = elements[0] if in_range else np.array([math.nan])
+        for here, element in zip(np.split(hot, hot.shape[axis], axis), elements, strict=True):
+            picked = self._elementwise("switch", [here, element, picked])
+        return picked
 
 
 @dataclass(frozen=True, eq=False)
 class Unrolled:
-    """All numbers here are indices of `nodes`. A state leaf is named by its position in `states`."""
+    """One trial on single numbers. All numbers in it are indices of `nodes`.
+
+    Attributes:
+        nodes: Every leaf and operation. A state leaf is named by its position in `states`.
+        parameters: The names of the parameters.
+        states: The start and the update of each element of each state.
+        responses: The bound responses by their first column. Each argument is an array of indices.
+        log_densities: Each response's log density at the "answer" leaves. A softmax has none here, because
+            the kernels have their own form of it.
+        log_probabilities: Likewise, those of all the options of each choice.
+        values: Each state before the trial, and then each export, in its own shape.
+        mistakes: The nodes that are 1 where the model makes a mistake, each with its message.
+        columns: The columns that a trial must hold.
+    """
 
     nodes: Sequence[Node]
     parameters: tuple[str, ...]
-    states: list[tuple[int, int]]  # each one's start and update
-    responses: dict[str, tuple[str, list[int]]]
-    values: dict[str, Array]  # each state before the trial, then each export, in its own shape
+    states: list[tuple[int, int]]
+    responses: dict[str, Response]
+    log_densities: dict[str, int]
+    log_probabilities: dict[str, list[int]]
+    values: dict[str, Array]
     mistakes: list[tuple[int, str]]
-    columns: tuple[str, ...]  # those that a trial must hold
+    columns: tuple[str, ...]
 
     @cached_property
     def leaves(self) -> list[frozenset[Node]]:
@@ -89,50 +115,84 @@ class Unrolled:
 
     @cached_property
     def needs_double(self) -> bool:
-        return any(node[0] in DOUBLE_ONLY for node in self.nodes)
+        return any(node[0] in OPERATIONS and OPERATIONS[node[0]].needs_double for node in self.nodes)
+
+    @property
+    def response_columns(self) -> list[str]:
+        return [column for response in self.responses.values() for column in response.columns]
+
+    def arguments_of(self, column: str) -> list[int]:
+        """Return the elements of all of a response's arguments, end to end."""
+        return [node for argument in self.responses[column].arguments for node in argument.ravel().tolist()]
 
     def parameters_in(self, state: int) -> list[str]:
-        """Those by which the state's derivative can be other than zero."""
+        """Return the parameters by which a state's derivative can be other than zero."""
         reaching = influences(self.leaves, dict(enumerate(self.states)), self.states[state])
         return [name for name in self.parameters if ("parameter", name) in reaching]
 
     @cached_property
     def hoisted(self) -> list[int]:
         """The costly nodes that depend on the data alone, which are worked out once and not on every call."""
-        found, seen = [], set()
         pending = [update for _, update in self.states]
-        pending += [node for _, nodes in self.responses.values() for node in nodes]
+        pending += [node for column in self.responses for node in self.arguments_of(column)]
+        found = []
+        seen = set()
         while pending:
-            if (index := pending.pop()) not in seen and (node := self.nodes[index])[0] not in LEAVES:
-                seen.add(index)
-                if node[0] not in CHEAP and all(kind == "column" for kind, _ in self.leaves[index]):
-                    found.append(index)
-                else:
-                    pending += node[1:]
+            index = pending.pop()
+            operation, *arguments = self.nodes[index]
+            if index in seen or operation in LEAVES:
+                continue
+            seen.add(index)
+            if operation not in CHEAP and all(kind == "column" for kind, _ in self.leaves[index]):
+                found.append(index)
+            else:
+                pending += arguments
         return sorted(found)
 
 
-def _flat(arrays: Scalars, values: Iterable[Value]) -> list[int]:
-    return [node for value in values for node in arrays.elements(value).ravel().tolist()]
+def _state_leaves(arrays: Scalars, start: dict[str, Value]) -> dict[str, Value]:
+    """Give each element of each state a leaf, numbered on from the last."""
+    state = {}
+    first = 0
+    for name, value in start.items():
+        leaves = [arrays.built.node("state", first + i) for i in range(value.size)]
+        state[name] = np.array(leaves, dtype=object).reshape(value.shape)
+        first += value.size
+    return state
 
 
 @lru_cache(maxsize=256)
 def unroll(program: Program, layout: Layout, restarts: bool) -> Unrolled:
-    """With `restarts`, learning may start afresh on any trial."""
+    """Write a trial out for a paradigm. With `restarts`, learning may start afresh on any trial."""
     arrays = Scalars()
     parameters = {name: arrays.leaf("parameter", name) for name in program.parameters}
-    start, state, first = starting_state(program, layout, arrays, parameters), {}, 0
-    for name, value in start.items():
-        leaves = [arrays.built.node("state", first + i) for i in range(value.size)]
-        state[name], first = np.array(leaves, dtype=object).reshape(value.shape), first + value.size
-    columns = list(dict.fromkeys(columns_read(program, layout).values()))
-    trial = {name: arrays.leaf("column", name) for name in (*columns, COUNT)}
+    start = starting_state(program, layout, arrays, parameters)
+    state = _state_leaves(arrays, start)
+    columns = [*dict.fromkeys(columns_read(program, layout).values()), COUNT]
     if restarts:
-        trial[FRESH] = arrays.leaf("column", FRESH)
+        columns.append(FRESH)
+    trial = {name: arrays.leaf("column", name) for name in columns}
     step = take_step(program, layout, arrays, parameters, state, trial)
 
-    states = list(zip(_flat(arrays, start.values()), _flat(arrays, step.after.values()), strict=True))
-    responses = {name: (kind, _flat(arrays, [value])) for name, (kind, value) in step.responses.items()}
-    values = {name: arrays.elements(value) for name, value in (step.before | step.exports).items()}
-    mistakes = [(node, message) for value, message in arrays.mistakes for node in _flat(arrays, [value])]
-    return Unrolled(arrays.built.nodes, program.parameters, states, responses, values, mistakes, tuple(trial))
+    answers = {name: arrays.leaf("answer", name) for name in layout.choices}
+    log_densities = {}
+    log_probabilities = {}
+    for column, response in step.responses.items():
+        if isinstance(response, Softmax):
+            continue
+        log_densities[column] = int(arrays.elements(log_density(response, layout, arrays, answers)))
+        if isinstance(response, Choice):
+            log_probabilities[column] = arrays.flat([response.log_probabilities(arrays)])
+
+    mistakes = [(node, message) for value, message in arrays.mistakes for node in arrays.flat([value])]
+    return Unrolled(
+        nodes=arrays.built.nodes,
+        parameters=program.parameters,
+        states=list(zip(arrays.flat(start.values()), arrays.flat(step.after.values()), strict=True)),
+        responses={column: response.map(arrays.elements) for column, response in step.responses.items()},
+        log_densities=log_densities,
+        log_probabilities=log_probabilities,
+        values={name: arrays.elements(value) for name, value in (step.before | step.exports).items()},
+        mistakes=list(dict.fromkeys(mistakes)),
+        columns=tuple(columns),
+    )

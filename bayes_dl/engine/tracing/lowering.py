@@ -14,7 +14,7 @@ from pytensor.tensor.subtensor import indices_from_subtensor
 
 from bayes_dl.engine.arrays import LARGEST_ARRAY
 from bayes_dl.engine.nodes import Node, NodeList
-from bayes_dl.engine.tracing.recipes import elementwise_recipe
+from bayes_dl.engine.tracing.recipes import Recipes
 from bayes_dl.errors import InputError
 
 SAME_VALUE = ("ScalarFromTensor", "TensorFromScalar", "SpecifyShape", "CheckAndRaise", "Assert")
@@ -31,17 +31,24 @@ OVER_SEVERAL = (*REDUCTIONS, "Min", "Argmax", "Softmax", "LogSoftmax", "Reshape"
 
 
 class Lowering(NodeList):
-    """`inputs` maps symbolic variables to the leaves they are, and `aliases` to variables of equal value."""
+    """Collects the nodes of PyTensor variables.
+
+    Attributes:
+        inputs: The leaf that each symbolic input stands for.
+        aliases: Variables that stand for others of equal value.
+        reductions_of_one: Each sum, maximum and so on of a single number, with that number's node.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         self.inputs: dict[Any, Node] = {}
         self.aliases: dict[Any, Any] = {}
-        # Each sum, maximum and so on that was taken of a single number, with that number's node.
         self.reductions_of_one: list[tuple[str, int]] = []
         self._seen: dict[Any, int] = {}
+        self._recipes = Recipes(self)
 
     def lower(self, variable: Any) -> int:
+        """Return the index of a variable's node."""
         if variable not in self._seen:
             self._seen[variable] = self._lower(self.aliases.get(variable, variable))
         return self._seen[variable]
@@ -53,33 +60,44 @@ class Lowering(NodeList):
             return self._constant(np.asarray(variable.data, dtype=float))
         if variable.owner is None:
             raise InputError(f"It uses the variable {variable}, which is not a parameter, state or column.")
-        op, inputs = variable.owner.op, variable.owner.inputs
+        op = variable.owner.op
         if isinstance(op, Elemwise):
             name = type(op.scalar_op).__name__
-            if name == "Second":
-                return self._filled_like(*inputs)
-            if recipe := elementwise_recipe(self, name, variable.dtype, inputs[0].dtype):
-                return recipe(*map(self.lower, inputs))
+            found = self._elementwise(name, variable)
         else:
             op = op.core_op if isinstance(op, Blockwise) else op
             name = type(op).__name__
-            if name in OVER_SEVERAL and inputs[0].ndim == 0:
-                self.reductions_of_one.append((name, self.lower(inputs[0])))
-            if name in SAME_VALUE:
-                return self.lower(inputs[0])
-            if (found := self._array_operation(name, op, inputs)) is not None:
-                return found
-            if isinstance(op, OpFromGraph):
-                return self._inlined(op.inner_inputs, op.inner_outputs[variable.index], inputs)
-        raise InputError(
-            f"It uses PyTensor's {name}, which a model cannot hold. Arithmetic, comparisons, the usual "
-            "functions, sums, maxima, products of matrices and indexing all work."
-        )
+            found = self._other_operation(name, op, variable)
+        if found is None:
+            raise InputError(
+                f"It uses PyTensor's {name}, which a model cannot hold. Arithmetic, comparisons, the usual "
+                "functions, sums, maxima, products of matrices and indexing all work."
+            )
+        return found
+
+    def _elementwise(self, name: str, variable: Any) -> int | None:
+        inputs = variable.owner.inputs
+        if name == "Second":
+            return self._filled_like(*inputs)
+        recipe = self._recipes.find(name, variable.dtype, inputs[0].dtype)
+        return recipe(*map(self.lower, inputs)) if recipe else None
+
+    def _other_operation(self, name: str, op: Any, variable: Any) -> int | None:
+        inputs = variable.owner.inputs
+        if name in OVER_SEVERAL and inputs[0].ndim == 0:
+            self.reductions_of_one.append((name, self.lower(inputs[0])))
+        if name in SAME_VALUE:
+            return self.lower(inputs[0])
+        found = self._array_operation(name, op, inputs)
+        if found is None and isinstance(op, OpFromGraph):
+            return self._inlined(op.inner_inputs, op.inner_outputs[variable.index], inputs)
+        return found
 
     def _inlined(self, inner_inputs: Sequence[Any], inner_output: Any, inputs: Sequence[Any]) -> int:
-        """An operation that is a small graph itself. Its inner variables are the same in every use."""
+        """Lower an operation that is a small graph itself. Its inner variables are the same in every use."""
         given = dict(zip(inner_inputs, map(self.lower, inputs), strict=True))
-        outer, self._seen = self._seen, given
+        outer = self._seen
+        self._seen = given
         try:
             return self.lower(inner_output)
         finally:
@@ -105,6 +123,7 @@ class Lowering(NodeList):
         return self.node("shuffle", x, self._numbers(order))
 
     def _along(self, vector: int, axis: int, ndim: int) -> int:
+        """Lay a vector along one of so many axes."""
         return self._shuffled(vector, (0 if other == axis else -1 for other in range(ndim)))
 
     def _zeros_like(self, x: int, ndim: int) -> int:
@@ -116,14 +135,13 @@ class Lowering(NodeList):
         return self.node("add", self.lower(value), self._zeros_like(self.lower(model), model.ndim))
 
     def _reduced(self, operation: str, x: int, axes: Sequence[int]) -> int:
-        """With the axes kept."""
+        """Reduce along these axes, which are kept."""
         return reduce(lambda x, axis: self.node(operation, x, self.number(axis)), axes, x)
 
     def _dropping(self, x: int, axes: Sequence[int], ndim: int) -> int:
         return self._shuffled(x, (axis for axis in range(ndim) if axis not in axes))
 
     def _array_operation(self, name: str, op: Any, inputs: Sequence[Any]) -> int | None:
-        n, c = self.node, self.number
         if name in ("Subtensor", "AdvancedSubtensor"):
             return self._indexed(self.lower(inputs[0]), indices_from_subtensor(inputs[1:], op.idx_list))
         if name in ("IncSubtensor", "AdvancedIncSubtensor"):
@@ -131,22 +149,25 @@ class Lowering(NodeList):
             return self._updated(inputs[0], inputs[1], indices, op.set_instead_of_inc)
         if name in (*REDUCTIONS, "Argmax", "Softmax", "LogSoftmax", "CumOp", "SortOp"):
             return self._along_axes(name, op, self.lower(inputs[0]), inputs[0].ndim)
+        node = self.node
         recipes: dict[str, Any] = {
-            "Shape": lambda x: n("shape", x),
+            "Shape": lambda x: node("shape", x),
             "Shape_i": lambda x: self._size(x, op.i),
-            "ARange": lambda *ends: n("range", *ends),
-            "MakeVector": lambda *scalars: n("stack", *scalars),
-            "Join": lambda *parts: n("concatenate", c(op.axis), *parts),
-            "Alloc": lambda *arguments: n("full", *arguments),
-            "Reshape": lambda x, sizes: n("reshape", x, sizes),
+            "ARange": lambda *ends: node("range", *ends),
+            "MakeVector": lambda *scalars: node("stack", *scalars),
+            "Join": lambda *parts: node("concatenate", self.number(op.axis), *parts),
+            "Alloc": lambda *arguments: node("full", *arguments),
+            "Reshape": lambda x, sizes: node("reshape", x, sizes),
             "JoinDims": lambda x: self._joined(x, op.start_axis, op.n_axes, inputs[0].ndim),
-            "DimShuffle": lambda x: self._shuffled(x, (-1 if a == "x" else a for a in op.new_order)),
-            "Eye": lambda rows, columns, offset: n(
-                "eq", n("add", self._along(self._positions(rows), 0, 2), offset), self._positions(columns)
-            ),
+            "DimShuffle": lambda x: self._shuffled(x, (-1 if axis == "x" else axis for axis in op.new_order)),
+            "Eye": self._eye,
             "Dot": lambda a, b: self._matrix_product(a, b, inputs[0].ndim),
         }
         return recipes[name](*map(self.lower, inputs)) if name in recipes else None
+
+    def _eye(self, rows: int, columns: int, offset: int) -> int:
+        shifted_rows = self.node("add", self._along(self._positions(rows), 0, 2), offset)
+        return self.node("eq", shifted_rows, self._positions(columns))
 
     def _joined(self, x: int, first: int, number: int, ndim: int) -> int:
         sizes = [self._size(x, axis) for axis in range(ndim)]
@@ -164,93 +185,131 @@ class Lowering(NodeList):
         return self._dropping(self._reduced("sum", terms, [columns]), [columns], ndim + 1)
 
     def _along_axes(self, name: str, op: Any, x: int, ndim: int) -> int:
-        n, c = self.node, self.number
-        axes = (
-            list(range(ndim))
-            if op.axis is None
-            else [axis % ndim for axis in np.atleast_1d(op.axis).tolist()]
-        )
-        if not axes and name == "Argmax":
-            return c(0)
+        axes = list(range(ndim))
+        if op.axis is not None:
+            axes = [axis % ndim for axis in np.atleast_1d(op.axis).tolist()]
         if name in REDUCTIONS:
-            x = n("ne", x, c(0)) if name in ("Any", "All") else x
+            if name in ("Any", "All"):
+                x = self.node("ne", x, self.number(0))
             return self._dropping(self._reduced(REDUCTIONS[name], x, axes), axes, ndim)
-        if name == "Softmax" and len(axes) == 1:
-            return n("softmax", x, c(axes[0]))
         if name in ("Softmax", "LogSoftmax"):
-            logarithm = n("sub", x, self._reduced("logsumexp", x, axes))
-            return logarithm if name == "LogSoftmax" else n("exp", logarithm)
+            if len(axes) == 1:
+                return self.node("softmax" if name == "Softmax" else "log_softmax", x, self.number(axes[0]))
+            logarithm = self.node("sub", x, self._reduced("logsumexp", x, axes))
+            return logarithm if name == "LogSoftmax" else self.node("exp", logarithm)
+        if name == "Argmax" and not axes:
+            return self.number(0)
         if len(axes) != 1:
             raise InputError(f"{name} needs one axis to work along, as in axis=0.")
-        (axis,), size = axes, self._size(x, axes[0])
         if name == "Argmax":
-            # The first of several maxima, as in NumPy.
-            at_peak, position = (
-                n("eq", x, n("max", x, c(axis))),
-                self._along(self._positions(size), axis, ndim),
-            )
-            first = n("neg", n("max", n("neg", n("switch", at_peak, position, size)), c(axis)))
-            return self._dropping(first, axes, ndim)
-        # Set each element (`own`, along `axis`) against each other one (along a new last axis).
-        own, position = self._shuffled(x, [*range(ndim), -1]), self._positions(size)
-        other = self._shuffled(x, [*(-1 if a == axis else a for a in range(ndim)), axis])
-        own_position = self._along(position, axis, ndim + 1)
+            return self._argmax(x, axes[0], ndim)
         if name == "CumOp":
-            operation, neutral = ("sum", 0) if op.mode == "add" else ("prod", 1)
-            terms = n("switch", n("le", position, own_position), other, c(neutral))
-            return self._dropping(n(operation, terms, c(ndim)), [ndim], ndim + 1)
-        ahead = n("switch", n("eq", own, other), n("lt", own_position, position), n("lt", own, other))
-        terms = n("switch", n("eq", n("sum", ahead, c(axis)), own_position), other, c(0))
-        return self._dropping(n("sum", terms, c(ndim)), [ndim], ndim + 1)
+            return self._cumulative(op.mode, x, axes[0], ndim)
+        return self._sorted(x, axes[0], ndim)
+
+    def _argmax(self, x: int, axis: int, ndim: int) -> int:
+        """Return the position of the first of the maxima, as NumPy does."""
+        node = self.node
+        size = self._size(x, axis)
+        at_peak = node("eq", x, node("max", x, self.number(axis)))
+        candidates = node("switch", at_peak, self._along(self._positions(size), axis, ndim), size)
+        first = node("neg", node("max", node("neg", candidates), self.number(axis)))
+        return self._dropping(first, [axis], ndim)
+
+    def _all_pairs(self, x: int, axis: int, ndim: int) -> tuple[int, int, int, int]:
+        """Set each element along `axis` against every other one, along a new last axis.
+
+        Returns the element, its position, the other one, and the other's position.
+        """
+        own = self._shuffled(x, [*range(ndim), -1])
+        other = self._shuffled(x, [*(-1 if a == axis else a for a in range(ndim)), axis])
+        other_position = self._positions(self._size(x, axis))
+        return own, self._along(other_position, axis, ndim + 1), other, other_position
+
+    def _cumulative(self, mode: str, x: int, axis: int, ndim: int) -> int:
+        node = self.node
+        _, own_position, other, other_position = self._all_pairs(x, axis, ndim)
+        operation = "sum" if mode == "add" else "prod"
+        neutral = self.number(0 if mode == "add" else 1)
+        terms = node("switch", node("le", other_position, own_position), other, neutral)
+        return self._dropping(node(operation, terms, self.number(ndim)), [ndim], ndim + 1)
+
+    def _sorted(self, x: int, axis: int, ndim: int) -> int:
+        """Send each element to its rank, which is the number of elements that come before it."""
+        node = self.node
+        own, own_position, other, other_position = self._all_pairs(x, axis, ndim)
+        earlier = node("lt", own_position, other_position)
+        comes_before = node("switch", node("eq", own, other), earlier, node("lt", own, other))
+        other_rank = node("sum", comes_before, self.number(axis))
+        terms = node("switch", node("eq", other_rank, own_position), other, self.number(0))
+        return self._dropping(node("sum", terms, self.number(ndim)), [ndim], ndim + 1)
 
     def _indexed(self, x: int, indices: Sequence[Any]) -> int:
         axes = [axis for axis, index in enumerate(indices) if not isinstance(index, slice)]
         if any(indices[axis].type.dtype == "bool" for axis in axes):
             raise InputError("A mask as an index would change an array's size. Use pt.switch(mask, x, 0).")
-        arrays = sum(getattr(indices[axis], "ndim", 0) > 0 for axis in axes)
-        if arrays > 1 or (arrays and len(axes) <= axes[-1] - axes[0]):
+        n_arrays = sum(getattr(indices[axis], "ndim", 0) > 0 for axis in axes)
+        slice_between = bool(axes) and len(axes) <= axes[-1] - axes[0]
+        if n_arrays > 1 or (n_arrays and slice_between):
             raise InputError("Index by one array at a time, as in x[rows][:, columns].")
         # From the last axis back, so that the earlier ones keep their numbers.
         for axis, index in reversed(list(enumerate(indices))):
             if axis in axes:
                 x = self.node("take", x, self.number(axis), self.lower(index))
             elif index != slice(None):
-                ends = (index.start, index.stop, index.step)
-                x = self.node(
-                    "slice",
-                    x,
-                    self.number(axis),
-                    *(self.number(math.inf) if e is None else self.lower(e) for e in ends),
-                )
+                given = (index.start, index.stop, index.step)
+                ends = [self.number(math.inf) if end is None else self.lower(end) for end in given]
+                x = self.node("slice", x, self.number(axis), *ends)
         return x
 
     def _updated(self, array: Any, new: Any, indices: Sequence[Any], replacing: bool) -> int:
-        """x[indices].set(new) or .inc(new), as a switch over the whole of x."""
-        n, c, x, y, ndim = self.node, self.number, self.lower(array), self.lower(new), array.ndim
-        if all(
-            index == slice(None) if isinstance(index, slice) else getattr(index, "ndim", 0) == 0
-            for index in indices
-        ):
-            axes = [axis for axis, index in enumerate(indices) if not isinstance(index, slice)]
-            hots = (
-                self._along(n("one_hot", self.lower(indices[a]), self._size(x, a)), a, ndim) for a in axes
-            )
-            here = reduce(lambda a, b: n("mul", a, b), hots, c(1))
-            # The new values line up with the last of the axes that are not indexed.
-            free = [axis for axis in range(ndim) if axis not in axes][ndim - len(axes) - new.ndim :]
-            y = self._shuffled(y, (free.index(axis) if axis in free else -1 for axis in range(ndim)))
+        """Lower x[indices].set(new) or .inc(new), as a switch over the whole of x."""
+        x = self.lower(array)
+        values = self.lower(new)
+        if all(map(_is_one_or_all, indices)):
+            here, values = self._at_single_indices(x, array.ndim, values, new.ndim, indices)
         else:
-            # Number the elements, see which numbers the indices pick, and send each new value to its own.
-            total = self._reduced("prod", n("shape", x), [0])
-            numbers = self._positions(self._dropping(total, [0], 1))
-            picked, flat = (
-                self._indexed(n("reshape", numbers, n("shape", x)), indices),
-                self._numbers([-1, 1]),
-            )
-            values = n("reshape", n("add", y, n("mul", picked, c(0))), flat)
-            hits = n("eq", n("reshape", picked, flat), numbers)
-            times = n("sum", hits, c(0))
-            y = n("sum", n("switch", hits, values, c(0)), c(0))
-            y = n("div", y, n("switch", times, times, c(1))) if replacing else y
-            here, y = (n("reshape", part, n("shape", x)) for part in (times, y))
-        return n("switch", here, y if replacing else n("add", x, y), x)
+            here, values = self._at_any_indices(x, values, indices, replacing)
+        return self.node("switch", here, values if replacing else self.node("add", x, values), x)
+
+    def _at_single_indices(
+        self, x: int, ndim: int, values: int, values_ndim: int, indices: Sequence[Any]
+    ) -> tuple[int, int]:
+        """Return a mask of the elements that are indexed, and the new values lined up with x."""
+        axes = [axis for axis, index in enumerate(indices) if not isinstance(index, slice)]
+        here = self.number(1)
+        for axis in axes:
+            hot = self.node("one_hot", self.lower(indices[axis]), self._size(x, axis))
+            here = self.node("mul", here, self._along(hot, axis, ndim))
+        # The new values line up with the last of the axes that are not indexed.
+        free = [axis for axis in range(ndim) if axis not in axes][ndim - len(axes) - values_ndim :]
+        return here, self._shuffled(
+            values, (free.index(axis) if axis in free else -1 for axis in range(ndim))
+        )
+
+    def _at_any_indices(
+        self, x: int, values: int, indices: Sequence[Any], replacing: bool
+    ) -> tuple[int, int]:
+        """Return the same for slices and arrays as indices.
+
+        It numbers the elements, sees which numbers the indices pick, and sends each new value to its own.
+        """
+        node = self.node
+        zero = self.number(0)
+        shape = node("shape", x)
+        numbers = self._positions(self._dropping(self._reduced("prod", shape, [0]), [0], 1))
+        picked = self._indexed(node("reshape", numbers, shape), indices)
+        as_column = self._numbers([-1, 1])
+        # Adding zeros broadcasts the values to the shape of what is picked.
+        values = node("reshape", node("add", values, node("mul", picked, zero)), as_column)
+        hits = node("eq", node("reshape", picked, as_column), numbers)
+        times_picked = node("sum", hits, zero)
+        received = node("sum", node("switch", hits, values, zero), zero)
+        if replacing:
+            received = node("div", received, node("switch", times_picked, times_picked, self.number(1)))
+        return node("reshape", times_picked, shape), node("reshape", received, shape)
+
+
+def _is_one_or_all(index: Any) -> bool:
+    """Return whether an index is a single number, or the slice that takes a whole axis."""
+    return index == slice(None) if isinstance(index, slice) else getattr(index, "ndim", 0) == 0

@@ -1,110 +1,204 @@
-"""PyTensor's operations on single numbers, written with the listed ones."""
+"""PyTensor's operations on single numbers, written with the listed ones.
+
+Each keeps its precision in the tails, in its value and in its derivative. Where a recipe has two branches,
+the one that is not taken gets a harmless argument, because the scan's gradient would carry a NaN out of it.
+"""
 
 import math
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 
 from bayes_dl.engine.nodes import NodeList
 from bayes_dl.engine.operations import OPERATIONS
 
+# The listed operation for each of PyTensor's class names, in lower case and without underscores.
 _LISTED = {name.replace("_", ""): name for name in OPERATIONS} | {
     "truediv": "div",
     "neq": "ne",
     "roundhalftoeven": "round",
 }
+# A whole power up to this one is a product, so its base may be negative.
+LARGEST_PRODUCT = 16
+COMPARISONS = ("lt", "le", "eq", "ne")
 
 
-def elementwise_recipe(built: NodeList, name: str, dtype: str, from_dtype: str) -> Callable[..., int] | None:
-    """A function from the arguments' nodes to the result's, or None if the operation is unknown."""
-    n, c = built.node, built.number
+class Recipes:
+    """Each method takes the indices of its arguments' nodes, and returns that of the result."""
 
-    def chain(operation: str) -> Callable[..., int]:
-        return lambda *terms: reduce(lambda a, b: n(operation, a, b), terms)
+    def __init__(self, built: NodeList) -> None:
+        self._nodes = built.nodes
+        self._built = built
 
-    def larger(*terms: int) -> int:
-        return reduce(lambda a, b: n("switch", n("lt", a, b), b, a), terms)
+    def _do(self, operation: str, *arguments: int | float) -> int:
+        """Add a node. An int among the arguments is a node's index, and a float is a constant."""
+        indices = (self._built.number(x) if isinstance(x, float) else x for x in arguments)
+        return self._built.node(operation, *indices)
 
-    def smaller(*terms: int) -> int:
-        return reduce(lambda a, b: n("switch", n("lt", b, a), b, a), terms)
+    def find(self, name: str, dtype: str, from_dtype: str) -> Callable[..., int] | None:
+        """Return the recipe for one of PyTensor's scalar operations, or None if there is none."""
+        do = self._do
+        recipes: dict[str, Callable[..., int]] = {
+            # PyTensor's sum of two comparisons is their "or". Here it counts them, as Python's does.
+            "Add": partial(self._chain, "add"),
+            "Mul": partial(self._chain, "mul"),
+            "GT": lambda a, b: do("lt", b, a),
+            "GE": lambda a, b: do("le", b, a),
+            "Pow": self._power,
+            "Sqr": lambda a: do("mul", a, a),
+            "Reciprocal": lambda a: do("div", 1.0, a),
+            "Log1mexp": self._log1mexp,
+            "Log2": lambda a: do("div", do("log", a), math.log(2)),
+            "Log10": lambda a: do("div", do("log", a), math.log(10)),
+            "Exp2": lambda a: do("exp", do("mul", a, math.log(2))),
+            "Maximum": self._larger,
+            "Minimum": self._smaller,
+            "Clip": lambda a, low, high: self._smaller(self._larger(a, low), high),
+            "Sigmoid": self._logistic,
+            "Softplus": self._softplus,
+            "Tanh": self._tanh,
+            "Sinh": self._sinh,
+            "Cosh": self._cosh,
+            "ArcSinh": self._arcsinh,
+            "ArcCosh": self._arccosh,
+            "ArcTanh": lambda a: do("mul", do("sub", do("log1p", a), do("log1p", do("neg", a))), 0.5),
+            "ArcTan2": self._arctan2,
+            "Ceil": lambda a: do("neg", do("floor", do("neg", a))),
+            "Trunc": self._truncated,
+            "RoundHalfAwayFromZero": lambda a: self._truncated(a, plus=0.5),
+            "IntDiv": lambda a, b: do("floor", do("div", a, b)),
+            "Mod": lambda a, b: do("sub", a, do("mul", b, do("floor", do("div", a, b)))),
+            # PyTensor would rewrite a != a as false.
+            "IsNan": lambda a: do("eq", do("le", a, math.inf), 0.0),
+            "IsInf": lambda a: do("eq", do("abs", a), math.inf),
+            "Identity": lambda a: a,
+            "Cast": self._truncated if "int" in dtype and "float" in from_dtype else lambda a: a,
+        }
+        if dtype == "bool":
+            truth = self._truth
+            recipes |= {
+                "AND": lambda a, b: self._smaller(truth(a), truth(b)),
+                "OR": lambda a, b: self._larger(truth(a), truth(b)),
+                "XOR": lambda a, b: do("ne", truth(a), truth(b)),
+                "Invert": lambda a: do("eq", a, 0.0),
+                "Cast": truth,
+            }
+        if name in recipes:
+            return recipes[name]
+        listed = _LISTED.get(name.lower().replace("_", ""))
+        return partial(do, listed) if listed else None
 
-    def logistic(a: int) -> int:
-        # Written with exp(-|a|), which cannot overflow, so that the derivative is finite too.
-        negative = n("lt", a, c(0))
-        small = n("exp", n("switch", negative, a, n("neg", a)))
-        return n("div", n("switch", negative, small, c(1)), n("add", c(1), small))
+    def _truth(self, a: int) -> int:
+        return a if self._nodes[a][0] in COMPARISONS else self._do("ne", a, 0.0)
 
-    def softplus(a: int) -> int:
-        top = larger(a, c(0))
-        return n("add", top, n("log", n("add", n("exp", n("sub", a, top)), n("exp", n("neg", top)))))
+    def _chain(self, operation: str, *terms: int) -> int:
+        return reduce(partial(self._do, operation), terms)
 
-    def whole_size(a: int, plus: float) -> int:
-        return n("mul", n("sign", a), n("floor", n("add", n("abs", a), c(plus))))
+    def _larger(self, *terms: int) -> int:
+        do = self._do
+        return reduce(lambda a, b: do("switch", do("lt", a, b), b, a), terms)
 
-    def hyperbolic(operation: str) -> Callable[[int], int]:
-        return lambda a: n("mul", n(operation, n("exp", a), n("exp", n("neg", a))), c(0.5))
+    def _smaller(self, *terms: int) -> int:
+        do = self._do
+        return reduce(lambda a, b: do("switch", do("lt", b, a), b, a), terms)
 
-    def area(a: int, plus: float) -> int:
-        return n("log", n("add", a, n("sqrt", n("add", n("mul", a, a), c(plus)))))
+    def _truncated(self, a: int, plus: float = 0.0) -> int:
+        """sign(a) floor(|a| + plus)."""
+        do = self._do
+        return do("mul", do("sign", a), do("floor", do("add", do("abs", a), plus)))
 
-    def angle(y: int, x: int) -> int:
-        half_turn = n("switch", n("lt", y, c(0)), c(-math.pi), c(math.pi))
-        turned = n("add", n("arctan", n("div", y, x)), n("switch", n("lt", x, c(0)), half_turn, c(0)))
-        return n("switch", n("eq", x, c(0)), n("mul", n("sign", y), c(math.pi / 2)), turned)
+    def _sign_and_minus_size(self, a: int) -> tuple[int, int]:
+        """Return a < 0 and -|a|. Unlike that of abs, its derivative at 0 is that of the positive side."""
+        negative = self._do("lt", a, 0.0)
+        return negative, self._do("switch", negative, a, self._do("neg", a))
 
-    def power(base: int, exponent: int) -> int:
-        """exp(exponent log base), with a base of 0 kept out of the logarithm and so out of the gradient."""
-        whole = exponent
-        while built.nodes[whole][0] == "shuffle":
-            whole = built.nodes[whole][1]
-        kind, value = built.nodes[whole][:2]
-        if kind == "constant" and value.is_integer() and 0 < abs(value) <= 16:
-            product = chain("mul")(*[base] * abs(int(value)))
-            return product if value > 0 else n("div", c(1), product)
-        zero = n("eq", base, c(0))
-        at_zero = n("switch", n("lt", exponent, c(0)), c(math.inf), n("eq", exponent, c(0)))
-        logarithm = n("log", n("switch", zero, c(1), base))
-        result = n("switch", zero, at_zero, n("exp", n("mul", exponent, logarithm)))
-        return n("switch", exponent, result, c(1)) if (kind, value) == ("constant", 0) else result
+    def _logistic(self, a: int) -> int:
+        """1 / (1 + e^-a), written with e^-|a|, which cannot overflow."""
+        do = self._do
+        negative, minus_size = self._sign_and_minus_size(a)
+        small = do("exp", minus_size)
+        return do("div", do("switch", negative, small, 1.0), do("add", 1.0, small))
 
-    recipes: dict[str, Callable[..., int]] = {
-        "Add": larger if dtype == "bool" else chain("add"),
-        "Mul": chain("mul"),
-        "GT": lambda a, b: n("lt", b, a),
-        "GE": lambda a, b: n("le", b, a),
-        "Pow": power,
-        "Sqr": lambda a: n("mul", a, a),
-        "Reciprocal": lambda a: n("div", c(1), a),
-        "Log1p": lambda a: n("log", n("add", c(1), a)),
-        "Log1mexp": lambda a: n("log", n("sub", c(1), n("exp", a))),
-        "Log2": lambda a: n("div", n("log", a), c(math.log(2))),
-        "Log10": lambda a: n("div", n("log", a), c(math.log(10))),
-        "Expm1": lambda a: n("sub", n("exp", a), c(1)),
-        "Exp2": lambda a: power(c(2), a),
-        "Maximum": larger,
-        "Minimum": smaller,
-        "Clip": lambda a, low, high: smaller(larger(a, low), high),
-        "Sigmoid": logistic,
-        "Softplus": softplus,
-        "Tanh": lambda a: n("sub", n("mul", c(2), logistic(n("mul", c(2), a))), c(1)),
-        "Sinh": hyperbolic("sub"),
-        "Cosh": hyperbolic("add"),
-        "ArcSinh": lambda a: n("switch", n("lt", a, c(0)), n("neg", area(n("neg", a), 1)), area(a, 1)),
-        "ArcCosh": lambda a: area(a, -1),
-        "ArcTanh": lambda a: n("mul", n("log", n("div", n("add", c(1), a), n("sub", c(1), a))), c(0.5)),
-        "ArcTan2": angle,
-        "Ceil": lambda a: n("neg", n("floor", n("neg", a))),
-        "Trunc": lambda a: whole_size(a, 0),
-        "RoundHalfAwayFromZero": lambda a: whole_size(a, 0.5),
-        "IntDiv": lambda a, b: n("floor", n("div", a, b)),
-        "Mod": lambda a, b: n("sub", a, n("mul", b, n("floor", n("div", a, b)))),
-        "IsNan": lambda a: n("ne", a, a),
-        "IsInf": lambda a: n("eq", n("abs", a), c(math.inf)),
-        "Identity": lambda a: a,
-        "Cast": lambda a: whole_size(a, 0) if "int" in dtype and "float" in from_dtype else a,
-    }
-    if dtype == "bool":
-        recipes |= {"AND": smaller, "OR": larger, "XOR": chain("ne"), "Invert": lambda a: n("sub", c(1), a)}
-        recipes["Cast"] = lambda a: n("ne", a, c(0))
-    if name not in recipes and (listed := _LISTED.get(name.lower().replace("_", ""))):
-        return lambda *arguments: n(listed, *arguments)
-    return recipes.get(name)
+    def _softplus(self, a: int) -> int:
+        """ln(1 + e^a) = max(a, 0) + log1p(e^-|a|)."""
+        do = self._do
+        negative, minus_size = self._sign_and_minus_size(a)
+        return do("add", do("switch", negative, 0.0, a), do("log1p", do("exp", minus_size)))
+
+    def _log1mexp(self, a: int) -> int:
+        """ln(1 - e^a), which is log1p(-e^a) below -ln 2 and ln(-expm1(a)) above."""
+        do = self._do
+        far = do("lt", a, -math.log(2))
+        if_far = do("log1p", do("neg", do("exp", do("switch", far, a, -1.0))))
+        if_near = do("log", do("neg", do("expm1", do("switch", far, -1.0, a))))
+        return do("switch", far, if_far, if_near)
+
+    def _tanh(self, a: int) -> int:
+        """tanh |a| = -expm1(-2 |a|) / (1 + e^(-2 |a|))."""
+        do = self._do
+        negative, minus_size = self._sign_and_minus_size(a)
+        twice = do("mul", 2.0, minus_size)
+        minus_result = do("div", do("expm1", twice), do("add", 1.0, do("exp", twice)))
+        return do("switch", negative, minus_result, do("neg", minus_result))
+
+    def _sinh(self, a: int) -> int:
+        do = self._do
+        return do("mul", do("sub", do("expm1", a), do("expm1", do("neg", a))), 0.5)
+
+    def _cosh(self, a: int) -> int:
+        """1 + 2 sinh(a / 2)^2, whose derivative does not cancel near 0."""
+        do = self._do
+        half = self._sinh(do("mul", a, 0.5))
+        return do("add", 1.0, do("mul", 2.0, do("mul", half, half)))
+
+    def _arcsinh(self, a: int) -> int:
+        """With x = |a|: log1p(x + x^2 / (1 + sqrt(1 + x^2))), or ln 2x where the square could overflow."""
+        do = self._do
+        negative, minus_size = self._sign_and_minus_size(a)
+        size = do("neg", minus_size)
+        huge = do("lt", 1e8, size)
+        x = do("switch", huge, 1.0, size)
+        square = do("mul", x, x)
+        usual = do(
+            "log1p", do("add", x, do("div", square, do("add", 1.0, do("sqrt", do("add", 1.0, square)))))
+        )
+        if_huge = do("add", do("log", do("switch", huge, size, 1.0)), math.log(2))
+        result = do("switch", huge, if_huge, usual)
+        return do("switch", negative, do("neg", result), result)
+
+    def _arccosh(self, a: int) -> int:
+        """log1p(a - 1 + sqrt(a - 1) sqrt(a + 1))."""
+        do = self._do
+        excess = do("sub", a, 1.0)
+        return do("log1p", do("add", excess, do("mul", do("sqrt", excess), do("sqrt", do("add", a, 1.0)))))
+
+    def _arctan2(self, y: int, x: int) -> int:
+        """The angle of (x, y), from the arctangent of the smaller of the two over the larger."""
+        do = self._do
+        steep = do("lt", do("abs", x), do("abs", y))
+        larger = do("switch", steep, y, x)
+        ratio = do("div", do("switch", steep, x, y), do("switch", do("eq", larger, 0.0), 1.0, larger))
+        angle = do("arctan", ratio)
+        half_turn = do("switch", do("lt", y, 0.0), -math.pi, math.pi)
+        if_steep = do("sub", do("mul", half_turn, 0.5), angle)
+        if_flat = do("add", angle, do("switch", do("lt", x, 0.0), half_turn, 0.0))
+        return do("switch", steep, if_steep, if_flat)
+
+    def _constant_at(self, index: int) -> float | None:
+        """Return a node's value if it is one number, perhaps with axes added for broadcasting."""
+        while self._nodes[index][0] == "shuffle":
+            index = self._nodes[index][1]
+        kind, value = self._nodes[index][:2]
+        return float(value) if kind == "constant" else None
+
+    def _power(self, base: int, exponent: int) -> int:
+        """exp(exponent ln base), with a base of 0 kept out of the logarithm and so out of the gradient."""
+        do = self._do
+        known = self._constant_at(exponent)
+        if known is not None and known.is_integer() and 0 < abs(known) <= LARGEST_PRODUCT:
+            product = self._chain("mul", *[base] * abs(int(known)))
+            return product if known > 0 else do("div", 1.0, product)
+        zero = do("eq", base, 0.0)
+        at_zero = do("switch", do("lt", exponent, 0.0), math.inf, do("eq", exponent, 0.0))
+        logarithm = do("log", do("switch", zero, 1.0, base))
+        result = do("switch", zero, at_zero, do("exp", do("mul", exponent, logarithm)))
+        return do("switch", exponent, result, 1.0) if known == 0 else result

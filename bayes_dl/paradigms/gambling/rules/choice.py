@@ -1,7 +1,6 @@
 """How sharply the valued decks are chosen: softmax(theta logit)."""
 
-from bayes_dl.modelling.parameter import Parameter
-from bayes_dl.modelling.rule import Expression, Rule, Trial, Values
+from bayes_dl.authoring import Expression, Parameter, Rule, RuleTrial, Values
 
 
 class TDC(Rule):
@@ -10,7 +9,7 @@ class TDC(Rule):
     title = "trial-dependent choice"
     parameters = {"c": Parameter("change of consistency over trials", (-5, 5))}
 
-    def logit(self, p: Values, state: Values, trial: Trial) -> Expression:
+    def logit(self, p: Values, state: Values, trial: RuleTrial) -> Expression:
         return (trial.t / 10) ** p["c"] * state["logit"]
 
 
@@ -20,5 +19,5 @@ class TIC(Rule):
     title = "trial-independent choice"
     parameters = {"c": Parameter("consistency", (0, 5))}
 
-    def logit(self, p: Values, state: Values, trial: Trial) -> Expression:
+    def logit(self, p: Values, state: Values, trial: RuleTrial) -> Expression:
         return (3.0 ** p["c"] - 1) * state["logit"]

@@ -1,9 +1,6 @@
 """Pulls towards or away from a deck that come from having chosen it, not from its expectancy."""
 
-import pytensor.tensor as pt
-
-from bayes_dl.modelling.parameter import Parameter
-from bayes_dl.modelling.rule import Expression, Rule, Trial, Values
+from bayes_dl.authoring import Expression, Parameter, Rule, RuleTrial, Values, pt
 
 
 class PERSEVERANCE(Rule):
@@ -20,11 +17,11 @@ class PERSEVERANCE(Rule):
     def start(self, p: Values) -> Values:
         return {"perseverance": 0.0}
 
-    def update(self, p: Values, state: Values, trial: Trial) -> Values:
+    def update(self, p: Values, state: Values, trial: RuleTrial) -> Values:
         impact = pt.switch(trial.net >= 0, p["epP"], p["epN"])
         return {"perseverance": p["K"] * state["perseverance"] + trial.chosen * impact}
 
-    def logit(self, p: Values, state: Values, trial: Trial) -> Expression:
+    def logit(self, p: Values, state: Values, trial: RuleTrial) -> Expression:
         return p["w"] * state["logit"] + (1 - p["w"]) * state["perseverance"]
 
 
@@ -40,10 +37,10 @@ class RECENCY(Rule):
     def start(self, p: Values) -> Values:
         return {"perseverance": 0.0}
 
-    def update(self, p: Values, state: Values, trial: Trial) -> Values:
+    def update(self, p: Values, state: Values, trial: RuleTrial) -> Values:
         return {"perseverance": pt.switch(trial.chosen, 1.0, state["perseverance"]) * 3.0 ** -p["K"]}
 
-    def logit(self, p: Values, state: Values, trial: Trial) -> Expression:
+    def logit(self, p: Values, state: Values, trial: RuleTrial) -> Expression:
         return state["logit"] + p["betaP"] * state["perseverance"]
 
 
@@ -59,11 +56,11 @@ class EXPLORATION(Rule):
     def start(self, p: Values) -> Values:
         return {"exploration": p["phi"]}
 
-    def update(self, p: Values, state: Values, trial: Trial) -> Values:
+    def update(self, p: Values, state: Values, trial: RuleTrial) -> Values:
         recovered = state["exploration"] + p["rate"] * (p["phi"] - state["exploration"])
         return {"exploration": pt.switch(trial.chosen, 0.0, recovered)}
 
-    def logit(self, p: Values, state: Values, trial: Trial) -> Expression:
+    def logit(self, p: Values, state: Values, trial: RuleTrial) -> Expression:
         return state["logit"] + state["exploration"]
 
 
@@ -82,12 +79,12 @@ class WSLS(Rule):
     def start(self, p: Values) -> Values:
         return {"log_odds": 0.0}
 
-    def update(self, p: Values, state: Values, trial: Trial) -> Values:
+    def update(self, p: Values, state: Values, trial: RuleTrial) -> Values:
         def against_one_other(repeat: Expression) -> Expression:
             return pt.log(repeat * (trial.n_decks - 1) / (1 - repeat))
 
         odds = pt.switch(trial.net >= 0, against_one_other(p["stay"]), against_one_other(1 - p["shift"]))
         return {"log_odds": trial.chosen * odds}
 
-    def logit(self, p: Values, state: Values, trial: Trial) -> Expression:
+    def logit(self, p: Values, state: Values, trial: RuleTrial) -> Expression:
         return state["log_odds"]

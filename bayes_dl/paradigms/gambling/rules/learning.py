@@ -1,20 +1,17 @@
 """How outcomes become an expectancy E of each deck. Below, d is 1 for the chosen deck and else 0."""
 
-import pytensor.tensor as pt
-
-from bayes_dl.modelling.parameter import Parameter
-from bayes_dl.modelling.rule import Expression, Rule, Trial, Values
+from bayes_dl.authoring import Expression, Parameter, Rule, RuleTrial, Values, pt
 
 
 class _Expectancy(Rule):
     def start(self, p: Values) -> Values:
         return {"expectancy": 0.0}
 
-    def logit(self, p: Values, state: Values, trial: Trial) -> Expression:
+    def logit(self, p: Values, state: Values, trial: RuleTrial) -> Expression:
         return state["expectancy"]
 
 
-def delta_step(state: Values, outcome: Expression, rate: Expression, trial: Trial) -> Values:
+def delta_step(state: Values, outcome: Expression, rate: Expression, trial: RuleTrial) -> Values:
     """E <- E + rate d (outcome - E)."""
     error = outcome - state["expectancy"]
     return {"expectancy": state["expectancy"] + rate * trial.chosen * error, "prediction_error": error}
@@ -26,7 +23,7 @@ class DEL(_Expectancy):
     title = "delta learning"
     parameters = {"A": Parameter("learning rate", (0, 1))}
 
-    def update(self, p: Values, state: Values, trial: Trial) -> Values:
+    def update(self, p: Values, state: Values, trial: RuleTrial) -> Values:
         return delta_step(state, state["utility"], p["A"], trial)
 
 
@@ -40,7 +37,7 @@ class DRI(_Expectancy):
     kept = "A"
     parameters = {kept: Parameter("share of expectancy kept", (0, 1))}
 
-    def update(self, p: Values, state: Values, trial: Trial) -> Values:
+    def update(self, p: Values, state: Values, trial: RuleTrial) -> Values:
         return {
             "expectancy": p[self.kept] * state["expectancy"] + trial.chosen * state["utility"],
             "prediction_error": state["utility"] - state["expectancy"],
@@ -66,7 +63,7 @@ class KAL(_Expectancy):
     def start(self, p: Values) -> Values:
         return {**super().start(p), "variance": p["v0"]}
 
-    def update(self, p: Values, state: Values, trial: Trial) -> Values:
+    def update(self, p: Values, state: Values, trial: RuleTrial) -> Values:
         rate = state["variance"] / (state["variance"] + 1)
         return {
             **delta_step(state, state["utility"], rate, trial),
@@ -93,7 +90,7 @@ class ORL(_Expectancy):
     def start(self, p: Values) -> Values:
         return {**super().start(p), "frequency": 0.0}
 
-    def update(self, p: Values, state: Values, trial: Trial) -> Values:
+    def update(self, p: Values, state: Values, trial: RuleTrial) -> Values:
         own = pt.switch(trial.net >= 0, p["Arew"], p["Apun"])
         fictive = pt.switch(trial.net >= 0, p["Apun"], p["Arew"])
         sign = pt.sign(trial.net)
@@ -105,5 +102,5 @@ class ORL(_Expectancy):
             "utility": trial.net,
         }
 
-    def logit(self, p: Values, state: Values, trial: Trial) -> Expression:
+    def logit(self, p: Values, state: Values, trial: RuleTrial) -> Expression:
         return state["expectancy"] + p["betaF"] * state["frequency"]

@@ -1,10 +1,6 @@
 """How good an outcome feels. Each rule exports `utility` for the learning rule that follows it."""
 
-import pytensor.tensor as pt
-
-from bayes_dl.modelling.parameter import Parameter
-from bayes_dl.modelling.rule import Rule, Trial, Values
-from bayes_dl.paradigms.formulas import power
+from bayes_dl.authoring import Parameter, Rule, RuleTrial, Values, power, pt
 
 
 class EU(Rule):
@@ -13,7 +9,7 @@ class EU(Rule):
     title = "expectancy utility"
     parameters = {"W": Parameter("attention to losses", (0, 1))}
 
-    def update(self, p: Values, state: Values, trial: Trial) -> Values:
+    def update(self, p: Values, state: Values, trial: RuleTrial) -> Values:
         return {"utility": (1 - p["W"]) * trial.gain - p["W"] * trial.loss}
 
 
@@ -26,7 +22,7 @@ class PU(Rule):
         "lambda": Parameter("loss aversion", (0, 10)),
     }
 
-    def update(self, p: Values, state: Values, trial: Trial) -> Values:
+    def update(self, p: Values, state: Values, trial: RuleTrial) -> Values:
         return {"utility": pt.switch(trial.net < 0, -p["lambda"], 1.0) * power(abs(trial.net), p["alpha"])}
 
 
@@ -36,5 +32,5 @@ class SPU(Rule):
     title = "separate power utility"
     parameters = {"alpha": Parameter("sensitivity to amounts", (0, 1), hbayesdm={"range": (0, 2)})}
 
-    def update(self, p: Values, state: Values, trial: Trial) -> Values:
+    def update(self, p: Values, state: Values, trial: RuleTrial) -> Values:
         return {"utility": power(trial.gain, p["alpha"]) - power(trial.loss, p["alpha"])}
