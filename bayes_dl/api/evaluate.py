@@ -1,21 +1,24 @@
 """Comparing fits, testing how they generalize, and describing behaviour."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any
 
 from bayes_dl.api.fits import Fit
+from bayes_dl.api.labelled import by_label
 from bayes_dl.api.results import Behaviour, Comparison, Generalization
 from bayes_dl.data.trials import Trials
-from bayes_dl.errors import InputError, listing, unknown
+from bayes_dl.errors import InputError, Issue, Severity, listing, unknown
 from bayes_dl.evaluation.across_tasks import generalization
 from bayes_dl.evaluation.cohorts import whole_number
 from bayes_dl.evaluation.criteria.comparison import check_comparable
 from bayes_dl.evaluation.criteria.scores import Scores, score
 from bayes_dl.evaluation.criteria.thorough import EXTRAS, add_extras
 from bayes_dl.evaluation.estimates.groups import grouping
-from bayes_dl.evaluation.study import Tables, behaviour_tables, compared, gather, generalization_warnings
+from bayes_dl.evaluation.study import behaviour_tables, compared, together
+from bayes_dl.evaluation.table_spec import Evaluation
 from bayes_dl.inference.progress import progress_bar
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.inference.workers import Workers
@@ -26,27 +29,35 @@ type Fits = Mapping[str, Fit] | Collection[Fit] | Fit
 WORTH_WORKERS = 150
 
 
-def _labelled(fits: Fits) -> dict[str, Fit]:
-    listed = (
-        list(fits.values() if isinstance(fits, Mapping) else fits) if isinstance(fits, Collection) else [fits]
-    )
-    if not listed or not all(isinstance(fit, Fit) for fit in listed):
+def _checked_fit(fit: object) -> Fit:
+    if not isinstance(fit, Fit):
         raise InputError("Give fits from fit, fit_models or load: one, a list, or a dict by label.")
-    labels = [str(label) for label in fits] if isinstance(fits, Mapping) else [fit._label for fit in listed]
-    if len(set(labels)) < len(labels):
-        raise InputError(
-            f"Some fits have the same name ({listing(labels)}). Pass a dict with a label for each."
-        )
-    return dict(zip(labels, listed, strict=True))
+    return fit
 
 
-def _workers(fits: Collection[Fit], costly: bool, jobs: int | None, scheduler: Any) -> Workers:
+def _labelled(fits: Fits) -> dict[str, Fit]:
+    return by_label(fits, _checked_fit, lambda fit: fit._label, "fit")
+
+
+def _workers(fits: Collection[Fit], jobs: int | None, scheduler: Any, *, costly: bool = False) -> Workers:
     workers = Workers(jobs, scheduler)
-    return (
-        workers
-        if costly or sum(len(fit._record.people) for fit in fits) >= WORTH_WORKERS
-        else Workers(1, scheduler)
-    )
+    if costly or sum(len(fit._record.people) for fit in fits) >= WORTH_WORKERS:
+        return workers
+    return Workers(1, scheduler)
+
+
+def _checked_extras(thorough: bool | Collection[str]) -> frozenset[str]:
+    if thorough is True:
+        return frozenset(EXTRAS)
+    extras = frozenset([thorough] if isinstance(thorough, str) else thorough or ())
+    for name in extras.difference(EXTRAS):
+        raise unknown("extra", name, EXTRAS)
+    return extras
+
+
+def _data_warnings(trials: Iterable[Trials]) -> list[Issue]:
+    """What the reader found wrong or unlikely stays with every result that rests on the data."""
+    return [issue for own in trials for issue in own.issues if issue.severity != Severity.NOTE]
 
 
 def _score(extras: frozenset[str], record: FitRecord) -> Scores:
@@ -71,25 +82,22 @@ def compare(
         prior_count: The Dirichlet prior count per model in random-effects selection.
     """
     labelled = _labelled(fits)
-    extras = frozenset(
-        EXTRAS if thorough is True else [thorough] if isinstance(thorough, str) else thorough or ()
-    )
-    for name in extras.difference(EXTRAS):
-        raise unknown("extra", name, EXTRAS)
+    extras = _checked_extras(thorough)
     if not isinstance(prior_count, Real) or not prior_count > 0:
         raise InputError(f"prior_count must be a positive number, not {prior_count!r}.")
     check_comparable({label: fit._record.problem for label, fit in labelled.items()})
     pending = [fit for fit in labelled.values() if extras not in fit._scores]
     with progress_bar("compare", progress and bool(pending)) as report:
-        workers = _workers(pending, bool(extras), jobs, scheduler)
+        workers = _workers(pending, jobs, scheduler, costly=bool(extras))
         done = workers.map(partial(_score, extras), [fit._record for fit in pending], report, "criteria")
     for fit, scores in zip(pending, done, strict=True):
         fit._scores[extras] = scores
-    return Comparison(*compared({label: fit._scores[extras] for label, fit in labelled.items()}, prior_count))
+    tables, issues = compared({label: fit._scores[extras] for label, fit in labelled.items()}, prior_count)
+    return Comparison(tables, [*issues, *_data_warnings(fit.trials for fit in labelled.values())])
 
 
-def _generalize(runs: int, joint: bool, item: tuple[FitRecord, str, Trials]) -> Tables:
-    return generalization.generalize(*item, runs, joint)
+def _generalize(runs: int, joint: bool, item: tuple[FitRecord, str, Trials]) -> Evaluation:
+    return generalization.generalization_of(*item, runs, joint)
 
 
 def generalize(
@@ -120,21 +128,22 @@ def generalize(
         for task in target.tasks
         for label, fit in labelled.items()
     ]
-    warnings = []
-    for record, _, trials in items:
+    issues = _data_warnings([*(fit.trials for fit in labelled.values()), target])
+    for record, label, trials in items:
         generalization.check_target(record.problem, trials)
+        issues += [replace(issue, models=(label,)) for issue in record.issues]
         absent = [name for name in trials.participants if name not in record.people.index]
         if absent and record.phi is None:
-            warnings.append(
+            text = (
                 f"Not predicted on {trials.tasks[0]}, as {record.problem.task} lacks them: {listing(absent)}."
             )
+            issues.append(Issue("not_in_source", Severity.WARNING, text, tuple(absent)))
     work = partial(_generalize, whole_number("runs", runs, 2), g2_joint)
     with progress_bar("generalize", progress) as report:
-        tables = gather(
-            _workers(labelled.values(), False, jobs, scheduler).map(work, items, report, "predicting")
-        )
+        workers = _workers(labelled.values(), jobs, scheduler)
+        tables, of_pairs = together(workers.map(work, items, report, "predicting"))
     tables["generalization_summary"] = generalization.summarise(tables["generalization"])
-    return Generalization(tables, warnings + generalization_warnings(tables))
+    return Generalization(tables, [*issues, *of_pairs, *generalization.tail_issues(tables["generalization"])])
 
 
 def behaviour(

@@ -1,110 +1,229 @@
-"""The tables that several fits, or the trials themselves, give together."""
+"""The tables of a study: those of one fit, those that compare rivals, and those that need all of them."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from bayes_dl.data.battery import Battery
 from bayes_dl.data.trials import Trials
-from bayes_dl.errors import count, listing
-from bayes_dl.evaluation.across_tasks.generalization import TAIL
-from bayes_dl.evaluation.behaviour import behaviour_of
+from bayes_dl.errors import InputError, Issue, Severity, count, listing, merged
+from bayes_dl.evaluation.across_tasks import generalization
+from bayes_dl.evaluation.across_tasks.carry_over import (
+    carry_over_summary,
+    carry_over_table,
+    carry_over_warnings,
+)
+from bayes_dl.evaluation.across_tasks.counterparts import agreement_table, counterparts_table
+from bayes_dl.evaluation.behaviour import describe_behaviour
 from bayes_dl.evaluation.criteria.comparison import comparison_table, sensitivity_table, unpredicted
 from bayes_dl.evaluation.criteria.families import families_table, selection_table
+from bayes_dl.evaluation.criteria.registry import CRITERIA
 from bayes_dl.evaluation.criteria.scores import Scores
-from bayes_dl.evaluation.estimates.groups import Grouping
+from bayes_dl.evaluation.estimates.distributions import distributions_table
+from bayes_dl.evaluation.estimates.effects import effects_table
+from bayes_dl.evaluation.estimates.groups import Grouping, groupings
+from bayes_dl.evaluation.estimates.people import parameters_table, participants_table
+from bayes_dl.evaluation.estimates.population import estimate_issues, population_table
 from bayes_dl.evaluation.estimates.robustness import robustness_table
+from bayes_dl.evaluation.prediction import check_predictions
+from bayes_dl.evaluation.table_spec import Evaluation, Status, Tables, gather, row_issues, status_of
+from bayes_dl.evaluation.tables import PREDICTIVE, PREDICTIVE_GROUPS, TABLES, failed_tables
+from bayes_dl.inference.record import FitRecord
+from bayes_dl.modelling.task import UnknownSchedule
 
-type Tables = dict[str, pd.DataFrame]
+__all__ = ["Tables", "failed_tables", "gather"]  # BRIDGE
 
-
-def gather(results: Iterable[Mapping[str, pd.DataFrame]]) -> Tables:
-    """Join the same-named tables of many results."""
-    parts: dict[str, list[pd.DataFrame]] = {}
-    for result in results:
-        for name, table in result.items():
-            if len(table):
-                parts.setdefault(name, []).append(table)
-    return {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()}
+# Simulated runs per participant in a study's predictive checks.
+PREDICTIVE_RUNS = 200
 
 
-def serious_warnings(scores: Mapping[str, Scores]) -> list[str]:
-    """Those that could change which model ranks first: on the fits themselves, and on their evidence."""
-    on_evidence = _alarms(scores, "log_evidence", "the evidence")
-    return _once({label: fit.warning for label, fit in scores.items()}) + on_evidence
+def together(parts: Iterable[Evaluation]) -> Evaluation:
+    """Join the tables, and the issues, of several evaluations."""
+    listed = list(parts)
+    return Evaluation(gather(part.tables for part in listed), [i for part in listed for i in part.issues])
 
 
-def _alarms(scores: Mapping[str, Scores], criterion: str, in_words: str) -> list[str]:
-    return _once({label: fit.alarms.get(criterion, "") for label, fit in scores.items()}, f", {in_words}")
+def evaluate_fit(
+    record: FitRecord,
+    label: str,
+    *,
+    targets: Sequence[Trials] = (),
+    thorough: bool = False,
+    covariates: Sequence[str] = (),
+) -> Evaluation:
+    """Give one fit's rows in every table but those that compare it with others, and all its issues.
+
+    Args:
+        targets: The other tasks that it is to predict.
+        thorough: Whether to work out `g2_joint`.
+        covariates: Those that the analysis uses besides the formulas'. The table of parameters shows them.
+    """
+    problem = record.problem
+    own = together([_estimates(record, label, covariates), _predictive_checks(record, label)])
+    place = {"task": problem.task, "method": record.method, "models": (label,)}
+    placed = Evaluation(own.tables, [replace(issue, **place) for issue in (*record.issues, *own.issues)])  # type: ignore[arg-type]
+    transfers = (
+        generalization.generalization_of(record, label, target, generalization.REPEATS, thorough)
+        for target in targets
+    )
+    return together([placed, *transfers])
 
 
-def _once(texts: Mapping[str, str], about: str = "") -> list[str]:
-    """Each text once, after the models that it is about."""
-    return [
-        f"{', '.join(label for label in texts if texts[label] == text)}{about}: {text}"
-        for text in dict.fromkeys(texts.values())
-        if text
+def _estimates(record: FitRecord, label: str, covariates: Sequence[str]) -> Evaluation:
+    tables = {
+        "participants": participants_table(record, label),
+        "parameters": parameters_table(record, label, covariates),
+        "population": population_table(record, label),
+        "effects": effects_table(record, label),
+        "distributions": distributions_table(record, label),
+    }
+    issues = list(estimate_issues(record, tables["parameters"], tables["population"]))
+    if record.problem.settings.joint:
+        tables["carry_over"] = carry_over_table(record, label).assign(status=status_of(row_issues(record)))
+    for table in tables.values():
+        if "fit_task" in table:
+            # A joint fit's rows for one task must not be taken for those of the fit to that task alone.
+            table.loc[table["task"] != table["fit_task"], "task"] += " (joint)"
+    return Evaluation(tables, issues)
+
+
+def _predictive_checks(record: FitRecord, label: str) -> Evaluation:
+    problem = record.problem
+    shared = {"task": problem.task, "method": record.method, "model": label, "issues": row_issues(record)}
+    parts = []
+    issues = []
+    for task in problem.trials.tasks:
+        trials = problem.trials.select(task=task)
+        try:
+            check, found = check_predictions(
+                record, trials, runs=PREDICTIVE_RUNS, by=groupings(problem), each_person=False
+            )
+        except InputError as error:
+            # That a schedule is unknown is ordinary. Anything else that stops the check is not.
+            severity = Severity.NOTE if isinstance(error, UnknownSchedule) else Severity.WARNING
+            issues.append(Issue("not_predicted", severity, f"No predictive check on {task}: {error}"))
+            continue
+        issues += [
+            replace(issue, severity=Severity.NOTE) for issue in found if issue.code == "schedule_unknown"
+        ]
+        for spec, part in ((PREDICTIVE, "group"), (PREDICTIVE_GROUPS, "subgroups")):
+            if part in check:
+                block = shared | check[part].to_dict("series") | {"played": task}
+                parts.append({spec.name: spec.from_blocks([block])})
+    return Evaluation(gather(parts), issues)
+
+
+def compared(
+    scores: Mapping[str, Scores], prior_count: float = 1.0, failures: Sequence[Issue] = ()
+) -> Evaluation:
+    """Compare rival fits. The issues are those that matter for the leading criteria, and name their models.
+
+    Args:
+        prior_count: The Dirichlet prior count per model in random-effects selection.
+        failures: The issues of rivals that gave no result, each with its model.
+    """
+    if not scores:
+        return Evaluation({}, list(failures))
+    # These tables share out probabilities, or pick a best model, among the models that are left.
+    without = [
+        replace(issue, text=f"Without {issue}", models=(), task=None, method=None, group=None)
+        for issue in failures
     ]
-
-
-def compared(scores: Mapping[str, Scores], prior_count: float = 1.0) -> tuple[Tables, list[str]]:
-    """The comparison's tables, and the warnings that matter for its leading criteria."""
     tables = {
         "comparison": comparison_table(scores),
-        "selection": selection_table(scores, prior_count),
-        "families": families_table(scores, prior_count),
-        "sensitivity": sensitivity_table(scores),
-        "robustness": _robustness(scores),
+        "selection": selection_table(scores, prior_count, without),
+        "families": families_table(scores, prior_count, without),
+        "sensitivity": sensitivity_table(scores, without),
+        "robustness": _robustness(scores, without),
     }
-    warnings = [
-        *serious_warnings(scores),
-        *_alarms(scores, "elpd_new_participant", "predicting a new person"),
-    ]
-    if strained := [label for label, fit in scores.items() if "elpd_loo" in fit.alarms]:
-        under = "every model" if len(strained) == len(scores) > 1 else listing(strained)
-        warnings.append(
+    return Evaluation(tables, [*failures, *_ranking_issues(scores)])
+
+
+def _ranking_issues(scores: Mapping[str, Scores]) -> list[Issue]:
+    found = []
+    for label, fit in scores.items():
+        issues = list(fit.issues)
+        for name, criterion in CRITERIA.items():
+            # What is said of the others stays in their rows of the table.
+            if fit.method in criterion.leads and not criterion.from_maxima:
+                issues += fit.issues_of(name)
+        found += [replace(issue, models=(label,)) for issue in issues]
+    if swayed := [label for label, fit in scores.items() if fit.issues_of("elpd_loo")]:
+        under = "every model" if len(swayed) == len(scores) > 1 else listing(swayed)
+        text = (
             f"The leave-one-out score is somewhat too favourable for {under}, because some single choices "
             "sway the estimates. Do not rely on small differences in it. The evidence is not affected."
         )
+        found.append(Issue("loo_too_favourable", Severity.WARNING, text))
     if lost := unpredicted(scores):
-        warnings.append(
+        text = (
             f"No model predicts better than chance for {count(len(lost), 'participant')}: "
             f"{listing(lost, 20)}. They count in the ranking, but their own estimates mean little."
         )
-    return tables, warnings
+        found.append(Issue("at_chance", Severity.WARNING, text, tuple(lost)))
+    return list(merged(found))
 
 
-def _robustness(scores: Mapping[str, Scores]) -> pd.DataFrame:
-    fits = {label: fit for label, fit in scores.items() if fit.problem.settings.method == "hierarchical"}
+def _robustness(scores: Mapping[str, Scores], issues: Sequence[Issue]) -> pd.DataFrame:
+    fits = {label: fit for label, fit in scores.items() if fit.method == "hierarchical"}
+    doubtful = [
+        label
+        for label, fit in fits.items()
+        if status_of([*fit.issues, *fit.issues_of("log_evidence")]) != Status.OK
+    ]
     return robustness_table(
         next(iter(scores.values())).problem.task,
         {label: fit.effects for label, fit in fits.items()},
         {label: fit.totals.get("log_evidence", np.nan) for label, fit in fits.items()},
-        {label: bool(fit.warning) or "log_evidence" in fit.alarms for label, fit in fits.items()},
+        doubtful,
+        issues,
     )
 
 
-def generalization_warnings(tables: Mapping[str, pd.DataFrame], known: Sequence[str] = ()) -> list[str]:
-    """Those that do not repeat a known one."""
+def completed(tables: Tables, issues: Sequence[Issue], battery: Battery) -> Evaluation:
+    """Add to a study's gathered tables those that sum them up, and those that a folder always has.
+
+    `issues` are those that `evaluate_fit` gave. Only what is newly found is returned.
+    """
+    found = {name: spec.empty() for name, spec in TABLES.items() if spec.always} | tables
+    found["generalization_summary"] = generalization.summarise(found["generalization"])
+    new_issues = generalization.tail_issues(found["generalization"])
+    if "carry_over" in found:
+        found["carry_over_summary"] = carry_over_summary(found["carry_over"])
+        new_issues += [
+            Issue("carry_over", Severity.WARNING, text) for text in carry_over_warnings(found["carry_over"])
+        ]
+    fitted_apart = found["parameters"][found["parameters"]["joint"].eq(False)]
+    found["agreement"] = agreement_table(fitted_apart, issues)
+    found["counterparts"] = counterparts_table(fitted_apart, battery, issues)
+    return Evaluation(
+        {name: table for name, table in found.items() if len(table) or TABLES[name].always}, new_issues
+    )
+
+
+def behaviour_tables(
+    trials: Trials, block: int | None = None, by: Sequence[Grouping] = (), stated: Iterable[str] | None = None
+) -> Evaluation:
+    """Describe what people did on each task. `stated` names the good options, where a paradigm has such."""
+    found = (describe_behaviour(trials.select(task=task), block, by, stated) for task in trials.tasks)
+    return together(Evaluation(tables, issues) for tables, issues in found)
+
+
+def serious_warnings(scores: Mapping[str, Scores]) -> list[str]:  # BRIDGE
+    return [str(issue) for issue in _ranking_issues(scores) if issue.is_serious] if scores else []
+
+
+def generalization_warnings(
+    tables: Mapping[str, pd.DataFrame], known: Sequence[str] = ()
+) -> list[str]:  # BRIDGE
     rows = tables["simulation"]
     groups = rows["group"] + ", " if "group" in rows else ""
     pairs = rows.assign(pair=groups + rows["source"] + " to " + rows["target"])
     found = [
         f"{', '.join(own['model'].unique())}, {pair}: {warning}"
         for (pair, warning), own in pairs.groupby(["pair", "warning"], sort=False)
-        if warning and not any(warning in text for text in known)
+        if warning and not any(str(warning) in text for text in known)
     ]
-    if (tail := tables["generalization"].query("flag == @TAIL", local_dict={"TAIL": TAIL})).size:
-        found.append(
-            f"{len(tail):,} of {len(tables['generalization']):,} short-term prediction scores (G2) are "
-            "probably too low, because the person made a choice that the model thought almost impossible. "
-            "That drags down the means, so read the medians. Which model fits best is not affected."
-        )
-    return found
-
-
-def behaviour_tables(
-    trials: Trials, block: int | None = None, by: Sequence[Grouping] = (), stated: Iterable[str] | None = None
-) -> tuple[Tables, list[str]]:
-    found = [behaviour_of(trials.select(task=task), block, by, stated) for task in trials.tasks]
-    return gather(tables for tables, _ in found), [text for _, warnings in found for text in warnings]
+    return found + [issue.text for issue in generalization.tail_issues(tables["generalization"])]

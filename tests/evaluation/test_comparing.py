@@ -145,11 +145,12 @@ def test_fits_of_different_trials_are_refused_with_the_difference(igt, fits, cha
         bdl.compare([fits["mle"], other])
 
 
+@pytest.mark.filterwarnings("ignore:The second half of the run repeats the first")
 def test_a_person_whom_nothing_predicts_is_named(igt):
     cycling = plain.frame_of([[(t % 4, 1.0, 0.0) for t in range(40)]]).assign(task="igt")
     trials = bdl.read(pd.concat([cycling, igt.to_frame()[cycling.columns]]), scale=1)
-    warnings = bdl.compare(bdl.fit(trials, "pvl_delta", method="mle")).warnings
-    assert any("better than chance" in text and "p0" in text for text in warnings)
+    issues = bdl.compare(bdl.fit(trials, "pvl_delta", method="mle")).issues
+    assert any(issue.code == "at_chance" and "p0" in issue.participants for issue in issues)
 
 
 def test_regressors_line_up_with_the_rows_and_equal_a_plain_average(igt):
@@ -163,7 +164,8 @@ def test_regressors_line_up_with_the_rows_and_equal_a_plain_average(igt):
     expectancy = np.mean([list(plain._composed("PU-DEL-TIC", p, run, 4)) for p in draws], axis=0) / (
         3**1.2 - 1
     )
-    pd.testing.assert_frame_equal(found[frame.columns], trials.to_frame())
+    used = trials.to_frame().drop(columns=["age", "group"])
+    pd.testing.assert_frame_equal(found[used.columns], used)
     seen = found["deck"].notna().cumsum().to_numpy()[:-1] - 1
     for name, expected in {"probability": np.exp(following).mean(axis=0), "expectancy": expectancy}.items():
         np.testing.assert_allclose(

@@ -87,7 +87,7 @@ def test_long_term_error_equals_that_of_an_exact_markov_chain():
     assert "seen in the data" in found["schedule"]
 
     predicted = fit.predict(task, runs=4000, block=10).table.pivot(
-        index="block", columns="deck", values="predicted"
+        index="level", columns="series", values="predicted"
     )
     # A share's SD is at most 0.5, and there are 24,000 runs.
     np.testing.assert_allclose(
@@ -100,7 +100,7 @@ def test_predictive_intervals_cover_data_from_the_same_model(fits):
     people = check.participants
     assert set(people["mode"]) == {"simulated", "one step ahead"} and len(people) == 2 * 8 * 2 * 4
     assert people["observed"].between(people["lower"], people["upper"]).mean() > 0.9
-    np.testing.assert_allclose(check.table.groupby(["mode", "block"])[["observed", "predicted"]].sum(), 1)
+    np.testing.assert_allclose(check.table.groupby(["mode", "level"])[["observed", "predicted"]].sum(), 1)
 
 
 def test_a_prior_check_needs_no_data():

@@ -12,7 +12,9 @@ from scipy import optimize, stats
 import bayes_dl as bdl
 from bayes_dl import plots
 from bayes_dl.api.fits import Fit
-from bayes_dl.evaluation.estimates.robustness import Answer, Question, robustness_table
+from bayes_dl.evaluation.estimates.effects import Effect, Kind
+from bayes_dl.evaluation.estimates.population import range_issues
+from bayes_dl.evaluation.estimates.robustness import Answer, Question, Summary, robustness_table
 from bayes_dl.modelling.card import built_in_cards
 from bayes_dl.paradigms.tasks import built_in_tasks
 
@@ -70,7 +72,7 @@ def test_every_paradigm_has_each_groups_own_picture(paradigm):
     frame = trials.to_frame().assign(arm=lambda rows: np.where(rows["participant"].isin(first), "x", "y"))
     trials = bdl.read(frame, paradigm=paradigm, scale=1)
     found, alone = bdl.behaviour(trials, by="arm"), bdl.behaviour(trials.select(participant=first))
-    expected = alone.decks["share"] if paradigm == "gambling" else alone.table["mean"]
+    expected = alone.decks["mean"] if paradigm == "gambling" else alone.table["mean"]
     np.testing.assert_allclose(found.groups.query("subgroup == 'x'")["mean"][-len(expected) :], expected)
     assert "arm" in set(found.tests["test"])
     legends = [ax.get_legend() for ax in found.plot(ax=axes()).figure.axes if ax.get_legend()]
@@ -97,16 +99,16 @@ def test_a_reference_that_is_no_group_is_refused(igt, reference, words):
 def test_a_groups_check_is_the_mean_of_its_members(by_group, igt):
     check = by_group.predict(by="group", runs=20)
     people = check.participants.join(igt.covariates["group"], on="participant")
-    expected = people.groupby(["group", "mode", "block", "deck"])[["observed", "predicted"]].mean()
-    found = check.groups.set_index(["subgroup", "mode", "block", "deck"])
+    expected = people.groupby(["group", "mode", "level", "series"])[["observed", "predicted"]].mean()
+    found = check.groups.set_index(["subgroup", "mode", "level", "series"])
     np.testing.assert_allclose(found.loc[expected.index, ["observed", "predicted"]], expected)
     assert [ax.get_title() for ax in check.plot(ax=axes()).figure.axes[1:]] == ["odd", "even"]
 
 
-def test_estimates_carry_their_covariates(by_group, igt):
+def test_estimates_carry_the_covariates_of_the_formula_and_no_others(by_group, igt):
     table = by_group.parameters.set_index("participant")
-    assert table["covariate_age"].to_dict() == igt.covariates["age"].to_dict()
-    assert "group" not in table
+    assert table["covariate_group"].to_dict() == igt.covariates["group"].to_dict()
+    assert not {"group", "covariate_age"} & set(table)
 
 
 def test_each_group_is_drawn_with_its_interval_and_its_people(by_group):
@@ -129,7 +131,8 @@ def test_a_known_population_gets_its_quartiles_and_its_picture(fits, sigma, pile
     quartiles = row[["lower_quartile", "upper_quartile"]].tolist()
     assert quartiles == pytest.approx(np.quantile(people, [0.25, 0.75]), abs=1e-4)
     assert row[["near_lower_bound", "near_upper_bound"]].tolist() == pytest.approx(shares[[0, -1]], abs=1e-4)
-    assert row["piled"] == piled == ("People pile at the ends of the range of A" in repr(fit))
+    assert row["piled"] == piled
+    assert [issue.code for issue in range_issues(fit.population)] == (["piled"] if piled else [])
     bars = plots.population(fit.distributions, ax=axes()).patches
     # The figure interpolates between quantiles that are 1.25% apart.
     np.testing.assert_allclose([bar.get_height() for bar in bars], shares, atol=0.0125)
@@ -150,13 +153,12 @@ def test_effects_under_other_priors_are_those_of_a_fit_with_those_priors(by_grou
 
 def rivals(log_evidence):
     """Three models with normal posteriors. In the last, the parameter's name means something else."""
-    z, asked = stats.norm.ppf((np.arange(20_000) + 0.5) / 20_000), {}
+    z = stats.norm.ppf((np.arange(20_000) + 0.5) / 20_000)
+    asked = {}
     for label, mean, meaning in (("a", 1, "learning rate"), ("b", -1, "learning rate"), ("c", 9, "decay")):
-        answer = Answer({1.0: {"mean": mean, "warning": ""}}, np.stack([mean + z, 2 * (mean + z)]))
-        asked[label] = {Question("A", meaning, "age", ()): answer}
-    table = robustness_table(
-        "igt", asked, dict(zip("abc", log_evidence, strict=True)), dict.fromkeys("abc", False)
-    )
+        effect = Effect("A", "age", Kind.CONTRAST, mean + z, 2 * (mean + z))
+        asked[label] = {Question("A", meaning, "age", ()): Answer(effect, {1.0: Summary({"mean": mean})})}
+    table = robustness_table("igt", asked, dict(zip("abc", log_evidence, strict=True)))
     return table.query("variant == 'average'").squeeze()
 
 

@@ -1,41 +1,159 @@
 """The generalization criterion (Ahn et al. 2008): estimate on one task, predict the person on another."""
 
-from functools import partial
+import math
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.runs import Layout, Runs
 from bayes_dl.data.trials import Trials, runs_of
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.latent import LatentLikelihood
 from bayes_dl.engine.population import Population
-from bayes_dl.errors import InputError, listing
-from bayes_dl.evaluation.behaviour import in_own_words
+from bayes_dl.errors import InputError, Issue, Severity, listing
 from bayes_dl.evaluation.cohorts import covariates_for, draws_for, newcomers, population_for, repeated
 from bayes_dl.evaluation.criteria.baselines import chosen, random_loglik
 from bayes_dl.evaluation.playing import play_like
+from bayes_dl.evaluation.table_spec import (
+    METHOD,
+    MODEL,
+    PARTICIPANT,
+    REPEATED_STATUS,
+    REPEATED_WARNING,
+    SOURCE,
+    STATUS,
+    TARGET,
+    WARNING,
+    Column,
+    Evaluation,
+    Failure,
+    Levels,
+    TableSpec,
+    by_group,
+    row_issues,
+)
 from bayes_dl.inference.batches import Batch
 from bayes_dl.inference.by_person import integral_of
-from bayes_dl.inference.fitting import model_warnings
+from bayes_dl.inference.options import model_issues
 from bayes_dl.inference.pool import PROBES, PopulationDensities, search_pool
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.inference.seeds import stream
+from bayes_dl.modelling.runs import Layout, Runs
 from bayes_dl.paradigms.tasks import get_task
 from bayes_dl.stats.anova import sign_test
 from bayes_dl.stats.convergence import mean_error
 from bayes_dl.stats.criteria import g2
+from bayes_dl.stats.estimate import Estimate
 from bayes_dl.stats.importance import log_mean_error, log_mean_exp, normalised
 
-KEYS = ["source", "target", "method", "model"]
+KEY_COLUMNS = (SOURCE, TARGET, METHOD, MODEL)
+KEYS = [column.name for column in KEY_COLUMNS]
 # A choice whose mean probability rests on fewer draws than this is likely only in the posterior's far tail.
 TAIL_DRAWS = 5
+# The flags of a person's score.
 TAIL = "biased low: a choice is likely only in the posterior's far tail"
-REPEATS, SMOOTHING = 100, 7
-JOINT_POINTS, JOINT_DRAWS = 8192, 1000
+NOT_SCORED = "failed: no estimate, or no trial to score"
+# Simulated runs per participant, and the trials over which observed shares are smoothed, as in the paper.
+REPEATS = 100
+SMOOTHING = 7
+JOINT_POINTS = 8192
+JOINT_DRAWS = 1000
 DRAWS_OF_OTHERS = 2000
+
+
+def _each_target(fit: Failure) -> Levels:
+    return {"target": fit.targets}
+
+
+GENERALIZATION = TableSpec(
+    "generalization",
+    "A row per source, target, fit and participant: how well each next choice is predicted.",
+    (
+        *KEY_COLUMNS,
+        PARTICIPANT,
+        Column(
+            "g2", "Twice the gain in log-likelihood over random choice, one step ahead. Above 0 is better."
+        ),
+        Column("g2_joint", "The same for the whole run at once: ln p(target given source)."),
+        Column("g2_se", "The Monte Carlo error of g2."),
+        Column("g2_joint_se", "That of g2_joint."),
+        Column(
+            "seen_in_source", "Whether the fit has seen this person. If not, its population predicts them."
+        ),
+        Column("flag", "Why this person's score is missing or too low, if it is."),
+        WARNING,
+        Column("g2_others", "g2 from other people's parameters."),
+        STATUS,
+    ),
+    always=True,
+    failed_rows=lambda fit: {
+        "target": fit.targets,
+        "participant": fit.problem.trials.participants,
+        "flag": [NOT_SCORED],
+    },
+)
+SIMULATION = TableSpec(
+    "simulation",
+    "A row per source, target and fit: how far the model, playing alone, is from the real choices.",
+    (
+        *KEY_COLUMNS,
+        Column("msd", "The mean squared deviation, in squared percentage points. Lower is better."),
+        Column("msd_se", "Its Monte Carlo error."),
+        Column("n_participants", "How many people were simulated."),
+        Column("schedule", "The task that they played."),
+        WARNING,
+        STATUS,
+    ),
+    always=True,
+    failed_rows=_each_target,
+)
+CURVES = TableSpec(
+    "curves",
+    "A row per source, target, fit, option and trial: the shares that the MSD compares.",
+    (
+        *KEY_COLUMNS,
+        Column("trial", "The trial, from 1."),
+        Column("series", "The option."),
+        Column("observed", f"The share of people who chose it, smoothed over {SMOOTHING} trials."),
+        Column("simulated", "Its mean probability in the simulations."),
+        WARNING,
+        STATUS,
+    ),
+    failed_rows=_each_target,
+)
+# What `against_others` gives.
+AGAINST_OTHERS = (
+    Column("median_others", "The median G2 from other people's parameters."),
+    Column("median_gain", "The median of each person's own G2 less that one."),
+    Column("n_compared", "How many people have both."),
+    Column("n_own_better", "For how many of them their own parameters predict better."),
+    Column("p_sign_test", "The two-sided p of that count."),
+)
+GENERALIZATION_SUMMARY = TableSpec(
+    "generalization_summary",
+    "A row per source, target, fit and score: G2 over the participants.",
+    (
+        *KEY_COLUMNS,
+        Column("score", "g2 or g2_joint."),
+        Column("median", "The median. Read this first.", lambda row: row["values"].quantile(0.5)),
+        Column("p10", "The 10th percentile.", lambda row: row["values"].quantile(0.1)),
+        Column("mean", "The mean, which one person can move.", lambda row: row["values"].mean()),
+        Column("p90", "The 90th percentile.", lambda row: row["values"].quantile(0.9)),
+        Column(
+            "percent_positive",
+            "The percentage of people who are predicted better than by chance.",
+            lambda row: 100 * (row["values"] > 0).mean(),
+        ),
+        Column("n_participants", "How many people have a score.", lambda row: len(row["values"])),
+        Column("n_flagged", "How many of the scores are probably too low."),
+        REPEATED_WARNING,
+        *AGAINST_OTHERS,
+        REPEATED_STATUS,
+    ),
+)
 
 
 def check_target(problem: Problem, target: Trials) -> None:
@@ -56,79 +174,112 @@ def check_target(problem: Problem, target: Trials) -> None:
         population_for(problem, covariates_for(problem, target))
 
 
-def generalize(
-    record: FitRecord, label: str, target: Trials, repeats: int, joint: bool
-) -> dict[str, pd.DataFrame]:
-    """The tables `generalization`, `simulation` and `curves`, for one fit and one target task."""
-    problem, runs = record.problem, runs_of(target)
-    rng = stream(problem.settings.seed, "generalize", label, record.method, problem.task, target.tasks[0])
+def generalization_of(record: FitRecord, label: str, target: Trials, repeats: int, joint: bool) -> Evaluation:
+    """Predict one target task from one fit, for the tables `generalization`, `simulation` and `curves`.
+
+    Args:
+        repeats: Simulated runs per participant.
+        joint: Whether to work out `g2_joint` too.
+    """
+    problem = record.problem
+    task = target.tasks[0]
+    rng = stream(problem.settings.seed, "generalize", label, record.method, problem.task, task)
+    runs = runs_of(target)
     seen = np.isin(runs.participants, problem.trials.participants)
+    # Only a population can predict someone whom the fit has not seen.
     kept = np.flatnonzero(seen | (record.method == "hierarchical"))
-    runs, covariates = runs.take(kept), covariates_for(problem, target).iloc[kept]
+    runs = runs.take(kept)
+    covariates = covariates_for(problem, target).iloc[kept]
     theta = draws_for(record, covariates, rng)
     usable = ~np.isnan(theta[0, 0]) & runs.scorable
-    keys = dict(zip(KEYS, (problem.task, target.tasks[0], record.method, label), strict=True))
-    shared = list(dict.fromkeys([*record.warnings, *model_warnings(record.definition, target)]))
-    if unseen := int((~seen[kept]).sum()):
-        shared.append(
-            f"{unseen} of {len(kept)} predicted people are not in {problem.task}. Their predictions come "
-            "from its population, so this is not a test on the same people. The column seen_in_source "
-            "says who they are."
-        )
-    if target.scale != problem.trials.scale:
-        shared.append(
-            f"Amounts are divided by {problem.trials.scale:g} in the fitted task and by {target.scale:g} in "
-            "the predicted one. Unless that puts them in the same units, the predictions are distorted."
-        )
 
-    # The other observed data of a graph that was extended by hand are in neither integral.
-    joint = joint and not problem.settings.also_observed
-    population = population_for(problem, covariates) if joint and record.phi is not None else None
-    joint_score = partial(_joint_score, record, population)
-    source, rows = next(iter(problem.runs.values())), []
-    for i, participant in enumerate(runs.participants):
-        row: dict[str, Any] = {"participant": participant, "seen_in_source": seen[kept[i]]}
-        row["flag"] = "failed: no estimate, or no trial to score"
-        if usable[i]:
-            run, earlier = runs.take([i]), source.of([participant])
-            row |= _one_step(record, run, theta[:, :, i])
-            is_new = bool(run.difference(earlier))
-            if not row["seen_in_source"]:
-                row["g2_others"] = row["g2"]
-            elif is_new and (others := _others(record, covariates.iloc[[i]])).size:
-                row["g2_others"] = one_step_g2(record.definition, run, others)
-            if joint and record.method != "mle" and is_new:
-                score, error = joint_score(i, earlier, run)
-                row |= {"g2_joint": g2(score, random_loglik(run)[0]), "g2_joint_se": 2 * error}
-        rows.append(keys | row)
-    warning = " ".join(filter(None, shared))
-    columns = [*KEYS, "participant", "g2", "g2_joint", "g2_se", "g2_joint_se", "seen_in_source", "flag"]
-    people = pd.DataFrame(rows).assign(warning=warning)
-    tables = {"generalization": people.reindex(columns=[*columns, "warning", "g2_others"])}
+    issues = [issue for issue in _pair_issues(record, target, seen[kept]) if issue not in record.issues]
+    shared = {
+        "source": problem.task,
+        "target": task,
+        "method": record.method,
+        "model": label,
+        "issues": (*row_issues(record), *issues),
+    }
+    people = _short_term(record, runs, covariates, theta, usable, joint)
+    tables = {"generalization": GENERALIZATION.from_rows(shared | person for person in people)}
     try:
         if not usable.any():
             raise InputError("Nobody in the target has an estimate and a scored choice.")
-        result, curves = _long_term(
-            record,
-            target,
-            runs.take(np.flatnonzero(usable)),
-            repeated(theta, repeats, rng)[:, :, usable],
-            rng,
-        )
-        tables["curves"] = in_own_words(pd.DataFrame(keys | curves | {"warning": warning}), target.paradigm)
+        players = repeated(theta, repeats, rng)[:, :, usable]
+        result, curves = _long_term(record, target, runs.take(np.flatnonzero(usable)), players, rng)
+        tables["curves"] = CURVES.from_blocks([shared | curves])
     except InputError as error:
-        result, warning = {"msd": np.nan}, f"Not simulated: {error} {warning}".strip()
-    return tables | {"simulation": pd.DataFrame([keys | result | {"warning": warning}])}
+        not_simulated = Issue("not_simulated", Severity.WARNING, f"Not simulated: {error}")
+        result = {"issues": (not_simulated, *row_issues(record), *issues)}
+        issues = [not_simulated, *issues]
+    tables["simulation"] = SIMULATION.from_rows([shared | result])
+    pair = f"{problem.task} to {task}"
+    return Evaluation(tables, [replace(issue, task=pair, models=(label,)) for issue in issues])
+
+
+def generalize(record: FitRecord, label: str, target: Trials, repeats: int, joint: bool) -> Any:  # BRIDGE
+    return generalization_of(record, label, target, repeats, joint).tables
+
+
+def _pair_issues(record: FitRecord, target: Trials, seen: Array) -> Iterator[Issue]:
+    """Yield what casts doubt on carrying this fit over to this target."""
+    source = record.problem
+    yield from model_issues(record.definition, target)
+    if not seen.all():
+        text = (
+            f"{(~seen).sum()} of {len(seen)} predicted people are not in {source.task}. Their predictions "
+            "come from its population, so this is not a test on the same people. The column seen_in_source "
+            "says who they are."
+        )
+        yield Issue("not_in_source", Severity.WARNING, text)
+    if target.scale != source.trials.scale:
+        text = (
+            f"Amounts are divided by {source.trials.scale:g} in the fitted task and by {target.scale:g} in "
+            "the predicted one. Unless that puts them in the same units, the predictions are distorted."
+        )
+        yield Issue("scales_differ", Severity.WARNING, text)
+
+
+def _short_term(
+    record: FitRecord, runs: Runs, covariates: pd.DataFrame, theta: Array, usable: Array, joint: bool
+) -> Iterator[dict[str, Any]]:
+    """Yield each person's scores on the target, one step ahead."""
+    problem = record.problem
+    # The other observed data of a graph that was extended by hand are in neither integral.
+    joint = joint and record.method != "mle" and not problem.settings.also_observed
+    population = population_for(problem, covariates) if joint and record.phi is not None else None
+    source = next(iter(problem.runs.values()))
+    for i, participant in enumerate(runs.participants):
+        seen = participant in record.people.index
+        row: dict[str, Any] = {"participant": participant, "seen_in_source": seen}
+        if not usable[i]:
+            yield row | {"flag": NOT_SCORED}
+            continue
+        run = runs.take([i])
+        earlier = source.of([participant])
+        row |= _one_step(record, run, theta[:, :, i])
+        is_new = bool(run.difference(earlier))
+        if not seen:
+            row["g2_others"] = row["g2"]
+        elif is_new and (others := _others(record, covariates.iloc[[i]])).size:
+            row["g2_others"] = one_step_g2(record.definition, run, others)
+        if joint and is_new:
+            score = _joint_score(record, population, i, earlier, run)
+            row["g2_joint"] = g2(score.value, random_loglik(run)[0])
+            row["g2_joint_se"] = 2 * score.mcse
+        yield row
 
 
 def _others(record: FitRecord, person: pd.DataFrame) -> Array:
-    """(parameter, draw) from other people: the population at these covariates, or their pooled estimates."""
-    (participant,), merged = person.index, record.theta.reshape(len(record.theta), -1, len(record.people))
+    """Draw (parameter, draw) from other people: the population at these covariates, or their estimates."""
+    (participant,) = person.index
+    merged = record.draws()
     rng = stream(record.problem.settings.seed, "others", record.definition.name, participant)
     if record.phi is not None:
         return newcomers(record, person, rng.integers(merged.shape[1], size=DRAWS_OF_OTHERS), rng)[:, :, 0]
     rest = np.flatnonzero(record.fitted & (record.people.index != participant))
-    each = rng.permutation(merged.shape[1])[: -(-DRAWS_OF_OTHERS // max(1, len(rest)))]
+    each = rng.permutation(merged.shape[1])[: math.ceil(DRAWS_OF_OTHERS / max(1, len(rest)))]
     return merged[:, each[:, None], rest].reshape(len(merged), -1)
 
 
@@ -155,24 +306,24 @@ def _one_step(record: FitRecord, run: Runs, theta: Array) -> dict[str, Any]:
 
 def _joint_score(
     record: FitRecord, population: Population | None, i: int, source: Runs, target: Runs
-) -> tuple[float, float]:
-    """ln p(target | source) and its error, as a ratio of two integrals.
+) -> Estimate:
+    """Estimate ln p(target | source), as a ratio of two integrals.
 
     Averaging whole-run likelihoods over source draws estimates the same thing, but far too noisily.
     """
-    definition, settings = record.definition, record.problem.settings
+    definition = record.definition
+    settings = record.problem.settings
     if population is None or record.phi is None:
-        both, alone = (
-            integral_of(definition, settings, source, target),
-            record.people.loc[source.participants[0]],
-        )
-        return both.log_evidence - alone["log_evidence"], float(
-            np.hypot(both.error, alone["log_evidence_se"])
-        )
+        both = integral_of(definition, settings, source, target)
+        alone = record.people.loc[source.participants[0]]
+        error = math.hypot(both.error, alone["log_evidence_se"])
+        return Estimate(both.log_evidence - alone["log_evidence"], error)
     rng = stream(settings.seed, "g2_joint", definition.name, source.participants[0])
     phi = record.phi.reshape(len(record.phi), -1)
     phi = phi[:, rng.permutation(phi.shape[1])[:JOINT_DRAWS]]
-    densities, ratios, variance = PopulationDensities(population, phi), np.zeros(phi.shape[1]), 0.0
+    densities = PopulationDensities(population, phi)
+    ratios = np.zeros(phi.shape[1])
+    variance = 0.0
     # The mean over the population's posterior of p(source, target | phi) / p(source | phi).
     for sign, tasks in ((1, [source, target]), (-1, [source])):
         if any(runs.scorable[0] for runs in tasks):
@@ -180,20 +331,21 @@ def _joint_score(
             pool = search_pool(Batch(likelihood, population.take([i])), phi, JOINT_POINTS, rng)
             ratios += sign * pool.log_marginal(densities)[0]
             variance += pool.variance(PopulationDensities(population, phi[:, :PROBES]))[0][0]
-    return float(log_mean_exp(ratios)), float(np.sqrt(variance + log_mean_error(ratios) ** 2))
+    return Estimate(float(log_mean_exp(ratios)), math.sqrt(variance + log_mean_error(ratios) ** 2))
 
 
 def mean_squared_deviation(simulated: Any, observed: Any) -> float:
-    """Of shares from 0 to 1, in squared percentage points."""
+    """Compare shares from 0 to 1, and give the result in squared percentage points."""
     return float(np.square(100 * (simulated - observed)).mean())
 
 
 def _long_term(
     record: FitRecord, target: Trials, runs: Runs, theta: Array, rng: np.random.Generator
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """MSD in squared percentage points, between simulated probabilities and smoothed observed shares."""
+    """Simulate whole runs. Return the MSD from the smoothed observed shares, and the curves behind it."""
     column, first = next(iter(runs.layout.choices.items()))
-    picks, task = chosen(runs, column), get_task(target, n_trials=max(2, int(runs.n_trials.max())))
+    picks = chosen(runs, column)
+    task = get_task(target, n_trials=max(2, int(runs.n_trials.max())))
     # Each trial is averaged over the people who got that far, in the simulation as in the data.
     shares = pd.DataFrame((picks.sum(axis=2) / runs.played.sum(axis=0).clip(1)).T[: runs.lengths.max()])
     observed = 100 * shares.rolling(SMOOTHING, center=True, min_periods=1).mean().to_numpy().T
@@ -211,7 +363,8 @@ def _long_term(
     # Where a run's length depends on its choices, only the steps that every repeat reached are compared.
     by_repeat = np.concatenate(batches)
     everywhere = ~np.isnan(by_repeat).any(axis=(0, 1))
-    by_repeat, observed = by_repeat[:, :, everywhere], observed[:, everywhere]
+    by_repeat = by_repeat[:, :, everywhere]
+    observed = observed[:, everywhere]
     simulated = by_repeat.mean(axis=0)
     influence = 2 * (by_repeat * (simulated - observed)).mean(axis=(1, 2))
     result = {
@@ -226,7 +379,7 @@ def _long_term(
 
 
 def with_own_parameters(people: pd.DataFrame) -> pd.DataFrame:
-    """Without those whom the source lacks, for whom own and others' parameters are the same."""
+    """Leave out those whom the source lacks, for whom own and others' parameters are the same."""
     return people[people["seen_in_source"].eq(True)] if "seen_in_source" in people else people
 
 
@@ -244,24 +397,31 @@ def against_others(people: pd.DataFrame) -> dict[str, Any]:
 
 
 def summarise(table: pd.DataFrame) -> pd.DataFrame:
-    """G2 over participants, as in the paper. Lead with the median: one person can move the mean."""
-    rows = []
-    keys = ["group", *KEYS] if "group" in table else KEYS
-    table = table.reindex(columns=table.columns.union(["g2_joint", "g2_others"]))
-    for labels, people in table.groupby(keys, sort=False):
-        for score in ("g2", "g2_joint"):
-            values = people[score].dropna()
-            if len(values) or score == "g2":
-                p10, median, p90 = values.quantile([0.1, 0.5, 0.9])
-                rows.append(
-                    {
-                        **dict(zip(keys, labels, strict=True)),
-                        **{"score": score, "median": median, "p10": p10, "mean": values.mean(), "p90": p90},
-                        "percent_positive": 100 * (values > 0).mean(),
-                        "n_participants": len(values),
-                        "n_flagged": int((people["flag"] == TAIL).sum()) if score == "g2" else 0,
-                        "warning": people["warning"].iloc[0],
-                        **(against_others(people) if score == "g2" else {}),
-                    }
-                )
-    return pd.DataFrame(rows)
+    """Sum up G2 over the participants, as the paper does."""
+    return by_group(table, lambda part: GENERALIZATION_SUMMARY.from_rows(_summaries(part)))
+
+
+def _summaries(table: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    for _, people in GENERALIZATION.conform(table).groupby(KEYS, sort=False):
+        shared = people.iloc[0][[*KEYS, "warning", "status"]].to_dict()
+        one_step = {
+            "score": "g2",
+            "values": people["g2"].dropna(),
+            "n_flagged": (people["flag"] == TAIL).sum(),
+        }
+        yield shared | one_step | against_others(people)
+        if people["g2_joint"].notna().any():
+            yield shared | {"score": "g2_joint", "values": people["g2_joint"].dropna(), "n_flagged": 0}
+
+
+def tail_issues(table: pd.DataFrame) -> list[Issue]:
+    """Say how many scores in the generalization table are biased low, if any are."""
+    flagged = table[table["flag"] == TAIL]
+    if flagged.empty:
+        return []
+    text = (
+        f"{len(flagged):,} of {len(table):,} short-term prediction scores (G2) are probably too low, because "
+        "the person made a choice that the model thought almost impossible. That drags down the means, so "
+        "read the medians. Which model fits best is not affected."
+    )
+    return [Issue("g2_biased_low", Severity.WARNING, text, tuple(flagged["participant"].unique()))]

@@ -1,51 +1,49 @@
 """Rank fits of the same trials on every criterion, with paired errors."""
 
-from collections.abc import Mapping
-from typing import Any
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from bayes_dl.arrays import Array
-from bayes_dl.errors import InputError, count, listing
-from bayes_dl.evaluation.criteria.scores import CRITERIA, DOUBTFUL_REFIT, FROM_MAXIMA, Scores
+from bayes_dl.errors import InputError, Issue, Severity, count, listing
+from bayes_dl.evaluation.criteria.criterion import Criterion
+from bayes_dl.evaluation.criteria.registry import CRITERIA
+from bayes_dl.evaluation.criteria.scores import Scores
+from bayes_dl.evaluation.table_spec import (
+    METHOD,
+    MODEL,
+    STATUS,
+    TASK,
+    WARNING,
+    Column,
+    Failure,
+    Levels,
+    TableSpec,
+)
 from bayes_dl.inference.record import Problem
 from bayes_dl.stats.criteria import error_of_sum
 from bayes_dl.stats.importance import normalised
 
-COLUMNS = [
-    "task",
-    "method",
-    "model",
-    "criterion",
-    "value",
-    "se",
-    "delta",
-    "delta_se",
-    "rank",
-    "warning",
-    "better",
-    "mcse",
-    "wins",
-    "n_participants",
-    "bayes_factor",
-    "probability",
-    "note",
-]
-NOTES = {
-    **dict.fromkeys(
-        ["elpd_loo", "elpd_waic"],
-        "Not a strict test of prediction: the model still learns from the trial that is left out.",
-    ),
-    **dict.fromkeys(["g2_baseline", "sse", "rmse", "pvaf"], "No penalty for complexity."),
-}
 SUMMED = (
     "Summed over each participant's own best fit, because a hierarchical fit has no agreed number of "
     "parameters or observations."
 )
-FROM_SSE = ("rmse", "pvaf")
-# Criteria that approximate a log evidence, and the factor that turns them into one.
-AS_LOG_EVIDENCE = {"log_evidence": 1.0, "bic": -0.5, "bic_vs_baseline": 0.5}
+RANKS_NOTHING = Issue(
+    "ranks_nothing", Severity.WARNING, "No other fit has this criterion, so it ranks nothing."
+)
+# The exponential of anything larger overflows.
+LARGEST_LOG = 709
+
+
+class ErrorKind(StrEnum):
+    """What the error of a difference between two fits is over."""
+
+    PARTICIPANTS = "participants"
+    MONTE_CARLO = "monte carlo"
 
 
 def check_comparable(problems: Mapping[str, Problem]) -> None:
@@ -57,144 +55,329 @@ def check_comparable(problems: Mapping[str, Problem]) -> None:
 
 
 def difference(a: Problem, b: Problem) -> str:
-    """How their trials differ, in words. Empty if they do not."""
+    """Say how the trials of two problems differ. The text is empty if they do not."""
     if a.trials.scale != b.trials.scale:
         return f"their scales differ, {a.trials.scale:g} against {b.trials.scale:g}"
     if set(a.runs) != set(b.runs):
         return f"they are fits of different tasks, {a.task} against {b.task}"
     if only := sorted(set(a.trials.participants) ^ set(b.trials.participants)):
         return f"participants {listing(only)} are in only one of them"
-    return next(filter(None, (runs.difference(b.runs[task]) for task, runs in a.runs.items())), "")
+    for task, runs in a.runs.items():
+        if found := runs.difference(b.runs[task]):
+            return found
+    return ""
 
 
 def by_participant(scores: Mapping[str, Scores], criterion: str) -> pd.DataFrame:
-    """A column per fit that has the criterion, and a row per participant who has it under all of those."""
-    columns = {label: s.people[criterion] for label, s in scores.items() if criterion in s.people}
+    """Tabulate a criterion, with a column per fit that has it and a row per person who has it in them all."""
+    columns = {
+        label: fit.criteria[criterion].by_participant
+        for label, fit in scores.items()
+        if criterion in fit.criteria and fit.criteria[criterion].by_participant is not None
+    }
     return pd.DataFrame(columns).dropna(axis=1, how="all").dropna()
 
 
-def totals_of(scores: Mapping[str, Scores], criterion: str) -> tuple[dict[str, float], pd.DataFrame]:
-    """Each fit's total, and the participants' contributions to it, from which its errors follow."""
-    units = by_participant(scores, "sse" if criterion in FROM_SSE else criterion)
-    totals = units.sum()
-    if criterion in FROM_SSE and units.size:
-        first = scores[units.columns[0]]
-        people = first.people.loc[units.index]
-        base = people["baseline_sse"] if criterion == "pvaf" else people["n_probabilities"]
-        ratio = totals / base.sum() if base.sum() else totals * np.nan
-        # A ratio of sums, linearised.
-        units = (units - np.outer(base, ratio)) / base.sum()
-        totals, units = (
-            (1 - ratio, -units) if criterion == "pvaf" else (np.sqrt(ratio), units / (2 * np.sqrt(ratio)))
-        )
-    whole = {label: s.totals[criterion] for label, s in scores.items() if criterion in s.totals}
-    if whole and units.size and len(units) < (scores[units.columns[0]].people["n_scored"] > 0).sum():
-        # A sum that lacks someone cannot be set against a total that includes them.
-        return whole, pd.DataFrame()
-    return totals.dropna().to_dict() | whole, units
+class Ranking:
+    """All fits on one criterion.
+
+    Attributes:
+        totals: The value of each fit that has one.
+        terms: (participant, fit): what each person adds to the totals, from which their errors follow. It
+            lacks the fits whose value is no sum over people.
+        merits: Likewise, how well each person is fitted. Higher is better.
+    """
+
+    def __init__(self, scores: Mapping[str, Scores], criterion: Criterion) -> None:
+        self.scores = scores
+        self.criterion = criterion
+        self.terms = by_participant(scores, criterion.name)
+        self.merits = criterion.sign * self.terms
+        sums = self._of_ratios() if criterion.of_ratio and self.terms.size else self.terms.sum()
+        whole = {
+            label: fit.totals[criterion.name] for label, fit in scores.items() if criterion.name in fit.totals
+        }
+        if whole and self._lacks_someone():
+            # A sum that lacks someone cannot be set against a total that includes them.
+            self.terms = pd.DataFrame()
+            self.totals: dict[str, float] = whole
+        else:
+            self.totals = sums.dropna().to_dict() | whole
+
+    def _of_ratios(self) -> pd.Series:
+        """Return the totals of a function of a ratio of sums, and linearise the terms (the delta method)."""
+        out_of = self.scores[self.terms.columns[0]].criteria[self.criterion.name].out_of
+        assert out_of is not None and self.criterion.of_ratio is not None
+        out_of = out_of.loc[self.terms.index]
+        denominator = out_of.sum() or np.nan
+        ratios = self.terms.sum() / denominator
+        totals, slopes = self.criterion.of_ratio(ratios)
+        # Who is fitted better follows from the numerator, and not from the linearised terms.
+        self.merits = self.merits * np.sign(slopes)
+        self.terms = (self.terms - np.outer(out_of, ratios)) / denominator * slopes
+        return totals
+
+    def _lacks_someone(self) -> bool:
+        if not self.terms.size:
+            return False
+        return bool(len(self.terms) < (self.scores[self.terms.columns[0]].n_scored > 0).sum())
+
+    @cached_property
+    def best(self) -> str:
+        return max(self.totals, key=lambda label: self.criterion.sign * self.totals[label])
+
+    @cached_property
+    def deltas(self) -> pd.Series:
+        """Each fit's distance from the best, the smallest first. A lone value among rivals ranks nothing."""
+        if not self.totals or len(self.totals) == 1 < len(self.scores):
+            return pd.Series(dtype=float)
+        return (pd.Series(self.totals) - self.totals[self.best]).abs().sort_values(kind="stable")
+
+    @cached_property
+    def wins(self) -> pd.Series:
+        """For how many participants each fit is the best. A tie is shared."""
+        merits = self.merits.to_numpy()
+        tied = np.isclose(merits, merits.max(axis=1, keepdims=True), rtol=1e-9, atol=1e-12)
+        return pd.Series((tied / tied.sum(axis=1, keepdims=True)).sum(axis=0), self.merits.columns)
+
+    def standings(self) -> Iterator["Standing"]:
+        """Yield the ranked fits from the best down, and then any others with a value or an issue."""
+        for label in self.deltas.index:
+            yield Standing(self, label)
+        for label, fit in self.scores.items():
+            if label not in self.deltas and (label in self.totals or fit.issues_of(self.criterion.name)):
+                yield Standing(self, label)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One fit's place in a ranking: a row of the comparison. What it lacks is NaN."""
+
+    ranking: Ranking
+    model: str
+
+    @property
+    def fit(self) -> Scores:
+        return self.ranking.scores[self.model]
+
+    @property
+    def task(self) -> str:
+        return self.fit.problem.task
+
+    @property
+    def method(self) -> str:
+        return self.fit.method
+
+    @property
+    def criterion(self) -> Criterion:
+        return self.ranking.criterion
+
+    @property
+    def has_value(self) -> bool:
+        return self.model in self.ranking.totals
+
+    @property
+    def is_sum(self) -> bool:
+        """Whether its value is made of one term for each participant."""
+        return self.has_value and self.model in self.ranking.terms
+
+    @property
+    def is_ranked(self) -> bool:
+        return self.model in self.ranking.deltas
+
+    @property
+    def value(self) -> float:
+        return self.ranking.totals.get(self.model, math.nan)
+
+    @property
+    def mcse(self) -> float:
+        return self.fit.criteria[self.criterion.name].mcse if self.has_value else math.nan
+
+    @property
+    def se(self) -> float:
+        if self.is_sum and not self.criterion.se_is_mcse:
+            return error_of_sum(self.ranking.terms[self.model].to_numpy())
+        return self.mcse
+
+    @property
+    def delta(self) -> float:
+        return float(self.ranking.deltas.get(self.model, math.nan))
+
+    @property
+    def delta_se_kind(self) -> str:
+        if not self.is_ranked:
+            return ""
+        paired = self.is_sum and self.ranking.best in self.ranking.terms
+        return str(ErrorKind.PARTICIPANTS if paired else ErrorKind.MONTE_CARLO)
+
+    @property
+    def delta_se(self) -> float:
+        if not self.is_ranked:
+            return math.nan
+        ranking = self.ranking
+        if self.model == ranking.best:
+            return 0.0
+        simulation_error = math.hypot(self.mcse, Standing(ranking, ranking.best).mcse)
+        if self.delta_se_kind == ErrorKind.MONTE_CARLO:
+            return simulation_error
+        paired = error_of_sum((ranking.terms[self.model] - ranking.terms[ranking.best]).to_numpy())
+        return math.hypot(paired, simulation_error) if self.criterion.shared_mcse else paired
+
+    @property
+    def rank(self) -> float:
+        return int((self.ranking.deltas < self.delta).sum()) + 1 if self.is_ranked else math.nan
+
+    @property
+    def wins(self) -> float:
+        return float(self.ranking.wins[self.model]) if self.is_sum and self.is_ranked else math.nan
+
+    @property
+    def n_participants(self) -> float:
+        if self.is_sum:
+            return len(self.ranking.terms)
+        return len(self.fit.n_scored) if self.has_value else math.nan
+
+    @property
+    def bayes_factor(self) -> float:
+        factor = self.criterion.to_log_evidence
+        if factor is None or not self.is_ranked:
+            return math.nan
+        log_factor = abs(factor) * self.delta
+        return math.exp(log_factor) if log_factor < LARGEST_LOG else math.inf
+
+    @property
+    def probability(self) -> float:
+        factor = self.criterion.to_log_evidence
+        if factor is None or not self.is_ranked:
+            return math.nan
+        deltas = self.ranking.deltas
+        return float(normalised(-abs(factor) * deltas.to_numpy())[deltas.index.get_loc(self.model)])
+
+    @property
+    def note(self) -> str:
+        return SUMMED if self.method == "hierarchical" and self.criterion.from_maxima else self.criterion.note
+
+    @property
+    def issues(self) -> list[Issue]:
+        found = [*self.fit.row_issues, *self.fit.issues_of(self.criterion.name)]
+        if self.is_sum and (
+            left_out := self.fit.n_scored.index.difference(self.ranking.terms.index).tolist()
+        ):
+            text = (
+                f"Leaves out {count(len(left_out), 'participant')} without a value in every fit: "
+                f"{listing(left_out)}."
+            )
+            found.append(Issue("participants_left_out", Severity.WARNING, text, tuple(left_out)))
+        if self.has_value and not self.is_ranked:
+            found.append(RANKS_NOTHING)
+        return found
+
+
+def _failed_criteria(fit: Failure) -> Levels:
+    usual = [name for name, c in CRITERIA.items() if c.applies_to(fit.problem) and not c.costly]
+    return {"criterion": usual}
+
+
+COMPARISON = TableSpec(
+    "comparison",
+    "A row per task, method, model and criterion.",
+    (
+        TASK,
+        METHOD,
+        MODEL,
+        Column("criterion", "The criterion's name.", lambda row: row.criterion.name),
+        Column("value", "The fit's score."),
+        Column("se", "Its standard error over participants. For an evidence, its Monte Carlo error."),
+        Column("delta", "How much worse than the best it is. Never negative."),
+        Column("delta_se", "The error of delta, of the kind that delta_se_kind names."),
+        Column("rank", "1 for the best.", dtype="Int64"),
+        WARNING,
+        Column("better", "Whether higher or lower is better.", lambda row: row.criterion.better),
+        Column("mcse", "Monte Carlo error: how far another seed would move the value."),
+        Column("wins", "The participants for whom it is the best. Ties are shared."),
+        Column("n_participants", "How many participants the value covers.", dtype="Int64"),
+        Column("bayes_factor", "The best model over this one. For BIC, the approximation exp(delta / 2)."),
+        Column("probability", "The model's posterior probability, if all are equally likely beforehand."),
+        Column("note", "How to read this criterion."),
+        Column("delta_se_kind", "participants for a standard error that is paired by them, or monte carlo."),
+        STATUS,
+    ),
+    always=True,
+    failed_rows=_failed_criteria,
+)
 
 
 def comparison_table(scores: Mapping[str, Scores]) -> pd.DataFrame:
-    rows: list[dict[str, Any]] = []
-    for criterion, better in CRITERIA.items():
-        totals, units = totals_of(scores, criterion)
-        sign = 1 if better == "higher" else -1
-        best = max(totals, key=lambda label: sign * totals[label], default="")
-        # Each person's RMSE and PVAF follow their SSE; the linearised terms of the totals do not.
-        merits = -by_participant(scores, "sse") if criterion in FROM_SSE else sign * units
-        wins = _wins(merits.to_numpy()) if units.size else np.empty(0)
-        found = []
-        for label, fit in scores.items():
-            if label not in totals and criterion not in fit.alarms:
-                continue
-            method, mcse = fit.problem.settings.method, fit.mcse.get(criterion, np.nan)
-            row: dict[str, Any] = {
-                "task": fit.problem.task,
-                "method": method,
-                "model": label,
-                "criterion": criterion,
-                "better": better,
-            }
-            row["note"] = (
-                SUMMED if method == "hierarchical" and criterion in FROM_MAXIMA else NOTES.get(criterion, "")
-            )
-            warnings = [fit.warning, fit.alarms.get(criterion, "")]
-            if label in totals:
-                row |= {"value": totals[label], "mcse": mcse, "se": mcse, "n_participants": len(fit.people)}
-                row["delta"] = abs(totals[best] - totals[label])
-                row["delta_se"] = (
-                    0.0 if label == best else np.hypot(mcse, scores[best].mcse.get(criterion, np.nan))
-                )
-            if label in units and label in totals:
-                own = units[label].to_numpy()
-                row |= {"wins": wins[units.columns.get_loc(label)], "n_participants": len(units)}
-                if criterion != "log_evidence":
-                    row["se"] = error_of_sum(own)
-                if best in units and label != best:
-                    # MDL's simulation error is the same for everyone, so pairing cannot see it.
-                    shared = row["delta_se"] if criterion == "mdl" else 0
-                    row["delta_se"] = np.hypot(error_of_sum(own - units[best].to_numpy()), shared)
-                if left_out := fit.people.index.difference(units.index).tolist():
-                    warnings.append(
-                        f"Leaves out {count(len(left_out), 'participant')} without a value in every "
-                        f"fit: {listing(left_out)}."
-                    )
-            if label in totals and len(totals) == 1 < len(scores):
-                row = {key: value for key, value in row.items() if key not in ("delta", "delta_se", "wins")}
-                warnings.append("No other fit has this criterion, so it ranks nothing.")
-            found.append(row | {"warning": " ".join(filter(None, warnings))})
-        rows += _ranked(found, AS_LOG_EVIDENCE.get(criterion))
-    return pd.DataFrame(rows).reindex(columns=COLUMNS).astype({"rank": "Int64", "n_participants": "Int64"})
-
-
-def _wins(values: Array) -> Array:
-    """How many participants (rows) each column is best for. A tie is shared."""
-    tied = np.isclose(values, values.max(axis=1, keepdims=True), rtol=1e-9, atol=1e-12)
-    return np.asarray((tied / tied.sum(axis=1, keepdims=True)).sum(axis=0))
-
-
-def _ranked(rows: list[dict[str, Any]], to_evidence: float | None) -> list[dict[str, Any]]:
-    ranked = sorted((row for row in rows if "delta" in row), key=lambda row: row["delta"])
-    deltas = np.array([row["delta"] for row in ranked])
-    for position, row in enumerate(ranked):
-        row["rank"] = int((deltas < row["delta"]).sum()) + 1
-        if to_evidence:
-            # The Bayes factor is the best model's over this one. Models are equally likely a priori.
-            row["bayes_factor"] = np.exp(x) if (x := abs(to_evidence) * row["delta"]) < 709 else np.inf
-            row["probability"] = normalised(-abs(to_evidence) * deltas)[position]
-    return ranked + [row for row in rows if "delta" not in row]
+    rankings = (Ranking(scores, criterion) for criterion in CRITERIA.values())
+    return COMPARISON.from_rows(row for ranking in rankings for row in ranking.standings())
 
 
 def unpredicted(scores: Mapping[str, Scores]) -> list[str]:
-    """Participants whom no model predicts better than chance, once complexity is paid for."""
+    """List the participants whom no model predicts better than chance, once complexity is paid for."""
     gains = {}
     for label, fit in scores.items():
-        people, method = fit.people, fit.problem.settings.method
-        predicted = (
-            -people["aic"] / 2
-            if method == "mle"
-            else people["log_evidence" if method == "individual" else "elpd_loo"]
-        )
-        gains[label] = predicted - people["random_loglik"]
+        people = fit.people.reindex(columns=["aic", "log_evidence", "elpd_loo"])
+        log_scores = {
+            "mle": -people["aic"] / 2,
+            "individual": people["log_evidence"],
+            "hierarchical": people["elpd_loo"],
+        }
+        gains[label] = log_scores[fit.method] - fit.random_loglik
     best = pd.DataFrame(gains).max(axis=1)
     return list(best.index[best <= 0])
 
 
-def sensitivity_table(scores: Mapping[str, Scores]) -> pd.DataFrame:
-    """How the log Bayes factors against the best model move when every prior is narrower or wider."""
+SENSITIVITY = TableSpec(
+    "sensitivity",
+    "A row per model and width of the priors.",
+    (
+        TASK,
+        METHOD,
+        MODEL,
+        Column("prior_width", "What every prior's scale was multiplied by."),
+        Column("log_evidence", "The log evidence under these priors.", lambda row: row["evidence"].value),
+        Column("se", "Its Monte Carlo error.", lambda row: row["evidence"].mcse),
+        Column("against", "The model that is best under the stated priors."),
+        Column(
+            "log_bayes_factor",
+            "This model's log evidence less that one's, under priors of the same width.",
+            lambda row: row["evidence"].value - row["of_best"].value,
+        ),
+        Column("log_bayes_factor_se", "Its Monte Carlo error."),
+        WARNING,
+        STATUS,
+    ),
+)
+
+
+def sensitivity_table(scores: Mapping[str, Scores], issues: Sequence[Issue] = ()) -> pd.DataFrame:
+    """Show how the log Bayes factors against the best model move when every prior is narrower or wider.
+
+    `issues` are about the comparison as a whole, and go in every row.
+    """
     known = {label: fit for label, fit in scores.items() if fit.by_prior_width}
+    if not known:
+        return SENSITIVITY.empty()
+    best = max(known, key=lambda label: np.nan_to_num(known[label].by_prior_width[1.0].value, nan=-np.inf))
     rows = []
     for label, fit in known.items():
-        best = max(known, key=lambda name: np.nan_to_num(known[name].by_prior_width[1.0][0], nan=-np.inf))
-        for width, (value, error, doubtful) in fit.by_prior_width.items():
-            other, other_error, _ = known[best].by_prior_width[width]
+        for width, evidence in fit.by_prior_width.items():
+            of_best = known[best].by_prior_width[width]
             rows.append(
                 {
-                    **{"task": fit.problem.task, "method": fit.problem.settings.method, "model": label},
-                    **{"prior_width": width, "log_evidence": value, "se": error, "against": best},
-                    "log_bayes_factor": value - other,
-                    "log_bayes_factor_se": 0.0 if label == best else np.hypot(error, other_error),
-                    "warning": f"The fit under these priors {DOUBTFUL_REFIT}" if doubtful else "",
+                    "task": fit.problem.task,
+                    "method": fit.method,
+                    "model": label,
+                    "prior_width": width,
+                    "evidence": evidence,
+                    "against": best,
+                    "of_best": of_best,
+                    "log_bayes_factor_se": 0.0 if label == best else np.hypot(evidence.mcse, of_best.mcse),
+                    "issues": (*evidence.issues, *issues),
                 }
             )
-    return pd.DataFrame(rows)
+    return SENSITIVITY.from_rows(rows)
+
+
+COLUMNS = COMPARISON.names  # BRIDGE
+AS_LOG_EVIDENCE = {name: c.to_log_evidence for name, c in CRITERIA.items() if c.to_log_evidence}  # BRIDGE

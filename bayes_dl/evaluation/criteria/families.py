@@ -1,112 +1,154 @@
 """Which models, and which rules, are most common among the participants or best supported overall."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayes_dl.evaluation.criteria.comparison import by_participant, totals_of
+from bayes_dl.errors import Issue, joined
+from bayes_dl.evaluation.criteria.comparison import Ranking, by_participant
+from bayes_dl.evaluation.criteria.registry import CRITERIA
 from bayes_dl.evaluation.criteria.scores import Scores
+from bayes_dl.evaluation.table_spec import METHOD, MODEL, STATUS, TASK, WARNING, Column, TableSpec
 from bayes_dl.stats.importance import normalised
-from bayes_dl.stats.selection import Selection, family_effects, family_evidence, random_effects
+from bayes_dl.stats.selection import family_effects, family_evidence, random_effects
 
+# The support from which a rule, or the most common model, counts as decided.
 DECIDED = 0.95
-CONFOUNDED = "not every combination of rules was fitted, so the support for one may be due to another"
 
+_RANDOM_EFFECTS = (
+    Column("frequency", "The estimated share of people who follow it."),
+    Column("frequency_sd", "The posterior SD of that share."),
+    Column("exceedance", "The probability that no other is as common."),
+    Column("protected_exceedance", "The same, allowing that all may be equally common. Report this one."),
+    Column("omnibus_risk", "The probability that all are equally common."),
+)
+_PRIOR_COUNT = Column("prior_count", "The Dirichlet prior count of each.")
 
-def _keys(scores: Mapping[str, Scores]) -> dict[str, str]:
-    problem = next(iter(scores.values())).problem
-    return {"task": problem.task, "method": problem.settings.method}
-
-
-def _warning(scores: Mapping[str, Scores]) -> str:
-    return " ".join(f"{label}: {fit.warning}" for label, fit in scores.items() if fit.warning)
+SELECTION = TableSpec(
+    "selection",
+    "A row per model: how common it is among the participants, from their individual evidences.",
+    (TASK, METHOD, MODEL, *_RANDOM_EFFECTS, _PRIOR_COUNT, WARNING, STATUS),
+)
+FAMILIES = TableSpec(
+    "families",
+    "A row per rule: its support, pooled over the models that share it.",
+    (
+        TASK,
+        METHOD,
+        Column("role", "The kind of rule, such as learning."),
+        Column("rule", "The rule's short name."),
+        Column("title", "Its name in words."),
+        Column("support", "Its protected exceedance, or for hierarchical fits its posterior probability."),
+        *_RANDOM_EFFECTS,
+        _PRIOR_COUNT,
+        Column("crossed", "Whether every combination of rules was fitted. If not, they are confounded."),
+        WARNING,
+        Column("left_out", "The models that are not made of the same kinds of rule, and take no part."),
+        Column("best_left_out", "The best model, if it is one of those."),
+        Column("log_evidence", "For hierarchical fits, the log of the mean evidence of the rule's models."),
+        STATUS,
+    ),
+)
 
 
 def _of_method(scores: Mapping[str, Scores], method: str) -> dict[str, Scores]:
-    return {label: fit for label, fit in scores.items() if fit.problem.settings.method == method}
+    return {label: fit for label, fit in scores.items() if fit.method == method}
 
 
-def _columns(selection: Selection, prior_count: float) -> dict[str, Any]:
-    names = ("frequency", "frequency_sd", "exceedance", "protected_exceedance", "omnibus_risk")
-    return {name: getattr(selection, name) for name in names} | {"prior_count": prior_count}
+def _shared_cells(fits: Mapping[str, Scores], issues: Sequence[Issue]) -> dict[str, Any]:
+    """What all rows that rest on these fits have in common."""
+    first = next(iter(fits.values()))
+    of_fits = [replace(issue, models=(label,)) for label, fit in fits.items() for issue in fit.row_issues]
+    return {"task": first.problem.task, "method": first.method, "issues": [*of_fits, *issues]}
 
 
-def selection_table(scores: Mapping[str, Scores], prior_count: float) -> pd.DataFrame:
-    """Random-effects selection. It takes `individual` evidences only: shrunken ones are not independent."""
-    scores = _of_method(scores, "individual")
-    evidence = by_participant(scores, "log_evidence")
-    if evidence.shape[1] < 2 or evidence.empty:
-        return pd.DataFrame()
-    columns = _columns(random_effects(evidence.to_numpy(), prior_count), prior_count)
-    return pd.DataFrame(_keys(scores) | {"model": evidence.columns} | columns | {"warning": _warning(scores)})
+def _random_effects_cells(selection: Any, prior_count: float) -> dict[str, Any]:
+    return {column.name: column.cells(selection) for column in _RANDOM_EFFECTS} | {"prior_count": prior_count}
 
 
-def families_table(scores: Mapping[str, Scores], prior_count: float) -> pd.DataFrame:
-    """For each role, its rules as families of models.
+def selection_table(
+    scores: Mapping[str, Scores], prior_count: float, issues: Sequence[Issue] = ()
+) -> pd.DataFrame:
+    """Select among the `individual` fits by random effects. Shrunken evidences would not be independent.
 
-    `support` is the protected exceedance for `individual` fits, and the posterior probability for
-    hierarchical ones. Only models with the commonest set of roles take part. `crossed` says whether every
-    combination of their rules is among them; if not, the rules are confounded. `left_out` names the other
-    models, and `best_left_out` the best model if it is one of those.
+    `issues` are about the comparison as a whole, and go in every row.
     """
-    tables = []
+    fits = _of_method(scores, "individual")
+    evidence = by_participant(fits, "log_evidence")
+    if evidence.shape[1] < 2 or evidence.empty:
+        return SELECTION.empty()
+    figures = _random_effects_cells(random_effects(evidence.to_numpy(), prior_count), prior_count)
+    return SELECTION.from_blocks([_shared_cells(fits, issues) | {"model": list(evidence.columns)} | figures])
+
+
+def families_table(
+    scores: Mapping[str, Scores], prior_count: float, issues: Sequence[Issue] = ()
+) -> pd.DataFrame:
+    """For each role, set its rules against each other as families of models."""
+    blocks = []
     for method in ("individual", "hierarchical"):
         fits = _of_method(scores, method)
-        usable = (
-            by_participant(fits, "log_evidence").columns
-            if method == "individual"
-            else [n for n in fits if "log_evidence" in fits[n].totals]
-        )
-        shapes = Counter(tuple(fits[label].problem.definition.roles) for label in usable)
-        for roles, _ in shapes.most_common(1):
-            members = {
-                label: fits[label] for label in usable if tuple(fits[label].problem.definition.roles) == roles
-            }
-            rules = pd.DataFrame(fit.problem.definition.roles for fit in members.values()).drop_duplicates()
-            crossed = len(rules) == rules.nunique().prod()
-            # Another method's fit of a member is no other model.
-            inside = [fit.problem.definition.roles for fit in members.values()]
-            outside = [label for label, fit in scores.items() if fit.problem.definition.roles not in inside]
-            best = [label for label in _best(scores, fits, prior_count) if label in outside]
-            scope = {"left_out": _and(outside), "best_left_out": best[0] if best else ""}
-            parts = (_one_role(members, role, prior_count, crossed) for role in roles)
-            tables += [part.assign(**scope) for part in parts if len(part)]
-    return pd.concat([pd.DataFrame(), *tables], ignore_index=True)
+        members = _members(fits)
+        if not members:
+            continue
+        member_rules = [fit.problem.definition.roles for fit in members.values()]
+        combinations = pd.DataFrame(member_rules).drop_duplicates()
+        # Another method's fit of a member is no other model.
+        outside = [label for label, fit in scores.items() if fit.problem.definition.roles not in member_rules]
+        best_outside = [label for label in _best(scores, fits, prior_count) if label in outside]
+        scope = {
+            "crossed": len(combinations) == combinations.nunique().prod(),
+            "left_out": joined(outside),
+            "best_left_out": best_outside[0] if best_outside else "",
+        }
+        for role in member_rules[0]:
+            if combinations[role].nunique() > 1:
+                blocks.append(_shared_cells(members, issues) | scope | _one_role(members, role, prior_count))
+    return FAMILIES.from_blocks(blocks).reset_index(drop=True)
+
+
+def _members(fits: Mapping[str, Scores]) -> dict[str, Scores]:
+    """Of one method's fits that have an evidence, keep those with the commonest set of roles."""
+    with_evidence = Ranking(fits, CRITERIA["log_evidence"]).totals
+    roles = {label: tuple(fits[label].problem.definition.roles) for label in with_evidence}
+    if not roles:
+        return {}
+    commonest, _ = Counter(roles.values()).most_common(1)[0]
+    return {label: fits[label] for label in roles if roles[label] == commonest}
 
 
 def _best(scores: Mapping[str, Scores], fits: Mapping[str, Scores], prior_count: float) -> list[str]:
-    """The model with the highest evidence of all and, among `individual` fits, the most common one."""
-    evidence, selection = totals_of(scores, "log_evidence")[0], selection_table(fits, prior_count)
-    best = [max(evidence, key=evidence.__getitem__)] if evidence else []
+    """Name the model with the highest evidence of all and, among `individual` fits, the most common one."""
+    ranking = Ranking(scores, CRITERIA["log_evidence"])
+    best = [ranking.best] if ranking.totals else []
+    selection = selection_table(fits, prior_count)
     if len(selection):
         best.append(selection["model"][selection["frequency"].idxmax()])
     return best
 
 
-def _one_role(members: Mapping[str, Scores], role: str, prior_count: float, crossed: bool) -> pd.DataFrame:
+def _one_role(members: Mapping[str, Scores], role: str, prior_count: float) -> dict[str, Any]:
     definitions = [fit.problem.definition for fit in members.values()]
     rules = [definition.roles[role] for definition in definitions]
-    titles = {
-        definition.roles[role]: definition.titles.get(role, definition.roles[role])
-        for definition in definitions
-    }
-    if len(titles) < 2:
-        return pd.DataFrame()
-    if _keys(members)["method"] == "individual":
+    titles = {rule: own.titles.get(role, rule) for rule, own in zip(rules, definitions, strict=True)}
+    names = {"role": role, "rule": list(titles), "title": list(titles.values())}
+    if next(iter(members.values())).method == "individual":
         _, selection = family_effects(by_participant(members, "log_evidence").to_numpy(), rules, prior_count)
-        columns = {"support": selection.protected_exceedance} | _columns(selection, prior_count)
-    else:
-        evidence = np.array([fit.totals["log_evidence"] for fit in members.values()])
-        _, by_rule = family_evidence(evidence, rules)
-        columns = {"support": normalised(by_rule), "log_evidence": by_rule}
-    named = {"role": role, "rule": list(titles), "title": list(titles.values())}
-    return pd.DataFrame(_keys(members) | named | columns | {"crossed": crossed, "warning": _warning(members)})
+        return (
+            names
+            | {"support": selection.protected_exceedance}
+            | _random_effects_cells(selection, prior_count)
+        )
+    evidence = np.array([fit.totals["log_evidence"] for fit in members.values()])
+    _, by_rule = family_evidence(evidence, rules)
+    return names | {"support": normalised(by_rule), "log_evidence": by_rule}
 
 
-def verdict(families: pd.DataFrame) -> str:
+def verdict(families: pd.DataFrame) -> str:  # BRIDGE
     """For one task and method: 'prospect utility and decay learning; the choice rule is undecided'."""
     if families.empty:
         return ""
@@ -117,22 +159,20 @@ def verdict(families: pd.DataFrame) -> str:
         )
     best = families.loc[families.groupby("role", sort=False)["support"].idxmax()]
     decided, open_roles = best["title"][best["support"] >= DECIDED], best["role"][best["support"] < DECIDED]
-    parts = [_and(list(decided))]
+    parts = [joined(list(decided))]
     if len(open_roles):
         parts.append(
-            f"the {_and(list(open_roles))} rule{'s are' if len(open_roles) > 1 else ' is'} undecided"
+            f"the {joined(list(open_roles))} rule{'s are' if len(open_roles) > 1 else ' is'} undecided"
         )
     if len(decided) and not families["crossed"].all():
-        parts.append(CONFOUNDED)
+        parts.append(
+            "not every combination of rules was fitted, so the support for one may be due to another"
+        )
     if left_out := named_in(families, "left_out"):
         parts.append(f"this leaves out {left_out}")
     return "; ".join(filter(None, parts))
 
 
-def named_in(families: pd.DataFrame, column: str) -> str:
+def named_in(families: pd.DataFrame, column: str) -> str:  # BRIDGE
     """The first entry of `left_out` or `best_left_out` that is not empty."""
     return next((names for names in families.get(column, ()) if pd.notna(names) and names), "")
-
-
-def _and(words: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -1,25 +1,36 @@
-"""The costly criteria, which need new fits or many simulations. Each adds its figures to a fit's record."""
+"""The costly criteria, which need new fits or many simulations. A fit's record keeps what they find."""
 
+import math
 from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.trials import played_rows
+from bayes_dl.data.trials import played_rows, with_rows
 from bayes_dl.engine.priors import centre_and_sd
 from bayes_dl.errors import InputError
-from bayes_dl.evaluation.criteria.volume import volume
-from bayes_dl.evaluation.estimates.robustness import refit_totals
-from bayes_dl.inference.evidence import is_doubtful, is_useless
-from bayes_dl.inference.fitting import solve
+from bayes_dl.evaluation.criteria.registry import CRITERIA
+from bayes_dl.evaluation.criteria.volume import Volume, volume
+from bayes_dl.evaluation.estimates.robustness import refit_effects
+from bayes_dl.inference.fitting import NO_MAXIMA, solve
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.inference.seeds import stream
+from bayes_dl.inference.thorough import (
+    FUTURE_DOUBTFUL,
+    MDL_HEAVY_TAILS,
+    MDL_UNDEFINED,
+    MDL_UNSETTLED,
+    REFIT_DOUBTFUL,
+    PriorRefit,
+)
 from bayes_dl.modelling.parameter import Parameter, prior_of
 from bayes_dl.modelling.prior import Prior
 from bayes_dl.paradigms.tasks import get_task
 from bayes_dl.stats import criteria
+from bayes_dl.stats.estimate import Estimate
+from bayes_dl.stats.importance import PARETO_K_LIMIT
 
 EXTRAS = ("mdl", "elpd_future", "sensitivity")
 PRIOR_WIDTHS = (0.5, 2.0)
@@ -28,100 +39,75 @@ USELESS_VOLUME_ERROR = 0.5
 
 
 def add_extras(record: FitRecord, extras: Collection[str]) -> FitRecord:
-    """The record with those extras that it lacks and that its method has."""
-    steps = {"mdl": _mdl, "elpd_future": _future, "sensitivity": _sensitivity}
-    if record.problem.settings.also_observed:
-        # A refit would lack what was added by hand.
-        extras = set(extras) & {"mdl"}
-    for name in EXTRAS:
-        if name in extras and f"has_{name}" not in record.totals:
-            people, totals = steps[name](record)
-            record = replace(
-                record,
-                people=record.people.assign(**people),
-                totals={**record.totals, **totals, f"has_{name}": 1.0},
-            )
+    """Return the record with those of these extras that it lacks and can have."""
+    # A refit would lack whatever was added to the graph by hand.
+    can_refit = not record.problem.settings.also_observed
+    if "mdl" in extras and record.thorough.mdl is None and CRITERIA["mdl"].applies_to(record.problem):
+        record = _with_mdl(record)
+    if "elpd_future" in extras and record.thorough.elpd_future is None and can_refit:
+        record = _with_future(record)
+    if "sensitivity" in extras and record.thorough.refits is None and can_refit:
+        widths = () if record.method == "mle" else PRIOR_WIDTHS
+        record = _keeping(record, refits=tuple(_under_other_priors(record, width) for width in widths))
     return record
 
 
-def without_extras(record: FitRecord) -> FitRecord:
-    totals = {n: v for n, v in record.totals.items() if not (n.startswith(("has_", *EXTRAS)) or "@" in n)}
-    return replace(record, people=record.people.drop(columns=list(EXTRAS), errors="ignore"), totals=totals)
+def _keeping(record: FitRecord, **found: Any) -> FitRecord:
+    return replace(record, thorough=replace(record.thorough, **found))
 
 
-type Added = tuple[dict[str, Array], dict[str, float]]
+def _keeping_sum(record: FitRecord, name: str, by_participant: Array, estimate: Estimate) -> FitRecord:
+    """Keep a criterion that has a value for each participant."""
+    record = replace(record, people=record.people.assign(**{name: by_participant}))
+    return _keeping(record, **{name: replace(estimate, value=float(np.nansum(by_participant)))})
 
 
-def evidence_of(record: FitRecord) -> tuple[float, float]:
-    """The whole fit's log evidence and its Monte Carlo error."""
-    if record.method == "hierarchical":
-        return record.totals["log_evidence"], record.totals["log_evidence_se"]
-    return float(record.people["log_evidence"].sum()), float(
-        np.sqrt(np.square(record.people["log_evidence_se"]).sum())
-    )
-
-
-def checked_evidence(record: FitRecord) -> tuple[float, float, bool]:
-    """As `evidence_of`, but NaN if it is useless or lacks someone; and whether it is doubtful."""
-    value, error = evidence_of(record)
-    if record.method == "hierarchical":
-        lacking, doubtful = (
-            is_useless(record.totals),
-            is_doubtful(record.totals) or not record.totals["converged"],
-        )
-    else:
-        people = record.people[next(iter(record.problem.runs.values())).scorable]
-        lacking, doubtful = people["log_evidence"].isna().any(), (people["warning"] != "").any()
-    return np.nan if lacking else value, error, bool(lacking or doubtful)
+def evidence_with_doubts(record: FitRecord) -> Estimate:
+    """Give a Bayesian fit's log evidence, with one issue if anything casts doubt on it or on the fit."""
+    evidence = record.log_evidence
+    assert evidence is not None
+    is_doubtful = evidence.issues or not record.converged
+    return replace(evidence, issues=(REFIT_DOUBTFUL,) if is_doubtful else ())
 
 
 def _refit(problem: Problem) -> FitRecord:
     # Only the evidence and the estimates are wanted, which the default samplers give fastest.
     sampler = {"individual": "smc", "hierarchical": "marginal"}.get(problem.settings.method)
     settings = replace(problem.settings, sampler=sampler, engine="fused", draws=None, tune=None)
-    return solve(replace(problem, settings=settings), maxima=pd.Series(dtype=float))
+    return solve(replace(problem, settings=settings), maxima=NO_MAXIMA)
 
 
-def _future(record: FitRecord) -> Added:
-    """ln p(second half of each run | first half): a difference of evidences; for `mle`, held out."""
-    problem, frame = record.problem, record.problem.trials._frame
-    played = played_rows(problem.trials.paradigm, frame).groupby([frame["task"], frame["participant"]])
-    early = played.cumsum() <= np.maximum(played.transform("sum") // 2, 1)
-    half = _refit(
-        replace(problem, trials=replace(problem.trials, _frame=frame[early].reset_index(drop=True)))
-    )
-    if record.method == "hierarchical":
-        (whole, error), (first, first_error, doubtful) = evidence_of(record), checked_evidence(half)
-        totals = {
-            "elpd_future_mcse": float(np.hypot(error, first_error)),
-            "elpd_future_doubtful": float(doubtful),
-        }
-        return {}, totals | ({} if np.isnan(first) else {"elpd_future": whole - first})
-    people = half.people.reindex(columns=["max_loglik", "log_evidence", "log_evidence_se"])
+def _first_halves(problem: Problem) -> Problem:
+    trials = problem.trials
+    frame = trials.to_frame()
+    played = played_rows(trials.paradigm, frame).groupby([frame["task"], frame["participant"]])
+    is_early = played.cumsum() <= np.maximum(played.transform("sum") // 2, 1)
+    return replace(problem, trials=with_rows(trials, is_early.to_numpy()))
+
+
+def _with_future(record: FitRecord) -> FitRecord:
+    """Add ln p(second half of each run | first half): a difference of evidences, or for `mle` held out."""
+    half = _refit(_first_halves(record.problem))
     if record.method == "mle":
-        (_, runs, _), (_, _, theta) = next(record.by_task()), next(half.by_task())
-        return {"elpd_future": problem.scorer(runs).loglik(theta)[0] - people["max_loglik"].to_numpy()}, {}
-    error = np.hypot(evidence_of(record)[1], np.sqrt(np.square(people["log_evidence_se"]).sum()))
-    return {"elpd_future": (record.people["log_evidence"] - people["log_evidence"]).to_numpy()}, {
-        "elpd_future_mcse": float(error),
-        "elpd_future_doubtful": float(checked_evidence(half)[2]),
-    }
+        _, runs, _ = next(record.by_task())
+        whole_runs = record.problem.scorer(runs).loglik(half.draws())[0]
+        held_out = whole_runs - half.people["max_loglik"].to_numpy()
+        return _keeping_sum(record, "elpd_future", held_out, Estimate(math.nan))
+    whole = evidence_with_doubts(record)
+    first = evidence_with_doubts(half)
+    issues = (FUTURE_DOUBTFUL,) if first.issues else ()
+    estimate = Estimate(whole.value - first.value, math.hypot(whole.mcse, first.mcse), issues)
+    if record.method == "hierarchical":
+        return _keeping(record, elpd_future=estimate)
+    gains = record.people["log_evidence"] - half.people.get("log_evidence", np.nan)
+    return _keeping_sum(record, "elpd_future", gains.to_numpy(), estimate)
 
 
-def _sensitivity(record: FitRecord) -> Added:
-    """The evidence and the effects when every prior scale on the latent axis is halved, and doubled."""
-    totals = {}
-    for width in PRIOR_WIDTHS if record.method != "mle" else ():
-        changes = {
-            name: _widened(parameter, width) for name, parameter in record.definition.parameters.items()
-        }
-        refit = _refit(replace(record.problem, definition=record.definition.with_priors(changes)))
-        for name, value in zip(
-            ("log_evidence", "log_evidence_se", "doubtful"), checked_evidence(refit), strict=True
-        ):
-            totals[f"{name}@{width}"] = float(value)
-        totals |= refit_totals(refit, width)
-    return {}, totals
+def _under_other_priors(record: FitRecord, width: float) -> PriorRefit:
+    """Find the evidence and the effects when every latent prior is so many times as wide."""
+    priors = {name: _widened(parameter, width) for name, parameter in record.definition.parameters.items()}
+    refit = _refit(replace(record.problem, definition=record.definition.with_priors(priors)))
+    return PriorRefit(width, evidence_with_doubts(refit), refit_effects(refit))
 
 
 def _widened(parameter: Parameter, width: float) -> dict[str, Prior]:
@@ -133,25 +119,42 @@ def _widened(parameter: Parameter, width: float) -> dict[str, Prior]:
     }
 
 
-def _mdl(record: FitRecord) -> Added:
-    definition, problem = record.definition, record.problem
+def _volume_of(problem: Problem, lengths: Array) -> Volume | None:
+    """Find the model's volume for runs of these lengths, or None where that is undefined."""
+    definition = problem.definition
     # The volume is an integral over the ranges, so a parameter without one leaves it undefined.
     if problem.settings.joint or any(parameter.range is None for parameter in definition.parameters.values()):
-        return {}, {}
+        return None
     try:
         task = get_task(problem.trials)
     except InputError:
-        return {}, {}
-    if task._open_ended or task._steps_per_trial > 1:
-        return {}, {}
-    n = np.maximum(next(iter(problem.runs.values())).lengths, 2)
-    lengths, which = np.unique(n, return_inverse=True)
-    found = volume(definition, task, lengths, stream(problem.settings.seed, "mdl", definition.name))
+        return None
+    if task.open_ended or task.steps_per_trial > 1:
+        return None
+    return volume(definition, task, lengths, stream(problem.settings.seed, "mdl", definition.name))
+
+
+def _with_mdl(record: FitRecord) -> FitRecord:
+    n_trials = np.maximum(next(iter(record.problem.runs.values())).lengths, 2)
+    lengths, which = np.unique(n_trials, return_inverse=True)
+    found = _volume_of(record.problem, lengths)
     if found is None:
-        return {}, {}
+        return _keeping(record, mdl=Estimate(math.nan, issues=(MDL_UNDEFINED,)))
+    errors = found.error[which]
     # Everyone shares the volume, so its errors add.
-    totals = {"mdl_mcse": float(found.error[which].sum()), "mdl_pareto_k": float(found.pareto_k[which].max())}
-    if found.error[which].mean() > USELESS_VOLUME_ERROR:
-        return {}, totals
-    best = record.people["max_loglik"].to_numpy()
-    return {"mdl": criteria.mdl(best, len(definition.parameters), n, found.log_volume[which])}, totals
+    mcse = float(errors.sum())
+    if errors.mean() > USELESS_VOLUME_ERROR:
+        return _keeping(record, mdl=Estimate(math.nan, mcse, (MDL_UNSETTLED,)))
+    issues = (MDL_HEAVY_TAILS,) if found.pareto_k[which].max() > PARETO_K_LIMIT else ()
+    maxima = record.people["max_loglik"].to_numpy()
+    mdl = criteria.mdl(maxima, len(record.definition.parameters), n_trials, found.log_volume[which])
+    return _keeping_sum(record, "mdl", mdl, Estimate(math.nan, mcse, issues))
+
+
+def without_extras(record: FitRecord) -> FitRecord:  # BRIDGE
+    return record.without_thorough()
+
+
+def evidence_of(record: FitRecord) -> tuple[float, float]:  # BRIDGE
+    assert record.log_evidence is not None
+    return record.log_evidence.value, record.log_evidence.mcse

@@ -39,7 +39,17 @@ def groupings(problem: Problem) -> list[Grouping]:
     ]
 
 
-def against_reference(problems: Sequence[Problem], reference: Reference) -> list[Problem]:
+def used_covariates(problem: Problem, also: Sequence[str] = ()) -> pd.DataFrame:
+    """Tabulate, by participant, the covariates that the fit's formulas use, and those that are named here.
+
+    They are all that a table may show: the file's other columns can be names and dates of birth.
+    """
+    used = {*problem.settings.design.covariates, *also}
+    covariates = problem.trials.covariates
+    return covariates[[name for name in covariates if name in used]]
+
+
+def against_reference(problems: Sequence[Problem], reference: Reference) -> list[Problem]:  # BRIDGE
     """With each reference level first in its factor, since a contrast is a later level minus an earlier."""
     if reference is None:
         return list(problems)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -12,8 +13,9 @@ from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import free_name, individual_prior, natural
 from bayes_dl.errors import InputError
 from bayes_dl.evaluation.criteria import pointwise
-from bayes_dl.evaluation.estimates.effects import coefficient_labels, effect_draws
-from bayes_dl.evaluation.estimates.summaries import INTERVAL
+from bayes_dl.evaluation.estimates.effects import Kind, effect_draws
+from bayes_dl.evaluation.table_spec import INTERVAL
+from bayes_dl.inference.mixture.record import MixtureRecord
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.inference.seeds import stream
 from bayes_dl.inference.tree import (
@@ -21,14 +23,18 @@ from bayes_dl.inference.tree import (
     by_person,
     labelled,
     labelled_blocks,
+    mixture_draws,
     parameter_draws,
     to_tree,
     unlabelled,
 )
 
 # Draws times scored choices, of which the log-likelihood takes 8 bytes each; and rows of the tidy table.
-MOST_CELLS, MOST_ROWS = 25_000_000, 1_000_000
-FEWEST_DRAWS, MOST_PRINTED = 100, 12
+MOST_CELLS = 25_000_000
+MOST_ROWS = 1_000_000
+FEWEST_DRAWS = 100
+# A variable that was added by hand is printed if it has at most so many entries.
+MOST_PRINTED = 12
 TIDY_COLUMNS = ["chain", "iteration", "draw", "variable", "parameter", "task", "participant", "term", "value"]
 
 
@@ -36,11 +42,8 @@ def graph_tree(record: FitRecord) -> xr.DataTree:
     """The saved tree, with every other free variable of the PyMC graph, which PyMC's functions need."""
     tree = to_tree(record)
     if record.method != "mle":
-        tree["posterior"] = (
-            tree["posterior"]
-            .to_dataset()
-            .assign(_latent(record.problem, record.eta, record.phi) | added_draws(record))
-        )
+        others = _latent(record.problem, record.eta, record.phi) | added_draws(record)
+        tree["posterior"] = tree["posterior"].to_dataset().assign(others)
     return tree.copy(deep=True)
 
 
@@ -52,11 +55,14 @@ def _latent(problem: Problem, eta: Array, phi: Array | None) -> dict[str, xr.Dat
 
 
 def added_draws(record: FitRecord) -> dict[str, xr.DataArray]:
-    """Of the variables that were added to the graph by hand."""
-    found, first = {}, 0
+    """Label the draws of the variables that were added to the graph by hand."""
+    if record.added_draws is None:
+        return {}
+    found = {}
+    first = 0
     for name, coords in record.problem.settings.added.items():
         size = math.prod(map(len, coords.values()))
-        found[name] = labelled(record.extras["added_draws"][first : first + size], dict(coords))
+        found[name] = labelled(record.added_draws[first : first + size], dict(coords))
         first += size
     return found
 
@@ -73,20 +79,33 @@ def added_table(record: FitRecord) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["added", "mean", "lower", "upper"])
 
 
+def _label(parameter: str, term: str) -> str:
+    return f"{parameter}: {term}"
+
+
+def _coefficients(problem: Problem) -> list[tuple[str, str]]:
+    """Name each coefficient by its parameter, and by what it sets against what."""
+    design = problem.settings.design.with_tasks(problem.trials.tasks)
+    effects = problem.population.effects
+    return [(parameter, label) for parameter, term, _ in effects for label in design.column_labels(term)]
+
+
 def _readable(problem: Problem, draws: xr.Dataset, phi: Array | None) -> xr.Dataset:
-    """With the coefficients' labels spelt out, and the draws behind the table of effects."""
+    """Spell out the coefficients' labels, and add the draws behind the table of effects."""
     if phi is None or not problem.population.effects:
         return draws
-    effects = list(effect_draws(problem, phi))
-    levels = {f"{e.parameter}: {e.term}": e.natural for e in effects if e.kind == "level"}
-    contrasts = {f"{e.parameter}: {e.term}": e for e in effects if e.kind == "contrast"}
-    on_natural_scale = {label: e.natural for label, e in contrasts.items() if not np.isnan(e.natural).any()}
+    effects = {_label(effect.parameter, effect.term): effect for effect in effect_draws(problem, phi)}
+    levels = {label: effect.natural for label, effect in effects.items() if effect.kind == Kind.LEVEL}
+    contrasts = {label: effect for label, effect in effects.items() if effect.kind == Kind.CONTRAST}
     derived = {
         ("group_median", "level"): levels,
-        ("contrast", "comparison"): {label: e.latent for label, e in contrasts.items()},
-        ("median_difference", "main_comparison"): on_natural_scale,
+        ("contrast", "comparison"): {label: effect.latent for label, effect in contrasts.items()},
+        ("median_difference", "main_comparison"): {
+            label: effect.natural for label, effect in contrasts.items() if len(effect.covariates) == 1
+        },
     }
-    draws = draws.assign_coords(coefficient=np.array(coefficient_labels(problem), dtype=object))
+    labels = [_label(*coefficient) for coefficient in _coefficients(problem)]
+    draws = draws.assign_coords(coefficient=np.array(labels, dtype=object))
     added = problem.settings.added
     taken = {*problem.definition.parameters, *added, *(dim for coords in added.values() for dim in coords)}
     for names, values in derived.items():
@@ -98,16 +117,9 @@ def _readable(problem: Problem, draws: xr.Dataset, phi: Array | None) -> xr.Data
     return draws
 
 
-def _need_draws(record: FitRecord) -> None:
-    if record.method == "mle":
-        raise InputError(
-            'A maximum likelihood fit has no draws. Fit with method="individual" or "hierarchical".'
-        )
-
-
-def _kept(record: FitRecord, draws: int | None, affordable: int) -> Array:
-    """Evenly spaced positions in each chain, for at most so many draws in all."""
-    chains, length = record.theta.shape[1:3]
+def _kept(posterior: xr.Dataset, draws: int | None, affordable: int) -> Array:
+    """Pick evenly spaced positions in each chain, for at most so many draws in all."""
+    chains, length = (posterior.sizes[dim] for dim in DRAW)
     if draws is not None and not (isinstance(draws, int | np.integer) and draws >= chains):
         raise InputError(f"draws must be a whole number from {chains} up, not {draws!r}.")
     each = min(length, max(1, (draws or max(affordable, FEWEST_DRAWS)) // chains))
@@ -115,15 +127,19 @@ def _kept(record: FitRecord, draws: int | None, affordable: int) -> Array:
 
 
 def arviz_tree(record: FitRecord, draws: int | None) -> xr.DataTree:
-    _need_draws(record)
+    if record.method == "mle":
+        raise InputError(
+            'A maximum likelihood fit has no draws. Fit with method="individual" or "hierarchical".'
+        )
     problem = record.problem
     groups = {name: node.to_dataset() for name, node in graph_tree(record).children.items()}
-    kept = _kept(record, draws, MOST_CELLS // groups["observed_data"].sizes["scored"])
+    kept = _kept(groups["posterior"], draws, MOST_CELLS // groups["observed_data"].sizes["scored"])
     groups["posterior"] = _readable(problem, groups["posterior"], record.phi)
     for name in groups.keys() & {"posterior", "sample_stats"}:
         groups[name] = groups[name].isel(draw=kept).assign_coords(draw=np.arange(len(kept)))
 
-    thinned, rng = replace(record, theta=record.theta[:, :, kept]), stream(problem.settings.seed, "arviz")
+    thinned = replace(record, theta=record.theta[:, :, kept])
+    rng = stream(problem.settings.seed, "arviz")
     log_likelihood = pointwise.log_likelihood(thinned)
     _break_ties(log_likelihood.to_numpy(), rng)
     size = thinned.theta[0, ..., 0].size
@@ -150,14 +166,13 @@ def _break_ties(values: Array, rng: np.random.Generator) -> None:
 
 
 def _prior(problem: Problem, size: int, rng: np.random.Generator) -> xr.Dataset:
-    people, phi = len(problem.trials.participants), None
+    people = len(problem.trials.participants)
+    phi = None
     if problem.settings.method == "hierarchical":
         population = problem.population
         drawn = population.sample_prior(size, rng)
-        phi, eta = (
-            drawn[:, None],
-            population.latent(drawn, rng.standard_normal((population.dim, size, people))),
-        )
+        phi = drawn[:, None]
+        eta = population.latent(drawn, rng.standard_normal((population.dim, size, people)))
     else:
         eta = individual_prior(problem.definition).sample(size * people, rng)
     eta = eta.reshape(len(eta), 1, size, people)
@@ -166,7 +181,7 @@ def _prior(problem: Problem, size: int, rng: np.random.Generator) -> xr.Dataset:
 
 
 def _log_prior(record: FitRecord, kept: Array) -> xr.Dataset:
-    """Of the top level alone, since that is what a check of prior sensitivity should scale."""
+    """Give the log prior of the top level alone, which is what a check of prior sensitivity scales."""
     problem = record.problem
     if record.phi is None:
         eta = record.eta[:, :, kept]
@@ -182,29 +197,87 @@ def _log_prior(record: FitRecord, kept: Array) -> xr.Dataset:
     )
 
 
-def tidy_draws(record: FitRecord, draws: int | None) -> pd.DataFrame:
-    """One row for each draw of each quantity. Chains, iterations and draws count from 1, as in R."""
-    problem, parameters = record.problem, record.definition.parameters
-    _need_draws(record)
-    posterior = parameter_draws(problem, record.theta, record.phi).assign(added_draws(record))
-    posterior = _readable(problem, posterior, record.phi)
-    per_draw = sum(variable[0, 0].size for variable in posterior.values())
-    kept = _kept(record, draws, MOST_ROWS // per_draw)
-    posterior = posterior.isel(draw=kept).assign_coords(draw=np.arange(len(kept)))
-    tables = []
+def _terms(record: FitRecord) -> dict[str, tuple[str, str]]:
+    """Give the parameter and the term behind each label of a coefficient, an effect or a correlation."""
+    if record.phi is None:
+        return {}
+    problem = record.problem
+    population = problem.population
+    terms = _coefficients(problem)
+    terms += [(effect.parameter, effect.term) for effect in effect_draws(problem, record.phi)]
+    terms += [(name, f"[{ends}]") for name, ends in population.pair_labels(problem.trials.tasks)]
+    for name, term, _ in population.sigma_effects:
+        terms += [(name, label) for label in problem.settings.design.column_labels(term)]
+    return {_label(*term): term for term in terms}
+
+
+def _variables(record: FitRecord) -> xr.Dataset:
+    draws = parameter_draws(record.problem, record.theta, record.phi).assign(added_draws(record))
+    return _readable(record.problem, draws, record.phi)
+
+
+def _thinned(posterior: xr.Dataset, draws: int | None, rows_per_draw: int) -> xr.Dataset:
+    kept = _kept(posterior, draws, MOST_ROWS // rows_per_draw)
+    return posterior.isel(draw=kept).assign_coords(draw=np.arange(len(kept)))
+
+
+def _rows_per_draw(posterior: xr.Dataset) -> int:
+    return sum(variable[0, 0].size for variable in posterior.values())
+
+
+def _long(variable: xr.DataArray) -> pd.DataFrame:
+    return variable.rename("value").to_series().reset_index().assign(variable=variable.name)
+
+
+def _tidy_rows(record: FitRecord, posterior: xr.Dataset) -> Iterator[pd.DataFrame]:
+    terms = _terms(record)
     for name, variable in posterior.items():
-        rows = variable.rename("value").to_series().reset_index()
+        rows = _long(variable)
         others = [dim for dim in variable.dims if dim not in (*DRAW, "parameter", "task", "participant")]
-        table = rows.drop(columns=others).assign(variable=name)
-        if name in parameters:
+        table = rows.drop(columns=others)
+        if name in record.definition.parameters:
             table = table.assign(variable="person", parameter=name)
-        elif others and name not in problem.settings.added:
-            table[["parameter", "term"]] = rows[others[0]].str.split(": ", n=1, expand=True)
-        elif others:
+        elif others and name in record.problem.settings.added:
             table["term"] = rows[others[0]].astype(str).str.cat(rows[others[1:]].astype(str), sep=", ")
-        tables.append(table)
-    table = pd.concat(tables, ignore_index=True)
-    counts = {"chain": table["chain"] + 1, "iteration": table["draw"] + 1}
-    return table.assign(**counts, draw=table["chain"] * len(kept) + table["draw"] + 1).reindex(
-        columns=TIDY_COLUMNS
-    )
+        elif others:
+            labels = rows[others[0]]
+            table["parameter"] = labels.map({label: term[0] for label, term in terms.items()})
+            table["term"] = labels.map({label: term[1] for label, term in terms.items()})
+        yield table
+
+
+def _counted_as_in_r(parts: Iterable[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
+    table = pd.concat(parts, ignore_index=True)
+    per_chain = table["draw"].max() + 1
+    table["iteration"] = table["draw"] + 1
+    table["draw"] = table["chain"] * per_chain + table["iteration"]
+    table["chain"] += 1
+    return table.reindex(columns=columns)
+
+
+def tidy_draws(record: FitRecord, draws: int | None) -> pd.DataFrame:
+    """Give one row for each draw of each quantity. A maximum likelihood fit has its maxima as its one draw.
+
+    Chains, iterations and draws count from 1, as in R.
+    """
+    posterior = _variables(record)
+    posterior = _thinned(posterior, draws, _rows_per_draw(posterior))
+    return _counted_as_in_r(_tidy_rows(record, posterior), TIDY_COLUMNS)
+
+
+def tidy_mixture_draws(record: MixtureRecord, draws: int | None) -> pd.DataFrame:
+    """Give the same for a mixture, with the column `model`: its shares, memberships and populations.
+
+    People's parameters are left out, as a draw of them means something only as far as they follow the model.
+    """
+    of_mixture = mixture_draws(record)
+    populations = {
+        label: _variables(own).drop_vars(own.definition.parameters)
+        for label, own in record.components.items()
+    }
+    rows_per_draw = sum(_rows_per_draw(part) for part in (of_mixture, *populations.values()))
+    parts = [_long(variable) for variable in _thinned(of_mixture, draws, rows_per_draw).values()]
+    for label, posterior in populations.items():
+        rows = _tidy_rows(record.components[label], _thinned(posterior, draws, rows_per_draw))
+        parts += [table.assign(model=label) for table in rows]
+    return _counted_as_in_r(parts, [*TIDY_COLUMNS, "model"])

@@ -6,32 +6,38 @@ import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.runs import Runs
 from bayes_dl.data.trials import as_input
 from bayes_dl.engine.definition import Definition
+from bayes_dl.evaluation.estimates.groups import used_covariates
 from bayes_dl.inference.record import FitRecord
+from bayes_dl.modelling.runs import Runs
 
+# Draws times trials that are traced at a time, which bounds the memory.
 CELLS = 50_000
 
 
 def regressors(record: FitRecord) -> pd.DataFrame:
-    """The trials, with the posterior mean of everything that the model computes on each.
+    """Tabulate the trials, with the posterior mean of everything that the model computes on each.
 
     States and probabilities are those before the choice. A value for each option comes with the chosen
     option's, and any other array comes element by element. A missed trial has only what was known before it.
     """
-    frame = record.problem.trials.to_frame()
-    rows_of, columns = frame.groupby(["task", "participant"]).indices, dict[str, Array]()
+    trials = record.problem.trials
+    unused = trials.covariates.columns.difference(used_covariates(record.problem).columns)
+    frame = trials.to_frame().drop(columns=unused)
+    rows_of = frame.groupby(["task", "participant"]).indices
+    columns: dict[str, Array] = {}
     for task, runs, theta in record.by_task():
         for i, participant in enumerate(runs.participants):
-            if not record.fitted[i] or (rows := rows_of.get((task, participant))) is None:
+            rows = rows_of.get((task, participant))
+            if rows is None or not record.fitted[i]:
                 continue
-            run, length = runs.take([i]), runs.lengths[i]
+            run = runs.take([i])
+            length = runs.lengths[i]
             played = run.row[0, :length]
             # One step more holds the final state, which trials missed at the very end need.
-            for name, values, carried in _columns(
-                record.definition, run.padded(run.width + 1), theta[:, :, i]
-            ):
+            longer = run.padded(run.width + 1)
+            for name, values, carried in _columns(record.definition, longer, theta[:, :, i]):
                 column = columns.setdefault(name, np.full(len(frame), np.nan))
                 if carried:
                     column[rows] = values[np.searchsorted(played, rows)]
@@ -40,18 +46,19 @@ def regressors(record: FitRecord) -> pd.DataFrame:
                 if name == "surprise":
                     column[played] = pd.Series(values[:length]).groupby(played).transform("sum")
     added = pd.DataFrame(columns).rename(columns=lambda name: f"model_{name}" if name in frame else name)
-    return as_input(record.problem.trials, pd.concat([frame, added], axis=1))
+    return as_input(trials, pd.concat([frame, added], axis=1))
 
 
 def _columns(definition: Definition, run: Runs, theta: Array) -> Iterator[tuple[str, Array, bool]]:
-    """Each column's name, its values by step, and whether a missed trial has the next played one's."""
-    program, choices, steps = definition.program, run.layout.choices, np.arange(run.width)
+    """Yield each column's name, its values by step, and whether a missed trial has the next played one's."""
+    program = definition.program
+    choices = run.layout.choices
+    steps = np.arange(run.width)
     values, probabilities, surprise = _posterior_means(definition, run, theta)
-    first, start = next(iter(choices)), dict(program.start)
+    first = next(iter(choices))
+    start = dict(program.start)
     picks = {column: run.values[column][0].astype(int) for column in choices}
     for name, mean in values.items():
-        if any(program.nodes[response.node] == ("state", name) for response in program.responses):
-            continue  # It is the distribution of a choice, which follows as probabilities.
         labels = choices[first].labels or ()
         if (
             name in start
@@ -66,7 +73,7 @@ def _columns(definition: Definition, run: Runs, theta: Array) -> Iterator[tuple[
     for (column, mean), response in zip(probabilities.items(), program.responses, strict=True):
         prefix = f"{column}_" if len(choices) > 1 else ""
         yield f"{prefix or 'choice_'}probability", mean[picks[column], steps], False
-        from_state_alone = all(kind != "column" for kind, _ in program.leaves[response.node])
+        from_state_alone = all(kind not in ("column", "condition") for kind, _ in program.inputs_of(response))
         for label, series in zip(choices[column].labels or (), mean, strict=True):
             yield f"{prefix}probability_{label}", series, from_state_alone
     yield "surprise", surprise, False
@@ -75,9 +82,12 @@ def _columns(definition: Definition, run: Runs, theta: Array) -> Iterator[tuple[
 def _posterior_means(
     definition: Definition, run: Runs, theta: Array
 ) -> tuple[dict[str, Array], dict[str, Array], Array]:
-    """The states and exports, each choice's probabilities, and -ln p of the trial's choices."""
-    scorer, draws = definition.scorer(run), theta.shape[1]
-    values, probabilities, surprise = dict[str, Array](), dict[str, Array](), np.zeros(run.width)
+    """Average the states and exports, each choice's probabilities, and -ln p of the trial's choices."""
+    scorer = definition.scorer(run)
+    draws = theta.shape[1]
+    values: dict[str, Array] = {}
+    probabilities: dict[str, Array] = {}
+    surprise = np.zeros(run.width)
     for part in np.array_split(theta, max(1, min(draws, draws * run.width // CELLS)), axis=1):
         trace = scorer.trace(part)
         for name, value in trace.values.items():

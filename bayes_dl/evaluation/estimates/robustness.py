@@ -1,7 +1,9 @@
 """Whether an effect holds under other priors and under rival models, and its average over the models."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,27 +11,40 @@ import pandas as pd
 from scipy import special
 
 from bayes_dl.arrays import Array
+from bayes_dl.errors import Issue, Severity
+from bayes_dl.evaluation import table_spec
 from bayes_dl.evaluation.estimates.effects import (
-    EffectDraws,
-    correlation_draws,
-    effect_draws,
-    effects_table,
-    spread_draws,
+    EFFECT_PARAMETER,
+    EFFECTS,
+    KIND,
+    TERM,
+    WHAT_IT_IS,
+    Effect,
+    EffectRow,
+    Kind,
+    effect_rows,
 )
-from bayes_dl.evaluation.estimates.summaries import INTERVAL, fit_warning
+from bayes_dl.evaluation.table_spec import INTERVAL, Column, TableSpec, row_issues
 from bayes_dl.inference.record import FitRecord, Problem
+from bayes_dl.inference.thorough import RefitEffect
 
 # What a row shows: one model under its own priors, under narrower or wider ones, or the models' average.
-MODEL, PRIOR, AVERAGE = "model", "prior", "average"
+MODEL = "model"
+PRIOR = "prior"
+AVERAGE = "average"
+# A model with less weight than this is left out of an average.
 NEGLIGIBLE = 1e-6
-FIGURES = [
-    *("mean", "lower", "upper", "p_positive"),
-    *("natural_mean", "natural_lower", "natural_upper", "bayes_factor"),
-]
-COLUMNS = [
-    *("task", "parameter", "meaning", "term", "variant", "model", "prior_width", "weight"),
-    *(*FIGURES, "averaged_with", "warning"),
-]
+# The columns of the table of effects that are repeated here, and that a fit keeps of its refits.
+FIGURES = (
+    "mean",
+    "lower",
+    "upper",
+    "p_positive",
+    "natural_mean",
+    "natural_lower",
+    "natural_upper",
+    "bayes_factor",
+)
 
 
 class Question(NamedTuple):
@@ -41,58 +56,96 @@ class Question(NamedTuple):
     scales: tuple[Any, ...]
 
 
+class Summary(NamedTuple):
+    """Some of `FIGURES` by name, and the reasons to doubt them."""
+
+    figures: Mapping[str, float]
+    issues: Sequence[Issue] = ()
+
+
 class Answer(NamedTuple):
-    """One model's: its figures by prior width, and its draws as (latent and natural, draw)."""
+    """One model's answer to a question: the effect's draws, and its summary by the width of the priors."""
 
-    by_width: dict[float, dict[str, Any]]
-    draws: Array
-
-
-def _key(parameter: str, term: str, figure: str, width: float) -> str:
-    return f"{figure} of {term} on {parameter}@{width}"
+    effect: Effect
+    by_width: Mapping[float, Summary]
 
 
-def refit_totals(refit: FitRecord, width: float) -> dict[str, float]:
-    """What a fit keeps of the effects in its refit under priors of another width."""
-    rows = effects_table(refit, "").query("kind != 'level'").assign(warned=lambda t: t["warning"] != "")
-    return {
-        _key(row["parameter"], row["term"], figure, width): float(row[figure])
-        for row in rows.to_dict("records")
-        for figure in (*FIGURES, "warned")
-    }
+@dataclass(frozen=True, eq=False)
+class _Row:
+    task: str
+    meaning: str
+    effect: Effect
+    averaged_with: str
+    variant: str
+    figures: Mapping[str, float]
+    issues: Sequence[Issue]
+    model: str | None = None
+    prior_width: float = 1.0
+    weight: float = math.nan
 
 
-def answers(record: FitRecord, widths: tuple[float, ...]) -> dict[Question, Answer]:
-    """Those of one fit, with what `refit_totals` kept for these prior widths."""
-    if record.phi is None:
-        return {}
-    table, found = effects_table(record, "").set_index(["parameter", "term"]), {}
-    sources = (effect_draws, spread_draws, correlation_draws)
-    for effect in (effect for source in sources for effect in source(record.problem, record.phi)):
-        if effect.kind == "level":
-            continue
-        name, term = effect.parameter, effect.term
-        by_width = {1.0: table.loc[(name, term), [*FIGURES, "warning"]].to_dict()}
-        for width in widths:
-            if (warned := record.totals.get(_key(name, term, "warned", width))) is not None:
-                by_width[width] = {f: record.totals[_key(name, term, f, width)] for f in FIGURES}
-                doubt = "The fit under these priors did not converge, or its Bayes factor is imprecise."
-                by_width[width]["warning"] = doubt if warned else fit_warning(record)
-        draws = np.stack([effect.latent.ravel(), effect.natural.ravel()])
-        found[_question(record.problem, effect)] = Answer(by_width, draws)
+def _figure(name: str) -> Column:
+    return Column(name, EFFECTS.meaning(name), lambda row: row.figures.get(name, math.nan))
+
+
+ROBUSTNESS = TableSpec(
+    "robustness",
+    "A row per effect under each model, under other priors, and averaged over the models.",
+    (
+        table_spec.TASK,
+        EFFECT_PARAMETER,
+        table_spec.MEANING,
+        TERM,
+        Column("variant", f"{MODEL} for one model, {PRIOR} for it under other priors, or {AVERAGE}."),
+        table_spec.MODEL,
+        Column("prior_width", "What every prior's scale was multiplied by."),
+        Column("weight", "The model's posterior probability among those that have the effect."),
+        *(_figure(name) for name in FIGURES),
+        Column("averaged_with", "The models that have the effect."),
+        table_spec.WARNING,
+        KIND,
+        *WHAT_IT_IS,
+        table_spec.STATUS,
+    ),
+)
+
+
+def _compared_effects(record: FitRecord) -> Iterator[tuple[EffectRow, dict[str, float]]]:
+    """Yield every effect that is a difference or a correlation, with its figures."""
+    columns = [column for column in EFFECTS.columns if column.name in FIGURES]
+    for row in effect_rows(record, ""):
+        if row.effect.kind != Kind.LEVEL:
+            yield row, {column.name: float(column.cells(row)) for column in columns}
+
+
+def refit_effects(refit: FitRecord) -> tuple[RefitEffect, ...]:
+    """Give what a fit keeps of the effects in its refit under priors of another width."""
+    return tuple(
+        RefitEffect(row.effect.parameter, row.effect.term, **figures, issues=row.issues)
+        for row, figures in _compared_effects(refit)
+    )
+
+
+def answers(record: FitRecord) -> dict[Question, Answer]:
+    """Give one fit's answers, under its own priors and under those of any refits that it keeps."""
+    found = {}
+    for row, figures in _compared_effects(record):
+        effect = row.effect
+        by_width = {1.0: Summary(figures, row.issues)}
+        for refit in record.thorough.refits or ():
+            for kept in refit.effects:
+                if (kept.parameter, kept.term) == (effect.parameter, effect.term):
+                    kept_figures = {name: getattr(kept, name) for name in FIGURES}
+                    by_width[refit.width] = Summary(kept_figures, kept.issues or row_issues(record))
+        found[_question(record.problem, effect)] = Answer(effect, by_width)
     return found
 
 
-def task_correlations(tasks: Sequence[str]) -> list[str]:
-    """The terms of a parameter's correlation with itself on another task."""
-    return [f"correlation[{first}, {second}]" for first, second in itertools.permutations(tasks, 2)]
-
-
-def _question(problem: Problem, effect: EffectDraws) -> Question:
+def _question(problem: Problem, effect: Effect) -> Question:
     parameters = problem.definition.parameters
     involved = [parameters[effect.parameter]]
-    if effect.kind == "correlation" and effect.term not in task_correlations(problem.trials.tasks):
-        # The term names a second parameter only in its text, so all of them have to mean the same.
+    if effect.kind == Kind.CORRELATION and not effect.between_tasks:
+        # How two parameters go together depends on which others they share the work with.
         involved = list(parameters.values())
     scales = tuple((p.meaning, p.range, p.link, p.scale) for p in involved)
     return Question(effect.parameter, parameters[effect.parameter].meaning, effect.term, scales)
@@ -102,48 +155,61 @@ def robustness_table(
     task: str,
     by_model: Mapping[str, Mapping[Question, Answer]],
     log_evidence: Mapping[str, float],
-    doubtful: Mapping[str, bool],
+    doubtful: Collection[str] = (),
+    issues: Sequence[Issue] = (),
 ) -> pd.DataFrame:
-    """`weight` is a model's posterior probability among those that ask the question, from equal priors."""
+    """Set each effect side by side under all the models that have it, the best model first.
+
+    Args:
+        doubtful: The models whose fit or evidence has a warning.
+        issues: About the comparison as a whole. They go in every row.
+    """
     order = sorted(by_model, key=lambda label: -np.nan_to_num(log_evidence[label], nan=-np.inf))
     rows = []
     for question in dict.fromkeys(question for label in order for question in by_model[label]):
         asked = {label: by_model[label][question] for label in order if question in by_model[label]}
-        keys = {"task": task, **question._asdict(), "averaged_with": ", ".join(asked)}
+        shared = (task, question.meaning, next(iter(asked.values())).effect, ", ".join(asked))
         # A missing evidence makes every weight NaN: the model that lacks it might be the best.
         weights = special.softmax([log_evidence[label] for label in asked])
         for (label, answer), weight in zip(asked.items(), weights, strict=True):
-            for width, figures in answer.by_width.items():
-                variant = {"variant": MODEL, "weight": weight} if width == 1 else {"variant": PRIOR}
-                rows.append(keys | variant | {"model": label, "prior_width": width} | figures)
+            for width, (figures, doubts) in answer.by_width.items():
+                if width == 1:
+                    rows.append(_Row(*shared, MODEL, figures, [*doubts, *issues], label, weight=weight))
+                else:
+                    rows.append(_Row(*shared, PRIOR, figures, [*doubts, *issues], label, width))
         if len(asked) > 1:
-            doubts = _doubts(list(asked), order[0], log_evidence, doubtful)
-            rows.append(
-                keys
-                | {"variant": AVERAGE, "prior_width": 1.0, "warning": " ".join(doubts)}
-                | _average([answer.draws for answer in asked.values()], weights)
-            )
-    return pd.DataFrame(rows).reindex(columns=COLUMNS)
+            average = _average([answer.effect for answer in asked.values()], weights)
+            doubts = list(_doubts_of_average(list(asked), order[0], log_evidence, doubtful))
+            rows.append(_Row(*shared, AVERAGE, average, [*doubts, *issues]))
+    return ROBUSTNESS.from_rows(rows)
 
 
-def _doubts(
-    asked: list[str], best: str, log_evidence: Mapping[str, float], doubtful: Mapping[str, bool]
-) -> Iterator[str]:
+def _doubts_of_average(
+    asked: list[str], best: str, log_evidence: Mapping[str, float], doubtful: Collection[str]
+) -> Iterator[Issue]:
     if lacking := [label for label in asked if np.isnan(log_evidence[label])]:
-        yield f"Not averaged, for lack of an evidence for {', '.join(lacking)}."
-    elif unsure := [label for label in asked if doubtful[label]]:
-        yield f"The fit or the evidence of {', '.join(unsure)} has a warning."
-    if best not in asked:
-        yield f"The best model, {best}, has no such effect, so this average is over worse models only."
+        text = f"Not averaged, for lack of an evidence for {', '.join(lacking)}."
+        yield Issue("not_averaged", Severity.WARNING, text)
+    elif unsure := [label for label in asked if label in doubtful]:
+        text = f"The fit or the evidence of {', '.join(unsure)} has a warning."
+        yield Issue("average_doubtful", Severity.WARNING, text)
+    if best not in asked and not np.isnan(log_evidence[best]):
+        text = f"The best model, {best}, has no such effect, so this average is over worse models only."
+        yield Issue("average_lacks_best", Severity.WARNING, text)
 
 
-def _average(draws: list[Array], weights: Array) -> dict[str, float]:
-    """Of the mixture of the models' posteriors (Hoeting, Madigan, Raftery & Volinsky 1999)."""
+def _average(effects: list[Effect], weights: Array) -> dict[str, float]:
+    """Summarise the mixture of the models' posteriors (Hoeting, Madigan, Raftery & Volinsky 1999)."""
     if np.isnan(weights).any():
         return {}
-    counted = [(x, weight) for x, weight in zip(draws, weights, strict=True) if weight > NEGLIGIBLE]
-    each = np.concatenate([np.full(x.shape[1], weight / x.shape[1]) for x, weight in counted])
-    latent, natural = np.hstack([x for x, _ in counted])
+    counted = [
+        (effect, weight) for effect, weight in zip(effects, weights, strict=True) if weight > NEGLIGIBLE
+    ]
+    each = np.concatenate(
+        [np.full(effect.latent.size, weight / effect.latent.size) for effect, weight in counted]
+    )
+    latent = np.concatenate([effect.latent.ravel() for effect, _ in counted])
+    natural = np.concatenate([effect.natural.ravel() for effect, _ in counted])
     found = {"p_positive": min(1.0, float(each @ (latent > 0)))}
     for prefix, values in {"": latent, "natural_": natural}.items():
         # Interpolated as np.quantile does, so that a model with all the weight gives its own interval.
@@ -152,3 +218,7 @@ def _average(draws: list[Array], weights: Array) -> dict[str, float]:
         lower, upper = np.interp(INTERVAL, before / before[-1], values[order])
         found |= {f"{prefix}mean": each @ values, f"{prefix}lower": lower, f"{prefix}upper": upper}
     return found
+
+
+def task_correlations(tasks: Sequence[str]) -> list[str]:  # BRIDGE
+    return [f"correlation[{first}, {second}]" for first, second in itertools.permutations(tasks, 2)]

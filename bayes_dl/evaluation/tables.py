@@ -1,0 +1,160 @@
+"""Every table that a results folder can hold, by the name of its CSV file.
+
+Each is declared beside the code that works out its figures. Only the tables of behaviour, observed and
+predicted, are declared here, because their figures come from each paradigm's own picture.
+"""
+
+from collections.abc import Sequence
+
+from bayes_dl.data.trials import Trials
+from bayes_dl.errors import Issue
+from bayes_dl.evaluation.across_tasks import counterparts, generalization
+from bayes_dl.evaluation.criteria import comparison, families
+from bayes_dl.evaluation.estimates import distributions, effects, mixture, people, population, robustness
+from bayes_dl.evaluation.table_spec import (
+    METHOD,
+    MODEL,
+    PARTICIPANT,
+    REPEATED_STATUS,
+    REPEATED_WARNING,
+    STATUS,
+    TASK,
+    WARNING,
+    Column,
+    Failure,
+    Tables,
+    TableSpec,
+)
+from bayes_dl.inference.record import Problem
+
+_SERIES = Column("series", "The line of the paradigm's picture, such as a deck.")
+_LEVEL = Column("level", "The point along that line, such as a block.")
+_TITLES = (Column("measure", "What the picture's values are."), Column("axis", "What its levels are."))
+_SUBGROUP = (Column("covariate", "The covariate that makes the groups."), Column("subgroup", "The group."))
+_MEANS = (
+    Column("mean", "The mean over participants."),
+    Column("sem", "Its standard error."),
+    Column("n", "How many participants have this point."),
+)
+_PREDICTED = (
+    TASK,
+    METHOD,
+    MODEL,
+    Column(
+        "mode", "simulated if the model played freely, or one step ahead if it followed the real choices."
+    ),
+    _LEVEL,
+    _SERIES,
+    Column("observed", "The participants' mean."),
+    Column("predicted", "The model's mean."),
+    Column("lower", "The lower end of the 95% interval for a new run."),
+    Column("upper", "Its upper end."),
+    *_TITLES,
+)
+_PLAYED = Column("played", "The task that was predicted. It differs from task in a joint fit.")
+
+PREDICTIVE = TableSpec(
+    "predictive",
+    "A row per fit and point of the picture of behaviour: as observed, and as the model predicts it.",
+    (*_PREDICTED, _PLAYED, WARNING, STATUS),
+    failed_rows=lambda fit: {"played": fit.problem.trials.tasks},
+)
+PREDICTIVE_GROUPS = TableSpec(
+    "predictive_groups",
+    "The rows of predictive.csv, for each group of a factor in the formula.",
+    (*_PREDICTED, *_SUBGROUP, _PLAYED, WARNING, STATUS),
+)
+_BEHAVIOUR = (
+    TableSpec(
+        "behaviour",
+        "A row per task and point of the paradigm's picture of behaviour.",
+        (TASK, _SERIES, _LEVEL, *_MEANS, *_TITLES),
+    ),
+    TableSpec(
+        "behaviour_groups",
+        "A row per task, group and point of the picture of behaviour.",
+        (TASK, _SERIES, _LEVEL, *_MEANS, *_SUBGROUP, *_TITLES),
+    ),
+    TableSpec(
+        "behaviour_blocks",
+        "For gambling, a row per task and block: the share of good decks, tested against chance.",
+        (
+            TASK,
+            Column("block", "The block, from 1."),
+            Column("n", "How many participants reached it."),
+            Column("good_share", "Their mean share of good decks."),
+            Column("sem", "Its standard error."),
+            Column("t", "The t statistic against chance."),
+            Column("df", "Its degrees of freedom."),
+            Column("p", "The two-sided p, not corrected for the number of blocks."),
+            Column("good_decks", "The decks that count as good."),
+        ),
+    ),
+    TableSpec(
+        "behaviour_decks",
+        "For gambling, a row per task, deck and block: the deck's share.",
+        (TASK, _SERIES, _LEVEL, *_MEANS, *_TITLES),
+    ),
+    TableSpec(
+        "behaviour_tests",
+        "A row per task and test of behaviour.",
+        (
+            TASK,
+            Column("test", "What is tested."),
+            Column("statistic", "F, or t where there is only one number of degrees of freedom."),
+            Column("df1", "The first degrees of freedom."),
+            Column("df2", "The second."),
+            Column("epsilon", "The Greenhouse-Geisser correction, where it applies."),
+            Column("p", "Not corrected for the other tests."),
+            Column("n", "How many participants it covers."),
+            _SERIES,
+        ),
+    ),
+)
+# BRIDGE: until carry_over.py declares its own.
+_CARRY_OVER = (
+    TableSpec(
+        "carry_over",
+        "A row per direction, joint fit and participant.",
+        (*generalization.KEY_COLUMNS, PARTICIPANT, WARNING, STATUS),
+    ),
+    TableSpec(
+        "carry_over_summary",
+        "A row per direction and joint fit.",
+        (*generalization.KEY_COLUMNS, REPEATED_WARNING, REPEATED_STATUS),
+    ),
+)
+
+TABLES = {
+    spec.name: spec
+    for spec in (
+        comparison.COMPARISON,
+        people.PARTICIPANTS,
+        people.PARAMETERS,
+        population.POPULATION,
+        effects.EFFECTS,
+        robustness.ROBUSTNESS,
+        distributions.DISTRIBUTIONS,
+        families.SELECTION,
+        families.FAMILIES,
+        comparison.SENSITIVITY,
+        generalization.GENERALIZATION,
+        generalization.GENERALIZATION_SUMMARY,
+        generalization.SIMULATION,
+        generalization.CURVES,
+        *_CARRY_OVER,
+        counterparts.AGREEMENT,
+        counterparts.COUNTERPARTS,
+        PREDICTIVE,
+        PREDICTIVE_GROUPS,
+        *_BEHAVIOUR,
+        *mixture.SPECS,
+    )
+}
+
+
+def failed_tables(problem: Problem, label: str, targets: Sequence[Trials], issue: Issue) -> Tables:
+    """Give the rows that say that a fit failed, in every table that declares such rows."""
+    fit = Failure(problem, label, tuple(target.tasks[0] for target in targets))
+    found = {name: spec.failed(fit, issue) for name, spec in TABLES.items()}
+    return {name: rows for name, rows in found.items() if len(rows)}
