@@ -210,7 +210,8 @@ def measure(page, study, outcomes):
     # Without a sampler, a rerun could only repeat the first run.
     is_random = any(outcome.sampled for outcome in outcomes)
     for salt in range(1, RERUNS + 1):
-        print(f"{page.name}: rerun {salt} of {RERUNS}", end="\r", file=sys.stderr)
+        if sys.stderr.isatty():
+            print(f"{page.name}: rerun {salt} of {RERUNS}", end="\r", file=sys.stderr)
         rerun = run_page(page, study, salt) if is_random else outcomes
         for again, earlier in zip(rerun, outputs, strict=True):
             earlier.append(again.compared(again.output))
