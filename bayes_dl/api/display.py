@@ -1,66 +1,58 @@
 """What all results share: read-only tables, and printing in a terminal and a notebook."""
 
-import html
-import textwrap
 import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
 
+from bayes_dl import plots
 from bayes_dl.data.text import printable
+from bayes_dl.display.blocks import Block, Paragraph, TextTable
+from bayes_dl.display.numbers import rounded
+from bayes_dl.display.text import MOST_ROWS, as_text
 from bayes_dl.errors import Issue, ResultWarning, Severity, merged, notes_of, warnings_of
+from bayes_dl.evaluation.tables import TABLES
 
-MOST_ROWS = 70
+# A string stands for a paragraph, and a DataFrame for a table with its numbers rounded.
+type Shown = Block | str | pd.DataFrame
 
 
-class Immutable:
+class Printable:
+    """An object that cannot be changed, and shows the same blocks in a terminal and in a notebook."""
+
     def __setattr__(self, name: str, value: Any) -> None:
         if not name.startswith("_"):
             raise AttributeError(f"A {type(self).__name__} cannot be changed.")
         super().__setattr__(name, value)
 
-
-class Printable(Immutable):
-    def _sections(self) -> Iterable[str | pd.DataFrame]:
+    def _sections(self) -> Iterable[Shown]:
+        """Give what is shown, in order. Whatever is empty is left out."""
         raise NotImplementedError
 
-    def _shown(self) -> list[str | pd.DataFrame]:
-        return [section for section in self._sections() if len(section)]
+    def _blocks(self) -> list[Block]:
+        blocks = map(_as_block, self._sections())
+        return [block for block in blocks if not _is_empty(block)]
 
     def __repr__(self) -> str:
-        return "\n\n".join(
-            textwrap.fill(printable(section), 110, subsequent_indent="  ")
-            if isinstance(section, str)
-            else as_text(section)
-            for section in self._shown()
-        )
+        return as_text(self._blocks())
 
     def _repr_html_(self) -> str:
-        return "".join(
-            f"<p>{html.escape(section)}</p>"
-            if isinstance(section, str)
-            else _rounded(section).to_html(index=False, max_rows=MOST_ROWS, border=0)
-            for section in self._shown()
-        )
+        from bayes_dl.display.html import as_html  # imports jinja2, which only a notebook needs
+
+        return str(as_html(self._blocks(), most_rows=MOST_ROWS))
 
 
-def _column(values: pd.Series) -> pd.Series:
-    """Text, with as many decimals throughout as the column's typical size needs."""
-    if not pd.api.types.is_float_dtype(values):
-        return values.astype(object).map(lambda value: "" if pd.isna(value) else printable(value))
-    sizes = values.dropna().abs()
-    typical = sizes.median() if len(sizes) else 0
-    decimals = 0 if sizes.mod(1).eq(0).all() else 1 if typical >= 10 else 2 if typical >= 2 else 3
-    return values.map(lambda v: "" if pd.isna(v) else f"{v:.2g}" if abs(v) >= 1e7 else f"{v:z.{decimals}f}")
+def _as_block(shown: Shown) -> Block:
+    if isinstance(shown, str):
+        return Paragraph(shown)
+    if isinstance(shown, pd.DataFrame):
+        return TextTable("", rounded(shown))
+    return shown
 
 
-def _rounded(table: pd.DataFrame) -> pd.DataFrame:
-    return table.apply(_column).rename(columns=printable)
-
-
-def as_text(table: pd.DataFrame) -> str:
-    return str(_rounded(table).to_string(index=False, max_rows=MOST_ROWS))
+def _is_empty(block: Block) -> bool:
+    return block.cells.empty if isinstance(block, TextTable) else not str(block)
 
 
 def _as_issue(issue: Issue | str) -> Issue:  # BRIDGE
@@ -93,21 +85,25 @@ class Result(Printable):
         return self._tables[name].copy() if name in self._tables else pd.DataFrame()
 
 
-def table(name: str, doc: str) -> Any:
-    """A property that gives a copy of one of a result's tables, empty if it does not apply."""
-    return property(lambda self: self._table(name), doc=doc)
+def table(name: str, doc: str | None = None) -> Any:
+    """Make a property that gives a copy of one of a result's tables, which is empty if it does not apply.
+
+    Args:
+        doc: By default the caption with which the table is declared.
+    """
+    return property(lambda self: self._table(name), doc=doc or TABLES[name].caption)
 
 
 def flagged(messages: Iterable[str]) -> list[str]:
+    """Mark each message as a warning, for printing."""
     return [f"Warning: {message}" for message in messages]
 
 
 def warn(messages: Iterable[str]) -> None:
+    """Raise each message as a warning, at the line that called the public function."""
     for message in messages:
         warnings.warn(printable(message), ResultWarning, stacklevel=3)
 
 
-def draw(figure: str, *tables: pd.DataFrame, **options: Any) -> Any:
-    from bayes_dl import plots  # imports matplotlib
-
+def draw(figure: str, *tables: pd.DataFrame, **options: Any) -> Any:  # BRIDGE: call plots.NAME itself
     return getattr(plots, figure)(*tables, **options)

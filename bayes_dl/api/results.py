@@ -5,160 +5,120 @@ from typing import Any
 
 import pandas as pd
 
-from bayes_dl.api.display import Result, draw, flagged, table
+from bayes_dl import plots
+from bayes_dl.api.display import Result, Shown, flagged, table
+from bayes_dl.display.blocks import TextTable
+from bayes_dl.display.rows import split
 from bayes_dl.errors import listing, unknown
-from bayes_dl.evaluation.across_tasks.generalization import KEYS
-from bayes_dl.evaluation.criteria.families import named_in, verdict
+from bayes_dl.evaluation.criteria.registry import CRITERIA
 from bayes_dl.evaluation.recovery import TOLERANCE
+from bayes_dl.report import terminal
+from bayes_dl.report.sections.generalization import carry_over_table, score_cells, scores_by_model
+from bayes_dl.report.terminal import RANKING, ranking_table
+from bayes_dl.report.terminal import effect_rows as effect_rows  # BRIDGE
+from bayes_dl.report.verdicts.rules import rule_verdicts
+from bayes_dl.report.wording.fit import rule_clauses
 
-# The criteria that are printed, and what each asks of a model.
-QUESTIONS = {
-    "log_evidence": "explains these people",
-    "elpd_new_participant": "predicts a new person",
-    "elpd_loo": "predicts a left-out choice",
-    "elpd_future": "predicts later trials",
-    **dict.fromkeys(["bic", "aic", "mdl"], "fits, less a charge for complexity"),
-}
-SHOWN_CRITERIA = tuple(QUESTIONS)
-RANKING = "how far each model is behind the best"
+PRINTED_CRITERIA = [name for name, criterion in CRITERIA.items() if criterion.question]
 
 
-def ranking(comparison: pd.DataFrame, criteria: Iterable[str] = SHOWN_CRITERIA) -> pd.DataFrame:
-    """Each model's distance from the best on each criterion, with its standard error."""
-    cells = {}
-    for criterion in criteria:
-        rows = comparison[comparison["criterion"] == criterion].set_index("model")
-        if rows["delta"].notna().any():
-            # A hierarchical evidence is no sum over participants, so it has only a Monte Carlo error.
-            form = " (MC {:.2f})" if rows["wins"].isna().all() else " ({:.1f})"
-            error = rows["delta_se"].map(form.format).where(rows["delta_se"].notna(), "")
-            text = (rows["delta"].map("{:.1f}".format) + error).where(rows["rank"].ne(1).fillna(True), "best")
-            cells[criterion] = text.where(rows["delta"].notna(), "none")
-    if not cells:
-        return pd.DataFrame()
-    # The first criterion sets the order.
-    return pd.concat(cells, axis=1, sort=False).rename_axis("model").reset_index()
+def ranking(comparison: pd.DataFrame, criteria: list[str]) -> pd.DataFrame:  # BRIDGE
+    return ranking_table("", comparison, criteria).cells
 
 
-def ranking_key(*rankings: pd.DataFrame) -> str:
-    """How to read the tables that `ranking` gave."""
-    columns: dict[str, list[str]] = {}
-    for criterion, question in QUESTIONS.items():
-        if any(criterion in shown for shown in rankings):
-            columns.setdefault(question, []).append(criterion)
-    if not columns:
-        return ""
-    asked = "; ".join(f"{question} ({', '.join(names)})" for question, names in columns.items())
-    key = f"The criteria ask how well a model {asked}. In brackets is the standard error over participants"
-    if any("(MC " in cell for shown in rankings for cell in shown.get("log_evidence", pd.Series()).dropna()):
-        return f"{key}, or after MC the error of the computation alone."
-    return f"{key}."
+def ranking_key(*rankings: pd.DataFrame) -> str:  # BRIDGE
+    return ""
 
 
-def effect_rows(effects: pd.DataFrame) -> pd.DataFrame:
-    """The differences, slopes and correlations, as they are printed."""
-    columns = ["parameter", "term", "mean", "lower", "upper", "p_positive", "bayes_factor"]
-    return effects.query("kind != 'level'")[columns]
-
-
-def _under_its_titles(rows: pd.DataFrame) -> list[str | pd.DataFrame]:
-    """A picture's table, with the titles that every row repeats said once."""
+def _under_its_titles(rows: pd.DataFrame) -> list[Shown]:
+    """Show a picture's table, with the titles that every row repeats said once."""
     if "measure" not in rows:
         return [rows]
-    return [
-        f"{rows['measure'].iloc[0]}. Levels: {rows['axis'].iloc[0].lower()}.",
-        rows.drop(columns=["measure", "axis"]),
-    ]
+    first = rows.iloc[0]
+    return [f"{first['measure']}. Levels: {first['axis'].lower()}.", rows.drop(columns=["measure", "axis"])]
 
 
 class Comparison(Result):
     """Fits of the same trials, ranked."""
 
-    selection = table("selection", "Random-effects selection among the `individual` fits.")
-    families = table("families", "Support for each utility, learning and choice rule.")
-    sensitivity = table("sensitivity", "Log Bayes factors under narrower and wider priors, if asked for.")
-    robustness = table("robustness", "Each effect under every model and prior, and averaged over models.")
-    table = table("comparison", "A row per model and criterion: the rows of `comparison.csv`.")
+    selection = table("selection")
+    families = table("families")
+    sensitivity = table("sensitivity")
+    robustness = table("robustness")
+    table = table("comparison")
 
     @property
     def verdict(self) -> str:
         """Which rules the evidence decides on, in words. Empty where there are no families to compare."""
-        families = self.families
-        if families.empty or named_in(families, "best_left_out"):
-            return verdict(families)
-        return verdict(families[families["method"] == families["method"].iloc[-1]])
+        if self.families.empty:
+            return ""
+        *_, by_most_complete_method = rule_verdicts(self.families).values()
+        return rule_clauses(by_most_complete_method)
 
     def plot(self, *, criterion: str | None = None, ax: Any = None) -> Any:
-        """Each model's distance from the best, with its error. Returns matplotlib axes."""
-        return draw("comparison", self.table, criterion=criterion, ax=ax)
+        """Draw each model's distance from the best, with its error. Returns matplotlib axes."""
+        return plots.comparison(self.table, criterion=criterion, ax=ax)
 
-    def _sections(self) -> Iterable[str | pd.DataFrame]:
+    def _sections(self) -> Iterable[Shown]:
         yield f"This shows {RANKING}. `.table` has every criterion."
-        yield (shown := ranking(self.table))
-        yield ranking_key(shown)
-        yield f"The evidence on rules: {self.verdict}." if self.verdict else ""
+        yield ranking_table("", self.table, PRINTED_CRITERIA)
+        yield terminal.ranking_key(self.table, PRINTED_CRITERIA)
+        if self.verdict:
+            yield f"The evidence on rules: {self.verdict}."
         yield from flagged(self.warnings)
 
 
 class Generalization(Result):
     """How well fits of one task predict the same people on others."""
 
-    summary = table("generalization_summary", "G2 over participants: percentiles, mean and share above 0.")
-    simulation = table("simulation", "Long-term MSD with its error, and the schedule that was used.")
-    curves = table("curves", "Observed and simulated shares of the options by trial, which the MSD compares.")
-    table = table("generalization", "G2 by participant: the rows of `generalization.csv`.")
+    summary = table("generalization_summary")
+    simulation = table("simulation")
+    curves = table("curves")
+    table = table("generalization")
 
     def plot(self, *, ax: Any = None) -> Any:
-        """The spread of G2 over participants for each model. Returns matplotlib axes."""
-        return draw("generalization", self.table, ax=ax)
+        """Draw the spread of G2 over participants for each model. Returns matplotlib axes."""
+        return plots.generalization(self.table, ax=ax)
 
-    def _sections(self) -> Iterable[str | pd.DataFrame]:
-        keys = ["source", "target", "method", "model"]
-        summary = self.summary.query("score == 'g2'")
-        short = summary[[*keys, "median", "mean", "percent_positive"]]
-        yield (
-            "The median and mean are of G2, which scores the prediction of each next choice: above 0 beats "
-            "chance. MSD is how far a model that plays alone is from the real choices: lower is better."
+    def _sections(self) -> Iterable[Shown]:
+        scores = scores_by_model(self.summary, self.simulation)
+        cells = score_cells(scores)
+        cells.insert(2, "Method", scores["method"])
+        keys = ["Source", "Target", "Method", "Model"]
+        title = (
+            "G² scores the prediction of each next choice: above 0 beats chance. MSD is how far a model that "
+            "plays alone is from the real choices: lower is better."
         )
-        yield short.merge(self.simulation.reindex(columns=[*keys, "msd", "msd_se"]))
-        if len(compared := summary[summary["n_compared"] > 0]):
-            yield "Is the prediction personal? Median G2 from a person's own parameters, and from others':"
-            yield _own_and_others(compared)
-        yield from (
-            f"Simulated on {schedule}."
-            for schedule in self.simulation.get("schedule", pd.Series()).dropna().unique()
+        yield TextTable(
+            title, cells[[*keys, "Median G²", "Mean G²", "% above chance", "MSD (MC error)"]], labels=4
         )
+        title = (
+            "Is the prediction personal? Median G² from a person's own parameters, and from others' (sign "
+            "test):"
+        )
+        compared = cells[scores["n_compared"] > 0]
+        yield TextTable(title, compared[[*keys, "Median G²", "Others", "Own better for", "p"]], labels=4)
+        for schedule in self.simulation.get("schedule", pd.Series()).dropna().unique():
+            yield f"Simulated on {schedule}."
         yield from flagged(self.warnings)
-
-
-def _own_and_others(summary: pd.DataFrame) -> pd.DataFrame:
-    better = summary["n_own_better"].map("{:.0f}".format) + summary["n_compared"].map(" of {:.0f}".format)
-    return summary[KEYS].assign(
-        **{"own": summary["median"], "others": summary["median_others"]},
-        **{"own better for": better, "p (sign test)": summary["p_sign_test"]},
-    )
 
 
 class CarryOver(Result):
     """What a person's choices on one task say about them on another, according to a joint fit."""
 
-    summary = table("carry_over_summary", "Median G2 with and without the person's other task, and a test.")
+    summary = table("carry_over_summary")
     correlations = table("effects", "Each parameter's correlation between the tasks.")
-    table = table("carry_over", "G2 by participant: the rows of `carry_over.csv`.")
+    table = table("carry_over")
 
     def plot(self, *, ax: Any = None) -> Any:
-        """Each person's G2 with and without their other task. Returns matplotlib axes."""
-        return draw("personal", self.table, ax=ax)
+        """Draw each person's G2 with and without their other task. Returns matplotlib axes."""
+        return plots.personal(self.table, ax=ax)
 
-    def _sections(self) -> Iterable[str | pd.DataFrame]:
-        yield (
-            "Median G2 on the target, higher is better: from the person's own choices on the source, and "
-            "from other people alone. How the tasks relate was learnt from the other people."
-        )
-        yield _own_and_others(self.summary)
-        if len(correlations := self.correlations):
+    def _sections(self) -> Iterable[Shown]:
+        yield from map(carry_over_table, split(self.summary))
+        if len(self.correlations):
             yield "What carries over, with 95% intervals:"
-            yield correlations[["parameter", "term", "mean", "lower", "upper"]]
+            yield self.correlations[["parameter", "term", "mean", "lower", "upper"]]
         yield from flagged(self.warnings)
 
 
@@ -179,14 +139,14 @@ class Prediction(Result):
         return self._table("subgroups" if "subgroups" in self._tables else "group")
 
     def plot(self, *, mode: str | None = None, participant: str | None = None, ax: Any = None) -> Any:
-        """Everyone, each group, or one participant, "simulated" or "one step ahead". Returns the axes."""
+        """Draw everyone, each group or one participant. `mode` is "simulated" or "one step ahead"."""
         people = self.participants
         if participant is not None and participant not in set(people["participant"]):
             raise unknown("participant", participant, people["participant"].unique())
         rows = self._means if participant is None else people[people["participant"] == participant]
-        return draw("prediction", rows, mode=mode or rows["mode"].iloc[0], ax=ax)
+        return plots.prediction(rows, mode=mode or rows["mode"].iloc[0], ax=ax)
 
-    def _sections(self) -> Iterable[str | pd.DataFrame]:
+    def _sections(self) -> Iterable[Shown]:
         return [
             f"Predicted behaviour on {self.schedule}.",
             *_under_its_titles(self._means.dropna(axis=1, how="all")),
@@ -207,40 +167,42 @@ class Recovery(Result):
     table = table("parameters", "Bias, RMSE, correlation and 95% interval coverage by parameter.")
 
     def plot(self, *, ax: Any = None) -> Any:
-        """Estimates against true values. Returns matplotlib axes."""
-        return draw("recovery", self.estimates, ax=ax)
+        """Draw estimates against true values. Returns matplotlib axes."""
+        return plots.recovery(self.estimates, ax=ax)
 
-    def _sections(self) -> Iterable[str | pd.DataFrame]:
+    def _sections(self) -> Iterable[Shown]:
         yield f"Recovery from simulated data on {self._tables['design']['schedule'].iloc[0]}."
         yield self.table.dropna(axis=1, how="all")
-        if len(outcomes := self.outcomes):
+        if len(self.outcomes):
             yield (
-                "Participants by outcome. Recovered means every estimate within "
-                f"{TOLERANCE:.0%} of its range."
+                f"Participants by outcome. Recovered means every estimate within {TOLERANCE:.0%} of its "
+                "range."
             )
-            yield pd.crosstab(outcomes["model"], outcomes["outcome"]).reset_index().rename_axis(columns=None)
-        if len(confusion := self.confusion):
+            counts = pd.crosstab(self.outcomes["model"], self.outcomes["outcome"])
+            yield counts.reset_index().rename_axis(columns=None)
+        if len(self.confusion):
             yield "Share of data sets in which each criterion picks the model that made them:"
-            right = confusion[
-                (confusion["model"] == confusion["picked"]) & confusion["criterion"].isin(SHOWN_CRITERIA)
-            ]
-            yield (
-                right.pivot(index="model", columns="criterion", values="share")
-                .reset_index()
-                .rename_axis(columns=None)
-            )
-        if len(calibration := self.calibration):
-            failed = calibration[~calibration["passed"]]
-            outcome = (
-                f"fails for {listing(failed['model'] + ' ' + failed['quantity'])}"
-                if len(failed)
-                else "passes"
-            )
-            yield (
-                f"The check that the intervals are as wide as they should be (calibration) {outcome}. A "
-                f"sound method fails it by chance at most {calibration['level'].iloc[0]:.0%} of the time."
-            )
+            yield self._rightly_picked()
+        if len(self.calibration):
+            yield self._calibration_sentences()
         yield from flagged(self.warnings)
+
+    def _rightly_picked(self) -> pd.DataFrame:
+        rows = self.confusion
+        rows = rows[(rows["model"] == rows["picked"]) & rows["criterion"].isin(PRINTED_CRITERIA)]
+        shares = rows.pivot(index="model", columns="criterion", values="share")
+        return shares.reset_index().rename_axis(columns=None)
+
+    def _calibration_sentences(self) -> str:
+        rows = self.calibration
+        failed = rows[~rows["passed"]]
+        outcome = (
+            f"fails for {listing(failed['model'] + ' ' + failed['quantity'])}" if len(failed) else "passes"
+        )
+        return (
+            f"The check that the intervals are as wide as they should be (calibration) {outcome}. A sound "
+            f"method fails it by chance at most {rows['level'].iloc[0]:.0%} of the time."
+        )
 
 
 class Behaviour(Result):
@@ -256,10 +218,10 @@ class Behaviour(Result):
         return self._table("behaviour" if "behaviour" in self._tables else "behaviour_blocks")
 
     def plot(self, *, ax: Any = None) -> Any:
-        """The table as a figure; with `by`, each group's curves. Returns matplotlib axes."""
+        """Draw the table or, with `by`, each group's curves. Returns matplotlib axes."""
         if len(self.groups):
-            return draw("behaviour_groups", self.groups, ax=ax)
-        return draw("behaviour", self.table, ax=ax)
+            return plots.behaviour_groups(self.groups, ax=ax)
+        return plots.behaviour(self.table, ax=ax)
 
-    def _sections(self) -> Iterable[str | pd.DataFrame]:
+    def _sections(self) -> Iterable[Shown]:
         return [*_under_its_titles(self.table), self.tests, *flagged(self.warnings)]

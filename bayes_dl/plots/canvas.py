@@ -11,40 +11,26 @@ from matplotlib.axes import Axes
 from matplotlib.text import Text
 
 from bayes_dl.data.text import printable
-from bayes_dl.data.trials import DEFAULT_TASK
+from bayes_dl.display.rows import place
+from bayes_dl.display.rows import split as split  # BRIDGE
 from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.plots.colours import GREY
 from bayes_dl.plots.fonts import cover_scripts
 
 # In inches, for a new figure.
-PANEL_WIDTH, PANEL_HEIGHT, ROW_HEIGHT, MARGINS = 4.8, 3.4, 0.3, 1.2
-MOST_PANELS, LONGEST_LABEL, TITLE_WIDTH = 64, 26, 36
+PANEL_WIDTH = 4.8
+PANEL_HEIGHT = 3.4
+ROW_HEIGHT = 0.3
+MARGINS_HEIGHT = 1.2
+# In letters.
+LONGEST_LABEL = 26
+TITLE_WIDTH = 36
 
-
-def split(table: pd.DataFrame, *keys: str) -> list[pd.DataFrame]:
-    """The table's parts, in their order, by those of the keys that it has."""
-    if table.empty:
-        return []
-    present = [key for key in keys if key in table]
-    return [part for _, part in table.groupby(present, sort=False, dropna=False)] if present else [table]
-
-
-def place(rows: pd.DataFrame, *keys: str) -> str:
-    """What a part is of, as in 'controls, igt → sgt, mle'."""
-    first = rows.iloc[0].dropna()
-    words = {key: str(first[key]) for key in keys if key in first}
-    if "source" in words and "target" in words:
-        words["source"] += f" → {words.pop('target')}"
-    if words.get("played") == words.get("task"):
-        words.pop("played", None)
-    # Files that name no task get a placeholder, which says nothing beside other words.
-    if words.get("task") == DEFAULT_TASK and len(words) > 1:
-        del words["task"]
-    return ", ".join(words.values())
+MOST_PANELS = 64
 
 
 def checked(table: pd.DataFrame, name: str, *columns: str) -> pd.DataFrame:
-    """Refuse what is not the table of that name, or has no rows."""
+    """Refuse a table that has no rows or lacks these columns. One with a `TableSpec` is checked by that."""
     if not isinstance(table, pd.DataFrame):
         raise InputError(f"Expected a DataFrame like the {name} table, not a {type(table).__name__}.")
     if table.empty:
@@ -55,14 +41,16 @@ def checked(table: pd.DataFrame, name: str, *columns: str) -> pd.DataFrame:
 
 
 def having(table: pd.DataFrame, column: str, value: str) -> pd.DataFrame:
-    """The rows that an option picks."""
-    if value not in (known := list(table[column].unique())):
+    """Keep the rows that an option picks, or refuse a value that no row has."""
+    known = list(table[column].unique())
+    if value not in known:
         raise unknown(column, value, known)
     return table[table[column] == value]
 
 
 def height_for(rows: float) -> float:
-    return MARGINS + ROW_HEIGHT * max(rows, 2)
+    """Give the height of a panel with so many rows of bars."""
+    return MARGINS_HEIGHT + ROW_HEIGHT * max(rows, 2)
 
 
 def panels(
@@ -101,7 +89,8 @@ def panels(
 def _divided(ax: Axes, rows: int, columns: int, number: int) -> list[Axes]:
     if number == 1:
         return [ax]
-    if (cell := ax.get_subplotspec()) is None:
+    cell = ax.get_subplotspec()
+    if cell is None:
         raise InputError(f"The table needs {number} panels. Select the rows of one, or pass a subplot as ax.")
     ax.set_axis_off()
     grid = cell.subgridspec(rows, columns)
@@ -113,9 +102,23 @@ def _as_written(text: Text) -> None:
 
 
 def short(name: object) -> str:
-    """A name that fits beside an axis. Its ends are kept, since names tend to differ there."""
-    text, half = printable(name), LONGEST_LABEL // 2
+    """Shorten a name to fit beside an axis. Its ends are kept, since names tend to differ there."""
+    text = printable(name)
+    half = LONGEST_LABEL // 2
     return text if len(text) <= LONGEST_LABEL else f"{text[:half]}…{text[1 - half :]}"
+
+
+def parameter_label(row: pd.Series) -> str:
+    """Write 'lambda: loss aversion', from a row of a table."""
+    return printable(f"{row['parameter']}: {row['meaning']}")
+
+
+def term_labels(rows: pd.DataFrame) -> list[str]:
+    """Name each row's effect. Where all compare one covariate's groups, 'group[a - b]' is just 'a - b'."""
+    columns = rows.reindex(columns=["covariate", "level", "reference"]).replace("", None)
+    if columns.notna().all(axis=None) and columns["covariate"].nunique() == 1:
+        return [printable(f"{row.level} - {row.reference}") for row in columns.itertuples()]
+    return [printable(term) for term in rows["term"]]
 
 
 def label_rows(ax: Axes, labels: Iterable[str]) -> None:
@@ -129,19 +132,19 @@ def label_rows(ax: Axes, labels: Iterable[str]) -> None:
 
 
 def legend(ax: Axes, handles: Mapping[str, Artist], columns: int, **options: Any) -> None:
-    """Along the top of the axes, where the caller has left room."""
+    """Put a legend along the top of the axes, where the caller has left room."""
     style = {"frameon": False, "edgecolor": "none", "framealpha": 1, "columnspacing": 1, "handletextpad": 0.4}
     names = [printable(name).replace("$", r"\$") for name in handles]
     ax.legend(handles.values(), names, loc="upper center", ncols=columns, borderaxespad=0, **style | options)
 
 
 def remark(ax: Axes, text: str, x: float, row: float) -> None:
-    """A few words to the right of a point."""
+    """Write a few words to the right of a point."""
     ax.annotate(text, (x, row), (4, 0), textcoords="offset points", va="center", fontsize="small")
 
 
 def reference(ax: Axes, *, x: float | None = None, y: float | None = None) -> None:
-    """A dotted line at chance, at zero or at a threshold."""
+    """Draw a dotted line at chance, at zero or at a threshold."""
     style: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 0.9, "zorder": 0}
     if x is not None:
         ax.axvline(x, **style)

@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 
 from bayes_dl.data.text import printable
 from bayes_dl.errors import InputError
-from bayes_dl.evaluation.estimates.summaries import determined
+from bayes_dl.evaluation.estimates.people import determined
+from bayes_dl.evaluation.tables import TABLES
 from bayes_dl.plots.canvas import (
     LONGEST_LABEL,
     checked,
@@ -16,26 +17,31 @@ from bayes_dl.plots.canvas import (
     height_for,
     label_rows,
     panels,
+    parameter_label,
     reference,
     short,
+    term_labels,
 )
 from bayes_dl.plots.colours import GREY, INK, model_colour
-from bayes_dl.plots.wording import parameter_name, term_names
 
 FIT = ["group", "task", "method", "model"]
-MOST_NAMED, BINS, LABEL_WIDTH = 30, 24, 16
+# With more participants than this, their ids are left off the axis.
+MOST_NAMED = 30
+BINS = 24
+LABEL_WIDTH = 16
 # A histogram with its own axis is this many ordinary rows high.
 HISTOGRAM_ROWS = 2.2
 
 
 def parameters(table: pd.DataFrame, *, parameter: str | None = None, ax: Axes | None = None) -> Axes:
-    """The participants' estimates, from `parameters.csv`: a histogram per parameter, with the median.
+    """Draw the participants' estimates, from `parameters.csv`: a histogram per parameter, with the median.
 
     Args:
         parameter: Show only this one, with each participant's estimate and 95% interval.
     """
-    checked(table, "parameters", "model", "participant", "parameter", "meaning", "estimate", "lower", "upper")
-    table = _with(determined(table), "estimate")
+    columns = ("model", "participant", "parameter", "meaning", "estimate", "lower", "upper")
+    TABLES["parameters"].require(table, *columns)
+    table = _having_values(determined(table), "estimate")
     if parameter is None:
         rows = table.groupby("model")["parameter"].nunique().max() * HISTOGRAM_ROWS
         return panels(table, FIT, _histograms, ax, height_for(rows))
@@ -43,7 +49,7 @@ def parameters(table: pd.DataFrame, *, parameter: str | None = None, ax: Axes | 
     return panels(having(table, "parameter", parameter), FIT, _by_participant, ax, height_for(max(rows, 6)))
 
 
-def _with(table: pd.DataFrame, column: str) -> pd.DataFrame:
+def _having_values(table: pd.DataFrame, column: str) -> pd.DataFrame:
     if table[column].isna().all():
         raise InputError(f"The table's {column} column is empty, so there is nothing to plot.")
     return table.dropna(subset=column)
@@ -62,14 +68,16 @@ def _histograms(rows: pd.DataFrame, ax: Axes) -> None:
         strip.ticklabel_format(axis="x", style="plain", useOffset=False)
         strip.tick_params(labelsize="small", length=2, pad=1.5)
         strip.spines[["top", "right", "left"]].set_visible(False)
-    label_rows(ax, (textwrap.fill(parameter_name(own.iloc[0]), LABEL_WIDTH, max_lines=3) for own in each))
+    label_rows(ax, (textwrap.fill(parameter_label(own.iloc[0]), LABEL_WIDTH, max_lines=3) for own in each))
     ax.set(xticks=[], xlabel="Estimates (line: median)", ylim=(len(each) - 0.4, -0.4))
     ax.spines[:].set_visible(False)
 
 
 def _by_participant(rows: pd.DataFrame, ax: Axes) -> None:
-    rows, positions = rows.sort_values("estimate", kind="stable"), range(len(rows))
-    first, named = rows.iloc[0], len(rows) <= MOST_NAMED
+    rows = rows.sort_values("estimate", kind="stable")
+    positions = range(len(rows))
+    first = rows.iloc[0]
+    named = len(rows) <= MOST_NAMED
     ax.hlines(positions, rows["lower"], rows["upper"], color=model_colour(first["model"]), linewidth=1)
     ax.plot(rows["estimate"], positions, "o", color=INK, markersize=3.5 if named else 1.5)
     if named:
@@ -78,13 +86,13 @@ def _by_participant(rows: pd.DataFrame, ax: Axes) -> None:
         ax.set(yticks=[], ylabel=f"{len(rows)} participants, in order")
         ax.invert_yaxis()
     interval = ", with 95% interval" if rows["lower"].notna().any() else ""
-    ax.set_xlabel(parameter_name(first) + interval)
+    ax.set_xlabel(parameter_label(first) + interval)
 
 
 def effects(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Contrasts, slopes and correlations with their 95% intervals, from `effects.csv`."""
-    checked(table, "effects", "model", "parameter", "term", "kind", "mean", "lower", "upper")
-    table = _with(table[table["kind"] != "level"], "mean")
+    """Draw contrasts, slopes and correlations with their 95% intervals, from `effects.csv`."""
+    TABLES["effects"].require(table, "model", "parameter", "term", "kind", "mean", "lower", "upper")
+    table = _having_values(table[table["kind"] != "level"], "mean")
     keys = [key for key in ("group", "task", "model", "kind") if key in table]
     return panels(table, keys, _intervals, ax, height_for(1.4 * table.groupby(keys).size().max()))
 
@@ -94,17 +102,31 @@ def _intervals(rows: pd.DataFrame, ax: Axes) -> None:
     ax.hlines(positions, rows["lower"], rows["upper"], color=model_colour(rows["model"].iloc[0]), linewidth=2)
     ax.plot(rows["mean"], positions, "o", color=INK, markersize=4)
     reference(ax, x=0)
-    names = map("{}: {}".format, rows["parameter"].map(printable), term_names(rows["term"]))
+    names = map("{}: {}".format, rows["parameter"].map(printable), term_labels(rows))
     label_rows(ax, (textwrap.fill(name, LONGEST_LABEL + 4, max_lines=3) for name in names))
     ax.locator_params(axis="x", nbins=5, min_n_ticks=3)
-    correlations = rows["kind"].iloc[0] == "correlation"
-    ax.set_xlabel(
-        f"{'Correlation' if correlations else 'Effect on the latent scale'}\n(mean and 95% interval)"
-    )
+    quantities = {"correlation": "Correlation", "spread": "Effect on ln sigma"}
+    quantity = quantities.get(rows["kind"].iloc[0], "Effect on the latent scale")
+    ax.set_xlabel(f"{quantity}\n(mean and 95% interval)")
+
+
+def counterparts(points: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Draw people's estimates on one task (`first`) against those on another (`second`).
+
+    The columns `first_title` and `second_title` name the axes.
+    """
+
+    def draw(rows: pd.DataFrame, ax: Axes) -> None:
+        ax.scatter(rows["first"], rows["second"], s=10, color=INK, alpha=0.7, linewidths=0)
+        ax.set_xlabel(printable(rows["first_title"].iloc[0]))
+        ax.set_ylabel(printable(rows["second_title"].iloc[0]))
+
+    checked(points, "paired estimates", "first", "second", "first_title", "second_title")
+    return panels(points, ["group", "meaning", "method"], draw, ax)
 
 
 def recovery(estimates: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Estimates and their 95% intervals against the true values, from `Recovery.estimates`."""
+    """Draw estimates and their 95% intervals against the true values, from `Recovery.estimates`."""
 
     def draw(rows: pd.DataFrame, ax: Axes) -> None:
         colour = model_colour(rows["model"].iloc[0])
@@ -115,4 +137,4 @@ def recovery(estimates: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         ax.set(xlabel="True value", ylabel="Estimate")
 
     checked(estimates, "recovery estimates", "model", "parameter", "true", "estimate", "lower", "upper")
-    return panels(_with(estimates, "estimate"), ["method", "model", "parameter"], draw, ax)
+    return panels(_having_values(estimates, "estimate"), ["method", "model", "parameter"], draw, ax)

@@ -25,17 +25,19 @@ def cover_scripts(artist: Artist) -> None:
         characters = frozenset("".join(text.get_text().split()))
         own = font_manager.get_font(font_manager.findfont(text.get_fontproperties()))
         lacking = frozenset(c for c in characters if not own.get_char_index(ord(c)))
-        if lacking and (path := _font_for(lacking, characters)):
+        path = _font_for(lacking, characters) if lacking else None
+        if path:
             text.get_fontproperties().set_file(path)
 
 
 @cache
 def _font_for(lacking: frozenset[str], characters: frozenset[str]) -> str | None:
-    """Of the fonts with any of the lacking characters, the one that draws most of the whole label."""
+    """Of the fonts with any of the lacking characters, find the one that draws most of the whole label."""
     covered = {}
     for path in _system_fonts():
         font = FT2Font(path)
-        if lacking & (found := {c for c in characters if font.get_char_index(ord(c))}):
+        found = {c for c in characters if font.get_char_index(ord(c))}
+        if lacking & found:
             covered[path] = len(found)
         if found == characters:
             return path
@@ -44,7 +46,7 @@ def _font_for(lacking: frozenset[str], characters: frozenset[str]) -> str | None
 
 @cache
 def _system_fonts() -> list[str]:
-    """Their files, the most suitable first."""
+    """List the files of the system's fonts, the most suitable first."""
     order = {}
     for path in font_manager.findSystemFonts():
         try:

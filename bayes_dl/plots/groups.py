@@ -1,5 +1,6 @@
 """Figures that set groups of people side by side. A group keeps its colour and marker in all of them."""
 
+import math
 import textwrap
 from typing import Any
 
@@ -9,30 +10,33 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from bayes_dl.evaluation.estimates.distributions import GROUP_ESTIMATE, GROUP_MEDIAN, PARTICIPANT, POPULATION
+from bayes_dl.evaluation.estimates.population import NEAR
 from bayes_dl.evaluation.estimates.robustness import AVERAGE, MODEL, PRIOR
-from bayes_dl.evaluation.estimates.summaries import INTERVAL, NEAR
+from bayes_dl.evaluation.table_spec import INTERVAL
+from bayes_dl.evaluation.tables import TABLES
 from bayes_dl.plots.canvas import (
     LONGEST_LABEL,
-    checked,
     having,
     height_for,
     label_rows,
     legend,
     panels,
+    parameter_label,
     reference,
     short,
+    term_labels,
 )
 from bayes_dl.plots.colours import GREY, INK, PALE, group_style, model_colour
-from bayes_dl.plots.wording import parameter_name, term_names
 
 FIT = ["group", "task", "model"]
 # So that the outer bars of a bounded population are the shares that its table calls near the bounds.
 BINS = round(1 / NEAR)
+# Multiples of the golden ratio's fraction scatter points evenly without chance, so a figure repeats.
 GOLDEN = (5**0.5 - 1) / 2
 
 
 def group_posteriors(table: pd.DataFrame, *, parameter: str | None = None, ax: Axes | None = None) -> Axes:
-    """The posterior of each group's median above its people's estimates, from `distributions.csv`.
+    """Draw the posterior of each group's median above its people's estimates, from `distributions.csv`.
 
     Args:
         parameter: Show only this one.
@@ -50,7 +54,7 @@ def group_posteriors(table: pd.DataFrame, *, parameter: str | None = None, ax: A
 
 
 def population(table: pd.DataFrame, *, parameter: str | None = None, ax: Axes | None = None) -> Axes:
-    """How people are spread on each parameter's own scale, with the quartiles, from `distributions.csv`.
+    """Draw how people are spread on each parameter's own scale, from `distributions.csv`.
 
     Args:
         parameter: Show only this one.
@@ -59,7 +63,7 @@ def population(table: pd.DataFrame, *, parameter: str | None = None, ax: Axes | 
 
 
 def _of_kinds(table: pd.DataFrame, parameter: str | None, *kinds: str) -> pd.DataFrame:
-    checked(table, "distributions", "model", "parameter", "meaning", "kind", "probability", "value")
+    TABLES["distributions"].require(table, "model", "parameter", "meaning", "kind", "probability", "value")
     table = pd.concat(having(table, "kind", kind) for kind in kinds)
     return table if parameter is None else having(table, "parameter", parameter)
 
@@ -71,30 +75,23 @@ def _quantiles(rows: pd.DataFrame, *probabilities: float) -> Any:
 def _medians_and_people(rows: pd.DataFrame, ax: Axes) -> None:
     names = []
     for row, (name, own) in enumerate(rows.groupby("subgroup", sort=False)):
-        median, people = own[own["kind"] == GROUP_MEDIAN], own["value"][own["kind"] == PARTICIPANT]
-        style = group_style(row)
-        style["markersize"] = 2.6
+        median = own[own["kind"] == GROUP_MEDIAN]
+        estimate = own["value"][own["kind"] == GROUP_ESTIMATE]
+        people = own["value"][own["kind"] == PARTICIPANT]
+        style = group_style(row) | {"markersize": 2.6}
         x, density = _smoothed(median["value"].to_numpy())
         ax.fill_between(x, row, row - 0.48 * density, color=style["color"], alpha=0.45, linewidth=0)
         ax.hlines(row, *_quantiles(median, *INTERVAL), color=INK, linewidth=1.4)
-        ax.plot(
-            own["value"][own["kind"] == GROUP_ESTIMATE],
-            [row],
-            "o",
-            color=INK,
-            markerfacecolor="white",
-            markersize=4,
-        )
-        # Evenly scattered without chance, so that the same table gives the same figure.
+        ax.plot(estimate, [row], "o", color=INK, markerfacecolor="white", markersize=4)
         heights = row + 0.14 + 0.24 * (GOLDEN * np.arange(len(people)) % 1)
         ax.plot(people, heights, linestyle="none", alpha=0.7, mew=0, **style)
         names.append(f"{short(name)}\n(n = {len(people)})")
     label_rows(ax, names)
-    ax.set_xlabel(parameter_name(rows.iloc[0]))
+    ax.set_xlabel(parameter_label(rows.iloc[0]))
 
 
 def _smoothed(quantiles: Any) -> tuple[Any, Any]:
-    """A density that peaks at 1, from evenly spaced quantiles. It ends where they do."""
+    """Make a density that peaks at 1, from evenly spaced quantiles. It ends where they do."""
     x = np.linspace(quantiles[0], quantiles[-1], 80)
     bandwidth = max(0.25 * np.subtract(*np.quantile(quantiles, [0.75, 0.25])), np.ptp(x) / 40, 1e-12)
     density = np.exp(-np.square((x[:, None] - quantiles) / bandwidth) / 2).sum(axis=1)
@@ -108,21 +105,23 @@ def _shares(rows: pd.DataFrame, ax: Axes) -> None:
     below[[0, -1]] = rows["probability"].iloc[[0, -1]]
     colour = model_colour(rows["model"].iloc[0])
     ax.bar(edges[:-1], np.diff(below), np.diff(edges), align="edge", color=colour, ec="white", lw=0.4)
-    top, (lower, median, upper) = np.diff(below).max(), _quantiles(rows, 0.25, 0.5, 0.75)
+    top = np.diff(below).max()
+    lower, median, upper = _quantiles(rows, 0.25, 0.5, 0.75)
     ax.hlines(1.12 * top, lower, upper, color=INK, linewidth=1.4)
     ax.plot(median, 1.12 * top, "o", color=INK, markerfacecolor="white", markersize=4)
-    ax.set(xlabel=parameter_name(rows.iloc[0]), ylabel="Share of people", ylim=(0, 1.22 * top))
+    ax.set(xlabel=parameter_label(rows.iloc[0]), ylabel="Share of people", ylim=(0, 1.22 * top))
     ax.locator_params(axis="y", nbins=4, steps=[1, 2, 5, 10])
     ax.yaxis.set_major_formatter("{x:.0%}")
 
 
 def robustness(table: pd.DataFrame, *, across: str = "model", ax: Axes | None = None) -> Axes:
-    """Each effect with its 95% interval under other assumptions, from `robustness.csv`.
+    """Draw each effect with its 95% interval under other assumptions, from `robustness.csv`.
 
     Args:
         across: "model" for the rival models and their average, or "prior" for narrower and wider priors.
     """
-    checked(table, "robustness", "parameter", "meaning", "term", "variant", "model", "prior_width", "mean")
+    columns = ("parameter", "meaning", "term", "variant", "model", "prior_width", "mean", "lower", "upper")
+    TABLES["robustness"].require(table, *columns)
     having(table[table["variant"] != AVERAGE], "variant", across)
     table = table.dropna(subset="mean")
     if across == PRIOR:
@@ -139,7 +138,9 @@ def robustness(table: pd.DataFrame, *, across: str = "model", ax: Axes | None = 
 
 
 def _variants(rows: pd.DataFrame, ax: Axes) -> None:
-    terms, variants, handles = list(rows["term"].unique()), rows.groupby("under", sort=False), {}
+    terms = list(rows["term"].unique())
+    variants = rows.groupby("under", sort=False)
+    handles = {}
     for position, (name, own) in enumerate(variants):
         style = _variant_style(own.iloc[0], position, by_prior=PRIOR in set(rows["variant"]))
         y = own["term"].map(terms.index) + 0.72 * ((position + 0.5) / len(variants) - 0.5)
@@ -149,16 +150,12 @@ def _variants(rows: pd.DataFrame, ax: Axes) -> None:
     reference(ax, x=0)
     for row in range(1, len(terms)):
         ax.axhline(row - 0.5, color=PALE, linewidth=0.5)
-    label_rows(
-        ax,
-        (
-            textwrap.fill(name.replace("[", " ["), LONGEST_LABEL - 12, break_long_words=False)
-            for name in term_names(terms)
-        ),
-    )
-    ax.set_xlabel(f"{parameter_name(rows.iloc[0])}\n(effect on the latent scale)")
+    # The space lets a long term wrap before its levels.
+    names = [name.replace("[", " [") for name in term_labels(rows.drop_duplicates("term"))]
+    label_rows(ax, (textwrap.fill(name, LONGEST_LABEL - 12, break_long_words=False) for name in names))
+    ax.set_xlabel(f"{parameter_label(rows.iloc[0])}\n(effect on the latent scale)")
     # An empty strip above the first row holds the legend.
-    ax.set_ylim(top=-0.55 - 1.3 * -(-len(variants) // 2) / len(variants))
+    ax.set_ylim(top=-0.55 - 1.3 * math.ceil(len(variants) / 2) / len(variants))
     legend(ax, handles, 2, fontsize="small", handlelength=1.4, labelspacing=0.2, frameon=True)
 
 

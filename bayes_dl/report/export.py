@@ -1,20 +1,29 @@
 """Tables as LaTeX and Markdown."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from bayes_dl.data.text import printable
-from bayes_dl.plots.wording import MINUS
-from bayes_dl.report.blocks import TextTable
+from bayes_dl.display.blocks import TextTable
+from bayes_dl.display.numbers import MINUS
 
 _LATEX = str.maketrans(
     {
         **{sign: f"\\{sign}" for sign in "&%$#_{}"},
         # After a line break, these would be read as its options.
         **{sign: f"{{{sign}}}" for sign in "[]*"},
-        **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-        **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
-        **{MINUS: "$-$", "²": "$^2$", "→": r"$\rightarrow$", "†": r"\dag{}", "±": r"$\pm$"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        MINUS: "$-$",
+        "²": "$^2$",
+        "→": r"$\rightarrow$",
+        "†": r"\dag{}",
+        "±": r"$\pm$",
+        "\N{MULTIPLICATION SIGN}": r"$\times$",
     }
 )
 _MARKDOWN = re.compile(r"[\\`*_\[\]|$~]")
@@ -32,33 +41,38 @@ def _as_markdown(text: object) -> str:
 
 
 def _lines(table: TextTable, escape: Callable[[object], str], separator: str) -> list[str]:
-    """The heading, then each row."""
+    """Write the line of headings, and then each row."""
     rows: list[Iterable[object]] = [table.cells.columns, *table.cells.to_numpy()]
     return [separator.join(map(escape, row)) for row in rows]
 
 
 def latex(tables: Sequence[TextTable]) -> str:
+    """Write the tables as floats for a LaTeX document."""
     lines = [r"% Needs \usepackage{booktabs,adjustbox}"]
     for table in tables:
         heading, *rows = (rf"{line} \\" for line in _lines(table, _as_latex, " & "))
-        alignment = ("l" * table.labels).ljust(table.cells.shape[1], "r")
         for start in range(0, len(rows), ROWS_PER_FLOAT):
-            lines += [
-                "",
-                r"\begin{table}",
-                rf"\caption{{{_as_latex(table.title)}{' (continued)' if start else ''}}}",
-                r"\begin{adjustbox}{max width=\linewidth}",
-                rf"\begin{{tabular}}{{{alignment}}}",
-                *(r"\toprule", heading, r"\midrule", *rows[start : start + ROWS_PER_FLOAT], r"\bottomrule"),
-                r"\end{tabular}",
-                r"\end{adjustbox}",
-                *([rf"\par\smallskip{{\footnotesize {_as_latex(table.note)}\par}}"] if table.note else []),
-                r"\end{table}",
-            ]
+            title = f"{table.title} (continued)" if start else table.title
+            lines += ["", *_float(table, title, heading, rows[start : start + ROWS_PER_FLOAT])]
     return "\n".join(lines) + "\n"
 
 
+def _float(table: TextTable, title: str, heading: str, rows: Sequence[str]) -> Iterator[str]:
+    alignment = ("l" * table.labels).ljust(table.cells.shape[1], "r")
+    yield r"\begin{table}"
+    yield rf"\caption{{{_as_latex(title)}}}"
+    yield r"\begin{adjustbox}{max width=\linewidth}"
+    yield rf"\begin{{tabular}}{{{alignment}}}"
+    yield from (r"\toprule", heading, r"\midrule", *rows, r"\bottomrule")
+    yield r"\end{tabular}"
+    yield r"\end{adjustbox}"
+    if table.note:
+        yield rf"\par\smallskip{{\footnotesize {_as_latex(table.note)}\par}}"
+    yield r"\end{table}"
+
+
 def markdown(tables: Sequence[TextTable]) -> str:
+    """Write the tables as Markdown, each under its title."""
     paragraphs = []
     for table in tables:
         heading, *rows = _lines(table, _as_markdown, " | ")

@@ -5,14 +5,15 @@ import io
 import math
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from matplotlib import style
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from bayes_dl.report.blocks import Chart
+from bayes_dl.display.blocks import Chart
+from bayes_dl.display.html import Picture
 
 # One column of a journal, 85 mm. Two panels side by side fill the page's width.
 COLUMN_WIDTH = 85 / 25.4
@@ -28,18 +29,27 @@ STYLE: dict[Any, Any] = {
 UNDATED = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}
 
 
-def svg_panels(chart: Chart) -> list[tuple[str, str]]:
-    """Each panel's title, and its picture as a data address."""
-    drawn = (_drawn(chart, [part], "svg") for part in chart.parts)
-    return [(title, f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}") for title, svg in drawn]
+class Drawing(NamedTuple):
+    """A chart's panels for the page, and the whole of it as a file."""
+
+    panels: list[Picture]
+    pdf: bytes
 
 
-def pdf(chart: Chart) -> bytes:
-    return _drawn(chart, chart.parts, "pdf")[1]
+def draw_chart(chart: Chart) -> Drawing:
+    panels = []
+    for part in chart.parts:
+        title, svg = _drawn(chart, [part], "svg")
+        panels.append(Picture(title, f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"))
+    _, pdf = _drawn(chart, chart.parts, "pdf")
+    return Drawing(panels, pdf)
 
 
 def _drawn(chart: Chart, parts: Sequence[pd.DataFrame], kind: str) -> tuple[str, bytes]:
-    columns, rows = min(len(parts), 2), math.ceil(len(parts) / 2)
+    """Draw these parts two abreast. Return the first panel's title, and a file of this kind."""
+    columns = min(len(parts), 2)
+    rows = math.ceil(len(parts) / 2)
+    file = io.BytesIO()
     # Starting from the defaults keeps the user's own settings out of the files.
     with style.context(["default", STYLE]), warnings.catch_warnings():
         # A name in a script that no font on the system has is boxes here, and right in the tables.
@@ -55,5 +65,5 @@ def _drawn(chart: Chart, parts: Sequence[pd.DataFrame], kind: str) -> tuple[str,
         # A system's font need not be TrueType, and would then be embedded as a type that it is not.
         borrowed = any(text.get_fontproperties().get_file() for text in figure.findobj(Text))
         with style.context({"pdf.fonttype": 3} if borrowed else {}):
-            figure.savefig(file := io.BytesIO(), format=kind, metadata=UNDATED[kind])
+            figure.savefig(file, format=kind, metadata=UNDATED[kind])
     return figure.axes[0].get_title(), file.getvalue()

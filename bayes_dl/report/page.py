@@ -1,57 +1,101 @@
-"""From an analysis's tables to the report's files."""
+"""From a study to the report's files."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
 
-import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
-
-from bayes_dl.data.text import printable
+from bayes_dl.data.trials import on_tasks
+from bayes_dl.display.blocks import Block, Chart, Section, TextTable
+from bayes_dl.display.html import as_html, templates
+from bayes_dl.errors import count, joined
 from bayes_dl.inference.workers import Workers
-from bayes_dl.report.blocks import Chart, TextTable
+from bayes_dl.report.bridge import study_of
 from bayes_dl.report.export import latex, markdown
-from bayes_dl.report.figures import pdf, svg_panels
+from bayes_dl.report.figures import draw_chart
 from bayes_dl.report.glossary import Glossary
-from bayes_dl.report.sections import headline, sections, short_answer
+from bayes_dl.report.sections.answer import answer_section
+from bayes_dl.report.sections.checks import checks_section
+from bayes_dl.report.sections.counterparts import counterparts_section
+from bayes_dl.report.sections.criteria import criteria_section
+from bayes_dl.report.sections.data import data_section
+from bayes_dl.report.sections.diagnostics import diagnostics_section
+from bayes_dl.report.sections.effects import effects_section
+from bayes_dl.report.sections.families import families_section
+from bayes_dl.report.sections.generalization import carry_over_section, generalization_section
+from bayes_dl.report.sections.methods import methods_section
+from bayes_dl.report.sections.mixture import mixture_section
+from bayes_dl.report.sections.paper import paper_section
+from bayes_dl.report.sections.parameters import parameters_section
+from bayes_dl.report.sections.people import people_section
+from bayes_dl.report.sections.robustness import robustness_section
 from bayes_dl.report.study import Study
+from bayes_dl.report.wording.phrases import METHOD_NAMES
+
+# Each section's anchor, its title, and what makes its blocks.
+OUTLINE: tuple[tuple[str, str, Callable[[Study], Sequence[Block]]], ...] = (
+    ("answer", "The answer", answer_section),
+    ("effects", "Effects", effects_section),
+    ("robustness", "Whether the effects hold", robustness_section),
+    ("data", "Data and behaviour", data_section),
+    ("criteria", "All criteria", criteria_section),
+    ("families", "Rules as families", families_section),
+    ("people", "Who follows which model", people_section),
+    ("mixture", "A mixture of models", mixture_section),
+    ("parameters", "Parameters", parameters_section),
+    ("counterparts", "Across tasks", counterparts_section),
+    ("generalization", "Generalization", generalization_section),
+    ("carry-over", "What carries over", carry_over_section),
+    ("checks", "Predictive checks", checks_section),
+    ("paper", "Tables as in Ahn et al.", paper_section),
+    ("diagnostics", "Diagnostics", diagnostics_section),
+    ("methods", "Methods", methods_section),
+)
 
 
-def answer_in_words(tables: Mapping[str, pd.DataFrame], context: Mapping[str, Any]) -> list[str]:
-    """What the terminal ends with, in the report's own sentences."""
-    return short_answer(Study(tables, context))
+def sections_of(study: Study) -> list[Section]:
+    """Make the report's sections. One with nothing to show is left out."""
+    sections = [Section(anchor, title, make(study)) for anchor, title, make in OUTLINE]
+    return [section for section in sections if section.blocks]
 
 
-def _pictures(chart: Chart) -> tuple[list[tuple[str, str]], bytes]:
-    return svg_panels(chart), pdf(chart)
+def render(study: Study, workers: Workers | None = None) -> dict[str, bytes]:
+    """Make the report's files, by their names relative to the folder. The same study gives the same bytes.
 
-
-def render(tables: Mapping[str, pd.DataFrame], context: Mapping[str, Any]) -> dict[str, bytes]:
-    """The files by their names relative to the folder. The same input gives the same bytes."""
-    study = Study(tables, context)
-    content = sections(study)
-    blocks = [block for section in content for block in section.blocks]
+    Args:
+        workers: They draw the charts. By default this process does.
+    """
+    if not isinstance(study, Study):  # BRIDGE
+        return render(study_of(study, workers), workers.get("workers"))
+    sections = sections_of(study)
+    blocks = [block for section in sections for block in section.blocks]
     charts = [block for block in blocks if isinstance(block, Chart)]
-    drawn = dict(zip(charts, context.get("workers", Workers(1)).map(_pictures, charts), strict=True))
-    environment = Environment(
-        loader=PackageLoader("bayes_dl.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: value if isinstance(value, Markup) else printable(value),
+    drawings = dict(zip(charts, (workers or Workers(1)).map(draw_chart, charts), strict=True))
+    glossary = Glossary()
+    pictures = {chart: drawing.panels for chart, drawing in drawings.items()}
+    template = templates("bayes_dl.report").get_template("report.html.j2")
+    page = template.render(
+        headline=_headline(study),
+        simulated=study.simulated,
+        sections=sections,
+        as_html=partial(as_html, linked=glossary.linked, pictures=pictures),
+        glossary=glossary,
     )
-    page = environment.get_template("report.html.j2").render(
-        glossary=Glossary(),
-        sections=content,
-        headline=headline(study),
-        simulated=study.run["simulated"],
-        svg_panels=lambda chart: drawn[chart][0],
-    )
-    files = {"report.html": page.encode()}
-    files |= {f"figures/{chart.name}.pdf": whole for chart, (_, whole) in drawn.items()}
-    exported = [block for block in blocks if isinstance(block, TextTable) and block.file]
-    for name in dict.fromkeys(table.file for table in exported):
-        own = [table for table in exported if table.file == name]
-        files |= {f"tables/{name}.tex": latex(own).encode(), f"tables/{name}.md": markdown(own).encode()}
+    figures = {f"figures/{chart.name}.pdf": drawing.pdf for chart, drawing in drawings.items()}
+    return {"report.html": page.encode()} | figures | _exported(blocks)
+
+
+def _headline(study: Study) -> str:
+    people = count(len(study.battery.participants), "participant") + on_tasks(study.battery.tasks, joined)
+    methods = joined(METHOD_NAMES[method] for method in study.methods)
+    return f"{people} · {count(len(study.models), 'model')} · {methods} fits"
+
+
+def _exported(blocks: Sequence[Block]) -> dict[str, bytes]:
+    tables_by_file: dict[str, list[TextTable]] = {}
+    for block in blocks:
+        if isinstance(block, TextTable) and block.file:
+            tables_by_file.setdefault(block.file, []).append(block)
+    files = {}
+    for name, tables in tables_by_file.items():
+        files[f"tables/{name}.tex"] = latex(tables).encode()
+        files[f"tables/{name}.md"] = markdown(tables).encode()
     return files

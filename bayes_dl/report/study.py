@@ -1,50 +1,80 @@
-"""An analysis's results, and which of them lead the report."""
+"""Everything that a report is made from."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import pandas as pd
 
 from bayes_dl.data.battery import Battery
+from bayes_dl.data.design import Formula
+from bayes_dl.data.trials import DEFAULT_TASK
+from bayes_dl.display.rows import leading, like, ranked
 from bayes_dl.engine.definition import Definition
-from bayes_dl.inference.by_person import FAILED
-from bayes_dl.inference.record import METHODS
-from bayes_dl.plots.canvas import split
-from bayes_dl.plots.ranking import leading_criterion
-
-PAIR = ("group", "source", "target")
+from bayes_dl.errors import Issue, Severity, merged
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Study:
-    def __init__(self, tables: Mapping[str, pd.DataFrame], context: Mapping[str, Any]) -> None:
-        self._tables = tables
-        self.battery: Battery = context["trials"]
-        self.models: Mapping[str, Definition] = context["models"]
-        self.settings: Mapping[str, Mapping[str, Any]] = context["settings"]
-        self.run: Mapping[str, Any] = context["run"]
-        self.suspicions: list[str] = context["suspicions"]
-        self.warnings: list[str] = [*context["warnings"], *self.suspicions]
-        # Those of the warnings that could change the answer.
-        self.serious: list[str] = context.get("serious", [])
-        # By method, each fit's draws per chain.
-        self.draws: Mapping[str, list[int]] = context.get("draws", {})
-        self.factors: set[str] = context.get("factors", set())
-        self.notes: Mapping[tuple[str | None, str, str, str], tuple[str, ...]] = context["notes"]
+    """An analysis's results, and what it was asked to do.
+
+    Attributes:
+        tables: By the names of their CSV files.
+        models: By label.
+        issues: Every finding about the data, the fits, their comparison and the folder, notes included.
+        samplers: The sampler of each method that was asked for, from the simplest method up.
+        priors: The name of the set of priors.
+        draws: By method, each fit's draws per chain.
+        covariates: The columns about people that the analysis used or the user asked for. Reports are sent
+            round, so no other column of the data may appear in one.
+        factors: Those of the covariates that the formula takes as groups.
+        simulated: Whether the data are simulated.
+
+    The other attributes are the options of `analyze`.
+    """
+
+    tables: Mapping[str, pd.DataFrame]
+    battery: Battery
+    models: Mapping[str, Definition]
+    issues: Sequence[Issue] = ()
+    samplers: Mapping[str, str | None]
+    priors: str = "default"
+    draws: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    covariates: Collection[str] = ()
+    factors: Collection[str] = ()
+    seed: int
+    versions: Mapping[str, str]
+    simulated: bool = False
+    by: str | None = None
+    formula: Formula = None
+    joint: str | None = None
+    population: str = "independent"
+    spread: Formula = None
 
     def __getitem__(self, name: str) -> pd.DataFrame:
-        """A table, empty if the analysis has none."""
-        return self._tables.get(name, pd.DataFrame())
+        """Return a table, which is empty if the analysis has none."""
+        return self.tables.get(name, pd.DataFrame())
 
     def valued(self, name: str, column: str) -> pd.DataFrame:
-        """The rows of a table that have a result in this column."""
+        """Return the rows of a table that have a result in this column."""
         table = self[name]
         return table.dropna(subset=column) if len(table) else table
 
     def named(self, model: str, parameter: str) -> str:
-        """'loss aversion (lambda)'. What is not one parameter, such as a pair, stays as it is."""
+        """Write 'loss aversion (lambda)'. A parameter without a meaning keeps just its name."""
         known = self.models[model].parameters.get(parameter)
         return f"{known.meaning} ({parameter})" if known and known.meaning else parameter
+
+    @property
+    def methods(self) -> list[str]:
+        """The methods that were asked for. The last is the most complete."""
+        return list(self.samplers)
+
+    @property
+    def people(self) -> pd.DataFrame:
+        """A row for each participant, with only the covariates that may be shown."""
+        everything = self.battery.covariates
+        return everything[[name for name in everything if name in self.covariates or name == self.by]]
 
     @cached_property
     def comparisons(self) -> list[pd.DataFrame]:
@@ -52,37 +82,23 @@ class Study:
         return leading(self["comparison"], "value", "group", "task")
 
     def of_best(self, table: pd.DataFrame) -> list[pd.DataFrame]:
-        """A table's rows for the best-fitting model of each comparison."""
+        """Return a table's rows for the model that ranks first in each comparison."""
         found = (like(table, ranked(rows).iloc[0], "task", "method", "model") for rows in self.comparisons)
         return [rows for rows in found if len(rows)]
 
+    def notes(self, *, about_data: bool) -> list[Issue]:
+        """Return what was decided or assumed, either in reading the data or after that."""
+        return [issue for issue in self._issues(about_data) if issue.severity == Severity.NOTE]
 
-def like(table: pd.DataFrame, row: pd.Series, *keys: str) -> pd.DataFrame:
-    """The rows that agree with this one on its group and on those of the keys that both have."""
-    for key in ("group", *keys):
-        if key in table and key in row:
-            table = table[table[key] == row[key]]
-    return table
+    def warnings(self, *, about_data: bool) -> list[Issue]:
+        """Return the warnings on the data, or all the others. The most severe come first."""
+        return [issue for issue in self._issues(about_data) if issue.severity != Severity.NOTE]
 
-
-def leading(table: pd.DataFrame, column: str, *keys: str) -> list[pd.DataFrame]:
-    """Each part's rows for the most complete method with any result in this column."""
-    parts = []
-    for rows in split(table, *keys):
-        if methods := set(rows.dropna(subset=column)["method"]):
-            parts.append(rows[rows["method"] == max(methods, key=METHODS.index)])
-    return parts
-
-
-def ranked(comparison: pd.DataFrame, criterion: str | None = None) -> pd.DataFrame:
-    """The models that have a criterion, by default the leading one, from the best down."""
-    rows = comparison[comparison["criterion"] == (criterion or leading_criterion(comparison))]
-    return rows.dropna(subset="delta").sort_values("delta", kind="stable")
-
-
-def warned(rows: pd.DataFrame) -> pd.Series:
-    return rows["warning"].fillna("").astype(str) != ""
-
-
-def failed(rows: pd.DataFrame) -> pd.Series:
-    return rows["warning"].fillna("").astype(str).str.startswith(FAILED)
+    def _issues(self, about_data: bool) -> tuple[Issue, ...]:
+        codes_of_data = {issue.code for part in self.battery.parts for issue in part.issues}
+        # Files that name no task get a placeholder, which is no use at the start of a sentence.
+        return merged(
+            replace(issue, task=None) if issue.task == DEFAULT_TASK else issue
+            for issue in self.issues
+            if (issue.code in codes_of_data) == about_data
+        )

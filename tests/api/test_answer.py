@@ -5,21 +5,18 @@ import pandas as pd
 import pytest
 
 import bayes_dl as bdl
-from bayes_dl.evaluation.across_tasks.paper import agreement_table
-from bayes_dl.evaluation.estimates.summaries import UNDETERMINED
-from bayes_dl.inference import fitting
-from bayes_dl.report.methods import methods
-from bayes_dl.report.study import Study
+from bayes_dl.evaluation.across_tasks.counterparts import agreement_table
+from bayes_dl.evaluation.estimates.people import Flag
+from bayes_dl.inference import fitting, options
+from bayes_dl.report.sections.methods import methods_text
 
 QUIET = {"seed": 1, "jobs": 1, "progress": False}
 
 
 @pytest.fixture
-def rendered(monkeypatch):
-    """What `analyze` hands to the report, which is not drawn."""
-    given = []
-    monkeypatch.setattr("bayes_dl.report.render", lambda *arguments: given.extend(arguments) or {})
-    return given
+def without_page(monkeypatch):
+    """Drawing the report takes most of a small analysis's time."""
+    monkeypatch.setattr("bayes_dl.report.render", lambda *arguments: {})
 
 
 @pytest.mark.parametrize(
@@ -39,21 +36,21 @@ def test_the_verdict_on_rules_never_passes_over_a_model(truth, values, words):
     assert bdl.compare(fits).verdict.startswith(words)
 
 
-def test_estimates_on_a_flat_likelihood_are_flagged_and_left_out_of_summaries(tmp_path, rendered):
+def test_estimates_on_a_flat_likelihood_are_flagged_and_left_out_of_summaries(tmp_path, without_page):
     values = {"alpha": 0.5, "lambda": 1, "A": 0.8, "c": 0.7}
     frame = bdl.simulate("pvl_decay", ["igt", "sgt"], parameters=values, n_participants=6, seed=0).to_frame()
     frame.loc[frame["participant"] == "sim001", ["gain", "loss"]] = 0
     frame.loc[frame["participant"] == "sim002", "loss"] = 0
     found = bdl.analyze(bdl.read(frame, scale=1), out=tmp_path, models="pvl_decay", methods="mle", **QUIET)
     rows = found.tables["parameters"].query("task == 'igt'")
-    flat = rows[rows["flag"] == UNDETERMINED].groupby("participant")["parameter"].agg(set)
+    flat = rows[rows["flag"] == Flag.UNDETERMINED].groupby("participant")["parameter"].agg(set)
     assert flat.to_dict() == {"sim001": set(values), "sim002": {"lambda"}}
     others = rows.query("parameter == 'lambda' and participant > 'sim002'")["estimate"]
     mean = found.paper_tables()["estimates"].loc[("igt", "PU-DRI-TIC"), ("lambda", "mean")]
     assert mean == pytest.approx(others.mean())
     assert agreement_table(found.tables["parameters"])["n_participants"].max() == 5
     fit = found.fits(task="igt", method="mle")["PU-DRI-TIC"]
-    assert any(UNDETERMINED in note and "lambda for 2 participants" in note for note in fit.notes)
+    assert any(Flag.UNDETERMINED in note and "lambda for 2 participants" in note for note in fit.notes)
     printed = next(s for s in fit._sections() if isinstance(s, pd.DataFrame)).set_index("parameter")
     assert printed.loc["lambda", "mean"] == pytest.approx(others.mean())
 
@@ -65,23 +62,24 @@ def test_a_population_of_one_carries_a_warning(igt, fits):
     assert not fits["hierarchical"].warnings
 
 
-def test_the_terminal_ends_with_the_answer_and_the_methods_give_sizes(tmp_path, igt, fits, rendered):
+def test_the_terminal_ends_with_the_answer_and_the_methods_give_sizes(tmp_path, igt, fits, without_page):
     frame = igt.to_frame().drop(columns="task")
     guesses = frame["participant"] == "sim002"
     frame.loc[guesses, "deck"] = np.resize(list("ABCD"), guesses.sum())
-    options = {"models": {"ours": fits["mle"].model}, "exclude": "sim001", "scale": 1}
-    found = bdl.analyze(frame, out=tmp_path, **options, **QUIET)
+    asked = {"models": {"ours": fits["mle"].model}, "exclude": "sim001", "scale": 1, "formula": "~ group"}
+    found = bdl.analyze(frame, out=tmp_path, **asked, **QUIET)
     assert any("better than chance" in text for text in found.warnings)
-    *_, heading, last = repr(found).split("\n\n")
-    assert heading.startswith("The answer") and last.startswith("On the task, only ours has a result")
-    text = " ".join(paragraph.text for paragraph in methods(Study(*rendered)))
+    _, answer = repr(found).split("\n\nThe answer")
+    assert answer.split("\n\n")[1].startswith("On the task, only ours has a result")
+    text = " ".join(paragraph.text for paragraph in methods_text(found._study))
     draws = found.fits(task="task", method="hierarchical")["ours"].tree["posterior"].sizes["draw"]
     assert "participants. By group, the sizes were 4 (even) and 3 (odd)." in text
     assert f"kept {draws:,} draws per chain" in text and "kept 2,000 draws per participant" in text
 
 
 def test_without_nutpie_only_nuts_is_refused(igt, monkeypatch):
-    monkeypatch.setattr(fitting, "find_spec", lambda name: None if name == "nutpie" else name)
+    for module in (fitting, options):
+        monkeypatch.setattr(module, "find_spec", lambda name: None if name == "nutpie" else name)
     monkeypatch.setattr(fitting, "versions", fitting.versions.__wrapped__)
     with pytest.raises(bdl.InputError, match="NUTS needs nutpie"):
         bdl.fit(igt, "wsls", sampler="nuts", **QUIET)

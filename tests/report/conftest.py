@@ -3,6 +3,7 @@ import pytest
 
 import bayes_dl as bdl
 import bayes_dl.report
+import bayes_dl.report.page
 
 matplotlib.use("agg")
 
@@ -13,7 +14,7 @@ TASKS = {"igt": "igt", "sgt": "a/b"}
 
 @pytest.fixture(scope="session")
 def analysed(tmp_path_factory):
-    """What `analyze` hands to the report for a small simulated study in which every name is awkward."""
+    """The study that `analyze` hands to the report, of simulated data in which every name is awkward."""
     tasks = [bdl.get_task(name, n_trials=60) for name in TASKS]
     frame = bdl.simulate("pvl_delta", tasks, n_participants=len(IDS), seed=3).to_frame()
     frame["participant"] = frame["participant"].map(
@@ -31,12 +32,14 @@ def analysed(tmp_path_factory):
             "progress": False,
         }
         bdl.analyze(frame, out=tmp_path_factory.mktemp("analysis"), **options)
-    return tuple(given)
+    return (
+        given[0] if isinstance(given[0], bayes_dl.report.Study) else bayes_dl.report.bridge.study_of(*given)
+    )  # BRIDGE
 
 
 @pytest.fixture(scope="session")
 def files(analysed):
-    return bayes_dl.report.render(*analysed)
+    return bayes_dl.report.render(analysed)
 
 
 @pytest.fixture(autouse=True)

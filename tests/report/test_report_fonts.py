@@ -12,8 +12,8 @@ from matplotlib import font_manager
 from matplotlib.figure import Figure
 
 from bayes_dl import plots
-from bayes_dl.report.blocks import Chart
-from bayes_dl.report.figures import pdf
+from bayes_dl.display.blocks import Chart
+from bayes_dl.report.figures import draw_chart
 
 NAMES = {"zh-cn": "爱荷华", "ja": "ギャンブル課題", "ko": "도박 과제"}
 
@@ -53,7 +53,8 @@ def test_without_a_font_matplotlib_still_says_what_is_missing():
 
 def test_a_pdf_embeds_a_systems_font_as_outlines():
     usual, borrowed = (
-        pdf(Chart("ranking", "", plots.comparison, [ranking(name)])) for name in ("igt → sgt", name_in("ja"))
+        draw_chart(Chart("ranking", "", plots.comparison, [ranking(name)])).pdf
+        for name in ("igt → sgt", name_in("ja"))
     )
     assert b"/CIDFontType2" in usual and b"/Type3" not in usual
     assert b"/Type3" in borrowed and b"/CIDFontType2" not in borrowed

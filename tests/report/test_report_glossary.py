@@ -3,7 +3,7 @@ import re
 import pytest
 from bs4 import BeautifulSoup
 
-from bayes_dl.report.glossary import TERMS, Glossary
+from bayes_dl.report.glossary import TERMS, Glossary, anchor_of
 
 
 def parsed(html):
@@ -40,5 +40,5 @@ def test_first_mentions_are_linked_and_text_stays_text(text, links):
 
 
 def test_each_term_has_its_own_anchor_and_no_group_of_its_own():
-    assert len({term.anchor for term in TERMS}) == len(TERMS)
+    assert len({anchor_of(term) for term in TERMS}) == len(TERMS)
     assert not any(re.compile(term.pattern).groups for term in TERMS)

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 import bayes_dl as bdl
 from bayes_dl import plots
 from bayes_dl.data.text import write_csv
-from bayes_dl.plots.canvas import split
+from bayes_dl.display.rows import split
 
 TABLES = {
     plots.behaviour: "behaviour_blocks",
@@ -33,7 +33,7 @@ def rows_of(ax):
 
 
 def last_fit(analysed, name):
-    return split(analysed[0][name], "task", "source", "target", "method", "model")[-1]
+    return split(analysed[name], "task", "source", "target", "method", "model")[-1]
 
 
 def ranking(**columns):
@@ -87,13 +87,34 @@ def test_fits_by_two_methods_that_were_ranked_together_stay_together():
     assert ax.get_title() == ""
 
 
+@pytest.mark.parametrize(
+    ("kinds", "words"),
+    [
+        ("participants", "(± 1 SE over participants)"),
+        ("monte carlo", "(± Monte Carlo error)"),
+        (["monte carlo", "participants", "participants"], "(± Monte Carlo error)"),
+    ],
+)
+def test_the_axis_names_the_kind_of_error_that_is_drawn(kinds, words):
+    assert plots.comparison(ranking(delta_se_kind=kinds)).get_xlabel().endswith(words)
+
+
+def test_no_figure_of_bic_is_titled_hierarchical():
+    table = pd.concat([ranking(), ranking(criterion="log_evidence")]).assign(method="hierarchical")
+    assert plots.comparison(table).get_title() == "hierarchical"
+    assert plots.comparison(table, criterion="bic").get_title() == "mle"
+    people = pd.DataFrame({"model": ["a", "b"], "participant": "p", "bic": [1, 9], "log_evidence": np.nan})
+    both = pd.concat([people.assign(method="mle"), people.assign(method="hierarchical")])
+    assert plots.best_models(both[2:]).get_title() == plots.best_models(both).get_title() == "mle"
+
+
 def test_bad_options_name_the_choices(analysed):
     with pytest.raises(bdl.InputError, match="Did you mean 'bic'"):
         plots.comparison(ranking(), criterion="bics")
     with pytest.raises(bdl.InputError, match="one step ahead"):
-        plots.prediction(analysed[0]["predictive"], mode="free")
+        plots.prediction(analysed["predictive"], mode="free")
     with pytest.raises(bdl.InputError, match="lambda"):
-        plots.parameters(analysed[0]["parameters"], parameter="gamma")
+        plots.parameters(analysed["parameters"], parameter="gamma")
     with pytest.raises(bdl.InputError, match="one matplotlib Axes"):
         plots.comparison(ranking(), ax=Figure())
     with pytest.raises(bdl.InputError, match="70 panels"):
@@ -124,15 +145,16 @@ def test_deck_figures_draw_each_decks_values_in_its_colour(analysed):
         return [list(line.get_ydata()) for line in ax.lines if line.get_color() == plots.deck_colour("C")]
 
     table = last_fit(analysed, "behaviour_decks")
-    assert drawn(plots.decks(table)) == [list(table.query("deck == 'C'")["share"])]
+    assert drawn(plots.decks(table)) == [list(table.query("series == 'C'")["mean"])]
     table = last_fit(analysed, "curves")
     assert (
-        drawn(plots.curves(table)) == table.query("deck == 'C'")[["observed", "simulated"]].T.values.tolist()
+        drawn(plots.curves(table))
+        == table.query("series == 'C'")[["observed", "simulated"]].T.values.tolist()
     )
     table = last_fit(analysed, "predictive")
     ax, own = (
         plots.prediction(table, mode="one step ahead"),
-        table.query("mode != 'simulated' and deck == 'C'"),
+        table.query("mode != 'simulated' and series == 'C'"),
     )
     assert drawn(ax) == [list(own["observed"])]
     assert [bar.get_y() for bar in ax.containers[2]] == list(own["lower"])
@@ -182,7 +204,8 @@ def test_importing_changes_no_global_state_and_colours_are_the_same_in_every_pro
     code = (
         # Any other way of reading all the settings would itself pick a backend.
         "import sys, matplotlib; settings = dict.items(matplotlib.rcParams); before = list(settings);"
-        "import bayes_dl.report; assert list(settings) == before and 'matplotlib.pyplot' not in sys.modules;"
+        "import bayes_dl.report.page, bayes_dl.plots.ranking; assert list(settings) == before;"
+        "assert 'matplotlib.pyplot' not in sys.modules;"
         "print(*map(bayes_dl.plots.model_colour, 'abcdef'))"
     )
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout

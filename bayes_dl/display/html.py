@@ -1,0 +1,53 @@
+"""Blocks as HTML, for a notebook and for the report's page."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from bayes_dl.data.text import printable
+from bayes_dl.display.blocks import Block, Chart
+
+
+class Picture(NamedTuple):
+    """One panel of a chart, with its image as a data address."""
+
+    title: str
+    address: str
+
+
+@cache
+def templates(package: str) -> Environment:
+    """Load a package's templates, in which every value stays text unless it is `Markup`."""
+    return Environment(
+        loader=PackageLoader(package),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: value if isinstance(value, Markup) else printable(value),
+    )
+
+
+def _unlinked(text: object) -> Markup:
+    return escape(printable(text))
+
+
+def as_html(
+    blocks: Iterable[Block],
+    *,
+    linked: Callable[[object], Markup] = _unlinked,
+    pictures: Mapping[Chart, Sequence[Picture]] | None = None,
+    most_rows: int | None = None,
+) -> Markup:
+    """Render blocks as a fragment of a page.
+
+    Args:
+        linked: Turns plain text into HTML, and may link its technical terms.
+        pictures: The panels of every chart among the blocks.
+        most_rows: A longer table is shown by its two ends.
+    """
+    template = templates("bayes_dl.display").get_template("blocks.html.j2")
+    return Markup(template.render(blocks=blocks, linked=linked, pictures=pictures, most_rows=most_rows))

@@ -1,0 +1,369 @@
+"""The methods text, ready for a paper. It describes only what this analysis did."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+import pandas as pd
+
+from bayes_dl.data.design import level_labels
+from bayes_dl.data.trials import Trials, on_tasks, played_rows
+from bayes_dl.display.blocks import Block, Paragraph, TextTable, sentences
+from bayes_dl.display.rows import failed
+from bayes_dl.errors import count, joined
+from bayes_dl.evaluation.across_tasks.generalization import REPEATS, SMOOTHING
+from bayes_dl.evaluation.criteria.registry import CRITERIA
+from bayes_dl.evaluation.estimates.robustness import AVERAGE, PRIOR
+from bayes_dl.inference.diagnosis import PERSON_LIMITS, POPULATION_LIMITS
+from bayes_dl.inference.draws import CHAINS
+from bayes_dl.modelling.parameter import Parameter, prior_of
+from bayes_dl.plots.assignment import LEAST_FACTOR
+from bayes_dl.report.study import Study
+from bayes_dl.report.verdicts.across_tasks import LEVEL, transfers
+from bayes_dl.report.wording.phrases import capitalised
+
+SMC = "tempered sequential Monte Carlo (Del Moral, Doucet & Jasra 2006), followed by importance sampling"
+NUTS = "the No-U-Turn sampler of nutpie"
+INDIVIDUAL_SAMPLERS: dict[str | None, str] = {
+    "smc": f"{SMC}, which also gave the marginal likelihood",
+    "nuts": f"{NUTS}; the marginal likelihood came from {SMC}",
+}
+HIERARCHICAL_SAMPLERS: dict[str | None, str] = {
+    "marginal": "Markov chain Monte Carlo on the population, with the participants integrated out by "
+    "particle Gibbs (Andrieu, Doucet & Holenstein 2010)",
+    "nuts": NUTS,
+}
+JOINTS = {
+    "correlated": "with shifts and correlations (uniform prior) between tasks for each parameter",
+    "shared": "with one set of parameters per person",
+}
+
+
+def methods_section(study: Study) -> list[Block]:
+    return [*methods_text(study), _priors_table(study)]
+
+
+def methods_text(study: Study) -> list[Paragraph]:
+    """Write a paragraph on each topic that applies."""
+    topics = {
+        "Data and models.": [*_data(study), *_models(study)],
+        "Estimation.": _estimation(study),
+        "Comparison.": [*_comparison(study), *_generalization(study)],
+        "Simulation.": _simulation(study),
+        "Groups and effects.": _groups(study),
+        "Software.": _software(study),
+    }
+    paragraphs = [Paragraph(sentences(*texts), lead) for lead, texts in topics.items()]
+    return [paragraph for paragraph in paragraphs if paragraph.text]
+
+
+def _data(study: Study) -> Iterator[str]:
+    battery = study.battery
+    n_played = sum(int(played_rows(part.paradigm, part.to_frame()).sum()) for part in battery.parts)
+    n_missed = sum(len(part) for part in battery.parts) - n_played
+    people = count(len(battery.participants), "simulated participant" if study.simulated else "participant")
+    yield f"We analysed {count(n_played, 'trial')} of {people}{on_tasks(battery.tasks, joined)}."
+    if n_missed:
+        yield f"That leaves out {count(n_missed, 'missed trial')}, which the models skipped."
+    yield from _sizes(study)
+    tasks_by_clause: dict[str, list[str]] = {}
+    for task, trials in battery.by_task().items():
+        for clause in _handling(trials):
+            tasks_by_clause.setdefault(clause, []).append(task)
+    for clause, tasks in tasks_by_clause.items():
+        everywhere = len(tasks) == len(battery.tasks)
+        yield f"{capitalised(clause)}." if everywhere else f"In {joined(tasks)}, {clause}."
+
+
+def _sizes(study: Study) -> Iterator[str]:
+    """Give the size of each task's sample, if not everyone did each, and of the analysis's groups."""
+    battery = study.battery
+    by_task = {task: len(trials.participants) for task, trials in battery.by_task().items()}
+    if min(by_task.values()) < len(battery.participants):
+        yield f"Of the participants, {joined(f'{size} did {task}' for task, size in by_task.items())}."
+    for name, values in study.people.items():
+        if name == study.by or name in study.factors:
+            sizes = level_labels(values.dropna()).value_counts(sort=False)
+            yield f"By {name}, the sizes were {joined(f'{size} ({level})' for level, size in sizes.items())}."
+
+
+def _handling(trials: Trials) -> Iterator[str]:
+    """Say how one task's trials reached the models."""
+    paradigm = trials.paradigm
+    if any(column.amount for column in paradigm.step_columns().values()):
+        yield (
+            "payoffs were not rescaled" if trials.scale == 1 else f"payoffs were divided by {trials.scale:g}"
+        )
+    if paradigm.scores_first_trial:
+        yield "every choice was scored"
+    else:
+        yield "the first trial of each run was not scored"
+    yield from _restarts(trials.to_frame())
+
+
+def _restarts(frame: pd.DataFrame) -> Iterator[str]:
+    """Describe where learning starts afresh by the trials themselves, since any column may have marked it."""
+    if "afresh" not in frame:
+        return
+    restarts = _changes(frame, "afresh")
+    if not restarts.any():
+        return
+    if "block" in frame and restarts.equals(_changes(frame, "block")):
+        yield "learning started afresh in each block"
+        return
+    stretches = restarts.groupby(frame["participant"]).sum() + 1
+    yield f"each run had {_span(stretches)} parts, and learning started afresh in each part"
+
+
+def _changes(frame: pd.DataFrame, column: str) -> pd.Series:
+    """Mark the trials on which a column has another value than on the same run's trial before."""
+    codes = pd.Series(pd.factorize(frame[column])[0], frame.index)
+    return codes.groupby(frame["participant"]).diff().fillna(0).ne(0)
+
+
+def _span(numbers: Iterable[int]) -> str:
+    """Write '500', or '500 to 2,000' where the numbers differ."""
+    distinct = sorted(set(numbers))
+    return f"{distinct[0]:,}" if len(distinct) == 1 else f"{distinct[0]:,} to {distinct[-1]:,}"
+
+
+def _models(study: Study) -> Iterator[str]:
+    by_source: dict[str, list[str]] = {}
+    for label, definition in study.models.items():
+        by_source.setdefault(definition.citation, []).append(label)
+    cited = (
+        f"{joined(labels)} [{source}]" if source else joined(labels) for source, labels in by_source.items()
+    )
+    yield f"We fitted {count(len(study.models), 'model')}: {'; '.join(cited)}."
+    forgetful = [label for label, definition in study.models.items() if definition.program.afresh_each_block]
+    has_blocks = any("block" in part.to_frame() for part in study.battery.parts)
+    if forgetful and has_blocks:
+        yield f"Under {joined(forgetful)}, learning started afresh in each block."
+    comparison = study["comparison"]
+    if len(comparison) and failed(comparison).any():
+        broken = comparison["model"][failed(comparison)].unique()
+        yield f"A fit of {joined(broken)} failed, and was left out of its comparison."
+    if study.by:
+        yield f"Each group of {study.by} was fitted and compared on its own."
+
+
+def _estimation(study: Study) -> Iterator[str]:
+    if "mle" in study.methods:
+        yield (
+            "Each participant's maximum likelihood was found by scoring a dense quasi-random set of points "
+            "and refining the best of them with gradients."
+        )
+    if study.methods != ["mle"]:
+        yield from _priors(study)
+    if "individual" in study.methods:
+        sampler = study.samplers["individual"]
+        yield (
+            "In the individual fits, each participant's posterior was sampled by "
+            f"{INDIVIDUAL_SAMPLERS[sampler]}."
+        )
+        if study.draws.get("individual"):
+            chains = f"{CHAINS} chains of " if sampler == "nuts" else ""
+            yield f"We kept {chains}{_span(study.draws['individual'])} draws per participant."
+    if "hierarchical" in study.methods:
+        yield from _population(study)
+        yield from _hierarchical_sampling(study)
+
+
+def _free_parameters(study: Study) -> list[Parameter]:
+    return [parameter for definition in study.models.values() for parameter in definition.parameters.values()]
+
+
+def _priors(study: Study) -> Iterator[str]:
+    free = _free_parameters(study)
+    links = {parameter.link for parameter in free}
+    if any(parameter.range for parameter in free):
+        approximation = " or its logistic approximation" if "approximate_probit" in links else ""
+        yield (
+            "A bounded parameter was a latent variable mapped to its range by the normal distribution "
+            f"function{approximation}."
+        )
+    if "log" in links:
+        yield "A positive parameter was the exponential of a latent variable."
+    roles = {"individual": "each latent variable", "hierarchical": "each latent population mean"}
+    targets = joined(
+        f"{role} in the {method} fits" for method, role in roles.items() if method in study.methods
+    )
+    priors = {str(prior_of(parameter, "mu")) for parameter in free}
+    prior = f"was {priors.pop()}" if len(priors) == 1 else "is given in the table of priors"
+    yield f"The prior on {targets} {prior}."
+    yield (
+        "The table lists all ranges and "
+        f"priors{' (those of hBayesDM)' if study.priors == 'hbayesdm' else ''}."
+    )
+
+
+def _population(study: Study) -> Iterator[str]:
+    yield (
+        "In the hierarchical fits, the participants' latent variables were normal around the population "
+        "mean, with a standard deviation sigma for each parameter."
+    )
+    if study.formula:
+        priors = {str(prior_of(parameter, "effect")) for parameter in _free_parameters(study)}
+        named = f"{priors.pop()} priors" if len(priors) == 1 else "the tabled priors"
+        yield f"The means depended on covariates ({_terms(study.formula)}), with {named} on the coefficients."
+        yield (
+            "Any continuous covariate was standardised, and any factor had orthonormal sum-to-zero contrasts."
+        )
+        yield "Bayes factors for effects are Savage-Dickey ratios."
+    if study.joint:
+        yield f"The tasks were also fitted together, {JOINTS[study.joint]}."
+    if study.population == "correlated":
+        yield (
+            "All of a participant's latent variables were correlated, with an LKJ(2) prior on their "
+            "correlation matrix (Lewandowski, Kurowicka & Joe 2009)."
+        )
+    if study.spread:
+        yield (
+            f"The logarithm of sigma depended on covariates ({_terms(study.spread)}), with Normal(0, 0.5) "
+            "priors."
+        )
+    if len(study["mixture_shares"]):
+        models = joined(study["mixture_shares"]["model"].unique(), "or")
+        yield (
+            f"In the mixture (Piray et al. 2019), each participant followed {models}, with a uniform "
+            "Dirichlet prior on the shares and a separate population for each model."
+        )
+
+
+def _terms(formula: str | Mapping[str, str]) -> str:
+    """Write 'A, c ~ group; lambda ~ group + age'."""
+    if isinstance(formula, str):
+        return formula
+    names_by_terms: dict[str, list[str]] = {}
+    for name, terms in formula.items():
+        names_by_terms.setdefault(terms, []).append(name)
+    return "; ".join(f"{', '.join(names)} {terms}" for terms, names in names_by_terms.items())
+
+
+def _hierarchical_sampling(study: Study) -> Iterator[str]:
+    yield f"We ran {CHAINS} chains of {HIERARCHICAL_SAMPLERS[study.samplers['hierarchical']]}."
+    if study.draws.get("hierarchical"):
+        yield f"After warm-up, we kept {_span(study.draws['hierarchical'])} draws per chain."
+    yield (
+        "Chains were extended, within a budget, until R-hat (Vehtari et al. 2021) was at most "
+        f"{POPULATION_LIMITS.rhat} and the effective sample size at least {POPULATION_LIMITS.ess} for the "
+        f"population, and {PERSON_LIMITS.rhat} and {PERSON_LIMITS.ess} for each participant; a fit that fell "
+        "short carries a warning. The marginal likelihood was estimated by importance sampling over "
+        "participants and population (Tran et al. 2021)."
+    )
+
+
+def _has_situations(study: Study) -> bool:
+    """Whether a choice depends on something like a cue, for which the baseline has shares of its own."""
+    columns = (column for part in study.battery.parts for column in part.paradigm.columns.values())
+    return any(column.kind == "choice" and column.given for column in columns)
+
+
+def _comparison(study: Study) -> Iterator[str]:
+    scored = set(study.valued("comparison", "value").get("criterion", ()))
+    used = [criterion.methods_text for name, criterion in CRITERIA.items() if name in scored]
+    if any(used):
+        yield f"Models were assessed by {'; '.join(dict.fromkeys(filter(None, used)))}."
+        yield (
+            "The baseline, which does not learn, gave each option the participant's own share of it"
+            f"{' in the same situation' if _has_situations(study) else ''}."
+        )
+    if any(used) and len(study.models) > 1:
+        exception = ", except for hierarchical log evidences, which have Monte Carlo errors"
+        yield (
+            "Standard errors of differences were paired by participant"
+            f"{exception if 'hierarchical' in study.methods else ''}. Two models were called not "
+            "distinguishable if the 95% interval of their difference included zero, or their Bayes factor "
+            f"was below {LEAST_FACTOR}."
+        )
+    if len(study["selection"]):
+        yield (
+            "Random-effects selection (Stephan et al. 2009; Rigoux et al. 2014) used the individual "
+            f"evidences, with a prior count of {study['selection']['prior_count'].iloc[0]:g} per model."
+        )
+
+
+def _generalization(study: Study) -> Iterator[str]:
+    if transfers(study):
+        yield (
+            "For the generalization criterion (Ahn et al. 2008), parameters estimated on one task predicted "
+            "the other, with nothing fitted to it. Short-term predictions were one step ahead, scored as G² "
+            "against random choice (for a posterior, with each choice's probability averaged over draws) "
+            f"and compared by two-sided sign tests at the {LEVEL} level."
+        )
+        if len(study.valued("simulation", "msd")):
+            yield (
+                f"Long-term predictions came from {REPEATS} simulated runs per participant, scored as the "
+                "mean squared deviation (MSD) from the observed choice shares, which were smoothed over "
+                f"{SMOOTHING} trials."
+            )
+        yield (
+            "To ask whether a prediction was personal, we set each person's G² against that from other "
+            "people's parameters (the source population, or the other participants' pooled estimates), by a "
+            "sign test."
+        )
+    if len(study["carry_over"]):
+        yield (
+            "The joint fit predicted each person's choices on one task from those on the other, and from the "
+            "population alone. The person was taken out of the population's posterior by Pareto-smoothed "
+            "importance sampling (Vehtari, Gelman & Gabry 2017)."
+        )
+
+
+def _simulation(study: Study) -> Iterator[str]:
+    for schedule in study["simulation"].get("schedule", pd.Series()).dropna().unique():
+        yield f"Models played freely on {schedule}."
+
+
+def _groups(study: Study) -> Iterator[str]:
+    if len(study["behaviour_groups"]):
+        yield "Groups' behaviour was compared by mixed ANOVAs, with the Greenhouse-Geisser correction."
+    variants = set(study["robustness"].get("variant", ()))
+    if variants:
+        yield (
+            "An effect was called clear if its central 95% interval excluded zero, without correction for "
+            "the number of effects."
+        )
+    if PRIOR in variants:
+        yield "We refitted with the width of every prior on the latent scale halved, and doubled."
+    if AVERAGE in variants:
+        yield (
+            "Effects were averaged over the models in which the parameter had the same meaning and range, "
+            "weighted by posterior model probability from equal priors (Hoeting et al. 1999)."
+        )
+
+
+def _software(study: Study) -> Iterator[str]:
+    libraries = ", ".join(
+        f"{name} {version}" for name, version in study.versions.items() if name != "bayes_dl"
+    )
+    yield f"The analysis used bayes_dl {study.versions['bayes_dl']} ({libraries}), with seed {study.seed}."
+
+
+def _extent(parameter: Parameter) -> str:
+    if parameter.fixed is not None:
+        return f"fixed at {parameter.fixed:g}"
+    if parameter.range:
+        return "{:g} to {:g}".format(*parameter.range)
+    if parameter.link == "log":
+        return f"positive, {parameter.scale:g} times e to the latent value"
+    return f"real, {parameter.scale:g} times the latent value"
+
+
+def _priors_table(study: Study) -> TextTable:
+    """Make a line for each parameter, with the models in which it is the same."""
+    roles = {}
+    if study.methods != ["mle"]:
+        roles["Latent prior"] = "mu"
+    if "hierarchical" in study.methods:
+        roles["Prior on sigma"] = "sigma"
+    if study.formula or study.joint == "correlated":
+        roles["Prior on effects"] = "effect"
+    models_by_line: dict[tuple[str, ...], list[str]] = {}
+    for model, definition in study.models.items():
+        for name, parameter in definition.declared.items():
+            is_free = parameter.fixed is None
+            priors = [str(prior_of(parameter, role)) if is_free else "" for role in roles.values()]
+            line = (name, parameter.meaning, _extent(parameter), *priors)
+            models_by_line.setdefault(line, []).append(model)
+    lines = [[*line, ", ".join(models)] for line, models in models_by_line.items()]
+    frame = pd.DataFrame(lines, columns=["Parameter", "Meaning", "Range", *roles, "Models"])
+    return TextTable("Ranges and priors", frame, labels=frame.shape[1], file="priors")
