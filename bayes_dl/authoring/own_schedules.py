@@ -17,7 +17,7 @@ from bayes_dl.arrays import Array
 from bayes_dl.modelling.behaviour import starts_afresh
 from bayes_dl.modelling.column import key_of
 from bayes_dl.modelling.runs import Runs
-from bayes_dl.stats.optimise import climb
+from bayes_dl.stats.optimise import batched_bfgs
 
 DRIFT_STEP = 0.025
 
@@ -78,7 +78,7 @@ def maximum(loglik: Callable[[Array], Array], start: list[float]) -> Array:
         values = loglik(point + nudges)
         return values[:1], (values[1:, None] - values[0]) / step
 
-    return climb(with_slope, np.array(start, dtype=float)[:, None], iterations=60)[0]
+    return batched_bfgs(with_slope, np.array(start, dtype=float)[:, None], iterations=60)[0]
 
 
 class Walk(NamedTuple):

@@ -25,7 +25,7 @@ from bayes_dl.evaluation.estimates.groups import Grouping
 from bayes_dl.evaluation.estimates.summaries import INTERVAL
 from bayes_dl.evaluation.playing import in_batches, play_like
 from bayes_dl.inference.record import FitRecord
-from bayes_dl.inference.seeds import settle_seed, stream
+from bayes_dl.inference.seeds import resolve_seed, stream
 from bayes_dl.modelling.behaviour import Summary
 from bayes_dl.modelling.paradigm import Paradigm
 from bayes_dl.modelling.runs import Layout, Runs
@@ -66,7 +66,7 @@ def check_predictions(
         UnknownSchedule: The task cannot be simulated, and there is no check one step ahead either.
     """
     repeats = whole_number("runs", runs, 2)
-    issues = [] if isinstance(source, Definition) else _issues_of(source)
+    issues = [] if isinstance(source, Definition) else list(source.all_issues)
     task = None
     if isinstance(target, Trials):
         observed = runs_of(target)
@@ -88,11 +88,11 @@ def check_predictions(
     block = paradigm.picture.block if block is None else whole_number("block", block)
 
     if isinstance(source, Definition):
-        rng = stream(settle_seed(seed), "predict")
+        rng = stream(resolve_seed(seed), "predict")
         people = simulated_ids(1) if observed is None else list(observed.participants)
         everyone = _Players(source, people, from_prior(source, (repeats, len(people)), rng), observed)
     else:
-        rng = stream(settle_seed(source.problem.settings.seed if seed is None else seed), "predict", name)
+        rng = stream(resolve_seed(source.problem.settings.seed if seed is None else seed), "predict", name)
         covariates = (target if isinstance(target, Trials) else source.problem.trials).covariates
         theta = repeated(draws_for(source, covariates, rng), repeats, rng)[rows_for_task(source, name)]
         everyone = _Players(source.definition, list(covariates.index), theta, observed)
@@ -113,12 +113,6 @@ def check_predictions(
     unscheduled = f"{name}: no schedule, so one step ahead only"
     tables["group"].attrs["schedule"] = unscheduled if task is None else repr(task)
     return tables, issues
-
-
-def _issues_of(record: Any) -> list[Issue]:  # BRIDGE
-    if hasattr(record, "all_issues"):
-        return list(record.all_issues)
-    return [Issue("fit", Severity.WARNING, text) for text in record.warnings]
 
 
 def predictive_check(  # BRIDGE

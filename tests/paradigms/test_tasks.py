@@ -1,3 +1,5 @@
+import tomllib
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -138,3 +140,25 @@ def test_cards_and_tasks_read_as_powershell_writes_them(tmp_path, encoding):
     (tmp_path / "task.toml").write_text("[decks]\r\nA = [1]\r\nB = [-1]\r\n", encoding)
     assert bdl.get_model(tmp_path / "card.toml").name == "größe"
     assert bdl.get_task(tmp_path / "task.toml").good_decks == ("A",)
+
+
+RELEASED_FILES = {
+    "gambling": 'name = "mine"\nn_trials = 30\n'
+    "[decks.A]\ngain = [1.0, 1.0]\nloss = [0.0, 3.0]\n[decks.B]\ngain = [0.5]",
+    "bandit": 'paradigm = "bandit"\noptions = 3\nn_trials = 30\n[[cards]]\nchoice = ["1", "2", "3"]\n'
+    "gain = [1, 0, 2]\nloss = [0, 1, 0]",
+    "own": 'paradigm = "own"\nn_trials = 30\n[columns]\nchoice = ["choice", "a", "b"]\nnet = ["outcome"]\n'
+    '[[cards]]\nchoice = ["a", "b", "b"]\nnet = [1, 0, -1]',
+}
+
+
+@pytest.mark.parametrize("name", RELEASED_FILES)
+def test_released_task_files_open_and_are_saved_in_the_one_format(tmp_path, name):
+    (tmp_path / "old.toml").write_text(RELEASED_FILES[name])
+    old = bdl.get_task(tmp_path / "old.toml")
+    old.save(tmp_path / "new.toml")
+    assert {"paradigm", "cards"} <= tomllib.loads((tmp_path / "new.toml").read_text()).keys()
+    new = bdl.get_task(tmp_path / "new.toml")
+    assert (type(new), new.paradigm) == (type(old), old.paradigm)
+    played = (bdl.simulate("banditNarm_delta", task, n_participants=3, seed=1) for task in (old, new))
+    pd.testing.assert_frame_equal(*(trials.to_frame() for trials in played))

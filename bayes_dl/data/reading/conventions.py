@@ -91,6 +91,7 @@ class Conventions:
         options: The file's labels in order, by column, where the user gave them.
         missing: The codes of a missed trial. `missing_in` has those that hold for one column alone.
         settings: The options of `read` that are listed in `takes`, where the user gave them.
+        issues: What the methods find about the files as a whole. They stay with the trials.
         names: Each column's other names, in lower case without punctuation, and separated by spaces. A name
             that is not a column of the paradigm is read as a number, for `complete` to use.
         optional: The columns that `complete` can work out.
@@ -112,6 +113,7 @@ class Conventions:
     missing: frozenset[object] = frozenset()
     missing_in: Mapping[str, frozenset[object]] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
+    issues: list[Issue] = field(default_factory=list)
 
     names: ClassVar[Mapping[str, str]] = {}
     optional: ClassVar[tuple[str, ...]] = ()
