@@ -13,7 +13,7 @@ from bayes_dl.api.display import Printable
 from bayes_dl.api.labelled import by_label
 from bayes_dl.api.results import Prediction
 from bayes_dl.data.design import Formula
-from bayes_dl.data.trials import Trials, runs_of
+from bayes_dl.data.trials import Trials
 from bayes_dl.engine.definition import Definition, from_agent, from_card, from_rules
 from bayes_dl.engine.interface import bind
 from bayes_dl.engine.probe import check_sound
@@ -56,7 +56,7 @@ class Model(Printable):
         or one dict for everyone. Values may lie outside the ranges, which are priors.
         """
         definition = self._definition
-        runs = runs_of(trials)
+        runs = definition.runs(trials)
         table = given_values(definition, params, runs.participants)
         theta = table.to_numpy().T
         check_sound(definition, runs, theta, definition.scorer(runs))

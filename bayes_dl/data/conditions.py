@@ -11,7 +11,7 @@ contrasts that sum to zero, and a number by its distance from the run's mean, in
 import itertools
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from typing import NamedTuple
@@ -129,21 +129,28 @@ class Conditions:
 
         An empty cell takes its run's mean, so that the trial is still scored and learnt from.
         """
-        absent = [name for name in self.columns if name not in trials]
+        self.check_supplied(trials.columns, "these trials lack")
+        run = trials.groupby(RUN, sort=False).ngroup().to_numpy()
+        return self.from_parts({name: self.part(name, trials[name], run) for name in self.columns})
+
+    def check_supplied(self, available: Collection[str], lacking: str) -> None:
+        """Refuse to go on without a column that the terms need. `lacking` ends the sentence that says so."""
+        absent = [name for name in self.columns if name not in available]
         if absent:
             raise InputError(
-                f"This model's parameters vary with {listing(map(repr, absent))}, which these trials lack."
+                f"This model's parameters vary with {listing(map(repr, absent))}, which {lacking}."
             )
-        run = trials.groupby(RUN, sort=False).ngroup().to_numpy()
-        parts = {name: self._coded(name, trials[name], run) for name in self.columns}
+
+    def from_parts(self, parts: Mapping[str, Array]) -> dict[str, Array]:
+        """Multiply the columns' `part`s into an array for each `Slope.column`."""
         found: dict[str, Array] = {}
         for term, names in self._column_names.items():
             columns = crossed([parts[name] for name in term]) / self._widths(term)
             found |= dict(zip(names, columns.T, strict=True))
         return found
 
-    def _coded(self, name: str, values: pd.Series, run: Array) -> Array:
-        """Code one column as (trial, coefficient)."""
+    def part(self, name: str, values: pd.Series, run: Array) -> Array:
+        """Code one column as (trial, coefficient). `run` numbers each trial's run."""
         known = values.notna().to_numpy()
         if name in self.design.standardised:
             if values.dtype.kind not in "iuf":

@@ -197,6 +197,16 @@ def _conditions(
 
 def _check_condition(trials: Trials, table: pd.DataFrame, name: str) -> None:
     own = trials.paradigm.columns.get(name)
+    kinds = [column.kind for column in trials.paradigm.columns.values()]
+    if (
+        own is not None
+        and own.kind == "shown"
+        and "choice" in kinds[: list(trials.paradigm.columns).index(name)]
+    ):
+        raise InputError(
+            f"The column {name!r} is shown only after a trial's first choice, so it cannot set a parameter "
+            "for that whole trial."
+        )
     if own is not None and own.kind != "shown":
         raise InputError(
             f"The column {name!r} is the trial's own {own.kind}, which is not known when the choice is made, "

@@ -7,7 +7,7 @@ how shapes come to be known. Nothing here reads memory at an index: picking is d
 
 import builtins
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -123,6 +123,9 @@ class Arrays:
             self._check_label(values[0], values[1])
             self._check_label(values[1], values[0])
         return self._elementwise(name, values)
+
+    def only_if(self, condition: Value, compute: Callable[[], Value], otherwise: Value | float) -> Value:
+        return self.apply("switch", condition, compute(), otherwise)
 
     def is_zero(self, x: Value) -> bool:
         return is_constant(x) and not x.any()

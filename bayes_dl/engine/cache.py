@@ -56,9 +56,6 @@ def compile_with_fallback[T](compile_graph: Callable[[], T]) -> T:
                 return compile_graph()
 
 
-despite_damaged_cache = compile_with_fallback  # BRIDGE
-
-
 def compile_scan[T](compile_by: Callable[[str], T]) -> T:
     """Compile a scan of fixed length by JAX, which takes seconds where numba takes most of a minute.
 

@@ -6,11 +6,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from bayes_dl.data.conditions import Conditions
+from bayes_dl.data.design import Design
+from bayes_dl.data.formula import TASK, Formula, columns_in, keeping
+from bayes_dl.data.terms import Reference, Terms, Varies, build_terms, table_of, where_it_varies
+from bayes_dl.data.trials import Trials, runs_of
 from bayes_dl.engine.cache import make_pytensor_importable
 from bayes_dl.engine.kernel.scorer import FusedScorer
 from bayes_dl.engine.kernel.unroll import unroll
 from bayes_dl.engine.old_formats import upgraded_model
 from bayes_dl.engine.program import Program
+from bayes_dl.engine.varying import acting_on_trials, slope_parameter, with_coded_columns, with_slopes
 from bayes_dl.errors import InputError, unknown
 from bayes_dl.modelling.agent import Agent
 from bayes_dl.modelling.card import Card, find_part
@@ -50,11 +56,12 @@ class Definition:
         name: What tables call it.
         roles: Each role ("learning") with its rule's name ("DEL"). Models that share one form a family. An
             agent has none.
-        declared: Every parameter, whether it is estimated or fixed.
-        traced: The program in which the fixed parameters are still parameters.
+        declared: Every parameter, whether it is estimated or fixed. The slopes of `conditions` come last.
+        traced: The program as its author wrote it: no parameter is fixed, and none varies within a run.
         citation: Where the model was published.
         titles: What sentences call each rule, or the agent.
         paradigm: The one that the model was written for, if that is known.
+        conditions: The terms by which parameters vary within a run.
     """
 
     name: str
@@ -64,6 +71,7 @@ class Definition:
     citation: str = ""
     titles: Mapping[str, str] = field(default_factory=dict)
     paradigm: str = ""
+    conditions: Conditions = field(default_factory=Conditions)
 
     @property
     def parameters(self) -> dict[str, Parameter]:
@@ -71,10 +79,25 @@ class Definition:
         return {name: self.declared[name] for name in self.program.parameters}
 
     @cached_property
+    def unfixed(self) -> Program:
+        """The program that has every declared parameter, slopes included."""
+        return with_slopes(self.traced, self.conditions, self.declared) if self.conditions else self.traced
+
+    @cached_property
     def program(self) -> Program:
         """The program that is run, in which the fixed parameters are constants."""
-        return self.traced.holding(
+        return self.unfixed.holding(
             {name: p.fixed for name, p in self.declared.items() if p.fixed is not None}
+        )
+
+    def runs(self, trials: Trials, task: str | None = None) -> Runs:
+        """Return one task's trials as this model needs them. Without `task`, they must hold only one."""
+        runs = runs_of(trials, task)
+        if not self.conditions:
+            return runs
+        table = table_of(trials, self.conditions.columns)
+        return with_coded_columns(
+            runs, self.conditions, table if task is None else table[table[TASK] == task]
         )
 
     def check_runs_on(self, layout: Layout) -> None:
@@ -91,7 +114,76 @@ class Definition:
         self.check_runs_on(runs.layout)
         return FusedScorer.of(self.program, runs)
 
+    def without_conditions(self) -> "Definition":
+        """Return the same model with no parameter that varies within a run."""
+        declared = {name: self.declared[name] for name in self.traced.parameters}
+        return replace(self, declared=declared, conditions=Conditions())
+
+    def with_conditions(self, conditions: Conditions) -> "Definition":
+        """Return the model with these within-run terms in place of any that it has."""
+        plain = self.without_conditions()
+        for name in conditions.design.terms:
+            if name not in acting_on_trials(self.traced):
+                raise InputError(
+                    f"In {self.name}, {name!r} only sets the state before the first trial, so it cannot vary "
+                    "within a run. Take it out of the formula."
+                )
+        declared = dict(plain.declared)
+        for slope in conditions.slopes:
+            if slope.name in declared:
+                raise InputError(
+                    f"The slope of {slope.parameter!r} by {slope.label} would be called {slope.name!r}, as "
+                    f"another parameter of {self.name} is. Rename the column."
+                )
+            # A slope that the model has already keeps the priors that it was given.
+            is_known = slope in self.conditions.slopes
+            parent = declared[slope.parameter]
+            declared[slope.name] = self.declared[slope.name] if is_known else slope_parameter(slope, parent)
+        return replace(plain, declared=declared, conditions=conditions)
+
+    def with_formula(
+        self,
+        trials: Trials,
+        priors: Priors = None,
+        formula: Formula = None,
+        spread: Formula = None,
+        reference: Reference = None,
+    ) -> tuple["Definition", Terms]:
+        """Apply priors and formulas, which are checked against the trials.
+
+        A formula with a column that varies within runs replaces the model's own within-run terms. Any other
+        leaves them, and takes their slopes for parameters like the rest.
+        """
+        columns = columns_in(formula)
+        within = [name for name in columns if where_it_varies(trials, name) is Varies.WITHIN_RUNS]
+        if not within:
+            model = self.with_priors(priors)
+            terms = build_terms(trials, list(model.parameters), formula, spread, reference)
+            return model, Terms(terms.design, model.conditions)
+
+        # Which slopes there are depends on which parameters are left free, so their priors come second.
+        of_slopes: dict[str, Any] = {}
+        if isinstance(priors, Mapping):
+            of_slopes = {name: value for name, value in priors.items() if name not in self.traced.parameters}
+            of_slopes = {name: value for name, value in of_slopes.items() if name not in priors.values()}
+            priors = {name: value for name, value in priors.items() if name not in of_slopes}
+        plain = self.without_conditions().with_priors(priors)
+        if isinstance(formula, str):
+            between = str(keeping(formula, set(columns) - set(within)))
+            can_vary = acting_on_trials(plain.traced)
+            formula = {name: formula if name in can_vary else between for name in plain.parameters}
+        terms = build_terms(trials, list(plain.parameters), formula, spread, reference)
+        earlier_slopes = {slope.name: self.declared[slope.name] for slope in self.conditions.slopes}
+        model = replace(plain, declared={**plain.declared, **earlier_slopes}, conditions=self.conditions)
+        return model.with_conditions(terms.conditions).with_priors(of_slopes), terms
+
     def _tying(self, ties: Mapping[str, str]) -> "Definition":
+        for slope in self.conditions.slopes:
+            if {slope.name, slope.parameter} & {*ties, *ties.values()}:
+                raise InputError(
+                    f"{slope.parameter!r} varies within a run, so neither it nor its slopes can be tied. Tie "
+                    "the model's own parameters first, and then give the formula."
+                )
         for name, other in ties.items():
             if name not in self.declared:
                 raise unknown("parameter", name, self.declared)
@@ -107,7 +199,8 @@ class Definition:
             merged = [parameter for name, parameter in self.declared.items() if ties.get(name) == new]
             declared[new] = replace(merged[0], meaning=" and ".join(p.meaning for p in merged))
         traced = self.traced.tying(ties)
-        return replace(self, traced=traced, declared={name: declared[name] for name in traced.parameters})
+        names = [*traced.parameters, *(slope.name for slope in self.conditions.slopes)]
+        return replace(self, traced=traced, declared={name: declared[name] for name in names})
 
     def with_priors(self, priors: Priors) -> "Definition":
         """Apply a preset, or changes by parameter. One whose value is another's name is tied to it."""
@@ -131,13 +224,23 @@ class Definition:
             "citation": self.citation,
             "titles": dict(self.titles),
             "paradigm": self.paradigm,
+            "conditions": asdict(self.conditions.design),
         }
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Definition":
         stored = upgraded_model(stored)  # BRIDGE
         declared = {name: Parameter(**entries) for name, entries in stored["declared"].items()}
-        return cls(**{**stored, "declared": declared, "traced": Program.from_json(stored["traced"])})
+        return cls(
+            name=stored["name"],
+            roles=stored["roles"],
+            declared=declared,
+            traced=Program.from_json(stored["traced"]),
+            citation=stored.get("citation", ""),
+            titles=stored.get("titles", {}),
+            paradigm=stored["paradigm"],
+            conditions=Conditions(Design(**stored.get("conditions", {}))),
+        )
 
 
 def _check_name(name: Any, owner: str) -> None:

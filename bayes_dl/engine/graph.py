@@ -12,7 +12,7 @@ from pytensor.tensor.elemwise import Elemwise
 
 from bayes_dl.engine.arrays import Arrays, Shape, is_constant
 from bayes_dl.engine.kernel.unroll import unroll
-from bayes_dl.engine.operations import OPERATIONS
+from bayes_dl.engine.operations import on_tensors
 from bayes_dl.engine.program import Program
 from bayes_dl.engine.step import COUNT, FRESH, log_density, starting_state, take_step
 from bayes_dl.modelling.response import Choice, Response, Value
@@ -39,7 +39,7 @@ class Tensors(Arrays):
     def _elementwise(self, name: str, arguments: Sequence[Value]) -> Value:
         if name == "switch" and not is_constant(arguments[0]):
             arguments = [self._truths.get(arguments[0], arguments[0]), *arguments[1:]]
-        result = getattr(pt, OPERATIONS[name].pytensor)(*arguments)
+        result = on_tensors(name, *arguments)
         if result.dtype != "bool":
             return result
         number = result.astype("float64")

@@ -18,16 +18,14 @@ class Scorer(Protocol):
     the result may be in single precision, which is enough for a proposal.
     """
 
-    def loglik(self, theta: Array, float32: bool = False, rough: bool = False) -> Array:  # BRIDGE
-        """(..., participant): the sum over the scored choices."""
+    def loglik(self, theta: Array, float32: bool = False) -> Array:
+        """Return the sum over the scored choices, as (..., participant)."""
 
-    def gradient(
-        self, theta: Array, float32: bool = False, rough: bool = False
-    ) -> tuple[Array, Array]:  # BRIDGE
-        """The log-likelihood, and its gradient in the shape of theta."""
+    def gradient(self, theta: Array, float32: bool = False) -> tuple[Array, Array]:
+        """Return the log-likelihood, and its gradient in the shape of theta."""
 
     def pointwise(self, theta: Array) -> Array:
-        """(choice, ..., participant): ln p of each choice in `Runs.scored`, and 0 in the padding."""
+        """Return ln p (choice, ..., participant) of each choice in `Runs.scored`, and 0 in the padding."""
 
 
 def check_engine(name: str) -> str:
@@ -36,10 +34,8 @@ def check_engine(name: str) -> str:
     return name
 
 
-settle_engine = check_engine  # BRIDGE
-
-
 def bind(program: Program, runs: Runs, engine: str = "fused") -> Scorer:
+    """Return the scorer of a program on these runs."""
     if check_engine(engine) == "fused":
         return FusedScorer.of(program, runs)
     from bayes_dl.engine.scan import ScanScorer  # imports PyTensor

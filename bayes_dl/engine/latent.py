@@ -12,6 +12,7 @@ from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.interface import Scorer, bind
 from bayes_dl.engine.kernel.links import Links
 from bayes_dl.engine.priors import IndependentPriors
+from bayes_dl.engine.unknowns import task_rows
 from bayes_dl.modelling.parameter import Parameter, inverse_link, prior_of
 from bayes_dl.modelling.runs import Runs
 
@@ -26,7 +27,7 @@ def natural(parameters: Sequence[Parameter], eta: Array, overwrite: bool = False
 
 
 def latent_of(parameters: Sequence[Parameter], theta: Array) -> Array:
-    """The inverse of `natural`. Where a link has rounded to its bound, this is where the rounding begins."""
+    """Undo `natural`. Where a link has rounded to its bound, it gives the eta where that begins."""
     return np.stack(
         [inverse_link(parameters[row % len(parameters)], values) for row, values in enumerate(theta)]
     )
@@ -37,20 +38,23 @@ def individual_prior(definition: Definition) -> IndependentPriors:
 
 
 def free_name(name: str, taken: Container[str]) -> str:
-    """The name for a variable of ours in graphs and trees: with underscores added, if a parameter has it."""
+    """Return the name for a variable of ours in graphs and trees, with _ added if a parameter has it."""
     while name in taken:
         name += "_"
     return name
 
 
 class LatentLikelihood:
-    """`tasks` holds the same participants' runs on each task. `eta` is (latent, ..., participant).
+    """The log-likelihood of latent values.
 
-    With as many latent rows as parameters the tasks share them; otherwise each task has its own block.
+    `tasks` holds the same participants' runs on each task. `eta` is (latent, ..., participant). With as
+    many latent rows as parameters the tasks share them; otherwise each task has its own block.
     """
 
     def __init__(self, definition: Definition, tasks: Sequence[Runs], engine: str = "fused") -> None:
-        self.definition, self.tasks, self.engine = definition, tasks, engine
+        self.definition = definition
+        self.tasks = tasks
+        self.engine = engine
         self.parameters = list(definition.parameters.values())
 
     @cached_property
@@ -73,32 +77,28 @@ class LatentLikelihood:
         return LatentLikelihood(self.definition, [runs.take(people) for runs in self.tasks], self.engine)
 
     def _rows(self, task: int, eta: Array) -> slice:
-        first = task * len(self.parameters) % len(eta)
-        return slice(first, first + len(self.parameters))
+        return task_rows(task, len(self.parameters), len(eta))
 
-    def loglik(self, eta: Array, float32: bool = False, rough: bool = False) -> Array:  # BRIDGE
+    def loglik(self, eta: Array, float32: bool = False) -> Array:
         theta = self._links(eta)
-        total = sum(
-            scorer.loglik(theta[self._rows(i, eta)], float32 or rough)
-            for i, scorer in enumerate(self._scorers)
-        )
+        by_task = [
+            scorer.loglik(theta[self._rows(i, eta)], float32) for i, scorer in enumerate(self._scorers)
+        ]
+        total = np.asarray(sum(by_task))
         if np.isnan(total).any():
-            where = theta.reshape(len(theta), -1)[:, np.isnan(total).argmax()]
-            values = ", ".join(
-                f"{n} = {v:.6g}" for n, v in zip(self.definition.parameters, where, strict=False)
-            )
-            raise FloatingPointError(f"the likelihood is NaN at {values}")
-        return np.asarray(total)
+            point = theta.reshape(len(theta), -1)[:, np.isnan(total).argmax()]
+            values = [f"{name} = {x:.6g}" for name, x in zip(self.definition.parameters, point, strict=False)]
+            raise FloatingPointError(f"the likelihood is NaN at {', '.join(values)}")
+        return total
 
-    def gradient(
-        self, eta: Array, float32: bool = False, rough: bool = False
-    ) -> tuple[Array, Array]:  # BRIDGE
-        """The links are differenced, not differentiated: this gradient only steers proposals."""
+    def gradient(self, eta: Array, float32: bool = False) -> tuple[Array, Array]:
+        """Return the log-likelihood and its gradient. It only steers, so links are differenced."""
         theta, by_link = self._links_with_slopes(eta)
-        total, slopes = np.zeros(eta.shape[1:]), np.zeros(eta.shape)
+        total = np.zeros(eta.shape[1:])
+        slopes = np.zeros(eta.shape)
         for task, scorer in enumerate(self._scorers):
             rows = self._rows(task, eta)
-            value, slope = scorer.gradient(theta[rows], float32 or rough)
+            value, slope = scorer.gradient(theta[rows], float32)
             total += value
             slopes[rows] += slope
         slopes[~np.isfinite(slopes)] = 0

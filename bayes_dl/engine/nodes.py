@@ -11,8 +11,9 @@ type Node = tuple[Any, ...]
 # Names, each with the index of a node.
 type Named = tuple[tuple[str, int], ...]
 
+# A "condition" is a coded column of a within-run term.
 # Only rules have a "probability". Only kernels have an "answer", which is the response to be scored.
-LEAVES = ("constant", "parameter", "state", "column", "trial", "probability", "answer")
+LEAVES = ("constant", "parameter", "state", "column", "condition", "trial", "probability", "answer")
 
 
 class NodeList:
@@ -28,6 +29,11 @@ class NodeList:
             self._index[node] = len(self.nodes)
             self.nodes.append(node)
         return self._index[node]
+
+    def do(self, operation: str, *arguments: int | float) -> int:
+        """Add an operation. Among its arguments an int is the index of a node, and a float a constant."""
+        indices = [self.number(x) if isinstance(x, float) else x for x in arguments]
+        return self.node(operation, *indices)
 
     def number(self, value: float) -> int:
         """Return the index of this constant."""

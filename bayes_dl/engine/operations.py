@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.special
 
-from bayes_dl.native import simd
+from bayes_dl.native import simd, special
 from bayes_dl.native.simd import Lanes
-from bayes_dl.native.special import special
+from bayes_dl.native.special import by_scipy
 
 # The step of a central difference, as a share of the scale on which the function changes.
 RELATIVE_STEP = 1e-5
@@ -27,7 +27,7 @@ class Operation(NamedTuple):
     Attributes:
         arity: The number of its arguments.
         numpy: The function on arrays.
-        pytensor: The name of the function in `pytensor.tensor`.
+        pytensor: Its name in `pytensor.tensor`, or a function of that module and the arguments.
         value: The function on lanes.
         partials: From the result and the arguments to the derivative by each argument, on lanes. None if the
             result is piecewise constant.
@@ -36,7 +36,7 @@ class Operation(NamedTuple):
 
     arity: int
     numpy: Callable[..., Any]
-    pytensor: str
+    pytensor: str | Callable[..., Any]
     value: Callable[..., Any]
     partials: Callable[..., tuple[Any, ...]] | None = None
     needs_double: bool = False
@@ -73,7 +73,7 @@ POSITIVE = ByDifferences(_positive)
 
 def _special(name: str, *derivatives: Callable[..., Lanes] | ByDifferences) -> Operation:
     """Return one of SciPy's functions. Each argument's derivative is a function of (result, *arguments)."""
-    value = partial(special, name)
+    value = partial(by_scipy, name)
 
     def difference(arguments: tuple[Lanes, ...], position: int, step: Lanes) -> Lanes:
         before = arguments[:position]
@@ -108,15 +108,26 @@ def _arcsin_slope(a: Lanes) -> Lanes:
 
 
 def _gamma_density(shape: Lanes, x: Lanes) -> Lanes:
-    return simd.exp(special("xlogy", shape - 1, x) - x - special("gammaln", shape))
+    return simd.exp(by_scipy("xlogy", shape - 1, x) - x - by_scipy("gammaln", shape))
 
 
 def _beta_density(a: Lanes, b: Lanes, x: Lanes) -> Lanes:
-    return simd.exp(special("xlogy", a - 1, x) + special("xlog1py", b - 1, -x) - special("betaln", a, b))
+    return simd.exp(by_scipy("xlogy", a - 1, x) + by_scipy("xlog1py", b - 1, -x) - by_scipy("betaln", a, b))
 
 
 def _hyp2f1_slope(_: Lanes, a: Lanes, b: Lanes, c: Lanes, x: Lanes) -> Lanes:
-    return a * b / c * special("hyp2f1", a + 1, b + 1, c + 1, x)
+    return a * b / c * by_scipy("hyp2f1", a + 1, b + 1, c + 1, x)
+
+
+def _ndtr_graph(pt: Any, a: Any) -> Any:
+    return pt.erfc(a * -(0.5**0.5)) / 2
+
+
+def _log_ndtr_graph(pt: Any, a: Any) -> Any:
+    below = pt.switch(a < 0, a, 0.0)
+    above = pt.switch(a < 0, 0.0, a)
+    if_below = pt.log(pt.erfcx(below * -(0.5**0.5)) / 2) - below * below / 2
+    return pt.switch(a < 0, if_below, pt.log1p(-_ndtr_graph(pt, -above)))
 
 
 OPERATIONS = {
@@ -150,29 +161,49 @@ OPERATIONS = {
     "arctan": _llvm("arctan", "atan", lambda y, a: (1 / (a * a + 1),)),
     "erf": _special("erf", lambda y, a: _erf_slope(a)),
     "erfc": _special("erfc", lambda y, a: -_erf_slope(a)),
-    "erfcx": _special("erfcx", REAL),
+    "erfcx": Operation(
+        1, scipy.special.erfcx, "erfcx", special.erfcx, lambda y, a: (special.erfcx_slope(a),)
+    ),
+    "ndtr": Operation(
+        1, scipy.special.ndtr, _ndtr_graph, special.ndtr, lambda y, a: (special.normal_density(a),)
+    ),
+    "log_ndtr": Operation(
+        1,
+        scipy.special.log_ndtr,
+        _log_ndtr_graph,
+        special.log_ndtr,
+        lambda y, a: (special.log_ndtr_slope(a),),
+    ),
     "erfinv": _special("erfinv", lambda y, a: 1 / _erf_slope(y)),
     "erfcinv": _special("erfcinv", lambda y, a: -1 / _erf_slope(y)),
     "ndtri_exp": _special("ndtri_exp", lambda y, a: simd.exp(a + y * y * 0.5) * math.sqrt(math.tau)),
-    "gamma": _special("gamma", lambda y, a: y * special("psi", a)),
-    "gammaln": _special("gammaln", lambda y, a: special("psi", a)),
+    "gamma": _special("gamma", lambda y, a: y * by_scipy("psi", a)),
+    "gammaln": _special("gammaln", lambda y, a: by_scipy("psi", a)),
     "psi": _special("psi", POSITIVE),
-    "i0": _special("i0", lambda y, a: special("i1", a)),
-    "i1": _special("i1", lambda y, a: (special("i0", a) + special("iv", a.like(2), a)) * 0.5),
-    "j0": _special("j0", lambda y, a: -special("j1", a)),
-    "j1": _special("j1", lambda y, a: (special("j0", a) - special("jv", a.like(2), a)) * 0.5),
+    "i0": _special("i0", lambda y, a: by_scipy("i1", a)),
+    "i1": _special("i1", lambda y, a: (by_scipy("i0", a) + by_scipy("iv", a.like(2), a)) * 0.5),
+    "j0": _special("j0", lambda y, a: -by_scipy("j1", a)),
+    "j1": _special("j1", lambda y, a: (by_scipy("j0", a) - by_scipy("jv", a.like(2), a)) * 0.5),
     "gammainc": _special("gammainc", POSITIVE, lambda y, a, x: _gamma_density(a, x)),
     "gammaincc": _special("gammaincc", POSITIVE, lambda y, a, x: -_gamma_density(a, x)),
     "gammaincinv": _special("gammaincinv", POSITIVE, lambda y, a, p: 1 / _gamma_density(a, y)),
     "gammainccinv": _special("gammainccinv", POSITIVE, lambda y, a, p: -1 / _gamma_density(a, y)),
     "ive": _special("ive", REAL, POSITIVE),
-    "jv": _special("jv", REAL, lambda y, v, x: (special("jv", v - 1, x) - special("jv", v + 1, x)) * 0.5),
+    "jv": _special("jv", REAL, lambda y, v, x: (by_scipy("jv", v - 1, x) - by_scipy("jv", v + 1, x)) * 0.5),
     "kve": _special("kve", REAL, POSITIVE),
     "owens_t": _special("owens_t", REAL, REAL),
     "betainc": _special("betainc", POSITIVE, POSITIVE, lambda y, a, b, x: _beta_density(a, b, x)),
     "betaincinv": _special("betaincinv", POSITIVE, POSITIVE, lambda y, a, b, p: 1 / _beta_density(a, b, y)),
     "hyp2f1": _special("hyp2f1", REAL, REAL, REAL, _hyp2f1_slope),
 }
+
+
+def on_tensors(name: str, *arguments: Any) -> Any:
+    """Apply an operation to PyTensor's variables."""
+    import pytensor.tensor as pt  # slow to import, and workers never need it
+
+    function = OPERATIONS[name].pytensor
+    return getattr(pt, function)(*arguments) if isinstance(function, str) else function(pt, *arguments)
 
 
 def on_arrays(name: str, *arguments: Any) -> Any:

@@ -5,7 +5,7 @@ PyMC's own `logp`, compiled once.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
@@ -82,16 +82,18 @@ def _compiled_log_density(prior: Prior) -> Callable[[Array], Array]:
 
 
 def quantile(prior: Prior, shares: Any) -> Any:
-    """Exact for a closed form, and otherwise from a few thousand draws."""
-    if closed := _closed_form(prior):
+    """Return quantiles: exact ones for a closed form, and otherwise those of a few thousand draws."""
+    closed = _closed_form(prior)
+    if closed:
         standard, location, scale = closed
         return location + scale * standard.quantile(np.asarray(shares))
     return np.quantile(reference_draws(prior), shares)
 
 
 def centre_and_sd(prior: Prior) -> tuple[float, float]:
-    """Of the normal with the same median and the same width of its central 95%. A normal gives its own."""
-    if (closed := _closed_form(prior)) and closed[0] is NORMAL:
+    """Return the mean and SD of the normal with the same median, and the same width of its central 95%."""
+    closed = _closed_form(prior)
+    if closed and closed[0] is NORMAL:
         return closed[1:]
     lower, median, upper = quantile(prior, [0.025, 0.5, 0.975])
     return float(median), float((upper - lower) / (2 * special.ndtri(0.975)))
@@ -104,12 +106,24 @@ class IndependentPriors:
         self.priors = list(priors)
         self.all_normal = all(prior.family == "Normal" for prior in priors)
         forms = [_closed_form(prior) or (NORMAL, 0, 1) for prior in priors]
-        columns = np.array([[*standard[:5], *placed] for standard, *placed in forms]).T[:, :, None].copy()
-        constant, self._squares, self._tails, self._low, self._high, self._location, self._scale = columns
-        self._constant, self._any_tails = constant - np.log(self._scale), self._tails.any()
-        edges = np.array([standard.edges for standard, *_ in forms])
-        self._betas, self._edges = np.flatnonzero(edges), edges[edges != 0, None]
-        self._edge_slopes = edges[:, None] / self._scale
+        standards = [standard for standard, _, _ in forms]
+
+        def column(values: Iterable[float]) -> Array:
+            return np.array(list(values), dtype=float)[:, None]
+
+        self._location = column(location for _, location, _ in forms)
+        self._scale = column(scale for _, _, scale in forms)
+        self._constant = column(standard.constant for standard in standards) - np.log(self._scale)
+        self._squares = column(standard.squares for standard in standards)
+        self._tails = column(standard.tails for standard in standards)
+        self._any_tails = self._tails.any()
+        self._low = column(standard.low for standard in standards)
+        self._high = column(standard.high for standard in standards)
+        edges = column(standard.edges for standard in standards)
+        self._betas = np.flatnonzero(edges)
+        self._edges = edges[self._betas]
+        self._edge_slopes = edges / self._scale
+        # The rows of each prior that has no closed form here.
         self._by_pymc = {
             prior: np.flatnonzero([other == prior for other in priors])
             for prior in priors
@@ -121,7 +135,7 @@ class IndependentPriors:
 
     @cached_property
     def centres_and_sds(self) -> Array:
-        """(2, row, 1)."""
+        """Each row's `centre_and_sd`, as (2, row, 1)."""
         return np.array([centre_and_sd(prior) for prior in self.priors]).T[:, :, None]
 
     @cached_property
@@ -130,7 +144,7 @@ class IndependentPriors:
         return Mixture.independent(*self.centres_and_sds[:, :, 0])
 
     def terms(self, points: Array) -> Array:
-        """Each row's log density."""
+        """Return each row's log density."""
         u = (points - self._location) / self._scale
         terms = self._constant - self._squares / 2 * u * u
         if self._any_tails:
@@ -144,7 +158,7 @@ class IndependentPriors:
         return np.asarray(terms)
 
     def slope(self, points: Array) -> Array:
-        """Of `terms`. It only steers proposals, so it may be rough, and anything outside the support."""
+        """Return the slope of `terms`. It only steers proposals, so off the support it may be anything."""
         u = (self._location - points) / self._scale
         weight = self._squares + 2 * self._tails / (1 + u * u) if self._any_tails else self._squares
         slope = u * weight / self._scale

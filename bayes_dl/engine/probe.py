@@ -129,7 +129,7 @@ def _check_matters(definition: Definition, name: str, runs: Runs, rng: np.random
     One that only these data leave idle, as a task without losses leaves loss aversion, is no fault of the
     model. Nor is one that is idle because the user has fixed another, so here all parameters are free.
     """
-    program = definition.traced
+    program = definition.unfixed
     parameters = [definition.declared[each] for each in program.parameters]
     row = program.parameters.index(name)
     for data in (_made_up_runs(program, runs, rng), runs):
@@ -165,6 +165,7 @@ def _made_up_runs(program: Program, runs: Runs, rng: np.random.Generator) -> Run
         # A negative amount makes some models NaN for good, so half of the runs have none.
         mixed = np.choose(rng.integers(len(sources), size=shape), sources)
         values[name] = np.where(np.arange(MADE_UP_RUNS)[:, None] % 2, mixed, np.abs(mixed))
+    values |= {name: rng.normal(size=shape) for name in program.coded_columns}
     values["block"] = steps // 50
     values["afresh"] = np.zeros(shape)
     return Runs(("",) * MADE_UP_RUNS, runs.layout, values, steps)

@@ -1,6 +1,6 @@
 """A traced model as plain data: what workers receive, what saved fits hold, and what both engines run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,6 +8,8 @@ from typing import Any
 from bayes_dl.engine.nodes import (
     Named,
     Node,
+    NodeList,
+    evaluator,
     index_into,
     influences,
     leaves_of,
@@ -18,6 +20,11 @@ from bayes_dl.engine.nodes import (
 from bayes_dl.modelling.response import KINDS, Response
 
 VERSION = 3
+
+
+def coded_name(column: str) -> str:
+    """Return the name of a coded column among a trial's others, whose own names never have a space."""
+    return f"coded {column}"
 
 
 @dataclass(frozen=True)
@@ -61,6 +68,24 @@ class Program:
         sources = {name: (node, update[name]) for name, node in self.start}
         arguments = [node for response in self.responses for node in response.arguments]
         return influences(self.leaves, sources, arguments)
+
+    @cached_property
+    def coded_columns(self) -> list[str]:
+        """The names in `Runs.values` of the coded columns that its within-run terms read."""
+        return [coded_name(node[1]) for node in self.nodes if node[0] == "condition"]
+
+    def rebuilt(self, built: NodeList, on_a_trial: Callable[[Node], int]) -> "Program":
+        """Copy the program into `built`, with `on_a_trial(leaf)` for each leaf. The start keeps its own."""
+        at_start = evaluator(self.nodes, lambda leaf: built.node(*leaf), built.node)
+        copied = evaluator(self.nodes, on_a_trial, built.node)
+        program = replace(
+            self,
+            start=tuple((name, at_start(node)) for name, node in self.start),
+            responses=tuple(response.map(copied) for response in self.responses),
+            update=tuple((name, copied(node)) for name, node in self.update),
+            exports=tuple((name, copied(node)) for name, node in self.exports),
+        )
+        return replace(program, nodes=tuple(built.nodes))
 
     def holding(self, fixed: Mapping[str, float]) -> "Program":
         """Return the same trial with some parameters turned into constants."""

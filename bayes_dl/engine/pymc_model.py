@@ -1,14 +1,17 @@
-"""The ordinary `pm.Model` of a definition and its data."""
+"""The ordinary `pm.Model` of a definition and its data, or of a mixture of several."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from bayes_dl.arrays import Array
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.latent import free_name, individual_prior
+from bayes_dl.engine.operations import on_tensors
 from bayes_dl.engine.population import Population
 from bayes_dl.engine.pymc_choices import observe
 from bayes_dl.modelling.prior import Prior
@@ -18,10 +21,41 @@ from bayes_dl.modelling.runs import Runs
 def build_model(
     definition: Definition, tasks: Mapping[str, Runs], population: Population | None, engine: str
 ) -> pm.Model:
-    """Without a population, every participant has the independent prior of the `individual` method."""
+    """Build the model. Without a population, every participant has the prior of the `individual` method."""
     with pm.Model(coords={"participant": next(iter(tasks.values())).participants}) as model:
-        observe(model, definition, tasks, parameter_layer(model, definition, list(tasks), population), engine)
+        theta = parameter_layer(model, definition, list(tasks), population)
+        observe(model, definition, tasks, theta, engine)
     return model
+
+
+def build_mixture(
+    labels: Sequence[str],
+    models: Sequence[tuple[Definition, Population]],
+    guess: Array,
+    tasks: Mapping[str, Runs],
+    engine: str,
+) -> pm.Model:
+    """Build a mixture of models, with each person's membership summed out.
+
+    A model's variables are "label::mu" and so on. `guess` has a row of log-likelihoods for guessing, or none.
+    """
+    people = next(iter(tasks.values())).participants
+    with pm.Model(coords={"model": list(labels), "participant": people}) as mixture:
+        shares = pm.Dirichlet("share", np.ones(len(labels)), dims="model")
+        logliks = []
+        for label, (definition, population) in zip(labels, models, strict=False):
+            with pm.Model(name=label) as own:
+                theta = parameter_layer(own, definition, list(tasks), population)
+            # The choices are observed once, below. This model only lends its log density.
+            with pm.Model(coords={"participant": people}, model=None) as lender:
+                observe(lender, definition, tasks, theta, engine)
+            pointwise = pm.logp(lender["choice"], lender["scored_choice"], warn_rvs=False)
+            logliks.append(pt.zeros(len(people))[lender["of_run"]].inc(pointwise))
+        joint = pt.log(shares)[:, None] + pt.stack([*logliks, *guess])
+        by_person = pt.logsumexp(joint, axis=0)
+        pm.Deterministic("membership", pt.exp(joint - by_person), dims=("model", "participant"))
+        pm.Potential("choices", by_person, dims="participant")
+    return mixture
 
 
 def parameter_layer(
@@ -40,26 +74,25 @@ def parameter_layer(
     else:
         model.add_coords({model.name_for(dim): own for dim, own in population.coords(tasks).items()})
         eta = _population_layer(model, population, free_name("z", definition.parameters))
-    own_values, k, rows = population is not None and population.copies > 1, len(definition.parameters), []
+    varies_by_task = population is not None and population.copies > 1
+    phi = partial(on_tensors, "ndtr")
+    rows = []
     for j, (name, parameter) in enumerate(definition.parameters.items()):
-        value = parameter.natural(eta[j::k] if own_values else eta[j], _phi, pt.sigmoid)
-        value = pm.Deterministic(name, value, dims=("task", "participant") if own_values else "participant")
-        rows.append(value.ravel() if own_values else pt.concatenate([value] * len(tasks)))
+        if varies_by_task:
+            value = parameter.natural(eta[j :: len(definition.parameters)], phi, pt.sigmoid)
+            rows.append(pm.Deterministic(name, value, dims=("task", "participant")).ravel())
+        else:
+            value = pm.Deterministic(name, parameter.natural(eta[j], phi, pt.sigmoid), dims="participant")
+            rows.append(pt.concatenate([value] * len(tasks)))
     return pt.stack(rows)
 
 
-def _phi(eta: Any) -> Any:
-    return pt.erfc(eta * -(0.5**0.5)) / 2
-
-
 def _population_layer(model: pm.Model, population: Population, z_name: str) -> Any:
-    """Non-centred latent values (latent, participant). To the population, the graph is a single draw."""
-    values = {
-        block.name: _variable(
-            model, block.name, block.priors, tuple(map(model.name_for, block.dims))
-        ).ravel()[:, None]
-        for block in population.blocks
-    }
+    """Return non-centred latent values (latent, participant). To the population, the graph is one draw."""
+    values = {}
+    for block in population.blocks:
+        variable = _variable(model, block.name, block.priors, tuple(map(model.name_for, block.dims)))
+        values[block.name] = variable.ravel()[:, None]
     if "partial_correlation" in values:
         pm.Deterministic(
             "correlation",
@@ -73,10 +106,11 @@ def _population_layer(model: pm.Model, population: Population, z_name: str) -> A
 def _variable(
     model: pm.Model, name: str, priors: Sequence[Prior], dims: tuple[str, ...], repeated: str | None = None
 ) -> Any:
-    """One variable with a prior for each entry along `dims`, and the same all along `repeated`."""
+    """Add one variable with a prior for each entry along `dims`, and the same all along `repeated`."""
     shape = tuple(len(model.coords[dim]) for dim in dims)
     if repeated:
-        shape, dims = (*shape, 1), (*dims, repeated)
+        shape = (*shape, 1)
+        dims = (*dims, repeated)
     family = priors[0].family
     if all(prior.family == family and prior.is_plain for prior in priors):
         arguments = {
@@ -94,9 +128,8 @@ def _variable(
 
     def logp(value: Any) -> Any:
         rows = value.reshape((len(priors), -1))
-        return pt.stack([pm.logp(prior.distribution(), rows[i]) for i, prior in enumerate(priors)]).reshape(
-            whole
-        )
+        by_prior = [pm.logp(prior.distribution(), rows[i]) for i, prior in enumerate(priors)]
+        return pt.stack(by_prior).reshape(whole)
 
     low, high = np.array([prior.support for prior in priors]).T.reshape(2, *shape)
     return pm.CustomDist(name, dist=dist, logp=logp, dims=dims, default_transform=_transform(low, high))

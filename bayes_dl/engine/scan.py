@@ -75,12 +75,10 @@ class ScanScorer:
             parts.append(np.asarray(out)[..., :size])
         return np.concatenate(parts, axis=-1).reshape(*parts[0].shape[:-1], *theta.shape[1:])
 
-    def loglik(self, theta: Array, float32: bool = False, rough: bool = False) -> Array:  # BRIDGE
+    def loglik(self, theta: Array, float32: bool = False) -> Array:
         return np.asarray(self.pointwise(theta).sum(axis=0))
 
-    def gradient(
-        self, theta: Array, float32: bool = False, rough: bool = False
-    ) -> tuple[Array, Array]:  # BRIDGE
+    def gradient(self, theta: Array, float32: bool = False) -> tuple[Array, Array]:
         out = self._run(theta, gradient=True)
         return out[0], out[1:]
 

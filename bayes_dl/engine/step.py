@@ -10,7 +10,7 @@ import numpy as np
 from bayes_dl.arrays import Array
 from bayes_dl.engine.arrays import Arrays, constant
 from bayes_dl.engine.nodes import Node, evaluator
-from bayes_dl.engine.program import Program
+from bayes_dl.engine.program import Program, coded_name
 from bayes_dl.errors import InputError, listing
 from bayes_dl.modelling.response import Response, Value, describe_shape
 from bayes_dl.modelling.runs import Layout, Runs
@@ -97,7 +97,7 @@ def take_step(
     state: Mapping[str, Value],
     trial: Mapping[str, Value],
 ) -> Step:
-    """Compute one trial. `trial` has the columns that are read, COUNT, and FRESH if learning may restart."""
+    """Compute one trial. `trial` has the values of `trial_columns` on it."""
     names = columns_read(program, layout)
     columns = dict(layout.columns)
     for name in names.values():
@@ -111,6 +111,8 @@ def take_step(
         kind, name = node
         if kind == "trial":
             return trial[COUNT]
+        if kind == "condition":
+            return trial[coded_name(name)]
         if kind == "column":
             return trial[names[name]]
         return parameters[name] if kind == "parameter" else before[name]
@@ -154,6 +156,13 @@ def trial_columns(program: Program, runs: Runs) -> dict[str, Array]:
     steps = np.arange(runs.width)
     columns = {name: runs.values[name] for name in columns_read(program, runs.layout).values()}
     columns[COUNT] = steps - np.maximum.accumulate(np.where(fresh, steps, 0), axis=1)
+    for name in program.coded_columns:
+        if name not in runs.values:
+            raise InputError(
+                "This model has parameters that vary within a run, but these trials come without the columns "
+                "that they vary with."
+            )
+        columns[name] = runs.values[name]
     if fresh.any():
         columns[FRESH] = fresh
     return columns

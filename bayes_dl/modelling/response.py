@@ -35,6 +35,9 @@ class Arithmetic(Protocol):
     def apply(self, name: str, *arguments: Value | float) -> Value:
         """Apply an operation of `engine/operations.py`, such as "log", or "sum" with its axis."""
 
+    def only_if(self, condition: Value, compute: Callable[[], Value], otherwise: Value | float) -> Value:
+        """Return `compute()` where the condition holds. An engine may skip it where it holds for nobody."""
+
     def shape_of(self, x: Value) -> tuple[int, ...]:
         """Return the shape that a value has for one person on one trial."""
 

@@ -20,9 +20,10 @@ def _kernel() -> Kernel:
 
 
 def exp_reusing(scratch: Array, floor: float = -np.inf) -> Array:
-    """e to the power of each value or the floor, in the same memory where that is possible."""
+    """Return e to the power of each value or the floor, in the same memory where that is possible."""
     values = np.require(scratch, float, ["C", "W"])
-    lanes, flat = values.size - values.size % simd.WIDTH, values.reshape(-1)
+    flat = values.reshape(-1)
+    lanes = values.size - values.size % simd.WIDTH
     if lanes:
         _kernel()(flat, np.array([floor], dtype=float), lanes)
     rest = flat[lanes:]

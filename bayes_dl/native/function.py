@@ -17,17 +17,19 @@ FLUSH_TO_ZERO = 0x8040
 
 
 def whole_blocks(rows: Array, precision: Precision = DOUBLE) -> Array:
-    """Contiguous numbers, with the last lane repeated to fill its block."""
-    if spare := -rows.shape[-1] % precision.width:
+    """Return contiguous numbers, with the last lane repeated to fill its block."""
+    spare = -rows.shape[-1] % precision.width
+    if spare:
         rows = np.concatenate([rows, rows[..., -1:].repeat(spare, axis=-1)], axis=-1)
     return np.ascontiguousarray(rows, dtype=precision.dtype)
 
 
 class Function:
-    """Its arguments are pointers to arrays and then whole numbers."""
+    """A kernel whose arguments are pointers to arrays and then whole numbers."""
 
     def __init__(self, pointers: int, integers: int, precision: Precision = DOUBLE) -> None:
-        self.module, self.precision = ir.Module(), precision
+        self.module = ir.Module()
+        self.precision = precision
         signature = ir.FunctionType(ir.VoidType(), [ir.PointerType()] * pointers + [INDEX] * integers)
         function = ir.Function(self.module, signature, "kernel")
         self.arguments = function.args
@@ -40,16 +42,15 @@ class Function:
 
     @contextmanager
     def flushing_to_zero(self) -> Iterator[None]:
-        """Decaying values soon get too small for single precision, and Intel's processors then crawl."""
+        """Treat tiny numbers as 0. Decaying values soon underflow in float32, and x86 then crawls."""
         if self.precision is DOUBLE or platform.machine() not in ("x86_64", "AMD64"):
             yield
             return
         builder = self.builder
-        save, restore = (
-            declared(builder, f"llvm.x86.sse.{name}mxcsr", ir.VoidType(), ir.PointerType())
-            for name in ("st", "ld")
-        )
-        before, during = builder.alloca(SMALL_INTEGER), builder.alloca(SMALL_INTEGER)
+        save = declared(builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), ir.PointerType())
+        restore = declared(builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), ir.PointerType())
+        before = builder.alloca(SMALL_INTEGER)
+        during = builder.alloca(SMALL_INTEGER)
         builder.call(save, [before])
         builder.store(builder.or_(builder.load(before), SMALL_INTEGER(FLUSH_TO_ZERO)), during)
         builder.call(restore, [during])
@@ -60,7 +61,7 @@ class Function:
         return Lanes(self.builder, value)
 
     def offset(self, *terms: Any) -> Any:
-        """A sum of products: offset((i, 3), j) is 3 i + j."""
+        """Return a sum of products: offset((i, 3), j) is 3 i + j."""
 
         def product(term: Any) -> Any:
             factors = term if isinstance(term, tuple) else (term,)
@@ -77,20 +78,22 @@ class Function:
         )
 
     def load(self, array: Any, *terms: Any) -> Lanes:
-        """Consecutive numbers."""
+        """Load consecutive numbers, from the `offset` of these terms on."""
         return self.lanes(self._read(self.precision.vector(), array, *terms))
 
     def broadcast(self, array: Any, *terms: Any) -> Lanes:
-        """One number in every lane."""
-        number, zeros = self._read(self.precision.scalar, array, *terms), self.lanes(0).value
+        """Load one number into every lane."""
+        number = self._read(self.precision.scalar, array, *terms)
+        zeros = self.lanes(0).value
         first = self.builder.insert_element(zeros, number, INDEX(0))
         return self.lanes(
             self.builder.shuffle_vector(first, zeros, self.precision.vector(SMALL_INTEGER)(None))
         )
 
     def gather(self, array: Any, positions: Lanes, stride: Any, *terms: Any) -> Lanes:
-        """In each lane, the number that lies so many strides further on."""
-        builder, result = self.builder, self.lanes(0).value
+        """Load into each lane the number that lies so many strides further on."""
+        builder = self.builder
+        result = self.lanes(0).value
         whole = builder.fptosi(positions.value, self.precision.vector(INDEX))
         for lane in map(INDEX, range(self.precision.width)):
             number = self._read(
@@ -103,8 +106,9 @@ class Function:
         self.builder.store(value.value, self._address(array, *terms), align=self.precision.limits.bits // 8)
 
     def store_sum(self, value: Lanes, array: Any, *terms: Any) -> None:
-        """One number: the total of the lanes."""
-        scalar, name = self.precision.scalar, f"v{self.precision.width}f{self.precision.limits.bits}"
+        """Store one number, the total of the lanes."""
+        scalar = self.precision.scalar
+        name = f"v{self.precision.width}f{self.precision.limits.bits}"
         add = declared(self.builder, f"llvm.vector.reduce.fadd.{name}", scalar, scalar, value.value.type)
         self.builder.store(self.builder.call(add, [scalar(0), value.value]), self._address(array, *terms))
 
@@ -117,16 +121,18 @@ class Function:
 
     @contextmanager
     def blocks(self, lanes: Any) -> Iterator[Any]:
-        """for first in range(0, lanes, width), where the width divides `lanes`."""
+        """Write `for first in range(0, lanes, width)`, where the width divides `lanes`."""
         width = self.precision.width
         with self.loop(self.builder.udiv(lanes, INDEX(width))) as block:
             yield self.offset((block, width))
 
     @contextmanager
     def loop(self, count: Any) -> Iterator[Any]:
-        """for index in range(count), where count is at least 1."""
-        builder, entry = self.builder, self.builder.block
-        body, done = builder.append_basic_block(), builder.append_basic_block()
+        """Write `for index in range(count)`, where count is at least 1."""
+        builder = self.builder
+        entry = builder.block
+        body = builder.append_basic_block()
+        done = builder.append_basic_block()
         builder.branch(body)
         builder.position_at_end(body)
         index = builder.phi(INDEX)
@@ -142,7 +148,8 @@ class Variable:
     """A value that a loop carries. LLVM keeps it in registers where they suffice."""
 
     def __init__(self, builder: Builder, slot: Any) -> None:
-        self.builder, self.slot = builder, slot
+        self.builder = builder
+        self.slot = slot
 
     def get(self) -> Lanes:
         return Lanes(self.builder, self.builder.load(self.slot, typ=self.builder.precision.vector()))

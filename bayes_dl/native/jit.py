@@ -24,19 +24,19 @@ class Kernel:
     owner: Any
 
     def __call__(self, *arguments: Array | int) -> None:
-        """Arrays must be contiguous, and of the kernel's precision. Other threads run meanwhile."""
+        """Run it, on contiguous arrays of its precision. Other threads run meanwhile."""
         self.function(*[x if isinstance(x, int) else _address(x) for x in arguments])
 
 
 def _address(array: Array) -> int:
-    """NumPy's own way takes four times as long, which shows in a small kernel."""
+    """Return an array's address. NumPy's own way takes four times as long, which shows in a small kernel."""
     if array.flags.writeable and array.size:
         return ctypes.addressof(ctypes.c_char.from_buffer(array))
     return int(array.ctypes.data)
 
 
 def target_machine(cpu: str | None = None) -> Any:
-    """This processor, or a named one such as 'haswell' (AVX2)."""
+    """Describe this processor, or a named one such as 'haswell' (AVX2)."""
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     features = "" if cpu else binding.get_host_cpu_features().flatten()
@@ -47,9 +47,13 @@ def target_machine(cpu: str | None = None) -> Any:
 
 def optimised(module: ir.Module | str, machine: Any) -> Any:
     parsed = binding.parse_assembly(str(module))
-    parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
+    parsed.triple = machine.triple
+    parsed.data_layout = str(machine.target_data)
     options = binding.create_pipeline_tuning_options(speed_level=2)
-    options.loop_unrolling = options.loop_vectorization = options.slp_vectorization = False
+    # The code is vector code already, so these would only cost time.
+    options.loop_unrolling = False
+    options.loop_vectorization = False
+    options.slp_vectorization = False
     passes = binding.create_pass_builder(machine, options)
     passes.getModulePassManager().run(parsed, passes)
     return parsed

@@ -20,7 +20,7 @@ LEAST_LOG_SHARE = -60
 
 
 def _point(code: Function, points: Any, row: Any, mixture: Any, first: Any) -> tuple[Any, ...]:
-    """The arguments with which to load or store a row of a block of points."""
+    """Return the arguments with which to load or store a row of a block of points."""
     mixtures, lanes = code.arguments[-4:-2]
     return points, (row, mixtures, lanes), (mixture, lanes), first
 
@@ -31,26 +31,29 @@ def _draw_kernel() -> Kernel:
     points, uniform, reached, maps, mixtures, lanes, components, dim = code.arguments
     row_size = code.offset(dim, 1)
     with code.loop(mixtures) as mixture, code.blocks(lanes) as first:
-        chance, component = code.load(uniform, (mixture, lanes), first), code.variable(0)
+        chance = code.load(uniform, (mixture, lanes), first)
+        component = code.variable(0)
         with code.loop(components) as k:
             component.set(component.get() + (chance > code.broadcast(reached, (mixture, components), k)))
         # From the last row up, so that each overwrites only noise that is no longer needed.
         with code.loop(dim) as done:
             row = code.offset(dim, (done, -1), -1)
-            starts = component.get(), code.offset((dim, row_size))
+            map_size = code.offset((dim, row_size))
             at = code.offset((mixture, components, dim, row_size), (row, row_size))
-            total = code.variable(code.gather(maps, *starts, at))
+            total = code.variable(code.gather(maps, component.get(), map_size, at))
             with code.loop(code.offset(row, 1)) as column:
                 noise = code.load(*_point(code, points, column, mixture, first))
-                total.set(total.get() + code.gather(maps, *starts, at, column, 1) * noise)
+                total.set(total.get() + code.gather(maps, component.get(), map_size, at, column, 1) * noise)
             code.store(total.get(), *_point(code, points, row, mixture, first))
     return compile_module(code.finished())
 
 
 def draw(weights: Array, maps: Array, size: int, rng: np.random.Generator) -> Array:
-    """Each point is standard normal noise, through the map of a component that is picked by its weight."""
-    (mixtures, components, dim, _), lanes = maps.shape, size + -size % WIDTH
-    points, reached = rng.standard_normal((dim, mixtures, lanes)), weights.cumsum(axis=1)
+    """Draw points, each as standard normal noise through the map of a component picked by its weight."""
+    mixtures, components, dim, _ = maps.shape
+    lanes = size + -size % WIDTH
+    points = rng.standard_normal((dim, mixtures, lanes))
+    reached = weights.cumsum(axis=1)
     if points.size:
         arrays = rng.random((mixtures, lanes)), reached / reached[:, -1:], maps
         _draw_kernel()(points, *map(np.ascontiguousarray, arrays), mixtures, lanes, components, dim)
@@ -64,7 +67,8 @@ def _density_kernel() -> Kernel:
     row_size = code.offset(dim, 1)
     with code.loop(mixtures) as mixture, code.blocks(lanes) as first:
         own = code.offset((keep, mixture, components, lanes), (keep, first))
-        peak, total = code.variable(-np.inf), code.variable(0)
+        peak = code.variable(-np.inf)
+        total = code.variable(0)
         with code.loop(components) as k:
             term = code.variable(code.broadcast(constants, (mixture, components), k))
             with code.loop(dim) as row:
@@ -87,11 +91,12 @@ def _density_kernel() -> Kernel:
 
 
 def density(constants: Array, maps: Array, points: Array, with_shares: bool) -> tuple[Array, Array]:
-    """ln of the sum over components of exp(constant - |map(point)|^2 / 2).
+    """Return ln of the sum over components of exp(constant - |map(point)|^2 / 2).
 
-    `with_shares`, also those terms over their largest, as (mixture, component, point).
+    With `with_shares`, the second result has those terms over their largest, as (mixture, component, point).
     """
-    (mixtures, components, dim, _), size = maps.shape, points.shape[2]
+    mixtures, components, dim, _ = maps.shape
+    size = points.shape[2]
     if points.shape[:2] != (dim, mixtures) or not size:
         raise ValueError(f"points of shape {points.shape} do not fit {mixtures} mixtures of {dim} dimensions")
     points = whole_blocks(points)

@@ -31,18 +31,19 @@ def _kernel(dim: int, entries: Entries, mode: Mode) -> Kernel:
         at = (pool, lanes), first
         rows = [code.load(normals, (row, pools, lanes), *at) for row in range(2 * dim + len(entries))]
         matrix = dict(zip(entries, rows[2 * dim :], strict=True))
-        total, count, threshold = code.variable(0), code.variable(0), code.load(out, *at)
+        threshold = code.load(out, *at)
+        total = code.variable(0)
+        count = code.variable(0)
         with code.loop(size) as point:
             x = (code.broadcast(points, (row, pools, size), (pool, size), point) for row in range(dim))
             y = [value * rows[row] + rows[dim + row] for row, value in enumerate(x)]
-            z = [
-                sum((matrix[a, b] * y[b] for b in range(a) if (a, b) in matrix), y[a] * matrix.get((a, a), 1))
-                for a in range(dim)
-            ]
+            z = []
+            for a in range(dim):
+                terms = [matrix[a, b] * y[b] for b in range(a) if (a, b) in matrix]
+                z.append(sum(terms, y[a] * matrix.get((a, a), 1)))
             # Several short sums run side by side in the processor, where one long one would wait on itself.
-            squares = reduce(
-                add, (reduce(add, (value * value for value in z[i::4])) for i in range(min(4, dim)))
-            )
+            short_sums = [reduce(add, (value * value for value in z[i::4])) for i in range(min(4, dim))]
+            squares = reduce(add, short_sums)
             exponent = code.broadcast(log_ratios, (pool, size), point) - squares * 0.5
             weight = simd.exp_in_range(exponent.clip(LEAST_LOG_WEIGHT))
             total.set(total.get() + weight)
@@ -62,12 +63,14 @@ def reweigh(
     entries: Entries,
     thresholds: Array | float = 0,
 ) -> Array:
-    """(..., normal), or for "each" (..., point, normal).
+    """Weigh the points. The result is (..., normal), or for "each" (..., point, normal).
 
     `points` is (dim, ..., point), and `log_ratios` (..., point), of which none is positive. `normals` is
     (row, ..., normal): the scales, the shifts and the entries.
     """
-    dim, (*pools, size), wanted = len(points), log_ratios.shape, normals.shape[-1]
+    dim = len(points)
+    *pools, size = log_ratios.shape
+    wanted = normals.shape[-1]
     if points.shape[1:] != log_ratios.shape or normals.shape[:-1] != (2 * dim + len(entries), *pools):
         raise ValueError(f"normals of shape {normals.shape} do not fit points of shape {points.shape}")
     normals = whole_blocks(normals)

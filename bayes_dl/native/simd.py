@@ -19,13 +19,14 @@ LN2_LOW = -2.1219444005469057e-4
 
 
 class Precision(NamedTuple):
-    """A kind of number, how many of them fill a vector, and the terms that the series of exp and log need."""
+    """A kind of number, how many fill a vector, and the lengths of the series for exp, log and Phi."""
 
     dtype: Any
     scalar: Any
     width: int
     exp_terms: int
     log_terms: int
+    tail_degree: int
 
     @property
     def limits(self) -> Any:
@@ -39,9 +40,9 @@ class Precision(NamedTuple):
         return self.vector(ir.IntType(self.limits.bits))
 
 
-DOUBLE = Precision(np.float64, ir.DoubleType(), 8, exp_terms=13, log_terms=10)
+DOUBLE = Precision(np.float64, ir.DoubleType(), 8, exp_terms=13, log_terms=10, tail_degree=21)
 # Over twice as quick, and good to about six digits. Only proposals use it.
-SINGLE = Precision(np.float32, ir.FloatType(), 16, exp_terms=7, log_terms=5)
+SINGLE = Precision(np.float32, ir.FloatType(), 16, exp_terms=7, log_terms=5, tail_degree=9)
 WIDTH = DOUBLE.width
 
 

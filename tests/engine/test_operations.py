@@ -33,7 +33,10 @@ MODERATE = np.array([0.3, 0.9, 2.5, 7.0])
 
 
 class Case(NamedTuple):
-    """Without a `slope`, a difference of the `expected` values stands for it."""
+    """`symbolic` is a function, or the name of an operation that PyTensor lacks.
+
+    Without a `slope`, a difference of the `expected` values stands for it.
+    """
 
     symbolic: Any
     expected: Any
@@ -150,6 +153,14 @@ CASES = {
     ),
     "erf": Case(pt.erf, special.erf, lambda x: 2 / np.sqrt(np.pi) * np.exp(-x * x), WIDE),
     "erfc": Case(pt.erfc, special.erfc, lambda x: -2 / np.sqrt(np.pi) * np.exp(-x * x), WIDE),
+    "ndtr": Case("ndtr", special.ndtr, stats.norm.pdf, WIDE),
+    "log_ndtr": Case(
+        "log_ndtr",
+        special.log_ndtr,
+        lambda x: np.exp(stats.norm.logpdf(x) - special.log_ndtr(x)),
+        WIDE,
+        1e-10,
+    ),
     "erfcx": in_one_argument("erfcx", 0, points=np.r_[mirrored(0.3, 5), 40]),
     "erfcx far out": in_one_argument("erfcx", 0, points=np.array([1e4, 1e6])),
     "erfinv": Case(
@@ -208,6 +219,8 @@ NO_SLOPE_IN_PYTENSOR = {
 
 def lowered(case):
     tracer = Tracer()
+    if isinstance(case.symbolic, str):
+        return tracer.nodes, tracer.node(case.symbolic, tracer.node("parameter", "x"))
     return tracer.nodes, tracer.lower(case.symbolic(tracer.symbol("parameter", "x")))
 
 

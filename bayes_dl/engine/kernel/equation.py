@@ -19,15 +19,20 @@ from bayes_dl.native.function import Function, whole_blocks
 from bayes_dl.native.jit import Kernel, compile_module
 from bayes_dl.native.simd import WIDTH, Lanes
 
-# The kinds of leaf: an entry of the population's values, a row of z, and a row of the covariates.
-VALUE, Z, COVARIATE = "parameter", "state", "column"
+# The kinds of leaf. An entry of the population's values:
+VALUE = "parameter"
+# A row of z:
+Z = "state"
+# A row of the covariates:
+COVARIATE = "column"
 
 
 class Symbol:
     """A number whose arithmetic is recorded. The equation's matrices are mostly zeros, which drop out."""
 
     def __init__(self, built: NodeList, *node: Any) -> None:
-        self.built, self.index = built, built.node(*node)
+        self.built = built
+        self.index = built.node(*node)
 
     def apply(self, name: str, *others: "Symbol | float") -> "Symbol":
         indices = (x.index if isinstance(x, Symbol) else self.built.number(x) for x in others)
@@ -41,7 +46,8 @@ class Symbol:
             return 0.0
         return self if other == 1 else self.apply("mul", other)
 
-    __radd__, __rmul__ = __add__, __mul__
+    __radd__ = __add__
+    __rmul__ = __mul__
 
     def __rsub__(self, other: float) -> "Symbol":
         return self.apply("neg") + other
@@ -60,13 +66,16 @@ SYMBOLIC = SimpleNamespace(
 
 
 class Recorded(NamedTuple):
+    """The equation's nodes, and the index of each row of eta among them."""
+
     nodes: tuple[Node, ...]
     eta: tuple[int, ...]
 
 
 def _record(population: Population) -> tuple[Recorded, Array]:
-    """The equation, and the covariates (row, participant) that it reads. Their first row is all ones."""
-    built, covariates = NodeList(), [np.ones(population.size)]
+    """Return the equation, and the covariates (row, participant) that it reads, after a row of ones."""
+    built = NodeList()
+    covariates = [np.ones(population.size)]
 
     def symbols(kind: str, size: int) -> Array:
         return np.array([Symbol(built, kind, row) for row in range(size)])[:, None]
@@ -90,18 +99,22 @@ def _on_lanes(nodes: Sequence[Node], leaf: Callable[[Node], Lanes]) -> list[Lane
 
 
 def _pulled_back(nodes: Sequence[Node], computed: Sequence[Lanes], by: dict[int, Lanes]) -> dict[Node, Lanes]:
-    """The chain rule, from the derivatives `by` the results to those by the leaves."""
-    for index, (name, *arguments) in reversed(list(enumerate(nodes))):
-        if index in by and name not in LEAVES and (partials := OPERATIONS[name].partials):
-            found = partials(computed[index], *(computed[argument] for argument in arguments))
-            for argument, partial in zip(arguments, found, strict=True):
-                by[argument] = by[argument] + by[index] * partial if argument in by else by[index] * partial
+    """Apply the chain rule, from the derivatives `by` the results to those by the leaves."""
+    for index in reversed(range(len(nodes))):
+        name, *arguments = nodes[index]
+        partials = None if name in LEAVES else OPERATIONS[name].partials
+        if index not in by or partials is None:
+            continue
+        found = partials(computed[index], *(computed[argument] for argument in arguments))
+        for argument, partial in zip(arguments, found, strict=True):
+            term = by[index] * partial
+            by[argument] = by[argument] + term if argument in by else term
     return {nodes[index]: derivative for index, derivative in by.items()}
 
 
 @lru_cache(maxsize=128)
 def _kernel(recorded: Recorded, backward: bool) -> Kernel:
-    """Forward, it writes eta. Backward, it finds the gradient by eta in that place, and writes the others."""
+    """Compile the kernel that writes eta, or the one that reads the gradient by eta and writes the others."""
     code = Function(pointers=6 if backward else 4, integers=2)
     values, z, covariates, eta, *gradients, draws, lanes = code.arguments
     entries = [node for node in recorded.nodes if node[0] == VALUE]
@@ -121,7 +134,8 @@ def _kernel(recorded: Recorded, backward: bool) -> Kernel:
                     return code.load(covariates, (node[1], lanes), first)
                 return shared[node] if node[0] == VALUE else code.lanes(node[1])
 
-            computed, results = _on_lanes(recorded.nodes, leaf), list(zip(recorded.eta, places, strict=True))
+            computed = _on_lanes(recorded.nodes, leaf)
+            results = list(zip(recorded.eta, places, strict=True))
             if backward:
                 present = leaf((COVARIATE, 0))
                 by_eta = {index: code.load(eta, at) * present for index, at in results}
@@ -139,14 +153,20 @@ def _kernel(recorded: Recorded, backward: bool) -> Kernel:
 
 
 class Equation:
-    """`values` is (entry, draw), the blocks of `Population.values` end to end. `z` is as in `Population`."""
+    """A population's equation and its derivatives.
+
+    `values` is (entry, draw), the blocks of `Population.values` end to end. `z` is as in `Population`.
+    """
 
     def __init__(self, population: Population) -> None:
         recorded, covariates = _record(population)
-        self._entries, self._dim, self._size = population.entries, population.dim, population.size
+        self._entries = population.entries
+        self._dim = population.dim
+        self._size = population.size
         # Zeros in the first row keep the spare lanes out of the sums.
         self._covariates = np.pad(covariates, [(0, 0), (0, -self._size % WIDTH)])
-        self._forward, self._backward = _kernel(recorded, False), _kernel(recorded, True)
+        self._forward = _kernel(recorded, backward=False)
+        self._backward = _kernel(recorded, backward=True)
 
     def _arguments(self, values: Array, z: Array) -> tuple[Array, Array, Array]:
         # The kernels check no bounds, so the shapes are checked here.
@@ -161,9 +181,10 @@ class Equation:
         return eta[..., : self._size]
 
     def pullback(self, values: Array, z: Array, by_eta: Array) -> tuple[Array, Array]:
-        """From a gradient by eta to those by the values and by z."""
+        """Turn a gradient by eta into those by the values and by z."""
         by_eta = whole_blocks(by_eta.reshape(z.shape))
         values, z, covariates = self._arguments(values, z)
-        by_values, by_z = np.empty(values.shape), np.empty(z.shape)
+        by_values = np.empty(values.shape)
+        by_z = np.empty(z.shape)
         self._backward(values, z, covariates, by_eta, by_values, by_z, *z.shape[1:])
         return by_values, by_z[..., : self._size]

@@ -1,13 +1,9 @@
 """The parameters' links as a kernel. With SciPy's functions they would cost half as much as the trials."""
 
-import math
 from collections.abc import Sequence
-from functools import cache, lru_cache
-from typing import Any
+from functools import lru_cache
 
 import numpy as np
-from numpy.polynomial import chebyshev
-from scipy import special
 
 from bayes_dl.arrays import Array
 from bayes_dl.modelling.parameter import Parameter
@@ -15,25 +11,10 @@ from bayes_dl.native import simd
 from bayes_dl.native.function import Function, whole_blocks
 from bayes_dl.native.jit import Kernel, compile_module
 from bayes_dl.native.simd import Lanes
+from bayes_dl.native.special import ndtr
 
-DEGREE, KNEE, STEP = 21, 5.0, 1e-6
-
-
-@cache
-def _tail_series() -> list[float]:
-    """Phi(-x) e^(x^2 / 2) / t, where t = KNEE / (KNEE + x), is smooth enough for a polynomial in 2 t - 1."""
-
-    def scaled_tail(u: Any) -> Any:
-        t = (u + 1) / 2
-        return special.erfcx((KNEE / t - KNEE) / math.sqrt(2)) / 2 / t
-
-    return list(chebyshev.cheb2poly(chebyshev.chebinterpolate(scaled_tail, DEGREE)))
-
-
-def _phi(x: Lanes) -> Lanes:
-    t = KNEE / (simd.intrinsic("fabs", x) + KNEE)
-    tail = simd.exp(x * x * -0.5) * t * simd.polynomial(2 * t - 1, _tail_series())
-    return simd.where(x < 0, tail, -tail + 1)
+# The step on the latent scale by which a link is differenced.
+STEP = 1e-6
 
 
 def _logistic(x: Lanes) -> Lanes:
@@ -46,21 +27,25 @@ def _kernel(parameters: tuple[Parameter, ...], slopes: bool) -> Kernel:
     eta, out, tasks, lanes = code.arguments
     with code.loop(tasks) as task, code.blocks(lanes) as first:
         for row, parameter in enumerate(parameters):
-            at = (task, len(parameters), lanes), (row, lanes), first
-            latent = code.load(eta, *at)
-            code.store(theta := parameter.natural(latent, _phi, _logistic), out, *at)
+            at = code.offset((task, len(parameters), lanes), (row, lanes), first)
+            latent = code.load(eta, at)
+            theta = parameter.natural(latent, ndtr, _logistic)
+            code.store(theta, out, at)
             if slopes:
-                ahead = parameter.natural(latent + STEP, _phi, _logistic)
-                code.store((ahead - theta) * (1 / STEP), out, (tasks, len(parameters), lanes), *at)
+                ahead = parameter.natural(latent + STEP, ndtr, _logistic)
+                code.store((ahead - theta) * (1 / STEP), out, (tasks, len(parameters), lanes), at)
     return compile_module(code.finished())
 
 
 class Links:
-    """As `latent.natural`, to 13 digits."""
+    """Does what `latent.natural` does, to 13 digits.
+
+    With `slopes`, the result has a first axis that holds theta and then d theta / d eta, as a difference.
+    """
 
     def __init__(self, parameters: Sequence[Parameter], slopes: bool = False) -> None:
-        """With `slopes`, a first axis holds theta and then d theta / d eta, as a difference."""
-        self.size, self._first_axis = len(parameters), (2,) if slopes else ()
+        self.size = len(parameters)
+        self._first_axis = (2,) if slopes else ()
         # Without their names and priors, many models' parameters are the same, and share a kernel.
         unnamed = tuple(Parameter("", p.range, scale=p.scale, link=p.link) for p in parameters)
         self._kernel = _kernel(unnamed, slopes)

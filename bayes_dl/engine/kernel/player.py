@@ -1,23 +1,28 @@
 """Simulated people: the trial that scores real ones, with responses drawn and the task asked for the rest."""
 
+import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayes_dl.arrays import Array
+from bayes_dl.data.conditions import Conditions
+from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.kernel.codegen import fast_softmax, on_lanes
 from bayes_dl.engine.kernel.duals import Dual
 from bayes_dl.engine.kernel.scorer import split_rows
 from bayes_dl.engine.kernel.unroll import Unrolled, unroll
 from bayes_dl.engine.nodes import Node
-from bayes_dl.engine.program import Program
+from bayes_dl.engine.program import Program, coded_name
 from bayes_dl.engine.step import COUNT, FRESH
 from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.modelling.response import Choice
 from bayes_dl.modelling.runs import Layout, Runs
+from bayes_dl.modelling.task import Task
 from bayes_dl.native import simd
 from bayes_dl.native.function import Function, whole_blocks
 from bayes_dl.native.jit import Kernel, compile_module
@@ -25,7 +30,6 @@ from bayes_dl.native.simd import Lanes
 
 # A task may give these beside the paradigm's columns. Learning may start afresh where their value changes.
 RESET_COLUMNS = ("block", "afresh")
-STRETCHES = RESET_COLUMNS  # BRIDGE
 
 
 def _memory_rows(trial: Unrolled) -> list[Node]:
@@ -78,6 +82,51 @@ def _kernel(trial: Unrolled, column: str | None) -> Kernel:
     return compile_module(code.finished())
 
 
+class _Coder:
+    """Codes a model's within-run terms trial by trial, as simulated people meet them.
+
+    Args:
+        conditions: The terms.
+        layout: The paradigm's columns. One that it shows is coded as the task shows it.
+        given: Other columns, as labels or numbers (trial, lane).
+        centres: For a number that is shown, each lane's mean. By default it is the real trials' mean.
+    """
+
+    def __init__(
+        self, conditions: Conditions, layout: Layout, given: Mapping[str, Array], centres: Mapping[str, Array]
+    ) -> None:
+        self._conditions = conditions
+        self._centres = centres
+        columns = {name: column for name, column in layout.columns if name not in RESET_COLUMNS}
+        self.shown = {name: columns[name] for name in conditions.columns if name in columns}
+        conditions.check_supplied([*self.shown, *given], "the task does not supply. Give it with conditions=")
+        self._given = {}
+        for name in conditions.columns:
+            if name not in self.shown:
+                trials, lanes = np.shape(given[name])
+                values = pd.Series(np.ravel(given[name])).infer_objects()
+                part = conditions.part(name, values, np.tile(np.arange(lanes), trials))
+                self._given[name] = part.reshape(trials, lanes, -1)
+
+    def _shown_part(self, name: str, values: Array) -> Array:
+        labels = self.shown[name].labels
+        design = self._conditions.design
+        positions, of_lane = np.unique(values, return_inverse=True)
+        distinct = pd.Series(np.array(labels)[positions.astype(int)] if labels else positions)
+        if name not in design.standardised:
+            return self._conditions.part(name, distinct, np.zeros(len(distinct)))[of_lane]
+        mean, sd = design.standardised[name]
+        return np.asarray((distinct.to_numpy(float)[of_lane] - self._centres.get(name, mean))[:, None] / sd)
+
+    def coded(self, trial: Array, shown: Callable[[str], Array]) -> dict[str, Array]:
+        """Return each coded column for lanes that are on these trials, counted from 0."""
+        parts = {name: self._shown_part(name, shown(name)) for name in self.shown}
+        for name, part in self._given.items():
+            # Whoever has finished goes on in step with the others.
+            parts[name] = part[np.minimum(trial, len(part) - 1), np.arange(len(trial))]
+        return {coded_name(column): values for column, values in self._conditions.from_parts(parts).items()}
+
+
 class KernelPlayer:
     """The `modelling.task.Player`, with one person for each lane of theta (parameter, lane).
 
@@ -95,6 +144,7 @@ class KernelPlayer:
         people: Sequence[str],
         deal: Array,
         rng: np.random.Generator,
+        coder: _Coder | None = None,
     ) -> None:
         self.size = theta.shape[1]
         self.n_trials = n_trials
@@ -107,6 +157,7 @@ class KernelPlayer:
         self._columns = dict(layout.columns)
         self._scale = scale
         self._rng = rng
+        self._coder = coder
         self._unrolled = unroll(program, layout, restarts=True)
         self._restarts_at = RESET_COLUMNS if program.afresh_each_block else ("afresh",)
 
@@ -123,7 +174,9 @@ class KernelPlayer:
         self._out = np.empty((1 + most_arguments, lanes))
 
         # The history is (column, step, lane), with room for the steps to come.
-        self._recorded = list(dict.fromkeys([*self._columns, *RESET_COLUMNS, "trial"]))
+        self._recorded = list(
+            dict.fromkeys([*self._columns, *RESET_COLUMNS, *program.coded_columns, "trial"])
+        )
         self._history = np.zeros((len(self._recorded), n_trials, self.size))
         self._forecast = np.zeros((layout.options, n_trials, self.size))
         self._step = 0
@@ -206,6 +259,10 @@ class KernelPlayer:
             raise unknown("choice", column, self._unrolled.responses)
         names = list(self._columns)
         self._receive(known, names[: names.index(column)])
+        if self._coder and column == next(iter(self._unrolled.responses)):
+            for name, values in self._coder.coded(self.trial, self._record).items():
+                self._record(name)[:] = values
+                self._inputs[name][:] = values
         for name, drawn in zip(self._unrolled.responses[column].columns, self._draw(column), strict=True):
             if np.isnan(drawn.sum()):
                 self.broken |= np.isnan(drawn) & self.playing
@@ -238,6 +295,51 @@ class KernelPlayer:
                 _check_given(name, values[name], column.options)
         row = values.pop("trial").astype(int)
         return Runs(("",) * self.size, self._layout, values, row)
+
+
+def play_task(
+    definition: Definition,
+    task: Task,
+    theta: Array,
+    people: Sequence[str],
+    deals: Array,
+    rng: np.random.Generator,
+    columns: Mapping[str, Array],
+) -> KernelPlayer:
+    """Lead a person for each lane of theta (parameter, lane) through a task, and return the player.
+
+    `columns` has what the task carries beside its paradigm's columns, as labels or numbers (trial, lane). An
+    empty cell is NaN or None, and so is each one after a person's last trial.
+    """
+    layout = Layout.of(task.paradigm)
+    definition.check_runs_on(layout)
+    conditions = definition.conditions
+
+    def played(coder: _Coder | None, rng: np.random.Generator) -> KernelPlayer:
+        program = definition.program
+        player = KernelPlayer(program, layout, theta, task.n_trials, task.scale, people, deals, rng, coder)
+        task.play(player, rng)
+        return player
+
+    if not conditions:
+        return played(None, rng)
+    trial_numbers = np.broadcast_to(
+        np.arange(1.0, task.n_trials + 1)[:, None], (task.n_trials, theta.shape[1])
+    )
+    given = {"trial": trial_numbers, **columns}
+    coder = _Coder(conditions, layout, given, {})
+    numbers = [name for name in coder.shown if name in conditions.design.standardised]
+    if numbers:
+        # A number is centred on its run's mean, which only a rehearsal with the same random numbers can tell.
+        runs = played(coder, copy.deepcopy(rng)).history()
+        centres = {name: _as_numbers(runs, name).mean(axis=1, where=runs.played) for name in numbers}
+        coder = _Coder(conditions, layout, given, centres)
+    return played(coder, rng)
+
+
+def _as_numbers(runs: Runs, name: str) -> Array:
+    labels = dict(runs.layout.columns)[name].labels
+    return np.array(labels, dtype=float)[runs.values[name].astype(int)] if labels else runs.values[name]
 
 
 def _check_given(name: str, values: Array, n_labels: int) -> None:

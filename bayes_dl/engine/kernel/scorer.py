@@ -104,13 +104,11 @@ class FusedScorer:
             return np.where(finite & finite[0], out, self._run(mode, theta, rows))
         return out
 
-    def loglik(self, theta: Array, float32: bool = False, rough: bool = False) -> Array:  # BRIDGE
-        return self._summed("sum", theta, float32 or rough, 1)[0, ...]
+    def loglik(self, theta: Array, float32: bool = False) -> Array:
+        return self._summed("sum", theta, float32, 1)[0, ...]
 
-    def gradient(
-        self, theta: Array, float32: bool = False, rough: bool = False
-    ) -> tuple[Array, Array]:  # BRIDGE
-        out = self._summed("gradient", theta, float32 or rough, 1 + len(theta))
+    def gradient(self, theta: Array, float32: bool = False) -> tuple[Array, Array]:
+        out = self._summed("gradient", theta, float32, 1 + len(theta))
         return out[0], out[1:]
 
     def pointwise(self, theta: Array) -> Array:

@@ -169,6 +169,7 @@ def unroll(program: Program, layout: Layout, restarts: bool) -> Unrolled:
     start = starting_state(program, layout, arrays, parameters)
     state = _state_leaves(arrays, start)
     columns = [*dict.fromkeys(columns_read(program, layout).values()), COUNT]
+    columns += program.coded_columns
     if restarts:
         columns.append(FRESH)
     trial = {name: arrays.leaf("column", name) for name in columns}

@@ -27,12 +27,7 @@ class Recipes:
 
     def __init__(self, built: NodeList) -> None:
         self._nodes = built.nodes
-        self._built = built
-
-    def _do(self, operation: str, *arguments: int | float) -> int:
-        """Add a node. An int among the arguments is a node's index, and a float is a constant."""
-        indices = (self._built.number(x) if isinstance(x, float) else x for x in arguments)
-        return self._built.node(operation, *indices)
+        self._do = built.do
 
     def find(self, name: str, dtype: str, from_dtype: str) -> Callable[..., int] | None:
         """Return the recipe for one of PyTensor's scalar operations, or None if there is none."""
