@@ -4,10 +4,10 @@ from .api.analysis import analyze as analyze
 from .api.evaluate import behaviour as behaviour
 from .api.evaluate import compare as compare
 from .api.evaluate import generalize as generalize
-from .api.fits import fit as fit
-from .api.fits import fit_models as fit_models
-from .api.fits import from_pymc as from_pymc
-from .api.fits import load as load
+from .api.fitting import fit as fit
+from .api.fitting import fit_models as fit_models
+from .api.fitting import from_pymc as from_pymc
+from .api.fitting import load as load
 from .api.mixture import fit_mixture as fit_mixture
 from .api.model import AHN_2008 as AHN_2008
 from .api.model import get_model as get_model

@@ -58,8 +58,8 @@ def _run(
 ) -> None:
     """Print the result. In `out`, write each of its files: a table, or a function that fills a path."""
     from bayes_dl.api.display import flagged
-    from bayes_dl.api.folder import Folder
     from bayes_dl.data.text import printable
+    from bayes_dl.study.folder import Folder
 
     with nullcontext() if out is None else Folder(out) as folder:
         if folder and out and out.exists():
@@ -75,8 +75,10 @@ def _run(
                 folder.write(name + ending, content)
             elif len(content):
                 folder.write_table(name + ending, content)
-        folder.settle()
-        print(printable(f"The tables and the figure are in {out}."), *flagged(folder.warnings), sep="\n")
+        folder.retry_pending()
+        print(
+            printable(f"The tables and the figure are in {out}."), *flagged(map(str, folder.issues)), sep="\n"
+        )
 
 
 def _figure(draw: Callable[[], Any]) -> Callable[[Path], None]:

@@ -143,8 +143,8 @@ def recover(
     models, give one option for each: --population wsls:stay=0:1,shift=0:1.
     """
     from bayes_dl.api.display import flagged
-    from bayes_dl.api.folder import Folder
     from bayes_dl.evaluation.recovery_tables import TABLES
+    from bayes_dl.study.folder import Folder
 
     sources = [model_or_fit(text) for text in models]
     design, *others = tasks_in(task, paradigm_for(sources, paradigm), trials, shuffle)
@@ -165,5 +165,5 @@ def recover(
             folder.clear(["recovery_"])
             for name, table in result._tables.items():
                 folder.write_table(f"recovery_{name}", table)
-            folder.settle()
-            print(f"The tables are in {out}.", *flagged(folder.warnings), sep="\n")
+            folder.retry_pending()
+            print(f"The tables are in {out}.", *flagged(map(str, folder.issues)), sep="\n")

@@ -42,7 +42,7 @@ def finished(tmp_path_factory, study):
 
 @pytest.fixture
 def no_report(monkeypatch):
-    monkeypatch.setattr("bayes_dl.report.render", lambda tables, context: {})
+    monkeypatch.setattr("bayes_dl.report.render", lambda study, workers=None: {})
 
 
 @pytest.fixture

@@ -26,7 +26,8 @@ def test_a_mixture_is_reported_kept_and_rebuilt(igt, tmp_path):
     pd.testing.assert_frame_equal(again.tables["mixture_shares"], first.tables["mixture_shares"])
     saved.write_bytes(b"damaged")
     damaged = rebuild(folder, 1, False)
-    assert "igt.mixture.nc is damaged" in " ".join(damaged.warnings)
+    (left_out,) = [issue for issue in damaged.issues if issue.code == "fits_left_out"]
+    assert "igt.mixture.nc" in left_out.text
     assert not (folder / "mixture_shares.csv").exists()
 
 

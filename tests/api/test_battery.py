@@ -97,7 +97,7 @@ def test_the_report_has_each_task_in_its_own_terms(result):
 
 @pytest.mark.slow
 def test_a_battery_resumes_and_its_report_is_rebuilt(result, battery, monkeypatch):
-    monkeypatch.setattr("bayes_dl.evaluation.pipeline.attempt", lambda *_: pytest.fail("fitted again"))
+    monkeypatch.setattr("bayes_dl.study.jobs.attempt", lambda *_: pytest.fail("fitted again"))
     rebuilt = rebuild(result.folder, jobs=1, progress=False)
     again = bdl.analyze(battery, models=MODELS, out=result.folder, **QUIET)
     for name, table in result.tables.items():

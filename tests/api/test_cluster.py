@@ -33,7 +33,7 @@ def own_model():
 
 @pytest.mark.slow
 def test_results_equal_local_ones_even_if_a_worker_is_killed(tmp_path, cohort, monkeypatch):
-    monkeypatch.setattr("bayes_dl.report.render", lambda tables, context: {})
+    monkeypatch.setattr("bayes_dl.report.render", lambda study, workers=None: {})
     options = {"models": [own_model(), "wsls"], "methods": ["mle", "individual"], "seed": 1}
     local = bdl.analyze(cohort, out=tmp_path / "local", jobs=1, **options)
     layout = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
@@ -78,7 +78,10 @@ def test_one_hierarchical_fit_uses_every_worker_and_survives_losing_one(igt, mon
         threading.Thread(target=kill_one_once_both_have_worked, daemon=True).start()
         remote = bdl.fit(igt, own_model(), scheduler=client, **options)
         assert killed
-    assert remote.tree.equals(local.tree) and remote._record.totals == local._record.totals
+    assert (
+        remote.tree.equals(local.tree)
+        and remote._record.log_evidence.value == local._record.log_evidence.value
+    )
 
 
 def test_an_unreachable_scheduler_is_named_before_any_work(tmp_path, cohort, monkeypatch):

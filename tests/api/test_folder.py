@@ -1,7 +1,9 @@
 """The results folder when something else touches it: another run, a spreadsheet, a scanner, a full disk."""
 
+import errno
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -10,10 +12,10 @@ import pandas as pd
 import pytest
 
 import bayes_dl as bdl
-from bayes_dl.api import runner
 from bayes_dl.api.analysis import rebuild
-from bayes_dl.api.folder import Folder
 from bayes_dl.inference import fitting
+from bayes_dl.study import lock, saved
+from bayes_dl.study.folder import Folder
 
 OPTIONS = {"models": ["wsls", "ev"], "methods": "mle", "seed": 1, "jobs": 1, "progress": False}
 WSLS = "fits/igt.mle.wsls.nc"
@@ -27,7 +29,7 @@ def trials(cohort):
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory, trials):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("bayes_dl.report.render", lambda tables, context: {})
+        patch.setattr("bayes_dl.report.render", lambda study, workers=None: {})
         return bdl.analyze(trials, out=tmp_path_factory.mktemp("unbroken"), **OPTIONS).folder
 
 
@@ -40,8 +42,9 @@ def copy(tmp_path, unbroken):
 def plain_report(monkeypatch):
     """A page of the warnings that head the real one, which takes seconds to draw."""
 
-    def render(tables, context):
-        return {"report.html": " ".join(context["serious"]).encode(), "tables/priors.md": b"ours"}
+    def render(study, workers=None):
+        serious = " ".join(issue.text for issue in study.issues if issue.is_serious)
+        return {"report.html": serious.encode(), "tables/priors.md": b"ours"}
 
     monkeypatch.setattr("bayes_dl.report.render", render)
     monkeypatch.setattr("time.sleep", lambda seconds: None)
@@ -106,7 +109,7 @@ def test_a_second_run_is_refused_and_changes_nothing(tmp_path, trials, igt, unbr
 
 def test_the_lock_ends_with_a_killed_process(tmp_path):
     code = (
-        "import sys; from bayes_dl.api.folder import Folder\n"
+        "import sys; from bayes_dl.study.folder import Folder\n"
         "with Folder(sys.argv[1]) as folder: folder.claim([]); print(flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -119,6 +122,52 @@ def test_the_lock_ends_with_a_killed_process(tmp_path):
     with Folder(tmp_path) as folder:
         folder.write("next.txt", Path.touch)
     assert (tmp_path / "next.txt").exists()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="replaces flock")
+@pytest.mark.parametrize("code", ["ENOLCK", "ENOTSUP", "ENOSYS"])
+def test_a_drive_without_flock_takes_one_run_at_a_time(
+    tmp_path, trials, unbroken, monkeypatch, before_sgt, code
+):
+    def no_flock(*arguments):
+        raise OSError(getattr(errno, code), "cannot lock")
+
+    def intrude():
+        with pytest.raises(bdl.InputError, match="Another run"):
+            rebuild(tmp_path)
+        refused.append(True)
+
+    refused = []
+    monkeypatch.setattr("fcntl.flock", no_flock)
+    monkeypatch.setattr(lock, "LEASE_SECONDS", 1.5)
+    before_sgt(intrude)
+    bdl.analyze(trials, out=tmp_path, **OPTIONS)
+    assert refused and same(tmp_path, unbroken, "comparison.csv")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="replaces flock")
+def test_without_flock_a_run_killed_on_another_node_keeps_nobody_out(tmp_path, monkeypatch):
+    code = (
+        "import sys, pathlib; from bayes_dl.study import lock\n"
+        "lock.LEASE_SECONDS = 0.5; held = lock._lease(pathlib.Path(sys.argv[1])); print(flush=True); input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", code, tmp_path], **pipes) as holder:
+        holder.stdout.readline()
+        holder.kill()
+    # This machine cannot tell whether a process of another is alive.
+    marker = tmp_path / lock.LEASE
+    assert socket.gethostname() in marker.read_text()
+    marker.write_text(marker.read_text().replace(socket.gethostname(), "another-node"))
+
+    def no_flock(*arguments):
+        raise OSError(errno.ENOLCK, "cannot lock")
+
+    monkeypatch.setattr("fcntl.flock", no_flock)
+    monkeypatch.setattr(lock, "LEASE_SECONDS", 0.5)
+    with Folder(tmp_path) as folder:
+        folder.claim([])
+    assert (tmp_path / "bayes-dl.json").exists() and not marker.exists()
 
 
 def test_files_edited_in_mid_run_are_kept_with_ours_beside_them(tmp_path, trials, unbroken, before_sgt):
@@ -144,7 +193,7 @@ def test_a_fit_that_cannot_be_saved_is_named(tmp_path, trials, monkeypatch):
     def refuse(record, path):
         raise bdl.InputError("It holds an operation that is not listed.")
 
-    monkeypatch.setattr(runner, "save_record", refuse)
+    monkeypatch.setattr(saved, "save_record", refuse)
     assert said(bdl.analyze(trials, out=tmp_path, **OPTIONS), f"{WSLS} was not saved")
 
 

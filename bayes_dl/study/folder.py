@@ -6,22 +6,26 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from os import PathLike
 from pathlib import Path, PurePosixPath
-from typing import Any, Self
+from typing import Self
 
 import filelock
 import pandas as pd
 
-from bayes_dl.data.reading.step1_tables.sources import MANIFEST
+from bayes_dl.data.reading.tables.sources import MANIFEST
 from bayes_dl.data.text import atomic_path, despite_brief_locks, write_csv
-from bayes_dl.errors import InputError, listing
+from bayes_dl.errors import InputError, Issue, Severity, listing
+from bayes_dl.inference.migrations import upgraded_run
+from bayes_dl.inference.netcdf import FORMAT
+from bayes_dl.study.lock import lock_folder
+from bayes_dl.study.manifest import Run
 
-FORMAT = 2
-LOCK = ".bayes-dl.lock"
 # What is written beside `comparison.csv` is `comparison.new.csv`, or `comparison.new2.csv` if that is taken.
 _BESIDE = re.compile(r"\.new\d*(?=\.\w+$)")
-CHANGED, IN_USE = "was changed outside bayes-dl", "is open in another program or read-only"
+CHANGED = "was changed outside bayes-dl"
+IN_USE = "is open in another program or read-only"
 
 type Writer = Callable[[Path], object]
 
@@ -33,19 +37,25 @@ def _digest(path: Path) -> str:
 
 
 class Folder:
-    """Use it in a `with` block, which keeps other runs out. The system frees the lock if this one is killed.
+    """Use it in a `with` block, which keeps other runs out.
 
-    The manifest lists the contents that we wrote under each name, and holds `run`, a description of the run.
+    Its manifest lists the contents that we wrote under each name, and describes the run.
+
+    Attributes:
+        earlier_run: The run that the manifest described when the folder was opened, if any.
     """
 
     def __init__(self, path: str | PathLike[str]) -> None:
-        self.path, self.run = Path(path), dict[str, Any]()
+        self.path = Path(path)
+        self.earlier_run: Run | None = None
+        self._run: Run | None = None
         self._files: dict[str, list[str]] = {}
         self._lock: filelock.BaseFileLock | None = None
-        # Writes and removals that met a locked file, and are tried again by `settle`.
+        # Writes and removals that met a locked file, and are tried again by `retry_pending`.
         self._unwritten: dict[str, tuple[Writer, Callable[[], object] | None]] = {}
         self._unremoved: set[str] = set()
-        self._warnings: dict[str, str] = {}
+        # By file name, why that file does not hold this run's results.
+        self._out_of_date: dict[str, str] = {}
 
     def __enter__(self) -> Self:
         # A new folder waits for `claim`, so that bad input leaves nothing behind.
@@ -68,14 +78,7 @@ class Folder:
 
     def _take(self) -> None:
         """Lock the folder, and only then read its manifest."""
-        lock = filelock.FileLock(self.path / LOCK)
-        try:
-            lock.acquire(blocking=False)
-        except filelock.Timeout:
-            raise InputError(
-                f"Another run of bayes-dl is writing to {self.path}. "
-                "Wait for it to end, or choose another output folder."
-            ) from None
+        lock = lock_folder(self.path)
         try:
             self._read_manifest()
         except BaseException:
@@ -84,15 +87,15 @@ class Folder:
         self._lock = lock
 
     def _read_manifest(self) -> None:
-        if not (manifest := self.path / MANIFEST).is_file():
+        manifest = self.path / MANIFEST
+        if not manifest.is_file():
             return
         try:
             stored = json.loads(despite_brief_locks(Path.read_bytes)(manifest))
-            newer, self._files, self.run = (
-                stored["format"] > FORMAT,
-                dict(stored["files"]),
-                dict(stored["run"]),
-            )
+            newer = stored["format"] > FORMAT
+            if not newer:
+                self._files = dict(stored["files"])
+                self.earlier_run = Run.from_json(upgraded_run(stored["run"])) if stored["run"] else None
         except (ValueError, LookupError, TypeError):
             raise InputError(f"{manifest} is damaged or not ours. Choose another output folder.") from None
         if newer:
@@ -101,9 +104,19 @@ class Folder:
             )
 
     @property
-    def warnings(self) -> list[str]:
+    def run(self) -> Run:
+        """The present run, which is set before any result is written."""
+        assert self._run is not None
+        return self._run
+
+    @run.setter
+    def run(self, run: Run) -> None:
+        self._run = run
+
+    @property
+    def issues(self) -> list[Issue]:
         """One for each file that does not hold this run's results."""
-        return list(self._warnings.values())
+        return [Issue("file_out_of_date", Severity.SERIOUS, text) for text in self._out_of_date.values()]
 
     def is_as_written(self, name: str) -> bool:
         """Whether the file holds what we last wrote under its name."""
@@ -126,7 +139,8 @@ class Folder:
             if self._lock is None:
                 self.path.mkdir(parents=True, exist_ok=True)
                 self._take()
-            if foreign := [name for name in names if self._is_foreign(name)]:
+            foreign = [name for name in names if self._is_foreign(name)]
+            if foreign:
                 raise InputError(
                     f"{self.path} holds {listing(foreign)}, "
                     "which bayes-dl did not write or which changed since. "
@@ -135,10 +149,10 @@ class Folder:
             self._write_manifest()
 
     def _write_manifest(self) -> None:
+        run = self._run or self.earlier_run
+        manifest = {"format": FORMAT, "run": asdict(run) if run else {}, "files": self._files}
         with atomic_path(self.path / MANIFEST) as temporary:
-            temporary.write_text(
-                json.dumps({"format": FORMAT, "run": self.run, "files": self._files}, indent=1)
-            )
+            temporary.write_text(json.dumps(manifest, indent=1))
 
     def record(self) -> None:
         """Store `run`. If the manifest is locked just now, the next write stores it."""
@@ -160,7 +174,7 @@ class Folder:
     def write(self, name: str, writer: Writer, then: Callable[[], object] | None = None) -> None:
         """Have `writer` fill a temporary file and move it into place, or beside a file that is not ours.
 
-        If the file is locked, that waits for `settle`. `then` is called once it is under its own name.
+        If the file is locked, that waits for `retry_pending`. `then` is called once it is under its own name.
         """
         self._unwritten.pop(name, None)
         self._unremoved.discard(name)
@@ -173,7 +187,7 @@ class Folder:
     def write_table(self, name: str, table: pd.DataFrame) -> None:
         self.write(f"{name}.csv", lambda path: write_csv(table, path))
 
-    def settle(self) -> None:
+    def retry_pending(self) -> None:
         """Try once more whatever met a locked file. What still fails gets a warning."""
         while self._unwritten:
             name, (writer, then) = self._unwritten.popitem()
@@ -184,7 +198,7 @@ class Folder:
                     self._place_beside(name, writer, IN_USE)
         for name in sorted(self._unremoved):
             if not self._remove(name):
-                self._warnings[name] = f"{name} is left from an earlier run, because it {IN_USE}."
+                self._out_of_date[name] = f"{name} is left from an earlier run, because it {IN_USE}."
         self._unremoved.clear()
         with self._explaining(MANIFEST):
             self._write_manifest()
@@ -194,7 +208,7 @@ class Folder:
             self._place_beside(name, writer, CHANGED)
             return
         self._replace(name, writer)
-        self._warnings.pop(name, None)
+        self._out_of_date.pop(name, None)
         if then is not None:
             then()
 
@@ -204,7 +218,9 @@ class Folder:
         others = (str(path.with_suffix(f".new{mark}{path.suffix}")) for mark in marks)
         other = next(n for n in others if not self._is_foreign(n) and n not in self._unremoved)
         self._replace(other, writer)
-        self._warnings[name] = f"{name} {reason}, so it is left as it is. This run's results are in {other}."
+        self._out_of_date[name] = (
+            f"{name} {reason}, so it is left as it is. This run's results are in {other}."
+        )
 
     def _replace(self, name: str, writer: Writer) -> None:
         path = self.path / name

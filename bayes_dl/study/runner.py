@@ -1,0 +1,187 @@
+"""Run a study's jobs, saving each fit and writing each table as soon as it can be."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+from dataclasses import replace
+
+from bayes_dl._version import __version__
+from bayes_dl.data.battery import Battery
+from bayes_dl.data.trials import Trials
+from bayes_dl.errors import InputError, Issue, Severity, count
+from bayes_dl.evaluation.estimates.groups import Grouping, grouping, groupings
+from bayes_dl.evaluation.study import behaviour_tables, compared, completed, together
+from bayes_dl.evaluation.table_spec import Evaluation
+from bayes_dl.inference.mixture import MIXTURE
+from bayes_dl.inference.mixture.record import MixtureProblem, MixtureRecord
+from bayes_dl.inference.progress import Report, say
+from bayes_dl.inference.record import METHODS, FitRecord, Problem
+from bayes_dl.inference.storage import fingerprint
+from bayes_dl.inference.workers import Workers
+from bayes_dl.study.folder import Folder
+from bayes_dl.study.jobs import Job, JobResult, Place, run_job
+from bayes_dl.study.manifest import Entry
+from bayes_dl.study.plan import unmatched
+from bayes_dl.study.saved import SwappedFit, keep_fit, saved_fit
+
+# Each stage reuses the one before: BIC needs the maxima, and a mixture starts from its models' fits.
+STAGES = (("mle",), ("individual", "hierarchical"), (MIXTURE,))
+
+
+class JobRunner:
+    """Takes a folder's jobs to their results.
+
+    Args:
+        jobs: By their entries in the folder, in the order in which the tables list them.
+        talk: Whether to say when each job ends.
+        any_version: Whether to use fits that another version of bayes_dl saved.
+    """
+
+    def __init__(
+        self,
+        folder: Folder,
+        battery: Battery,
+        jobs: Mapping[Entry, Job],
+        *,
+        talk: bool,
+        any_version: bool = False,
+    ) -> None:
+        self.folder = folder
+        self.battery = battery
+        self.jobs = jobs
+        self.results: dict[Entry, JobResult] = {}
+        # On fits that are missing from the folder.
+        self.missing: list[Issue] = []
+        self._talk = talk
+        self._any_version = any_version
+        self._comparisons: dict[Place, Evaluation] = {}
+        self._behaviour = together(behaviour_tables(part, by=self._groupings(part)) for part in battery.parts)
+
+    @property
+    def problems(self) -> list[Problem]:
+        """Those of the single models."""
+        return [job.problem for job in self.jobs.values() if isinstance(job.problem, Problem)]
+
+    def _groupings(self, part: Trials) -> list[Grouping]:
+        """Behaviour is split by the formula's factors, and by the covariate whose groups are fitted apart."""
+        problems = [problem for problem in self.problems if problem.trials.tasks[0] in part.tasks]
+        orders = {name: list(members) for problem in problems for name, members in groupings(problem)}
+        if self.folder.run.by is not None:
+            orders.setdefault(self.folder.run.by, [])
+        return [grouping(part, name, order) for name, order in orders.items()]
+
+    def run(self, workers: Workers, report: Report) -> None:
+        for methods in STAGES:
+            entries = [entry for entry in self.jobs if entry.method in methods]
+            report("fitting", len(self.results) / len(self.jobs))
+            if len(entries) == 1:
+                # One job alone shares out its participants among the workers.
+                self._finish(entries[0], run_job(self._prepared(entries[0]), workers, report))
+            elif entries:
+                prepared = map(self._prepared, entries)
+                with closing(workers.as_finished(run_job, prepared, len(entries))) as finished:
+                    for position, result in finished:
+                        self._finish(entries[position], result)
+                        done = len(self.results)
+                        report(f"{done} of {count(len(self.jobs), 'fit')}", done / len(self.jobs))
+
+    def _prepared(self, entry: Entry) -> Job:
+        """Give a job whatever finished work it can reuse."""
+        job = self.jobs[entry]
+        saved = self._reusable(entry)
+        if saved is not None:
+            return replace(job, saved=saved)
+        if isinstance(job.problem, MixtureProblem):
+            return replace(job, alone=self._fitted_alone(job.problem))
+        # Workers may finish other jobs meanwhile, so this looks through a copy.
+        for other, result in list(self.results.items()):
+            if self.jobs[other].place == job.place._replace(method="mle") and other.model == entry.model:
+                return replace(job, maxima=result.maxima)
+        return job
+
+    def _reusable(self, entry: Entry) -> FitRecord | MixtureRecord | None:
+        try:
+            record = saved_fit(self.folder, entry)
+        except SwappedFit:
+            return None
+        if record is None or not (self._any_version or record.versions["bayes_dl"] == __version__):
+            return None
+        if isinstance(record, FitRecord) and not self.folder.run.thorough:
+            # Or a thorough run's extras would appear in the tables of one that did not ask for them.
+            return record.without_thorough()
+        return record
+
+    def _fitted_alone(self, mixture: MixtureProblem) -> dict[str, FitRecord]:
+        """Find the mixture's models that this study has already fitted in the same way."""
+        by_fingerprint = {entry.fingerprint: entry for entry in self.jobs}
+        found = {}
+        for label, problem in mixture.components.items():
+            entry = by_fingerprint.get(fingerprint(problem))
+            record = None if entry is None else self._reusable(entry)
+            if isinstance(record, FitRecord):
+                found[label] = record
+        return found
+
+    def _finish(self, entry: Entry, result: JobResult) -> None:
+        if result.record is not None or result.failure is None:
+            try:
+                keep_fit(self.folder, entry, result.record)
+            except InputError as error:
+                text = f"{entry.file} was not saved, though the tables hold its results. {error}"
+                self.missing.append(Issue("fit_not_saved", Severity.SERIOUS, text))
+        self.results[entry] = replace(result, record=None)
+        place = self.jobs[entry].place
+        if self._talk:
+            name = str(place) if entry.method == MIXTURE else f"{place}, {entry.model}"
+            say(f"[{len(self.results)}/{len(self.jobs)}] {name}: {_state(result)}")
+        if all(rival in self.results for rival in self._entries_at(place)):
+            self._comparisons[place] = self._compared(place)
+            for name, table in self.evaluation().tables.items():
+                self.folder.write_table(name, table)
+
+    def _entries_at(self, place: Place) -> list[Entry]:
+        return [entry for entry, job in self.jobs.items() if job.place == place]
+
+    def _compared(self, place: Place) -> Evaluation:
+        results = {entry.model: self.results[entry] for entry in self._entries_at(place)}
+        scores = {label: result.scores for label, result in results.items() if result.scores}
+        failures = [result.failure for result in results.values() if result.failure]
+        tables, issues = compared(scores, failures=failures)
+        return Evaluation(tables, [replace(issue, task=place.task, method=place.method) for issue in issues])
+
+    def evaluation(self) -> Evaluation:
+        """Gather the tables of every finished place, in the order of the plan, and all the issues."""
+        places = dict.fromkeys(job.place for job in self.jobs.values() if job.place in self._comparisons)
+        of_fits = {}
+        whole = {}
+        for place in places:
+            own = together(self.results[entry].evaluation for entry in self._entries_at(place))
+            of_fits[place] = _in_group(own, place.group)
+            whole[place] = together([_in_group(self._comparisons[place], place.group), of_fits[place]])
+        summed_up = completed(
+            together(whole.values()).tables, together(of_fits.values()).issues, self.battery
+        )
+        issues = [*self.folder.issues, *self.missing]
+        issues += [issue for place in _fullest_first(places) for issue in whole[place].issues]
+        issues += [*summed_up.issues, *unmatched(self.battery), *self._behaviour.issues]
+        return Evaluation(summed_up.tables | self._behaviour.tables, issues)
+
+
+def _state(result: JobResult) -> str:
+    if result.failure is not None:
+        return result.failure.text
+    doubtful = any(issue.is_serious for issue in result.evaluation.issues)
+    state = "done, with warnings" if doubtful else "done"
+    return state if result.record is not None else f"{state} (saved fit kept)"
+
+
+def _in_group(evaluation: Evaluation, group: str | None) -> Evaluation:
+    if group is None:
+        return evaluation
+    tables = {name: table.assign(group=group) for name, table in evaluation.tables.items()}
+    return Evaluation(tables, [replace(issue, group=group) for issue in evaluation.issues])
+
+
+def _fullest_first(places: Iterable[Place]) -> list[Place]:
+    """Order places as the ranking does: the most complete method first."""
+    order = [*reversed(METHODS), MIXTURE]
+    return sorted(places, key=lambda place: (order.index(place.method), str(place)))
