@@ -9,7 +9,7 @@ import numpy as np
 
 import bayes_dl as bdl
 from bayes_dl.data.trials import runs_of
-from bayes_dl.inference.fitting import checked_problem
+from bayes_dl.inference.options import FitOptions
 from bayes_dl.stats.convergence import rhat_and_ess
 from benchmarks.baselines import check_stan_density, stan_data, stan_model
 from benchmarks.measuring import CONTROLS, MODEL, SEEDS, Row, data_path, in_new_python, over_seeds, timed
@@ -48,10 +48,12 @@ def _efficiency(draws: list[Any], seconds: float) -> Row:
 
 def stan_fit(name: str) -> Row:
     """Its time leaves out compiling."""
-    case, rng = CASES[name], np.random.default_rng(0)
-    trials, model = bdl.read(data_path(case.file), **case.reading), stan_model(name)
+    case = CASES[name]
+    rng = np.random.default_rng(0)
+    trials = bdl.read(data_path(case.file), **case.reading)
+    model = stan_model(name)
     definition = bdl.get_model(case.model)._definition
-    problem = checked_problem(definition, trials, method="hierarchical", priors="hbayesdm")
+    problem = FitOptions(priors="hbayesdm").problem(definition, trials)
     size = problem.population.dim, 1, problem.population.size
     check_stan_density(model, problem, rng.uniform(-1.5, -0.5, (2 * size[0], 1)), rng.standard_normal(size))
     options = {"chains": 4, "parallel_chains": 1, "adapt_delta": 0.95, "seed": 1, "show_progress": False}

@@ -11,8 +11,8 @@ import numpy as np
 from scipy import stats
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.runs import Runs
 from bayes_dl.inference.record import Problem
+from bayes_dl.modelling.runs import Runs
 
 
 def stan_model(name: str = "pvl_delta") -> Any:
@@ -32,7 +32,8 @@ def stan_data(runs: Runs) -> dict[str, Any]:
 
 def check_stan_density(model: Any, problem: Problem, phi: Array, z: Array) -> dict[str, Array]:
     """Fail unless the program has the problem's log density at this point, which is returned in its terms."""
-    population, (runs,) = problem.population, problem.runs.values()
+    population = problem.population
+    (runs,) = problem.runs.values()
     point = {name: values[:, 0] for name, values in population.values(phi).items()} | {"z": z[:, 0]}
     loglik = problem.likelihood.loglik(population.latent(phi, z)).sum()
     expected = loglik + population.log_prior(phi)[0] + stats.norm.logpdf(z).sum()
@@ -79,15 +80,19 @@ def jax_two_step_gradient(runs: Runs) -> Callable[[Array], tuple[Any, Any]]:
 
     jax.config.update("jax_enable_x64", True)
     values = runs.values
-    first, reward = _one_hot(values["choice1"], 2), values["reward"].T
-    state, second = _one_hot(values["state"], 2), _one_hot(2 * values["state"] + values["choice2"], 4)
-    last, within = np.concatenate([0 * first[:1], first[:-1]]), _one_hot(values["choice2"], 2)
+    first = _one_hot(values["choice1"], 2)
+    reward = values["reward"].T
+    state = _one_hot(values["state"], 2)
+    second = _one_hot(2 * values["state"] + values["choice2"], 4)
+    last = np.concatenate([0 * first[:1], first[:-1]])
+    within = _one_hot(values["choice2"], 2)
 
     def loglik(theta: Any) -> Any:
         a1, beta1, a2, beta2, pi, w, trace = theta
 
         def step(carried: Any, trial: Any) -> Any:
-            (cached, q), (ship, alien, paid) = carried, trial
+            cached, q = carried
+            ship, alien, paid = trial
             expected = (alien * q).sum(axis=0)
             passed_back = trace * a1 * (1 - a2) * (paid - expected)
             return (

@@ -74,7 +74,9 @@ def two_cores() -> list[Row]:
 
 
 def _two_fits(seed: int, jobs: int) -> Row:
-    trials, fit, seconds = real(CONTROLS), bdl.fit, {}
+    trials = real(CONTROLS)
+    fit = bdl.fit
+    seconds = {}
     for which in ("first", "second"):
         began = time.perf_counter()
         fit(trials, MODEL, seed=seed, jobs=jobs, progress=False)
@@ -88,11 +90,9 @@ def individual() -> list[Row]:
     from bayes_dl.inference.nuts import sample_person
     from bayes_dl.inference.record import Settings
 
-    definition, runs, rng = (
-        bdl.get_model(MODEL)._definition,
-        runs_of(real(CONTROLS)),
-        np.random.default_rng(0),
-    )
+    definition = bdl.get_model(MODEL)._definition
+    runs = runs_of(real(CONTROLS))
+    rng = np.random.default_rng(0)
     works = {
         "SMC, with evidence": lambda run: posterior(definition, Settings("individual", 1), run),
         "NUTS on scan, 4 x (500 + 500)": lambda run: sample_person(definition, run, "scan", 500, 500, rng),
@@ -119,7 +119,8 @@ def start() -> list[Row]:
 
 def workers() -> list[Row]:
     """The eight models on the 48 controls, `individual`. The machine must be otherwise idle."""
-    trials, seconds = real(CONTROLS), {}
+    trials = real(CONTROLS)
+    seconds = {}
     bdl.fit_models(trials.select(participant="103"), bdl.AHN_2008, method="mle", **QUIET)
     for jobs in (1, 2):
         began = time.perf_counter()

@@ -96,7 +96,8 @@ def _first_release() -> tempfile.TemporaryDirectory[str]:
 def in_new_python(script: str, first_release: bool = False) -> Row:
     """The times of a script that imports this checkout's package, or the first release's."""
     folder = _first_release().name if first_release else CHECKOUT
-    began, start = time.perf_counter(), cpu()
+    began = time.perf_counter()
+    start = cpu()
     subprocess.run([sys.executable, "-c", script], cwd=folder, check=True, capture_output=True)
     return {"seconds": time.perf_counter() - began, "CPU s": cpu() - start}
 

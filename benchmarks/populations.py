@@ -18,9 +18,11 @@ RETEST = 0.6  # each parameter's correlation between visits
 
 def simulated_visits(visits: int, people: int = 40) -> Any:
     """Two groups, with 100 IGT trials a visit."""
-    rng, parameters = np.random.default_rng(0), bdl.get_model(MODEL)._definition.parameters
+    rng = np.random.default_rng(0)
+    parameters = bdl.get_model(MODEL)._definition.parameters
     mu, sigma = np.transpose([POPULATION[name] for name in parameters])
-    task, frames = bdl.get_task("igt", n_trials=100), []
+    task = bdl.get_task("igt", n_trials=100)
+    frames = []
     trait = rng.standard_normal((people, len(mu)))
     for visit in range(1, visits + 1):
         z = RETEST**0.5 * trait + (1 - RETEST) ** 0.5 * rng.standard_normal(trait.shape)
@@ -34,11 +36,9 @@ def simulated_visits(visits: int, people: int = 40) -> Any:
 
 def _cost(rich: Callable[..., Any], plain: Sequence[Callable[..., Any]], seed: int) -> Row:
     options = QUIET | {"seed": seed}
-    (found, seconds), parts = (
-        timed(partial(rich, **options)),
-        [timed(partial(f, **options))[1] for f in plain],
-    )
-    converged = not any("Not converged" in warning for warning in found.warnings)
+    found, seconds = timed(partial(rich, **options))
+    parts = [timed(partial(f, **options))[1] for f in plain]
+    converged = not any(issue.code == "not_converged" for issue in found.issues)
     return {"CPU s": seconds, "over plain fits": seconds / sum(parts), "converged": float(converged)}
 
 

@@ -25,13 +25,15 @@ def growth() -> list[Row]:
     bdl.compare(bdl.fit(everyone.select(participant=people[0]), MODEL, method="individual", **QUIET))
 
     def seconds(group: Iterable[str]) -> dict[str, float]:
-        trials, times = everyone.select(participant=list(group)), {}
+        trials = everyone.select(participant=list(group))
+        times = {}
         for method in ("mle", "hierarchical", "individual"):
             fit, times[method] = timed(partial(bdl.fit, trials, MODEL, method=method, **QUIET))
         return times | {"criteria": timed(partial(bdl.compare, fit, jobs=1, progress=False))[1]}
 
     # People differ in what they cost, so both sizes cover the same ones.
-    few, many = pd.DataFrame(map(seconds, people[:500].reshape(10, 50))).mean(), seconds(people[:500])
+    few = pd.DataFrame(map(seconds, people[:500].reshape(10, 50))).mean()
+    many = seconds(people[:500])
     return [
         {"work": name, "50": few[name], "500": many[name], "ratio": many[name] / few[name]} for name in many
     ]
@@ -44,12 +46,11 @@ def _simulated_fit(people: int, **options: Any) -> Row:
     began = time.perf_counter()
     fit, seconds = timed(partial(bdl.fit, trials, MODEL, **QUIET | options))
     times = {"seconds": time.perf_counter() - began, "CPU s here": seconds}
-    totals = fit._record.totals
     return {
         "people": people,
         **times,
-        "converged": bool(totals["converged"]),
-        "evidence error": totals["log_evidence_se"],
+        "converged": fit._record.converged,
+        "evidence error": fit._record.log_evidence.mcse,
     }
 
 

@@ -6,7 +6,8 @@ from scipy import special
 
 import bayes_dl as bdl
 from bayes_dl.evaluation.estimates.effects import effects_table
-from bayes_dl.inference.fitting import checked_problem, solve
+from bayes_dl.inference.fitting import NO_MAXIMA, solve
+from bayes_dl.inference.options import FitOptions
 from bayes_dl.inference.workers import Workers
 from benchmarks.measuring import CONTROLS, Row, real, three_groups
 
@@ -15,10 +16,8 @@ PLANTED = {"group[b - a]": 0.5, "score": -0.3, "task[igt:2 - igt:1]": 0.4, "corr
 
 
 def _effects(trials: object, model: object, seed: int, **options: object) -> pd.DataFrame:
-    problem = checked_problem(
-        bdl.get_model(model)._definition, trials, method="hierarchical", seed=seed, **options
-    )
-    record = solve(problem, maxima=pd.Series(dtype=float), evidence=False)
+    problem = FitOptions(seed=seed, **options).problem(bdl.get_model(model)._definition, trials)
+    record = solve(problem, maxima=NO_MAXIMA, evidence=False)
     return effects_table(record, "").query("kind != 'level'")
 
 
@@ -39,8 +38,11 @@ def splits() -> list[Row]:
 
 
 def _plant(seed: int) -> pd.DataFrame:
-    rng, size, (difference, slope, shift, retest) = np.random.default_rng(seed), 30, PLANTED.values()
-    model, score = bdl.get_model("pvl_decay", priors={"alpha": 0.4, "c": 0.6}), rng.normal(size=size)
+    rng = np.random.default_rng(seed)
+    size = 30
+    difference, slope, shift, retest = PLANTED.values()
+    model = bdl.get_model("pvl_decay", priors={"alpha": 0.4, "c": 0.6})
+    score = rng.normal(size=size)
     people = pd.DataFrame({"group": ["a", "b"] * (size // 2), "score": score}).rename(index=str)
     mean = -1 + difference * (people["group"] == "b") + slope * (score - score.mean()) / score.std(ddof=1)
     kept = rng.multivariate_normal([0.3, 0.3 + shift], 0.5 * np.array([[1, retest], [retest, 1]]), size)

@@ -10,13 +10,19 @@ from bayes_dl.stats.importance import normalised
 from benchmarks.measuring import CONTROLS, QUIET, Row, real
 
 
-def _totals(model: str, seed: int) -> dict[str, float]:
+def _figures(model: str, seed: int) -> dict[str, float]:
     record = bdl.fit(real(CONTROLS), model, **QUIET | {"seed": seed})._record
-    return {**record.totals, "elpd": record.people["elpd_new_participant"].sum()}
+    return {
+        "converged": record.converged,
+        "log_evidence": record.log_evidence.value,
+        "log_evidence_se": record.log_evidence.mcse,
+        "elpd": record.elpd_new_participant.value,
+        "elpd_mcse": record.elpd_new_participant.mcse,
+    }
 
 
 def _repeated(model: str, seeds: int) -> Row:
-    runs = Workers().map(partial(_totals, model), range(1, seeds + 1))
+    runs = Workers().map(partial(_figures, model), range(1, seeds + 1))
     found = {name: np.array([run[name] for run in runs]) for name in runs[0]}
     return {
         "model": model,
@@ -25,7 +31,7 @@ def _repeated(model: str, seeds: int) -> Row:
         "SD over seeds": found["log_evidence"].std(ddof=1),
         "reported error": np.sqrt(np.square(found["log_evidence_se"]).mean()),
         "elpd: SD over seeds": found["elpd"].std(ddof=1),
-        "elpd: reported error": np.sqrt(np.square(found["elpd_new_participant_mcse"]).mean()),
+        "elpd: reported error": np.sqrt(np.square(found["elpd_mcse"]).mean()),
     }
 
 
@@ -41,12 +47,15 @@ def eight_parameters() -> list[Row]:
 
 def two_modes() -> list[Row]:
     """Control 331 under hierarchical ORL, who has one mode with betaP above 0 and one far below."""
-    rows, rng = [], np.random.default_rng(0)
+    rows = []
+    rng = np.random.default_rng(0)
     for priors in ("hbayesdm", "default"):
         record = bdl.fit(real(CONTROLS), "orl", priors=priors, **QUIET)._record
         problem = record.problem
-        who, row = problem.trials.participants.index("331"), list(record.definition.parameters).index("betaP")
-        person, shares = problem.likelihood.take([who]), []
+        who = problem.trials.participants.index("331")
+        row = list(record.definition.parameters).index("betaP")
+        person = problem.likelihood.take([who])
+        shares = []
         # Brute force: weigh draws from the population by this person's likelihood.
         for phi in record.phi.reshape(len(record.phi), -1).T[::10]:
             mu, log_sigma = phi.reshape(2, -1, 1)
@@ -59,7 +68,7 @@ def two_modes() -> list[Row]:
                 "share above 0, by chain": ", ".join(f"{share:.2f}" for share in by_chain),
                 "by brute force": np.mean(shares),
                 "its error": np.std(shares) / np.sqrt(len(shares)),
-                "warnings": len(record.warnings),
+                "warnings": len(record.issues),
             }
         )
     return rows

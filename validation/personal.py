@@ -8,12 +8,14 @@ import bayes_dl as bdl
 from bayes_dl.evaluation.across_tasks.generalization import one_step_g2
 from benchmarks.measuring import Row, real
 
-MODELS, HELD_OUT = ["PU-DRI-TIC", "EU-DRI-TIC"], 10
+MODELS = ["PU-DRI-TIC", "EU-DRI-TIC"]
+HELD_OUT = 10
 
 
 def own_and_others() -> list[Row]:
     """Hierarchical fits of each task predict the other, for the 60 people who played both."""
-    trials, rows = real("igt_sgt/igt_sgt.csv"), []
+    trials = real("igt_sgt/igt_sgt.csv")
+    rows = []
     columns = ["model", "source", "target", "median", "median_others", "n_own_better", "p_sign_test"]
     for source, target in (trials.tasks, trials.tasks[::-1]):
         fits = bdl.fit_models(trials.select(task=source), MODELS, seed=1)
@@ -38,14 +40,16 @@ def _joint_fit():
 def left_out() -> list[Row]:
     """G2 on the SGT from the weighted joint fit, against a refit that never saw ten people's SGT."""
     trials = real("igt_sgt/igt_sgt.csv")
-    people, frame = list(trials.participants[:HELD_OUT]), trials.to_frame()
+    people = list(trials.participants[:HELD_OUT])
+    frame = trials.to_frame()
     whole = _joint_fit()
     weighted = whole.carry_over().table.query("target == 'sgt'").set_index("participant").loc[people]
     rest = bdl.read(frame[~(frame["participant"].isin(people) & frame["task"].eq("sgt"))], scale=trials.scale)
     refit = bdl.fit(rest, MODELS[0], joint="correlated", seed=1)
 
     def scores(fit):
-        runs, theta = whole._record.problem.runs["sgt"], {task: x for task, _, x in fit._record.by_task()}
+        runs = whole._record.problem.runs["sgt"]
+        theta = {task: x for task, _, x in fit._record.by_task()}
         places = fit._record.people.index.get_indexer(people)
         return np.array(
             [

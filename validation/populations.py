@@ -11,7 +11,8 @@ import bayes_dl as bdl
 from bayes_dl.engine.latent import natural
 from bayes_dl.evaluation.playing import simulated_trials
 from bayes_dl.evaluation.recovery_tables import calibration
-from bayes_dl.inference.fitting import checked_problem, solve
+from bayes_dl.inference.fitting import NO_MAXIMA, solve
+from bayes_dl.inference.options import FitOptions
 from bayes_dl.inference.workers import Workers
 from benchmarks.measuring import Row, cpu, real, three_groups
 
@@ -24,25 +25,26 @@ LAYOUTS: dict[str, tuple[Any, int, dict[str, Any]]] = {
 
 
 def _ranks(layout: str, seed: int) -> pd.DataFrame:
-    (priors, visits, options), rng = LAYOUTS[layout], np.random.default_rng(seed)
+    priors, visits, options = LAYOUTS[layout]
+    rng = np.random.default_rng(seed)
     definition = bdl.get_model("wsls", priors=priors)._definition
     people = pd.DataFrame({"group": ["a", "b"] * 5}).rename(index=str)
-    task, k = bdl.get_task("igt", n_trials=40), len(definition.parameters)
+    task = bdl.get_task("igt", n_trials=40)
+    k = len(definition.parameters)
 
     def problem_of(eta: Any) -> Any:
-        theta, frames = natural(list(definition.parameters.values()), eta), []
+        theta = natural(list(definition.parameters.values()), eta)
+        frames = []
         for visit in range(visits):
             played = simulated_trials(definition, [theta[visit * k : (visit + 1) * k]], [task], people, rng)
             frames.append(played.to_frame().assign(session=visit + 1))
         trials = bdl.read(pd.concat(frames), scale=1)
-        return checked_problem(
-            definition, trials, method="hierarchical", seed=seed, draws=200, tune=60, **options
-        )
+        return FitOptions(seed=seed, draws=200, tune=60, **options).problem(definition, trials)
 
     population = problem_of(np.zeros((k * visits, len(people)))).population
     phi = population.sample_prior(1, rng)
     problem = problem_of(population.latent(phi, rng.standard_normal((population.dim, 1, len(people))))[:, 0])
-    draws = solve(problem, maxima=pd.Series(dtype=float), evidence=False).phi
+    draws = solve(problem, maxima=NO_MAXIMA, evidence=False).phi
     assert draws is not None
     ranks = (draws.reshape(len(phi), -1) < phi).mean(axis=1)
     return pd.DataFrame({"model": layout, "quantity": population.labels(problem.trials.tasks), "rank": ranks})
@@ -71,7 +73,8 @@ def memberships() -> list[Row]:
         "wsls": ("wsls", 25, {"population": {"stay": (0.5, 0.4), "shift": (0.5, 0.4)}}),
         "guess": ("wsls", 10, {"parameters": {"stay": 0.25, "shift": 0.75}}),
     }
-    task, frames = bdl.get_task("igt", n_trials=100), []
+    task = bdl.get_task("igt", n_trials=100)
+    frames = []
     for seed, (label, (model, size, truth)) in enumerate(truths.items()):
         frame = bdl.simulate(model, task, n_participants=size, seed=seed, **truth).to_frame()
         frames.append(frame.filter(regex="^(?!true_)").assign(participant=label + " " + frame["participant"]))
@@ -106,10 +109,9 @@ def real_populations() -> list[Row]:
     for name, trials in studies.items():
         for population in ("independent", "correlated"):
             fit, seconds = _timed(bdl.fit, trials, "pvl_decay", population=population)
-            totals, elpd = fit._record.totals, fit._record.people["elpd_new_participant"].sum()
-            rows.append(
-                _row(name, population, totals["log_evidence"], totals["log_evidence_se"], elpd, seconds)
-            )
+            evidence = fit._record.log_evidence
+            elpd = fit._record.elpd_new_participant.value
+            rows.append(_row(name, population, evidence.value, evidence.mcse, elpd, seconds))
         mixture, seconds = _timed(bdl.fit_mixture, trials, ["ev", "pvl_decay", "guess"])
         own = mixture.evidence.iloc[0]
         rows.append(_row(name, "mixture", own.log_evidence, own.mcse, own.elpd_new_participant, seconds))

@@ -59,7 +59,9 @@ def _beats(values: pd.Series, rule: str, rival: str) -> str:
 
 def conclusions(bic: pd.Series, scores: pd.DataFrame) -> dict[str, str]:
     across = scores.query("source != target").droplevel("target").rename_axis(["task", "model"]).sort_index()
-    bic, g2, accuracy = bic.sort_index(), across["median"], -across["msd"]
+    bic = bic.sort_index()
+    g2 = across["median"]
+    accuracy = -across["msd"]
     found = {
         "Prospect utility fits better (BIC)": _beats(bic, "PU", "EU"),
         "Prospect utility predicts better one step ahead": _beats(g2, "PU", "EU"),
@@ -124,7 +126,8 @@ def main(folder: str) -> None:
         INTRODUCTION,
         markdown(pd.DataFrame(verdicts).rename_axis("conclusion").reset_index().to_dict("records")),
     ]
-    (paper_estimates, paper), (estimates, ours) = results["the paper"], results["`mle`"]
+    paper_estimates, paper = results["the paper"]
+    estimates, ours = results["`mle`"]
     parts.append("\nIn the tables below, each cell is our `mle` figure, then the *paper's*.")
     for number, task in ((3, "igt"), (4, "sgt")):
         parts.append(

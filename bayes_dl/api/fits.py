@@ -9,13 +9,14 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from bayes_dl.api.display import Printable, draw, flagged, warn
+from bayes_dl import plots
+from bayes_dl.api.display import Printable, Shown, flagged, warn
 from bayes_dl.api.model import Model
 from bayes_dl.api.one_person import Assessment, ReferencePopulation, Tracker
-from bayes_dl.api.results import CarryOver, Prediction, effect_rows
+from bayes_dl.api.results import CarryOver, Prediction
 from bayes_dl.data.trials import Trials, on_tasks
 from bayes_dl.engine.interface import check_engine
-from bayes_dl.errors import InputError, Issue, Severity, count, listing, merged, notes_of, warnings_of
+from bayes_dl.errors import InputError, Issue, count, listing, merged, notes_of, warnings_of
 from bayes_dl.evaluation.across_tasks.carry_over import (
     carry_over_summary,
     carry_over_table,
@@ -23,10 +24,12 @@ from bayes_dl.evaluation.across_tasks.carry_over import (
 )
 from bayes_dl.evaluation.criteria import pointwise
 from bayes_dl.evaluation.criteria.scores import Scores
-from bayes_dl.evaluation.estimates import posterior, summaries
+from bayes_dl.evaluation.estimates import posterior
 from bayes_dl.evaluation.estimates.distributions import distributions_table
 from bayes_dl.evaluation.estimates.effects import effects_table
 from bayes_dl.evaluation.estimates.groups import grouping
+from bayes_dl.evaluation.estimates.people import determined, parameters_table, participants_table
+from bayes_dl.evaluation.estimates.population import estimate_issues, population_table
 from bayes_dl.evaluation.estimates.regressors import regressors
 from bayes_dl.evaluation.prediction import check_predictions
 from bayes_dl.inference import storage
@@ -34,6 +37,7 @@ from bayes_dl.inference.exchange.graph import graph_of, signed
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.paradigms.tasks import TaskSource
 from bayes_dl.prospective.reference import ReferenceRecord
+from bayes_dl.report.terminal import effect_rows
 
 
 class Fit(Printable):
@@ -66,8 +70,7 @@ class Fit(Printable):
 
     @cached_property
     def _estimate_issues(self) -> tuple[Issue, ...]:
-        texts = summaries.notes(self._record, self._parameters, self.population)  # BRIDGE
-        return tuple(Issue("note", Severity.NOTE, text) for text in texts)
+        return estimate_issues(self._record, self._parameters, self.population)
 
     @property
     def issues(self) -> tuple[Issue, ...]:
@@ -87,11 +90,11 @@ class Fit(Printable):
     @property
     def participants(self) -> pd.DataFrame:
         """The rows of `participants.csv`."""
-        return summaries.participants_table(self._record, self._label)
+        return participants_table(self._record, self._label)
 
     @cached_property
     def _parameters(self) -> pd.DataFrame:
-        return summaries.parameters_table(self._record, self._label)
+        return parameters_table(self._record, self._label)
 
     @property
     def parameters(self) -> pd.DataFrame:
@@ -101,7 +104,7 @@ class Fit(Printable):
     @property
     def population(self) -> pd.DataFrame:
         """The rows of `population.csv`. Empty unless the fit is hierarchical."""
-        return summaries.population_table(self._record, self._label)
+        return population_table(self._record, self._label)
 
     @property
     def effects(self) -> pd.DataFrame:
@@ -231,9 +234,9 @@ class Fit(Printable):
 
     def plot(self, *, parameter: str | None = None, ax: Any = None) -> Any:
         """The participants' estimates of every parameter, or of one in detail. Returns matplotlib axes."""
-        return draw("parameters", self.parameters, parameter=parameter, ax=ax)
+        return plots.parameters(self.parameters, parameter=parameter, ax=ax)
 
-    def _sections(self) -> Iterable[str | pd.DataFrame]:
+    def _sections(self) -> Iterable[Shown]:
         record = self._record
         yield (
             f"{self._label}, {self.method} fit of {count(len(record.people), 'participant')}"
@@ -241,9 +244,7 @@ class Fit(Printable):
             f"{record.problem.settings.priors} priors, seed {self.seed})"
         )
         if record.phi is None:
-            by_parameter = summaries.determined(self._parameters).groupby(
-                ["parameter", "meaning"], sort=False
-            )
+            by_parameter = determined(self._parameters).groupby(["parameter", "meaning"], sort=False)
             yield by_parameter["estimate"].agg(["count", "mean", "std", "min", "median", "max"]).reset_index()
         else:
             columns = ["parameter", "median", "median_lower", "median_upper", "mu", "sigma", "rhat", "ess"]

@@ -7,7 +7,8 @@ from typing import Any, NoReturn
 import pandas as pd
 import xarray as xr
 
-from bayes_dl.api.display import Result, draw, flagged, table, warn
+from bayes_dl import plots
+from bayes_dl.api.display import Result, Shown, flagged, table, warn
 from bayes_dl.api.fits import Fit
 from bayes_dl.api.labelled import as_list
 from bayes_dl.api.model import ModelSources, definitions
@@ -18,6 +19,7 @@ from bayes_dl.engine.interface import check_engine
 from bayes_dl.errors import InputError, count, warnings_of
 from bayes_dl.evaluation.cohorts import whole_number
 from bayes_dl.evaluation.estimates.mixture import mixture_tables, sentences
+from bayes_dl.evaluation.estimates.posterior import tidy_mixture_draws
 from bayes_dl.inference.fitting import solve_mixture
 from bayes_dl.inference.mixture import GUESS
 from bayes_dl.inference.mixture.record import FEWEST_DRAWS, MixtureProblem, MixtureRecord, check_labels
@@ -74,13 +76,18 @@ class MixtureFit(Result):
     def to_pymc(self, *, engine: str = "scan") -> Any:
         """The `pm.Model` whose posterior this fit holds. `engine` is as for `Fit.to_pymc`."""
         make_pytensor_importable()
-        from bayes_dl.engine.pymc_mixture import build_mixture
+        from bayes_dl.engine.pymc_model import build_mixture
 
         record = self._record
         models = [(own.definition, own.problem.population) for own in record.components.values()]
         guess = record.problem.guess_loglik
         with without_c_compiler():
             return build_mixture(record.labels, models, guess, record.problem.runs, check_engine(engine))
+
+    def to_frame(self, *, draws: int | None = None) -> pd.DataFrame:
+        """The draws of `tree` as a tidy table, as for `Fit.to_frame`, with a further column for the model."""
+        warn(warnings_of(self._record.issues))
+        return tidy_mixture_draws(self._record, draws)
 
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_") or not hasattr(Fit, name):
@@ -97,9 +104,9 @@ class MixtureFit(Result):
 
     def plot(self, *, ax: Any = None) -> Any:
         """Each participant's probability of following each model. Returns matplotlib axes."""
-        return draw("membership", self.membership, ax=ax)
+        return plots.membership(self.membership, ax=ax)
 
-    def _sections(self) -> Iterable[str | pd.DataFrame]:
+    def _sections(self) -> Iterable[Shown]:
         problem = self._record.problem
         people = count(len(problem.trials.participants), "participant")
         yield f"A mixture of models, fitted to {people} on {problem.task} (seed {self.seed})"

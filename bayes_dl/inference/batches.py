@@ -40,14 +40,14 @@ class Batch:
         return cls(likelihood.take(people), population.take(people))
 
     def loglik(self, points: Array, float32: bool = False) -> Array:
-        """`points` is (latent, person, ...)."""
+        """Score points (latent, person, ...). The result is (person, ...)."""
         values = self.likelihood.loglik(np.moveaxis(points, 1, -1), float32)
         return np.ascontiguousarray(np.moveaxis(values, -1, 0))
 
 
 @dataclass(frozen=True)
 class Pending[T]:
-    """Something for each batch. It stays where it was made until `results` fetches it."""
+    """A result for each batch. It stays where it was made until `results` fetches it."""
 
     jobs: Sequence[Any]
 
@@ -70,7 +70,8 @@ class Batches:
     ) -> None:
         people = range(population.size)
         self.people = [people[first : first + BATCH] for first in people[::BATCH]]
-        self._submit, numbers = submit, range(len(self.people))
+        self._submit = submit
+        numbers = range(len(self.people))
         each = math.ceil(len(numbers) / max(JOBS, 4 * cores))
         self._jobs = [numbers[first : first + each] for first in numbers[::each]]
         batches = [Batch.of(likelihood, population, own) for own in self.people]
@@ -85,11 +86,11 @@ class Batches:
         return Pending(jobs)
 
     def split(self, values: Array) -> list[Array]:
-        """Along the last axis, which is the participants'."""
+        """Cut an array into one part for each batch, along its last axis, which is the participants'."""
         return [values[..., own.start : own.stop] for own in self.people]
 
     def seeds(self, rng: np.random.Generator) -> list[Array]:
-        """One for each batch, so that it does not matter where, when or how often a job runs."""
+        """Draw a seed for each batch, so that it does not matter where, when or how often a job runs."""
         return list(rng.integers(2**63, size=(len(self.people), 2)))
 
 
@@ -105,13 +106,16 @@ class _LocalJob:
     """Run once, by whichever thread comes to it first. Its arguments may be other jobs, as on Dask."""
 
     def __init__(self, *call: Any) -> None:
-        self._call, self._lock, self._result = call, threading.Lock(), None
+        self._call = call
+        self._lock = threading.Lock()
+        self._result = None
 
     def result(self) -> Any:
         with self._lock:
             if self._call:
                 work, *arguments = (x.result() if isinstance(x, _LocalJob) else x for x in self._call)
-                self._result, self._call = work(*arguments), ()
+                self._result = work(*arguments)
+                self._call = ()
         return self._result
 
     def run_if_free(self) -> None:

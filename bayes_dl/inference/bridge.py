@@ -9,13 +9,22 @@ from scipy import optimize, special
 
 from bayes_dl.arrays import Array
 from bayes_dl.engine.cache import without_c_compiler
-from bayes_dl.errors import InputError, listing
+from bayes_dl.errors import InputError, Issue, Severity, listing, warnings_of
 from bayes_dl.inference.seeds import resolve_seed, stream
 from bayes_dl.stats.convergence import mean_error, rhat_and_ess
 from bayes_dl.stats.importance import log_mean_exp
 from bayes_dl.stats.mixture import fit_mixture
 
-LARGE_ERROR, LOW_OVERLAP = 0.2, 0.05
+# Past this error, or below this overlap of the proposal with the posterior, the estimate is unreliable.
+LARGE_ERROR = 0.2
+LOW_OVERLAP = 0.05
+HIGHEST_RHAT = 1.05
+TOO_FEW_DRAWS = Issue(
+    "evidence_imprecise",
+    Severity.SERIOUS,
+    "Do not rank models by this evidence yet: the draws are too few for a model of this size, so it "
+    "may be much further off than its error says. Draw many more, or use fewer parameters.",
+)
 
 
 @dataclass(frozen=True)
@@ -24,7 +33,12 @@ class BridgeEstimate:
 
     log_evidence: float
     se: float
-    warnings: tuple[str, ...] = ()
+    issues: tuple[Issue, ...] = ()
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """The sentences of the issues."""
+        return warnings_of(self.issues)
 
     def __repr__(self) -> str:
         lines = [f"Log evidence {self.log_evidence:.3f}, with a Monte Carlo error of {self.se:.3f}."]
@@ -32,7 +46,7 @@ class BridgeEstimate:
 
 
 def bridge_sample(model: Any, tree: Any, *, seed: int | None = None) -> BridgeEstimate:
-    """The log evidence of a `pm.Model`, from the tree that `pm.sample` returned for it.
+    """Estimate the log evidence of a `pm.Model`, from the tree that `pm.sample` returned for it.
 
     For models extended by hand. It needs many draws per parameter, so for the package's own hierarchical
     models, with hundreds of parameters, the evidence in `compare` is far more precise. A `pm.Potential`
@@ -44,7 +58,7 @@ def bridge_sample(model: Any, tree: Any, *, seed: int | None = None) -> BridgeEs
 
 
 def to_sampler_scale(model: Any) -> Callable[[Any], list[Array]]:
-    """From one draw, by name, to the free variables' values on the sampler's unconstrained scale."""
+    """Compile the map from one draw, by name, to the free variables' values on the sampler's scale."""
     import pytensor
 
     variables = model.free_RVs
@@ -61,28 +75,30 @@ def to_sampler_scale(model: Any) -> Callable[[Any], list[Array]]:
 
 
 def _unconstrained(model: Any, tree: Any) -> tuple[Array, Callable[[Array], Array]]:
-    """Draws (entry, chain, draw) on the sampler's scale, and the log joint density there."""
+    """Return the draws (entry, chain, draw) on the sampler's scale, and the log joint density there."""
     import pytensor
     from pymc.pytensorf import join_nonshared_inputs
 
     variables = model.free_RVs
-    if discrete := [v.name for v in variables if not v.dtype.startswith("float")]:
+    discrete = [v.name for v in variables if not v.dtype.startswith("float")]
+    if discrete:
         raise InputError(f"Bridge sampling needs continuous parameters. Sum out {listing(discrete)} first.")
-    if flat := [v.name for v in variables if getattr(v.owner.op, "name", "") in ("flat", "half_flat")]:
+    flat = [v.name for v in variables if getattr(v.owner.op, "name", "") in ("flat", "half_flat")]
+    if flat:
         raise InputError(
             f"{listing(flat)} has an improper flat prior, under which the evidence is undefined."
         )
     posterior = tree.children.get("posterior", {})
-    if absent := [v.name for v in variables if v.name not in posterior]:
+    absent = [v.name for v in variables if v.name not in posterior]
+    if absent:
         raise InputError(
             f"The tree has no posterior draws of {listing(absent)}. Pass what pm.sample gave for this model."
         )
 
-    forward, draws = to_sampler_scale(model), tree["posterior"].to_dataset()[[v.name for v in variables]]
-    arrays, shape = (
-        {name: values.to_numpy() for name, values in draws.items()},
-        (draws.sizes["chain"], draws.sizes["draw"]),
-    )
+    forward = to_sampler_scale(model)
+    draws = tree["posterior"].to_dataset()[[v.name for v in variables]]
+    arrays = {name: values.to_numpy() for name, values in draws.items()}
+    shape = (draws.sizes["chain"], draws.sizes["draw"])
     points = (
         forward({name: values[index] for name, values in arrays.items()}) for index in np.ndindex(shape)
     )
@@ -120,21 +136,17 @@ def bridge(draws: Array, log_density: Callable[[Array], Array], rng: np.random.G
         raise InputError("The model's density is zero at these draws, so they cannot be from its posterior.")
     both = np.concatenate([inner, outer[np.isfinite(outer)]])
     estimate = optimize.brentq(imbalance, both.min() - 50, both.max() + 50)
-    from_proposal, from_posterior = (
-        special.expit(outer - estimate),
-        special.expit(estimate - inner).reshape(chains, -1),
-    )
+    from_proposal = special.expit(outer - estimate)
+    from_posterior = special.expit(estimate - inner).reshape(chains, -1)
     # Fruehwirth-Schnatter (2004), with the posterior term allowing for autocorrelation.
     error = float(
         np.hypot(from_proposal.std() / np.sqrt(len(outer)), mean_error(from_posterior)) / from_proposal.mean()
     )
-    warnings = []
+    issues = []
     if not error <= LARGE_ERROR or 2 * from_proposal.mean() < LOW_OVERLAP:
-        warnings.append(
-            "Do not rank models by this evidence yet: the draws are too few for a model of this size, so it "
-            "may be much further off than its error says. "
-            "Draw many more, or use fewer parameters."
-        )
-    if (rhat := rhat_and_ess(draws)[0].max()) > 1.05:
-        warnings.append(f"The chains have not converged (R-hat {rhat:.2f}), so this evidence may be wrong.")
-    return BridgeEstimate(float(estimate), error, tuple(warnings))
+        issues.append(TOO_FEW_DRAWS)
+    rhat = rhat_and_ess(draws)[0].max()
+    if rhat > HIGHEST_RHAT:
+        text = f"The chains have not converged (R-hat {rhat:.2f}), so this evidence may be wrong."
+        issues.append(Issue("not_converged", Severity.SERIOUS, text))
+    return BridgeEstimate(float(estimate), error, tuple(issues))

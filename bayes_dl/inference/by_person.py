@@ -17,7 +17,7 @@ from bayes_dl.inference.diagnosis import PERSON_LIMITS, participant_not_converge
 from bayes_dl.inference.draws import CHAINS
 from bayes_dl.inference.mle import maximise
 from bayes_dl.inference.progress import Report
-from bayes_dl.inference.record import PARTICIPANT_FAILED, FitRecord, Problem, Settings
+from bayes_dl.inference.record import FitRecord, Problem, Settings
 from bayes_dl.inference.seeds import stream
 from bayes_dl.inference.smc import Integral, integrate
 from bayes_dl.inference.workers import Workers
@@ -32,7 +32,6 @@ WORTH_WORKERS = 24
 # Past these, a person's evidence is imprecise, and their NUTS run has not converged.
 UNRELIABLE_ERROR = 0.1
 UNRELIABLE_DIVERGENT_SHARE = 0.02
-FAILED = "failed"  # BRIDGE
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ type Estimator = Callable[[Definition, Settings, Runs], list[PersonResult]]
 
 
 def _failed(participant: str, reason: object) -> PersonResult:
-    issue = Issue(PARTICIPANT_FAILED, Severity.ERROR, f"failed: {reason}", (participant,))
+    issue = Issue("participant_failed", Severity.ERROR, f"failed: {reason}", (participant,))
     return PersonResult(None, issues=(issue,))
 
 
@@ -157,7 +156,7 @@ def summed_up(person_issues: Sequence[Issue]) -> list[Issue]:
     doubts_by_person: dict[str, list[str]] = {}
     for issue in person_issues:
         (participant,) = issue.participants
-        if issue.code == PARTICIPANT_FAILED:
+        if issue.code == "participant_failed":
             failed_by_reason.setdefault(issue.text, []).append(participant)
         else:
             doubts_by_person.setdefault(participant, []).append(issue.text)

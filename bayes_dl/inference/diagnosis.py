@@ -8,7 +8,7 @@ import numpy as np
 from bayes_dl.arrays import Array
 from bayes_dl.errors import Issue, Severity, count, listing
 from bayes_dl.inference.draws import Draws
-from bayes_dl.inference.record import BY_HAND, NOT_CONVERGED, Problem
+from bayes_dl.inference.record import BY_HAND, Problem
 from bayes_dl.stats.convergence import rhat_and_ess
 
 
@@ -147,7 +147,7 @@ def not_converged(
             f"{diagnosis.divergent:.1%} of the sampler's steps diverged, "
             "so it may have missed some plausible values."
         )
-    return Issue(NOT_CONVERGED, Severity.SERIOUS, " ".join([*sentences, advice]))
+    return Issue("not_converged", Severity.SERIOUS, " ".join([*sentences, advice]))
 
 
 PYMC_ADVICE = "Run pm.sample again with more draws, or with a higher target_accept if it diverged."
@@ -193,6 +193,3 @@ def _advice(diagnosis: Diagnosis, draws: Draws, labels: Sequence[str], problem: 
     if diagnosis.diverges:
         return 'This model is hard for NUTS. Try sampler="marginal".'
     return "It explores slowly. Ask for more draws=, or try the other sampler."
-
-
-POPULATION_RHAT, POPULATION_ESS, PERSON_RHAT, PERSON_ESS = 1.01, 400, 1.05, 100  # BRIDGE

@@ -7,7 +7,7 @@ top (Tran et al. 2021). The error adds both layers' variances.
 import math
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from bayes_dl.arrays import Array
 from bayes_dl.engine.population import Population
 from bayes_dl.inference.batches import Batch, Seed
 from bayes_dl.inference.draws import Draws, SamplingTask
-from bayes_dl.inference.evidence_summary import LARGE_ERROR, LARGE_SHARE_NOISY, EvidenceSummary  # noqa: F401
+from bayes_dl.inference.evidence_summary import LARGE_SHARE_NOISY, EvidenceSummary
 from bayes_dl.inference.pool import PROBES, Pool, PopulationDensities, fit_proposal, prior_over_proposal
 from bayes_dl.inference.sampler_settings import EvidenceSettings
 from bayes_dl.stats.convergence import mean_error
@@ -59,19 +59,6 @@ class Evidence:
     def summary(self) -> EvidenceSummary:
         elpd_mcse = self.elpd_variance**0.5
         return EvidenceSummary(self.log_evidence, self.error, self.pareto_k, self.share_noisy, elpd_mcse)
-
-
-def _summary(totals: Any) -> EvidenceSummary:  # BRIDGE
-    names = ("log_evidence_se", "evidence_pareto_k", "evidence_uncovered")
-    return EvidenceSummary(0.0, *(totals[name] for name in names), 0.0)  # type: ignore
-
-
-def is_doubtful(totals: Any) -> bool:  # BRIDGE
-    return bool(_summary(totals).judged_evidence().issues)
-
-
-def is_useless(totals: Any) -> bool:  # BRIDGE
-    return _summary(totals).is_useless
 
 
 class Candidates(NamedTuple):

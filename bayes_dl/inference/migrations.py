@@ -14,22 +14,25 @@ import pandas as pd
 import xarray as xr
 
 from bayes_dl.data.findings import about_runs, note
+from bayes_dl.engine.nodes import Node, NodeList, evaluator, index_into, nodes_from_json, results_from_json
+from bayes_dl.engine.per_option import PerOption, whole_trial
+from bayes_dl.engine.program import Program
 from bayes_dl.errors import Issue, Severity, joined
 from bayes_dl.inference import thorough
 from bayes_dl.inference.evidence_summary import EvidenceSummary
 from bayes_dl.inference.mixture import GUESS, MIXTURE
 from bayes_dl.inference.netcdf import FORMAT, Header, Kind, pack_frame, unpack_frame
-from bayes_dl.inference.record import NOT_CONVERGED, PARTICIPANT_FAILED
 from bayes_dl.inference.thorough import PriorRefit, RefitEffect, Thorough
 from bayes_dl.modelling.column import Column
 from bayes_dl.modelling.paradigm import Paradigm
+from bayes_dl.modelling.rule import Trial
 from bayes_dl.paradigms import find_paradigm
 from bayes_dl.stats.estimate import Estimate
 from bayes_dl.stats.importance import PARETO_K_LIMIT
 
 # How each warning of a fit began, and the code that it has now.
 CODES_BY_OPENING = {
-    "Not converged": NOT_CONVERGED,
+    "Not converged": "not_converged",
     "No result for": "no_result",
     "Do not rely on the results of": "unreliable_participants",
     "A population cannot be estimated": "few_participants",
@@ -42,6 +45,8 @@ SCORE_CODES_BY_OPENING = {
     "The evidence is imprecise": ("evidence_imprecise", Severity.SERIOUS),
     "The score for predicting a new person": ("elpd_high_pareto_k", Severity.WARNING),
 }
+# Format 1 kept hBayesDM's settings outside the model. Only these rules had any: alpha ran from 0 to 2.
+RULES_WITH_WIDER_ALPHA = {"PU", "SPU"}
 
 
 def upgraded(tree: xr.DataTree, header: Header) -> tuple[xr.DataTree, Header]:
@@ -99,8 +104,74 @@ def _paradigm(stored: Mapping[str, Any]) -> Header:
     return replace(paradigm, afresh=stored["afresh"]).to_json()
 
 
-def _model(stored: Mapping[str, Any]) -> Header:
-    return dict(stored)
+def _model(stored: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Turn a stored model of format 1 or 2 into what `Definition.from_json` reads."""
+    traced = stored["traced"]
+    if traced["version"] == 1:
+        return _model_of_format_1(stored)
+    if traced["version"] != 2:  # BRIDGE
+        return stored
+    responses = [(kind, [column], [node, lapse]) for column, kind, node, lapse in traced["responses"]]
+    program = Program.from_json({**traced, "version": 3, "responses": responses})
+    if stored["roles"]:
+        program = _choosing_on_its_own_trial(program)
+    return {**stored, "traced": program.to_json()}
+
+
+def _model_of_format_1(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Format 1 knew only rules for gambling, and stored what they do to one option."""
+    traced = stored["traced"]
+    start, update, exports = results_from_json(traced)
+    parameters = tuple(map(str, traced["parameters"]))
+    names = {
+        "parameter": parameters,
+        "state": dict(start),
+        "probability": [""],
+        "trial": [field.name for field in fields(Trial)],
+    }
+    nodes = nodes_from_json(traced["nodes"], names)
+    respond = None if traced["respond"] is None else index_into(nodes, traced["respond"])
+    rules = PerOption(nodes, parameters, start, update, exports, index_into(nodes, traced["logit"]), respond)
+
+    declared = dict(stored["declared"])
+    has_wider_alpha = RULES_WITH_WIDER_ALPHA & set(stored["roles"].values())
+    if has_wider_alpha and list(declared.get("alpha", {}).get("range") or ()) == [0, 1]:
+        declared["alpha"] = {**declared["alpha"], "hbayesdm": {"range": (0, 2)}}
+    return {**stored, "declared": declared, "traced": whole_trial(rules).to_json(), "paradigm": "gambling"}
+
+
+def _choosing_on_its_own_trial(program: Program) -> Program:
+    """In format 2, rules computed the next choice at the end of a trial, and kept it as the state "logit"."""
+    built = NodeList()
+    node = built.node
+    start = dict(program.start)
+    update = dict(program.update)
+    uniform = start.pop("logit")
+    next_choice = update.pop("logit")
+    earlier_trials = node("trial", "t")
+    had_feedback = node("lt", built.number(0), earlier_trials)
+
+    def when_choosing(leaf: Node) -> int:
+        if leaf[0] in ("state", "parameter"):
+            return node("only_where", had_feedback, node(*leaf))
+        return node(*leaf)
+
+    # What was the state after a trial is now the state before the next, and t + 1 is that trial's t.
+    known = {index: when_choosing(("state", name)) for name, index in update.items()}
+    t_plus_one = ("add", program.nodes.index(("trial", "t")), program.nodes.index(("constant", 1.0)))
+    known[program.nodes.index(t_plus_one)] = earlier_trials
+    choosing = evaluator(program.nodes, when_choosing, node, known)
+    copied = evaluator(program.nodes, lambda leaf: node(*leaf), node)
+
+    argument = node("switch", had_feedback, choosing(next_choice), copied(uniform))
+    program = replace(
+        program,
+        start=tuple((name, copied(index)) for name, index in start.items()),
+        responses=(replace(program.responses[0], arguments=(argument,)),),
+        update=tuple((name, copied(index)) for name, index in update.items()),
+        exports=tuple((name, copied(index)) for name, index in program.exports),
+    )
+    return replace(program, nodes=tuple(built.nodes))
 
 
 def _settings(stored: Mapping[str, Any]) -> Header:
@@ -147,7 +218,6 @@ def _fit(tree: xr.DataTree, header: Header) -> Header:
         "extensions": int(totals.get("extensions", 0)),
         "thorough": asdict(_thorough(totals, people)),
         "versions": header["versions"],
-        "totals": totals,  # BRIDGE
     }
 
 
@@ -164,7 +234,7 @@ def _person_issues(participant: str, text: str) -> list[Issue]:
     if not text:
         return []
     if text.startswith("failed"):
-        return [Issue(PARTICIPANT_FAILED, Severity.ERROR, text, (participant,))]
+        return [Issue("participant_failed", Severity.ERROR, text, (participant,))]
     code = "participant_not_converged" if "not converged" in text else "participant_imprecise"
     return [Issue(code, Severity.SERIOUS, text, (participant,))]
 

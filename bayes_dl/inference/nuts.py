@@ -48,15 +48,18 @@ class NutsChains:
         options = {"tune": tune, "draws": most_draws, "target_accept": target_accept, "chains": 1, "cores": 1}
         options |= {"blocking": False, "progress_bar": False, "save_warmup": False}
         self._start = partial(nutpie.sample, compiled, progress_rate=POLL_MILLISECONDS, **options)
-        self._seeds, self._tune = rng.integers(2**32, size=CHAINS).tolist(), tune
+        self._seeds = rng.integers(2**32, size=CHAINS).tolist()
+        self._tune = tune
         self._samplers: dict[int, Any] = {}
         self._finished: dict[int, xr.DataTree] = {}
         self._done = [0] * CHAINS
 
     def run_to(self, draws: int, threads: int = 1, report: Report = silent) -> tuple[xr.Dataset, xr.Dataset]:
-        """The posterior and the statistics of every chain's first so many draws."""
-        wanted, trees = self._tune + draws, dict(self._finished)
-        waiting, running = [chain for chain in range(CHAINS) if chain not in trees], list[int]()
+        """Return the posterior and the statistics of every chain's first so many draws."""
+        wanted = self._tune + draws
+        trees = dict(self._finished)
+        waiting = [chain for chain in range(CHAINS) if chain not in trees]
+        running = list[int]()
         while waiting or running:
             while waiting and len(running) < threads:
                 running.append(self._resume(waiting.pop(0)))
@@ -106,7 +109,9 @@ class _Key:
     """One compiled model serves every participant: only its data are swapped."""
 
     def __init__(self, definition: Definition, run: Runs, engine: str) -> None:
-        self.definition, self.run, self.engine = definition, run, engine
+        self.definition = definition
+        self.run = run
+        self.engine = engine
         data = tuple(model_data(definition.program, [run]))
         self._identity = (definition.program, tuple(definition.parameters.items()), run.layout, engine, data)
 
@@ -120,7 +125,7 @@ class _Key:
 def sample_person(
     definition: Definition, run: Runs, engine: str, draws: int, tune: int, rng: np.random.Generator
 ) -> tuple[Array, float]:
-    """Latent draws (parameter, chain, draw) for one run, and the share of divergent transitions."""
+    """Return latent draws (parameter, chain, draw) for one run, and the share of divergent transitions."""
     compiled = _one_person_model(_Key(definition, run, engine))
     # A scan graph holds only the data that its rules use.
     used = {variable.name for variable in compiled.shared_var_keys}

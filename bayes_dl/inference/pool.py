@@ -17,40 +17,56 @@ from bayes_dl.inference.smc import temper
 from bayes_dl.native.reweighting import Mode, reweigh
 from bayes_dl.stats.mixture import Mixture, fit_mixture
 
+# Posterior draws at which the noise of the pools is measured.
 PROBES = 96
 # Draws of phi that stand for a person's distribution before their data.
 PREDICTIVE_DRAWS = 64
-SEARCHERS_PER_ROW, MOST_SEARCHERS = 64, 512
+# Particles that search for a person's other modes: for each latent value, and at most.
+SEARCHERS_PER_ROW = 64
+MOST_SEARCHERS = 512
 
 
 class PopulationDensities:
     """N(eta | phi) for each of phi (entry, ..., draw), with the part that everyone shares worked out."""
 
     def __init__(self, population: Population, phi: Array) -> None:
-        self.phi, self.entries = phi, population.dependent_rows
+        self.phi = phi
+        self.entries = population.dependent_rows
         self._flat = phi.reshape(len(phi), -1)
         inverse = population.inverse_root(population.values(self._flat))
         self._matrix = np.reshape([inverse[:, a, b] for a, b in self.entries], (-1, phi[0].size))
         self._log_root = -np.log(np.diagonal(inverse, axis1=1, axis2=2)).sum(axis=1)
 
     def of(self, population: Population) -> tuple[Array, Array]:
-        """For this population's people: the rows that `reweigh` takes, and ln of the normalising factor."""
-        dim, people, shape = population.dim, population.size, self.phi.shape[1:]
-        scale, mean = 1 / population.sd(self._flat).swapaxes(1, 2), population.mean(self._flat).swapaxes(1, 2)
+        """Return the normals of this population's people, in the form that `reweigh` takes.
+
+        The first array is (row, person, ..., draw). Its rows are 1 / sigma, then -mean / sigma, then the
+        `entries` of the inverse root of the correlations. The second is ln of each normal's constant factor.
+        """
+        dim = population.dim
+        people = population.size
+        shape = self.phi.shape[1:]
+        scale = 1 / population.sd(self._flat).swapaxes(1, 2)
+        mean = population.mean(self._flat).swapaxes(1, 2)
         rows = np.empty((2 * dim + len(self.entries), people, self._flat.shape[1]))
-        rows[:dim], rows[dim : 2 * dim], rows[2 * dim :] = scale, -mean * scale, self._matrix[:, None]
+        rows[:dim] = scale
+        rows[dim : 2 * dim] = -mean * scale
+        rows[2 * dim :] = self._matrix[:, None]
         log_factor = np.log(scale).sum(axis=0) - self._log_root - dim * LOG_ROOT_TAU
         return rows.reshape(-1, people, *shape), log_factor.reshape(-1, *shape)
 
 
 class Pool:
-    """`points` is (latent, person, ..., point), and `log_ratio` their log-likelihood less ln q.
+    """Scored points for each person, which can be reweighted to any phi.
 
+    `points` is (latent, person, ..., point), and `log_ratio` their log-likelihood less ln q.
     Any axes between give a person several pools, and phi must have them too.
     """
 
     def __init__(self, population: Population, points: Array, log_ratio: Array) -> None:
-        self.population, self.points, self.size = population, points, points.shape[-1]
+        self.population = population
+        self.points = points
+        self.size = points.shape[-1]
         self._peak = log_ratio.max(axis=-1, keepdims=True)
         # With the peak taken out, no exponent is positive.
         self._relative = np.maximum(log_ratio - np.where(np.isfinite(self._peak), self._peak, 0), -1e6)
@@ -64,18 +80,18 @@ class Pool:
         return reweigh(mode, self.points, self._relative, rows, densities.entries, *more)
 
     def log_marginal(self, densities: PopulationDensities) -> Array:
-        """(person, ..., draw): ln p(the person's data | phi)."""
+        """Estimate ln p(the person's data | phi), as (person, ..., draw)."""
         rows, log_factor = densities.of(self.population)
         return np.asarray(np.log(self._sums(densities, rows) / self.size) + self._peak + log_factor)
 
     def pick(self, densities: PopulationDensities, rng: np.random.Generator) -> Array:
-        """(person, ..., draw): the position of one point, from the person's posterior given phi."""
+        """Draw the position of one point from each person's posterior given phi, as (person, ..., draw)."""
         rows = densities.of(self.population)[0]
         thresholds = self._sums(densities, rows) * rng.random(rows.shape[1:])
         return self._sums(densities, rows, "count", thresholds).astype(int).clip(max=self.size - 1)
 
     def shares(self, densities: PopulationDensities) -> Iterator[Array]:
-        """For each person, (point, draw): the weights, which add up to 1 at each phi."""
+        """Give each person's weights (point, draw) in turn. They add up to 1 at each phi."""
         rows = densities.of(self.population)[0]
         for i, relative in enumerate(self._relative):
             weights = reweigh("each", self.points[:, i], relative, rows[:, i], densities.entries)
@@ -83,12 +99,13 @@ class Pool:
             yield weights
 
     def variance(self, probes: PopulationDensities, membership: Array | None = None) -> tuple[Array, Array]:
-        """The variance that each person's pool adds to the log marginal: over all probes, and at each.
+        """Estimate the variance that each person's pool adds to the log marginal: overall, and by probe.
 
         The probes are posterior draws. In a mixture, a pool counts at each by the `membership` (draw, person)
         of its model.
         """
-        overall, at_each = [], []
+        overall = []
+        at_each = []
         for i, shares in enumerate(self.shares(probes)):
             counted = np.ones(shares.shape[1]) if membership is None else membership[:, i]
             # A point's effect on the average is its mean share of the person's weight over the posterior.
@@ -99,7 +116,7 @@ class Pool:
 
 
 def prior_over_proposal(population: Population, proposal: Mixture, phi: Array) -> Array:
-    """The log ratio for candidates of phi."""
+    """Return ln (prior / proposal) at candidates for phi, and minus infinity at those out of reach."""
     log_ratio = population.log_prior(phi) - proposal.log_density(phi)
     return np.where(population.within_reach(phi), log_ratio, -np.inf)
 
@@ -107,12 +124,13 @@ def prior_over_proposal(population: Population, proposal: Mixture, phi: Array) -
 def fit_proposal(
     batch: Batch, eta: Array, seed: Seed, *, phi: Array, components: int, search: bool
 ) -> Mixture:
-    """A proposal on each person's hierarchical posterior. Those from individual fits are far too wide.
+    """Fit a proposal to each person's hierarchical posterior. Those from individual fits are far too wide.
 
     `eta` (latent, draw, person) may all sit in one of a person's modes. With `search`, tempering from the
     population looks for others.
     """
-    rng, draws = np.random.default_rng(seed), eta.swapaxes(1, 2)
+    rng = np.random.default_rng(seed)
+    draws = eta.swapaxes(1, 2)
     predictive = batch.population.predictive(phi[:, :PREDICTIVE_DRAWS]).as_normal
     if search:
         size = min(SEARCHERS_PER_ROW * len(draws), MOST_SEARCHERS)
@@ -122,7 +140,7 @@ def fit_proposal(
 
 
 def search_pool(batch: Batch, phi: Array, size: int, rng: np.random.Generator) -> Pool:
-    """Pools for runs that the fit has no draws for, found by tempering from the population."""
+    """Make pools for runs that the fit has no draws for, by tempering from the population."""
     predictive = batch.population.predictive(phi[:, :32])
     found, _ = temper(partial(batch.loglik, float32=True), predictive, 256 * batch.population.dim, rng)
     return Pool.drawn(batch, fit_mixture(found, 8, rng).defended(predictive.as_normal), size, rng)

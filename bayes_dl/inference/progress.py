@@ -18,13 +18,13 @@ def silent(stage: str, share: float) -> None:
 
 
 def say(text: str) -> None:
-    """A line of news on standard error, above any bar. Users' text in it is shown, never obeyed."""
+    """Print a line of news on standard error, above any bar. Users' text in it is shown, never obeyed."""
     print("\n".join(map(printable, text.split("\n"))), file=sys.stderr)
 
 
 @contextmanager
 def progress_bar(title: str, show: bool) -> Iterator[Report]:
-    """A bar on standard error, or in the notebook, that disappears when the work is done."""
+    """Show a bar on standard error, or in the notebook, that disappears when the work is done."""
     if not show:
         yield silent
         return
@@ -46,7 +46,7 @@ def progress_bar(title: str, show: bool) -> Iterator[Report]:
 
 @contextmanager
 def advancing(title: str, stage: str, show: bool, total: float = 1) -> Iterator[Callable[[float], None]]:
-    """The same bar, for work that says how much more it has done."""
+    """Show the same bar, for work that says how much more it has done."""
     done = 0.0
     with progress_bar(title, show) as report:
 

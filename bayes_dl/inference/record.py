@@ -30,10 +30,6 @@ BY_HAND = "pymc"
 # Nearer to a bound than this share of its range, a value no longer tells its latent value.
 NEAR_BOUND = 1e-11
 
-# The codes of the issues that a record itself asks about.
-NOT_CONVERGED = "not_converged"
-PARTICIPANT_FAILED = "participant_failed"
-
 
 @dataclass(frozen=True)
 class Settings:
@@ -151,30 +147,10 @@ class FitRecord:
     added_draws: Array | None = None
     thorough: Thorough = field(default_factory=Thorough)
     versions: Mapping[str, str] = field(default_factory=dict)
-    totals: Mapping[str, float] = field(default_factory=dict)  # BRIDGE
-
-    def __post_init__(self) -> None:  # BRIDGE
-        texts = ["; ".join(issue.text for issue in self.issues_of(name)) for name in self.people.index]
-        object.__setattr__(self, "people", self.people.assign(warning=texts))
-        if found := self.evidence_summary:
-            old = {
-                "converged": float(self.converged),
-                "log_evidence": found.log_evidence,
-                "log_evidence_se": found.mcse,
-                "evidence_pareto_k": found.pareto_k,
-                "evidence_uncovered": found.share_noisy,
-                "elpd_new_participant_mcse": found.elpd_mcse,
-            }
-            object.__setattr__(self, "totals", {**self.totals, **old})
 
     @property
     def warnings(self) -> tuple[str, ...]:  # BRIDGE
         return tuple(issue.text for issue in self.issues)
-
-    @property
-    def extras(self) -> dict[str, Array]:  # BRIDGE
-        names = ("effect_log_density_at_zero", "added_draws")
-        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     @property
     def definition(self) -> Definition:
@@ -203,7 +179,7 @@ class FitRecord:
     @property
     def converged(self) -> bool:
         """False if the chains of the whole fit have not settled."""
-        return not any(issue.code == NOT_CONVERGED for issue in self.issues)
+        return not any(issue.code == "not_converged" for issue in self.issues)
 
     @property
     def log_evidence(self) -> Estimate | None:

@@ -10,7 +10,7 @@ from bayes_dl.errors import InputError
 
 
 def resolve_seed(seed: int | None) -> int:
-    """The given seed, or a fresh one that can be stored and used again."""
+    """Return the given seed, or a fresh one that can be stored and used again."""
     if seed is None:
         return secrets.randbits(31)
     if not isinstance(seed, Integral) or seed < 0:
@@ -19,6 +19,7 @@ def resolve_seed(seed: int | None) -> int:
 
 
 def stream(seed: int, *labels: object) -> np.random.Generator:
+    """Make the generator that belongs to this seed and these labels, and to nothing else."""
     digest = hashlib.sha256(ascii([str(label) for label in labels]).encode()).digest()
     return np.random.default_rng([seed, int.from_bytes(digest[:16])])
 

@@ -158,7 +158,7 @@ def _pack_fit(record: FitRecord) -> tuple[xr.DataTree, Header]:
     problem = record.problem
     tree = to_tree(record)
     tree["stored/trials"], trials = _pack_trials(_trials_used(problem))
-    tree["stored/people"], people = pack_frame(record.people.drop(columns="warning"))  # BRIDGE
+    tree["stored/people"], people = pack_frame(record.people)
     arrays = {name: getattr(record, name) for name in ARRAYS}
     tree["stored/arrays"] = xr.Dataset(
         {name: ((f"{name}_entry", *DRAW), values) for name, values in arrays.items() if values is not None}
@@ -174,7 +174,6 @@ def _pack_fit(record: FitRecord) -> tuple[xr.DataTree, Header]:
         "extensions": record.extensions,
         "thorough": asdict(record.thorough),
         "versions": dict(record.versions),
-        "totals": dict(record.totals),  # BRIDGE
     }
     return tree, header
 
@@ -201,7 +200,6 @@ def unpack_fit(tree: xr.DataTree, header: Header) -> FitRecord:
         added_draws=arrays.get("added_draws"),
         thorough=Thorough.from_json(header["thorough"]),
         versions=header["versions"],
-        totals=header["totals"],  # BRIDGE
     )
 
 

@@ -15,7 +15,7 @@ DRAW = ("chain", "draw")
 
 
 def labelled(values: Array, coords: dict[str, Any]) -> xr.DataArray:
-    """From (entry, chain, draw), with the entries in row-major order over these coordinates."""
+    """Label draws (entry, chain, draw), whose entries are in row-major order over these coordinates."""
     chains, draws = values.shape[1:]
     coords = {"chain": np.arange(chains), "draw": np.arange(draws)} | coords
     shape = [len(labels) for labels in coords.values()]
@@ -29,7 +29,7 @@ def unlabelled(variable: xr.DataArray) -> Array:
 
 
 def labelled_blocks(problem: Problem, values: dict[str, Array]) -> dict[str, xr.DataArray]:
-    """A variable for each block of the population, from its (entry, chain, draw)."""
+    """Make a variable for each block of the population, from its (entry, chain, draw)."""
     coords = problem.population.coords(problem.trials.tasks)
     return {
         block.name: labelled(
@@ -40,7 +40,7 @@ def labelled_blocks(problem: Problem, values: dict[str, Array]) -> dict[str, xr.
 
 
 def by_person(problem: Problem, values: Array) -> xr.DataArray:
-    """From (latent, chain, draw, participant) to (chain, draw, [task], parameter, participant)."""
+    """Label draws (latent, chain, draw, participant) as (chain, draw, [task], parameter, participant)."""
     names = list(problem.definition.parameters)
     labels = {"parameter": names, "participant": problem.trials.participants}
     if len(values) > len(names):
@@ -52,7 +52,7 @@ def by_person(problem: Problem, values: Array) -> xr.DataArray:
 
 
 def population_variables(problem: Problem, phi: Array) -> dict[str, xr.DataArray]:
-    """The blocks, and the plain correlations where the unknowns are partial ones."""
+    """Label the population's blocks, and add the plain correlations where the unknowns are partial ones."""
     variables = labelled_blocks(problem, problem.population.values(phi))
     if "partial_correlation" in variables:
         correlations = np.moveaxis(np.asarray(problem.population.spread(phi)[1]), 0, -1)
@@ -61,7 +61,7 @@ def population_variables(problem: Problem, phi: Array) -> dict[str, xr.DataArray
 
 
 def parameter_draws(problem: Problem, theta: Array, phi: Array | None) -> xr.Dataset:
-    """Each participant's parameters, and the population's."""
+    """Label each participant's parameters, and the population's."""
     people = by_person(problem, theta)
     variables = {name: people.sel(parameter=name, drop=True) for name in problem.definition.parameters}
     if phi is not None:
@@ -82,7 +82,7 @@ def scored_coordinates(problem: Problem) -> xr.Dataset:
 
 
 def to_tree(record: FitRecord) -> xr.DataTree:
-    """The draws as they are saved. Maximum-likelihood fits have `estimates` in place of a posterior."""
+    """Build the tree that is saved. A maximum-likelihood fit has `estimates` in place of a posterior."""
     draws = parameter_draws(record.problem, record.theta, record.phi)
     groups = {"estimates": draws.squeeze(DRAW, drop=True)} if record.method == "mle" else {"posterior": draws}
     if record.sampler_stats:
@@ -108,7 +108,7 @@ def rows_by_person(variable: xr.DataArray) -> Array:
 
 
 def population_draws(population: Population, posterior: xr.Dataset, z_name: str) -> Draws:
-    """phi and eta, from draws of the hierarchical graph's free variables."""
+    """Work out phi and eta from draws of the hierarchical graph's free variables."""
     phi = population.phi_of({block.name: unlabelled(posterior[block.name]) for block in population.blocks})
     z = rows_by_person(posterior[z_name])
     eta = population.latent(phi.reshape(len(phi), -1), z.reshape(len(z), -1, population.size))
@@ -116,7 +116,7 @@ def population_draws(population: Population, posterior: xr.Dataset, z_name: str)
 
 
 def sampler_statistics(statistics: xr.Dataset) -> dict[str, Array]:
-    """Those that are one number for each draw."""
+    """Keep those of a sampler's statistics that are one number for each draw."""
     return {
         str(name): values.to_numpy()
         for name, values in statistics.items()

@@ -24,11 +24,12 @@ _libraries = cache(ThreadpoolController)
 
 
 def single_threaded() -> AbstractContextManager[Any]:
-    """One BLAS thread: more would oversubscribe the cores, and change the order of sums."""
+    """Keep BLAS to one thread: more would oversubscribe the cores, and change the order of sums."""
     return _libraries().limit(limits=1)
 
 
 def guarded[R](function: Callable[..., R], *arguments: Any) -> R:
+    """Call the function with one BLAS thread."""
     with single_threaded():
         return function(*arguments)
 
@@ -67,7 +68,7 @@ class Workers:
     def as_finished[T, R](
         self, function: Callable[[T], R], items: Iterable[T], size: int
     ) -> Generator[tuple[int, R]]:
-        """Each item's position and result, as soon as it is ready. Closing it stops the work."""
+        """Give each item's position and result, as soon as it is ready. Closing it stops the work."""
         job = partial(_numbered, function)
         if self.scheduler is not None:
             yield from self._on_cluster(job, items)

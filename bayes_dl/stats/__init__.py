@@ -1,1 +1,1 @@
-"""Statistics on plain arrays. Nothing here knows about decks or models."""
+"""Statistics on plain arrays. Nothing here knows about paradigms or models."""

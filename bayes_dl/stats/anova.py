@@ -20,12 +20,12 @@ class Significance(NamedTuple):
 
 
 def complete_cases(values: pd.DataFrame) -> pd.DataFrame:
-    """What an ANOVA can take: the columns that most people have, and the people who have all of those."""
+    """Keep what an ANOVA can take: the columns that most people have, and the people who have them all."""
     return values.loc[:, values.notna().mean() > 0.5].dropna()
 
 
 def t_test(differences: Array) -> Significance:
-    """Two-sided, against zero."""
+    """Test the mean against zero, two-sided."""
     from scipy import stats  # slow to import, and no fit needs it
 
     if len(differences) < 2 or np.ptp(differences) < 1e-12:
@@ -35,13 +35,14 @@ def t_test(differences: Array) -> Significance:
 
 
 def sign_test(differences: Array) -> float:
-    """The two-sided p for a median of zero, which a few huge values cannot sway. Ties are dropped."""
-    above, below = int((differences > 0).sum()), int((differences < 0).sum())
+    """Return the two-sided p for a median of zero, which a few huge values cannot sway. Ties are dropped."""
+    above = int((differences > 0).sum())
+    below = int((differences < 0).sum())
     return min(1.0, 2 * special.bdtr(min(above, below), above + below, 0.5)) if above + below else np.nan
 
 
 def between_groups(values: Array, groups: Array) -> Significance:
-    """The effect of a grouping of the rows on their means: the main effect in a mixed ANOVA."""
+    """Test the effect of a grouping of the rows on their means: the main effect in a mixed ANOVA."""
     from scipy import stats
 
     parts = [values[groups == level].mean(axis=1) for level in np.unique(groups)]
@@ -52,18 +53,20 @@ def between_groups(values: Array, groups: Array) -> Significance:
 
 
 def _f_test(effect: Array, df_effect: int, residuals: Array, df_residual: int) -> Significance:
-    """With the Greenhouse-Geisser correction, from the covariance of the residuals."""
-    within, scatter = residuals.shape[1] - 1, residuals.T @ residuals
+    """Make an F test with the Greenhouse-Geisser correction, from the covariance of the residuals."""
+    within = residuals.shape[1] - 1
+    scatter = residuals.T @ residuals
     if min(within, df_effect, df_residual) < 1 or np.trace(scatter) < 1e-20:
         return Significance()
-    df1, df2 = df_effect * within, df_residual * within
+    df1 = df_effect * within
+    df2 = df_residual * within
     f = np.square(effect).sum() / df1 / (np.trace(scatter) / df2)
     epsilon = np.trace(scatter) ** 2 / (within * np.square(scatter).sum())
     return Significance(f, df1, df2, epsilon, special.fdtrc(df1 * epsilon, df2 * epsilon, f))
 
 
 def repeated_measures(values: Array) -> Significance:
-    """The effect of the columns."""
+    """Test the effect of the columns, by a repeated-measures ANOVA."""
     if len(values) < 2:
         return Significance()
     centred = values - values.mean(axis=1, keepdims=True)
@@ -72,7 +75,7 @@ def repeated_measures(values: Array) -> Significance:
 
 
 def mixed_interaction(values: Array, groups: Array) -> Significance:
-    """The interaction of the columns with a grouping of the rows."""
+    """Test the interaction of the columns with a grouping of the rows."""
     levels, group = np.unique(groups, return_inverse=True)
     centred = values - values.mean(axis=1, keepdims=True)
     means = np.array([centred[group == level].mean(axis=0) for level in range(len(levels))])[group]

@@ -28,7 +28,8 @@ def _normal_scores(draws: Array) -> Array:
 
 
 def _plain_rhat(draws: Array) -> Array:
-    within, between = draws.var(axis=-1, ddof=1).mean(axis=-1), draws.mean(axis=-1).var(axis=-1, ddof=1)
+    within = draws.var(axis=-1, ddof=1).mean(axis=-1)
+    between = draws.mean(axis=-1).var(axis=-1, ddof=1)
     return np.asarray(np.sqrt(between / within + 1 - 1 / draws.shape[-1]))
 
 
@@ -50,16 +51,17 @@ def _plain_ess(draws: Array) -> Array:
 
 
 def rhat_and_ess(draws: Array) -> tuple[Array, Array]:
-    """The larger of the bulk and folded R-hat, and the bulk ESS. A stuck quantity gets infinity and 0."""
+    """Return the larger of the bulk and folded R-hat, and the bulk ESS. What is stuck gets inf and 0."""
     halves = _halves(draws)
     bulk = _normal_scores(halves)
     folded = _normal_scores(np.abs(halves - np.median(halves, axis=(-2, -1), keepdims=True)))
     with np.errstate(divide="ignore", invalid="ignore"):
-        rhat, ess = np.fmax(_plain_rhat(bulk), _plain_rhat(folded)), _plain_ess(bulk)
+        rhat = np.fmax(_plain_rhat(bulk), _plain_rhat(folded))
+        ess = _plain_ess(bulk)
     return np.where(np.isnan(rhat), np.inf, rhat), np.nan_to_num(ess)
 
 
 def mean_error(draws: Array) -> Array:
-    """The Monte Carlo standard error of the mean, allowing for autocorrelation."""
+    """Return the Monte Carlo standard error of the mean, allowing for autocorrelation."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.asarray(draws.std(axis=(-2, -1), ddof=1) / np.sqrt(_plain_ess(_halves(draws))))

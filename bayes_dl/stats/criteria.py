@@ -29,16 +29,16 @@ def mdl(max_loglik: Any, k: int, n: Any, log_volume: Any) -> Any:
 
 
 def waic(pointwise: Array) -> Array:
-    """elpd per unit from (unit, draw): ln mean p - var ln p (Watanabe 2010)."""
+    """Return the elpd per unit from (unit, draw): ln mean p - var ln p (Watanabe 2010)."""
     return np.asarray(log_mean_exp(pointwise) - pointwise.var(axis=1, ddof=1))
 
 
 def loo(pointwise: Array, log_weights: Array | float = 0.0) -> tuple[Array, Array]:
-    """PSIS leave-one-out elpd and Pareto k per unit from (unit, draw), for draws that may be weighted."""
+    """Return the PSIS leave-one-out elpd and Pareto k per unit from (unit, draw). Draws may be weighted."""
     smoothed, pareto_k = pareto_smooth(log_weights - pointwise)
     return log_sum_exp(smoothed + pointwise), pareto_k
 
 
 def error_of_sum(units: Array) -> float:
-    """sqrt(n var): the standard error of a total over exchangeable units. NaN for a single unit."""
+    """Return sqrt(n var), the standard error of a total over exchangeable units. One unit gives NaN."""
     return float(np.sqrt(len(units) * units.var(ddof=1))) if len(units) > 1 else np.nan

@@ -20,7 +20,9 @@ def regressed_normal(points: Array, log_density: Array, log_weights: Array, star
 
     `points` is (dim, set, point), with importance weights. Each set's log density may be off by a constant.
     """
-    dim, mean, root = len(points), start.means[0], np.linalg.cholesky(start.covariances[0])
+    dim = len(points)
+    mean = start.means[0]
+    root = np.linalg.cholesky(start.covariances[0])
     x = np.linalg.solve(root, points.reshape(dim, -1) - mean[:, None]).reshape(points.shape)
     weights = np.exp(FLATTENING * (log_weights - log_weights.max(axis=1, keepdims=True)))
     weights /= weights.sum(axis=1, keepdims=True)
@@ -30,7 +32,8 @@ def regressed_normal(points: Array, log_density: Array, log_weights: Array, star
     table = np.concatenate([x, x[a] * x[b], beyond_start[None]])
     table -= np.einsum("tsp,sp->ts", table, weights)[:, :, None]
     table *= np.sqrt(weights)
-    terms, response = table[:-1].reshape(len(table) - 1, -1), table[-1].ravel()
+    terms = table[:-1].reshape(len(table) - 1, -1)
+    response = table[-1].ravel()
     coefficients = np.linalg.solve(terms @ terms.T + np.eye(len(terms)), terms @ response)
 
     quadratic = np.zeros((dim, dim))

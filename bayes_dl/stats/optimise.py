@@ -25,7 +25,9 @@ def batched_bfgs(
     points = starts.copy()
     values, slopes = evaluate(points)
     inverse = np.multiply.outer(np.eye(len(points)), 0.1 / (1 + np.sqrt(_dot(slopes, slopes))))
-    lengths, idle, going = np.ones(values.shape), np.zeros(values.shape), np.True_
+    lengths = np.ones(values.shape)
+    idle = np.zeros(values.shape)
+    going = np.True_
     for _ in range(iterations):
         steps = _dot(inverse, slopes)
         steps *= np.minimum(lengths, 0.5 / (np.abs(steps).max(axis=0) + 1e-300))
@@ -35,14 +37,16 @@ def batched_bfgs(
         moved = going & (gains >= 1e-4 * _dot(steps, slopes))
 
         changes = slopes - new_slopes
-        curvature, expected = _dot(steps, changes), _dot(inverse, changes)
+        curvature = _dot(steps, changes)
+        expected = _dot(inverse, changes)
         curved = moved & (curvature > 1e-14)
         weight = curved / np.where(curved, curvature, 1)
         half = steps[:, None] * (weight * ((1 + weight * _dot(changes, expected)) / 2 * steps - expected))
         inverse += half + half.swapaxes(0, 1)
 
         points += steps * moved
-        values, slopes = np.where(moved, new_values, values), np.where(moved, new_slopes, slopes)
+        values = np.where(moved, new_values, values)
+        slopes = np.where(moved, new_slopes, slopes)
         # Where the surface curves upwards BFGS learns nothing, so the step is lengthened instead.
         lengths = np.where(curved, 1, np.minimum(lengths * np.where(moved, 3, 0.3), 1e6))
         idle = np.where(moved & (gains > 1e-7), 0, idle + 1)
@@ -55,6 +59,3 @@ def batched_bfgs(
 def _dot(a: Array, b: Array) -> Array:
     """Over the first axis of both. `a` may be a symmetric matrix for each start."""
     return np.asarray((a * (b if a.ndim == b.ndim else b[:, None])).sum(axis=0))
-
-
-climb = batched_bfgs  # BRIDGE

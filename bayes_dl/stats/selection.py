@@ -14,7 +14,7 @@ QUANTILES = 4000
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """By model, except the omnibus risk: the probability that all models are equally frequent."""
+    """The result for each model. The omnibus risk is the probability that all are equally frequent."""
 
     frequency: Array
     frequency_sd: Array
@@ -29,7 +29,7 @@ def _log_beta(counts: Array) -> float:
 
 
 def exceedance(counts: Array) -> Array:
-    """P(each share of a Dirichlet is the largest): that its gamma variate beats all others, by quadrature."""
+    """Return the probability that each share of a Dirichlet is the largest, by quadrature over its gamma."""
     levels = special.gammaincinv(counts[:, None], (np.arange(QUANTILES) + 0.5) / QUANTILES)
     chances = np.array(
         [special.gammainc(np.delete(counts, k)[:, None], x).prod(axis=0).mean() for k, x in enumerate(levels)]
@@ -38,18 +38,23 @@ def exceedance(counts: Array) -> Array:
 
 
 def random_effects(log_evidence: Array, prior_count: float = 1.0) -> Selection:
-    """From (participant, model). Each person's model is a draw from frequencies with a Dirichlet prior."""
+    """Estimate how frequent each model is, from log evidences (participant, model).
+
+    Each person's model is a draw from frequencies that have a Dirichlet prior.
+    """
     counts = prior = np.full(log_evidence.shape[1], float(prior_count))
     for _ in range(10_000):
         log_share = special.digamma(counts) - special.digamma(counts.sum())
         attribution = normalised(log_evidence + log_share)
-        before, counts = counts, prior + attribution.sum(axis=0)
+        before = counts
+        counts = prior + attribution.sum(axis=0)
         if np.abs(counts - before).max() < 1e-10:
             break
     divergence = _log_beta(prior) - _log_beta(counts) + (counts - prior) @ log_share
     free_energy = log_sum_exp(log_evidence + log_share).sum() - divergence
     risk = float(special.expit(log_mean_exp(log_evidence).sum() - free_energy))
-    frequency, best = counts / counts.sum(), exceedance(counts)
+    frequency = counts / counts.sum()
+    best = exceedance(counts)
     spread = np.sqrt(frequency * (1 - frequency) / (counts.sum() + 1))
     return Selection(frequency, spread, best, (1 - risk) * best + risk / len(counts), attribution, risk)
 

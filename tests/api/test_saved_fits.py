@@ -14,6 +14,7 @@ import xarray as xr
 import bayes_dl as bdl
 from bayes_dl.api import analysis
 from bayes_dl.api.reading import describe
+from bayes_dl.inference import storage
 
 METHODS = ["mle", "individual", "hierarchical"]
 # Simulated data. These files stand for users' own: never rewrite them, and add a folder for a new format.
@@ -25,7 +26,7 @@ def assert_same_fit(found, expected):
         pd.testing.assert_frame_equal(getattr(found, name), getattr(expected, name), check_exact=True)
     pd.testing.assert_frame_equal(found.trials.to_frame(), expected.trials.to_frame())
     assert found.tree.equals(expected.tree) and repr(found) == repr(expected)
-    assert found.model.parameters == expected.model.parameters
+    assert found.model.parameters == expected.model.parameters and found.issues == expected.issues
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -52,9 +53,9 @@ def test_odd_text_missed_trials_formulas_and_warnings_survive(tmp_path, cohort):
     frame = cohort.to_frame().replace({"participant": names, "group": {"odd": "größe"}})
     frame.loc[5, "deck"] = None
     options = {"formula": {"stay": "~ group * age"}, "joint": "correlated", "draws": 20, "tune": 10}
-    fit = bdl.fit(bdl.read(frame, scale=1), "wsls", priors="hbayesdm", seed=1, jobs=1, **options)
+    with pytest.warns(bdl.ResultWarning, match="Not converged"):
+        fit = bdl.fit(bdl.read(frame, scale=1), "wsls", priors="hbayesdm", seed=1, jobs=1, **options)
     fit.save(tmp_path / "fit.nc")
-    assert fit.warnings
     assert_same_fit(bdl.load(tmp_path / "fit.nc"), fit)
 
 
@@ -75,10 +76,10 @@ def test_released_files_still_load_whole(path):
 def test_a_format_1_fit_of_an_own_rule_does_all_that_it_did():
     path = Path(__file__).with_name("format_1") / "own_rule.nc"
     fit, recorded = bdl.load(path), json.loads(path.with_suffix(".json").read_text())
+    # The covariates that were recorded with them are no longer in the table.
+    expected = {name: value for name, value in recorded["regressors"].items() if not name.startswith("true_")}
     row = fit.regressors().iloc[7, 6:]
-    assert list(row.index) == list(recorded["regressors"]) and row.to_dict() == pytest.approx(
-        recorded["regressors"]
-    )
+    assert list(row.index) == list(expected) and row.to_dict() == pytest.approx(expected)
     # It was fitted on three decks, and plays four.
     assert "".join(bdl.simulate(fit, "igt", seed=1).to_frame()["deck"][:40]) == recorded["simulated"]
     assert bdl.get_model(fit.model, priors="hbayesdm").parameters["alpha"].range == (0, 2)
@@ -105,7 +106,8 @@ def test_a_released_mixture_and_reference_still_load():
     recorded = json.loads((folder / "other/recorded.json").read_text())
     np.testing.assert_allclose(bdl.load(folder / "other/mixture.nc").shares["share"], recorded["shares"])
     person = bdl.load(folder / "hierarchical.nc").trials.select(participant="sim001")
-    found = bdl.load_reference(folder / "other/reference.nc").assess(person, seed=1).table["percentile"]
+    with pytest.warns(bdl.ResultWarning, match="had warnings|little better than guessing"):
+        found = bdl.load_reference(folder / "other/reference.nc").assess(person, seed=1).table["percentile"]
     # A median of 4,000 draws has an error of at most 0.8 percentile points, and both sides have one.
     np.testing.assert_allclose(found, recorded["percentiles"], atol=4 * 0.8 * 2**0.5)
 
@@ -126,6 +128,32 @@ def test_doubts_about_the_file_are_saved_with_whom_they_are_about(tmp_path, coho
     frame.loc[frame["gain"].idxmax(), "gain"] = 9999
     trials = describe(frame, scale=cohort.scale).trials
     bdl.fit(trials, "pvl_delta", method="mle", seed=1, jobs=1, progress=False).save(tmp_path / "fit.nc")
-    loaded = bdl.load(tmp_path / "fit.nc").trials
-    assert "9999" in describe(loaded).short()
-    assert "9999" not in describe(loaded, exclude=frame["participant"][frame["gain"].idxmax()]).short()
+    loaded = bdl.load(tmp_path / "fit.nc")
+    (issue,) = [issue for issue in loaded.issues if "9999" in issue.text]
+    assert issue in loaded.trials.issues and issue.text in loaded.warnings and "9999" in repr(loaded)
+    others = [name for name in trials.participants if name not in issue.participants]
+    assert len(others) == 7 and "9999" not in " ".join(loaded.trials.select(participant=others).warnings)
+
+
+def test_a_file_is_saved_and_opened_without_a_lock(tmp_path, fits):
+    """HDF5 refuses a file that it cannot lock, whether another holds the lock or the drive has none."""
+    fcntl = pytest.importorskip("fcntl")
+    path = tmp_path / "fit.nc"
+    fits["mle"].save(path)
+    with path.open("rb") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        with pytest.raises(OSError, match="lock"):
+            h5netcdf.File(path, locking=True)
+        assert_same_fit(bdl.load(path), fits["mle"])
+        fits["individual"].save(path)
+    assert bdl.load(path).method == "individual"
+
+
+def test_a_file_of_another_kind_is_named_for_what_it_is():
+    folder = Path(__file__).with_name("format_2")
+    with pytest.raises(bdl.InputError, match=r"holds a reference.*load_reference"):
+        bdl.load(folder / "other/reference.nc")
+    with pytest.raises(bdl.InputError, match="holds the trials of an analysis"):
+        bdl.load(folder / "folder/trials.nc")
+    with pytest.raises(bdl.InputError, match="holds a mixture"):
+        storage.load_fit(folder / "other/mixture.nc")

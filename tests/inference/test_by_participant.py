@@ -26,6 +26,22 @@ def test_maxima_are_no_lower_than_a_plain_global_search(igt):
         assert found[who] >= -optimize.differential_evolution(cost, ranges, rng=0, popsize=8).fun - 1e-4
 
 
+def test_a_parameter_with_a_log_link_has_its_maximum_among_the_values_that_it_can_take():
+    trials = bdl.simulate("gng_m1", "go_no_go", n_participants=16, seed=1)
+    fit = bdl.fit(trials, "gng_m1", method="mle", seed=1, jobs=1)
+    assert list(fit.model.parameters) == ["xi", "ep", "rho"]
+    assert (fit.parameters.query("parameter == 'rho'")["estimate"] >= 0).all()
+    found = fit.participants["max_loglik"].to_numpy()
+    np.testing.assert_allclose(found, fit.model.loglik(trials, fit.parameters))
+    axes = np.linspace(0, 1, 21), np.geomspace(1e-3, 1, 25), np.geomspace(0.01, 1000, 31)
+    grid = np.reshape(np.meshgrid(*axes), (3, -1, 1)).repeat(16, axis=2)
+    problem = fit._record.problem
+    assert (found >= problem.scorer(problem.runs[problem.task]).loglik(grid).max(axis=0) - 1e-6).all()
+    # The other methods' AIC and BIC come from the same maxima.
+    posterior = bdl.fit(trials, "gng_m1", method="individual", draws=10, seed=1, jobs=1)
+    np.testing.assert_array_equal(posterior.participants["max_loglik"], found)
+
+
 def test_evidence_equals_quadrature(fits, likelihoods):
     people = fits["individual"].participants
     z = (people["log_evidence"] - quadrature.individual_evidence(likelihoods)) / people["log_evidence_se"]
@@ -76,14 +92,20 @@ def test_a_result_depends_on_neither_the_others_nor_the_workers(igt, fits, metho
         pd.testing.assert_frame_equal(found, expected.loc[found.index], check_exact=True)
 
 
+@pytest.mark.filterwarnings("ignore:Very short runs")
 def test_someone_with_one_trial_is_shown_as_failed_and_loses_nobody_else(igt):
     frame = igt.to_frame().query("participant != 'sim001' or trial == 1")
     with pytest.warns(bdl.ResultWarning, match="No result for 1 participant .sim001"):
         fit = bdl.fit(bdl.read(frame, scale=1), "wsls", method="individual", seed=1)
     assert fit.participants["log_evidence"].isna().tolist() == [True] + [False] * 7
+    (issue,) = fit._record.issues
+    assert (issue.code, issue.participants) == ("no_result", ("sim001",))
+    assert [own.code for own in fit._record.issues_of("sim001")] == ["participant_failed"]
+    assert not fit._record.issues_of("sim002")
     assert "sim001" in bdl.compare(fit).table["warning"].iloc[0]
 
 
+@pytest.mark.filterwarnings("ignore:One deck was chosen throughout", "ignore:Nobody chose deck")
 def test_bounds_and_uninformed_posteriors_are_flagged():
     trials = bdl.read(plain.frame_of([[(0, 1.0, 0.0)] * 30]), scale=1)
     estimates, posterior = (

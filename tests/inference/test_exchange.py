@@ -15,6 +15,7 @@ import bayes_dl as bdl
 from bayes_dl.cli import app
 
 QUIET = {"seed": 1, "jobs": 1, "progress": False}
+SHORT_RUN = pytest.mark.filterwarnings("ignore:.*Not converged")
 SAMPLING = {"random_seed": 1, "progressbar": False, "compute_convergence_checks": False, "cores": 1}
 
 
@@ -24,9 +25,10 @@ def grouped(cohort):
     frame = cohort.to_frame()
     frame["group"] = (frame["participant"].str[3:].astype(int) % 3).map(dict(enumerate("abc")))
     trials = bdl.read(frame, scale=1)
-    return bdl.fit(
-        trials, "wsls", formula={"stay": "~ group"}, joint="correlated", draws=50, tune=30, **QUIET
-    )
+    with pytest.warns(bdl.ResultWarning, match="Not converged"):
+        return bdl.fit(
+            trials, "wsls", formula={"stay": "~ group"}, joint="correlated", draws=50, tune=30, **QUIET
+        )
 
 
 @pytest.fixture(params=["individual", "hierarchical", "grouped"])
@@ -61,7 +63,8 @@ def test_pymc_scores_and_predicts_from_our_draws(fit, engine):
     )
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning:arviz_stats")
+@pytest.mark.filterwarnings("ignore:.*look discrete:UserWarning", "ignore::FutureWarning:arviz_stats")
+@SHORT_RUN
 def test_arviz_gives_our_loo_and_draws_its_plots(fit):
     tree = fit.to_arviz()
     ours = bdl.compare(fit, progress=False).table.set_index("criterion").loc["elpd_loo"]
@@ -78,7 +81,7 @@ def test_arviz_gives_our_loo_and_draws_its_plots(fit):
     plt.close("all")
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning:arviz_stats")
+@pytest.mark.filterwarnings("ignore:.*look discrete:UserWarning", "ignore::FutureWarning:arviz_stats")
 def test_arviz_compares_fits_with_a_choice_that_no_parameter_bears_on(igt):
     frame = igt.to_frame()
     frame.loc[frame["trial"] == 1, ["gain", "loss"]] = 0
@@ -96,6 +99,7 @@ def test_arviz_compares_fits_with_a_choice_that_no_parameter_bears_on(igt):
     assert ((theirs["elpd"] - ours["value"]).abs() < ours["mcse"]).all()
 
 
+@SHORT_RUN
 def test_the_prior_its_density_and_the_limit_on_draws(grouped, fits):
     tree = grouped.to_arviz(draws=40)
     for group in ("posterior", "log_likelihood", "posterior_predictive", "log_prior"):
@@ -117,6 +121,7 @@ def test_the_prior_its_density_and_the_limit_on_draws(grouped, fits):
         fits["mle"].to_arviz()
 
 
+@SHORT_RUN
 def test_effects_have_readable_labels_and_the_draws_behind_their_table(grouped):
     posterior, table = grouped.to_arviz()["posterior"], grouped.effects.set_index(["parameter", "term"])
     assert list(posterior["coefficient"][:2]) == ["stay: group[b vs a]", "stay: group[c vs a, b]"]
@@ -132,6 +137,7 @@ def test_effects_have_readable_labels_and_the_draws_behind_their_table(grouped):
     np.testing.assert_allclose(difference, medians[..., 0] - medians[..., 1])
 
 
+@SHORT_RUN
 def test_tidy_draws_give_the_tables_again(grouped):
     tidy = grouped.to_frame()
     assert not tidy.duplicated(["draw", "variable", "parameter", "task", "participant", "term"]).any()
@@ -157,10 +163,16 @@ def test_the_command_writes_the_tidy_draws(fits, tmp_path):
     assert CliRunner().invoke(app, [*command, str(tmp_path / "draws.csv")]).exit_code == 0
     written = pd.read_csv(tmp_path / "draws.csv").query("participant == 'sim002'")
     np.testing.assert_allclose(written["value"], fits["individual"].tree["posterior"]["A"][0, ::40, 1])
+    fits["mle"].save(tmp_path / "fit.nc")
+    assert CliRunner().invoke(app, [*command, str(tmp_path / "draws.csv")]).exit_code == 0
+    np.testing.assert_allclose(
+        pd.read_csv(tmp_path / "draws.csv")["value"], fits["mle"].parameters["estimate"]
+    )
     assert "must end in .csv" in str(CliRunner().invoke(app, [*command, str(tmp_path / "fit.nc")]).exception)
 
 
 @pytest.mark.usefixtures("interpreted")
+@SHORT_RUN
 def test_a_fit_comes_back_as_it_left_even_from_a_copy_of_its_graph(fit):
     back = bdl.from_pymc(fit.to_pymc(engine="fused").copy(), fit.tree, **QUIET)
     for name, columns in {"parameters": ["estimate", "lower"], "effects": ["mean", "bayes_factor"]}.items():
@@ -195,6 +207,42 @@ def test_what_is_not_ours_or_not_its_draws_is_refused(fits, igt, cohort):
     ]:
         with pytest.raises(bdl.InputError, match=message):
             bdl.from_pymc(graph, draws, **QUIET)
+
+
+@SHORT_RUN
+@pytest.mark.usefixtures("interpreted")
+@pytest.mark.parametrize("engine", ["fused", "scan"])
+@pytest.mark.parametrize("method", ["individual", "hierarchical"])
+def test_draws_of_another_model_other_payoffs_or_other_priors_are_refused(igt, method, engine):
+    three = igt.select(participant=igt.participants[:3])
+    tree = bdl.fit(three, "pvl_delta", method=method, draws=20, tune=10, **QUIET).tree
+    frame = three.to_frame()
+    frame.loc[7, "gain"] += 0.05
+    delta = bdl.get_model("pvl_delta")
+    options = {"method": method, "engine": engine}
+    for graph, message in [
+        (bdl.get_model("pvl_decay").to_pymc(three, **options), "not of PU-DRI-TIC"),
+        (delta.to_pymc(bdl.read(frame, scale=1), **options), "other payoffs"),
+        (delta.to_pymc(three, priors={"lambda": {"range": (0, 4)}}, **options), "other ranges"),
+        (delta.to_pymc(three, priors={"A": {"mu": (0.1, 1)}}, **options), "other priors"),
+    ]:
+        with pytest.raises(bdl.InputError, match=message):
+            bdl.from_pymc(graph, tree, **QUIET)
+
+
+@SHORT_RUN
+@pytest.mark.usefixtures("interpreted")
+def test_draws_of_any_step_method_are_known_by_their_signature(igt):
+    """Metropolis records no log density, so only the signature can tell."""
+    three = igt.select(participant=igt.participants[:3])
+    graph = bdl.get_model("pvl_delta").to_pymc(three)
+    with graph:
+        tree = pm.sample(12, tune=0, chains=2, step=pm.Metropolis(), **SAMPLING)
+    assert "draws_unverified" not in [issue.code for issue in bdl.from_pymc(graph, tree, **QUIET).issues]
+    with pytest.raises(bdl.InputError, match="not of PU-DRI-TIC"):
+        bdl.from_pymc(bdl.get_model("pvl_decay").to_pymc(three), tree, **QUIET)
+    with pytest.warns(bdl.ResultWarning, match="could not be checked"):
+        bdl.from_pymc(graph, tree.drop_nodes("constant_data"), **QUIET)
 
 
 @pytest.mark.slow
@@ -248,6 +296,8 @@ def test_an_extended_graph_comes_back_with_the_posterior_of_quadrature(
 
 @pytest.mark.usefixtures("interpreted")
 @pytest.mark.parametrize(("method", "latent"), [("individual", "eta_"), ("hierarchical", "z_")])
+@SHORT_RUN
+@pytest.mark.filterwarnings("ignore:.*Do not rely on the results")
 def test_parameters_may_have_the_latent_variables_names_and_a_log_link(igt, method, latent):
     class Named(bdl.Rule):
         parameters = {"eta": bdl.Parameter("gain", link="log"), "z": bdl.Parameter("bias", mu=(0, 3))}

@@ -7,6 +7,9 @@ import quadrature
 from scipy import special, stats
 
 import bayes_dl as bdl
+from bayes_dl.inference.hierarchical.savage_dickey import log_bayes_factor
+
+SHORT_RUN = pytest.mark.filterwarnings("ignore:.*Not converged")
 
 
 def criteria(fit, **options):
@@ -58,6 +61,7 @@ def test_new_participant_scores_equal_really_refitting_without_each(igt):
     assert whole.loc["elpd_new_participant", "value"] == pytest.approx(expected, abs=4 * error)
 
 
+@SHORT_RUN
 def test_reported_errors_match_the_spread_over_seeds(igt, exact):
     model = quadrature.one_parameter_model()
     fits = [bdl.fit(igt, model, seed=seed, jobs=1, draws=100, tune=30) for seed in range(16)]
@@ -77,6 +81,16 @@ def test_a_slope_its_bayes_factor_and_the_evidence_equal_quadrature(igt, likelih
     assert np.log(effect["bayes_factor"]) == pytest.approx(
         with_age.log_evidence - exact.log_evidence, abs=4 * effect["log_bayes_factor_se"]
     )
+
+
+@pytest.mark.parametrize(("factor", "called_large"), [(0.4, False), (12, False), (1e6, True)])
+def test_an_imprecise_bayes_factor_is_called_large_only_if_it_is(factor, called_large):
+    densities = np.full((4, 100), 1e-9)
+    densities[:, 50] = 1  # Four draws hold the whole mean, so its relative error is a half.
+    found = log_bayes_factor(np.log(factor * densities.mean()), np.log(densities))
+    (issue,) = found.issues
+    assert np.exp(found.value) == pytest.approx(factor) and found.mcse == pytest.approx(0.5, abs=0.05)
+    assert issue.code == "bayes_factor_imprecise" and ("large" in issue.text) == called_large
 
 
 def test_a_group_difference_equals_quadrature(igt, likelihoods):
@@ -118,6 +132,7 @@ def test_a_planted_shift_and_retest_correlation_are_recovered():
         assert effects.loc[term, "mean"] == pytest.approx(value, abs=3 * effects.loc[term, "sd"])
 
 
+@SHORT_RUN
 def test_the_same_seed_gives_the_same_draws_on_any_number_of_cores(igt, monkeypatch):
     monkeypatch.setattr("bayes_dl.inference.batches.BATCH", 3)
     first, second, other = (
@@ -147,11 +162,14 @@ def test_a_short_fit_is_flagged_wherever_it_is_used(cohort, igt):
         ({}, {"lamda": "~ age"}, "Unknown parameter.*'lamda'"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The covariate age is missing")
 def test_a_bad_covariate_is_named(igt, change, formula, message):
     with pytest.raises(bdl.InputError, match=message):
         bdl.fit(bdl.read(igt.to_frame().assign(**change), scale=1), "pvl_delta", formula=formula)
 
 
+@SHORT_RUN
+@pytest.mark.filterwarnings("ignore:Very short runs")
 def test_estimates_without_data_are_flagged_and_interactions_have_no_natural_scale(igt):
     trials = bdl.read(igt.to_frame().query("participant != 'sim001' or trial == 1"), scale=1)
     fit = bdl.fit(trials, quadrature.one_parameter_model(), formula="~ group * age", seed=1, draws=50, jobs=1)

@@ -9,8 +9,10 @@ import plain
 import pytest
 import quadrature
 from scipy import special, stats
+from typer.testing import CliRunner
 
 import bayes_dl as bdl
+from bayes_dl.cli import app
 
 QUIET = {"seed": 1, "jobs": 1, "progress": False}
 LABELS = ["learn", "habit", "guess"]
@@ -25,7 +27,7 @@ def models():
 def few(igt):
     """So few trials that nobody's model is certain."""
     frame = igt.select(participant=igt.participants[:5]).to_frame()
-    return bdl.read(frame.query("trial <= 10"), scale=1)
+    return bdl.read(frame.query("trial <= 10"), scale=1, accept=["short_runs"])
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +110,16 @@ def test_a_mixture_is_saved_printed_and_drawn(mixture, tmp_path):
     np.testing.assert_allclose(sorted(np.sum(heights, axis=1)), sorted(mixture.shares["members"]))
 
 
+def test_the_command_writes_a_mixtures_draws(mixture, tmp_path):
+    mixture.save(tmp_path / "mixture.nc")
+    command = ["draws", str(tmp_path / "mixture.nc"), "--out", str(tmp_path / "draws.csv")]
+    assert CliRunner().invoke(app, command).exit_code == 0
+    written = pd.read_csv(tmp_path / "draws.csv")
+    means = written.groupby(["variable", "model"])["value"].mean()
+    np.testing.assert_allclose(means["share"][LABELS], mixture.shares["share"])
+    np.testing.assert_allclose(means["mu"][LABELS[:2]], mixture.population["mu"])
+
+
 def test_what_needs_one_model_refuses_a_mixture(few, mixture):
     uses = [
         lambda: mixture.predict(),
@@ -141,7 +153,7 @@ def test_bad_models_are_refused(few, given, message):
         bdl.fit_mixture(few, given)
 
 
-@pytest.mark.filterwarnings("ignore::bayes_dl.ResultWarning")
+@pytest.mark.filterwarnings("ignore:mixture. Not converged", "ignore:mixture. The score for predicting")
 def test_the_number_of_draws_can_be_set(few):
     found = bdl.fit_mixture(few, {"habit": models()["habit"], "guess": "guess"}, draws=160, **QUIET)
     assert found.tree["posterior"].sizes["draw"] == 160

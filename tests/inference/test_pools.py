@@ -97,6 +97,7 @@ def test_the_evidence_is_right_without_the_narrowest_populations(igt, exact, mon
     assert found.value == pytest.approx(exact.log_evidence, abs=4 * found.mcse)
 
 
+@pytest.mark.filterwarnings("ignore:.*Not converged")
 def test_maxima_are_those_of_maximum_likelihood(igt):
     fits = (bdl.fit(igt, "ev", method=m, seed=1, jobs=2, draws=20, tune=10) for m in ("mle", "hierarchical"))
     pd.testing.assert_series_equal(*(fit.participants["max_loglik"] for fit in fits), check_exact=True)

@@ -226,6 +226,7 @@ def test_what_cannot_be_fitted_is_refused(trial_of_a_drug, tasks, options, messa
         bdl.fit(trial_of_a_drug.select(task=list(trial_of_a_drug.tasks[:tasks])), "wsls", **options)
 
 
+@pytest.mark.filterwarnings("ignore:Some runs are identical")
 def test_a_group_without_a_visit_and_a_fifth_visit_are_refused(trial_of_a_drug):
     frame = trial_of_a_drug.to_frame()
     with pytest.raises(bdl.InputError, match="that nobody is in"):

@@ -25,7 +25,7 @@ from bayes_dl.inference.fitting import completed
 from bayes_dl.inference.hierarchical.fit import record_of, sampling_task
 from bayes_dl.inference.hierarchical.savage_dickey import log_densities_at_zero
 from bayes_dl.inference.progress import Report
-from bayes_dl.inference.record import BY_HAND, PARTICIPANT_FAILED, FitRecord, Problem
+from bayes_dl.inference.record import BY_HAND, FitRecord, Problem
 from bayes_dl.inference.tree import DRAW, population_draws, rows_by_person, sampler_statistics, unlabelled
 from bayes_dl.inference.workers import Workers
 from bayes_dl.stats.convergence import rhat_and_ess
@@ -100,7 +100,7 @@ def _individual(
     own_issues = own.person_issues
     if problem.settings.also_observed:
         people = people.assign(log_evidence=np.nan, log_evidence_se=np.nan)
-        own_issues = tuple(issue for issue in own_issues if issue.code == PARTICIPANT_FAILED)
+        own_issues = tuple(issue for issue in own_issues if issue.code == "participant_failed")
     slow = people.index[PERSON_LIMITS.missed(rhat, ess).any(axis=0) & own.fitted]
     # People are judged one by one, so only divergences are about the whole fit.
     whole = Diagnosis(np.empty(0), np.empty(0), divergent=float(np.mean(statistics.get("diverging", 0))))

@@ -33,12 +33,13 @@ class Chains:
         return self.population.standardised(self.phi, self.eta)
 
     def accepts(self, log_ratio: Array) -> Array:
-        """The Metropolis-Hastings test. NaN is refused."""
+        """Make the Metropolis-Hastings test for each log ratio. NaN is refused."""
         return np.asarray(log_ratio > -self.rng.standard_exponential(log_ratio.shape))
 
     def move(self, accept: Array, phi: Array, eta: Array, loglik: Array) -> None:
         """Take the chains that accept to this point."""
-        self.phi, self.eta = np.where(accept, phi, self.phi), np.where(accept[:, None], eta, self.eta)
+        self.phi = np.where(accept, phi, self.phi)
+        self.eta = np.where(accept[:, None], eta, self.eta)
         self.loglik = np.where(accept[:, None], loglik, self.loglik)
 
     def try_people(self, z: Array, proposed: Array, log_ratio: Array | float) -> Array:
@@ -47,7 +48,8 @@ class Chains:
         loglik = self.likelihood.loglik(eta)
         with np.errstate(invalid="ignore"):
             accept = self.accepts(loglik - self.loglik + log_ratio)
-        self.eta, self.loglik = np.where(accept, eta, self.eta), np.where(accept, loglik, self.loglik)
+        self.eta = np.where(accept, eta, self.eta)
+        self.loglik = np.where(accept, loglik, self.loglik)
         return np.where(accept, proposed, z)
 
 
@@ -61,11 +63,13 @@ def start(
     """
     phi = _dispersed(population, chains, rng)
     shape = (population.dim, chains, population.size)
-    best, best_loglik = np.zeros(shape), np.full(shape[1:], -np.inf)
+    best = np.zeros(shape)
+    best_loglik = np.full(shape[1:], -np.inf)
     for _ in range(STARTING_DRAWS):
         eta = population.latent(phi, rng.standard_normal(shape))
         loglik = likelihood.loglik(eta, float32=True)
-        best, best_loglik = np.where(loglik >= best_loglik, eta, best), np.maximum(loglik, best_loglik)
+        best = np.where(loglik >= best_loglik, eta, best)
+        best_loglik = np.maximum(loglik, best_loglik)
     return Chains(likelihood, population, rng, phi, best, likelihood.loglik(best))
 
 
@@ -76,12 +80,14 @@ def _dispersed(population: Population, chains: int, rng: np.random.Generator) ->
     likelihood is flat. Only a prior that rules out such a sigma moves it.
     """
     centres, sds = population.prior.centres_and_sds
-    coefficients, sigmas = population.coefficients, population.entries_of["sigma"]
+    coefficients = population.coefficients
+    sigmas = population.entries_of["sigma"]
     phi = np.zeros((population.entries, chains))
     offsets = np.minimum(sds[coefficients], 1) * rng.uniform(-1, 1, phi[coefficients].shape)
     phi[coefficients] = centres[coefficients] + offsets
     sigma = np.clip(1, centres[sigmas] / 5, 7.5 * centres[sigmas])
     phi[sigmas] = np.log(sigma * rng.uniform(0.5, 1.5, phi[sigmas].shape))
-    if not (possible := np.isfinite(population.log_prior_terms(phi))).all():
+    possible = np.isfinite(population.log_prior_terms(phi))
+    if not possible.all():
         phi = np.where(possible, phi, population.sample_prior(chains, rng))
     return phi

@@ -8,9 +8,12 @@ from bayes_dl.inference.hierarchical.moves.hamiltonian import Metric, gradients
 
 DRAWS_AT_A_TIME = 32
 # A person's stiffness is this quantile, over their draws, of the fastest oscillation of their z.
-STIFF_QUANTILE, POWER_STEPS, NUDGE = 0.98, 3, 0.02
+STIFF_QUANTILE = 0.98
+POWER_STEPS = 3
+NUDGE = 0.02
 # Nobody is slowed whose stiffness is below this, or below this multiple of the median person's.
-HARMLESS_STIFFNESS, HARMLESS_MULTIPLE = 3.5, 1.1
+HARMLESS_STIFFNESS = 3.5
+HARMLESS_MULTIPLE = 1.1
 
 
 def learn_metric(chains: Chains, phi: Array, z: Array, float32: bool) -> Metric:
@@ -39,7 +42,7 @@ def _dense_root(phi: Array, by_phi: Array) -> Array:
 
 
 def _frequencies(chains: Chains, phi: Array, z: Array, by_z: Array, scales: Array, float32: bool) -> Array:
-    """(draw, participant): the root of the largest curvature in the scaled z, by power iteration."""
+    """Find the root of the largest curvature in the scaled z by power iteration, as (draw, participant)."""
     direction = scales * by_z
     for _ in range(POWER_STEPS):
         nudge = NUDGE * scales * direction / (np.linalg.norm(direction, axis=0) + 1e-12)

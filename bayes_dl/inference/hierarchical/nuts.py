@@ -16,6 +16,7 @@ from bayes_dl.inference.pool import Pool, PopulationDensities, fit_proposal
 from bayes_dl.inference.tree import population_draws, sampler_statistics
 
 TARGET_ACCEPT = 0.85
+# Points from which each person's draw is picked again, counting the one that NUTS gave.
 REDRAW_CANDIDATES = 16
 
 
@@ -25,7 +26,9 @@ class NutsSampler:
     tune = 600
 
     def __init__(self, task: SamplingTask, engine: str) -> None:
-        self.task, self.thin, self.target_accept = task, 1, TARGET_ACCEPT
+        self.task = task
+        self.thin = 1
+        self.target_accept = TARGET_ACCEPT
         task.report("compiling", 0)
         likelihood = task.likelihood
         tasks = dict(zip(task.tasks, likelihood.tasks, strict=True))
@@ -43,7 +46,7 @@ class NutsSampler:
         return self._run(draws)
 
     def extend(self, draws: Draws, diagnosis: Diagnosis) -> Draws:
-        """Thinned so that the number kept stays the same."""
+        """Run on for as long again, and thin the draws so that the number kept stays the same."""
         size = draws.phi.shape[2]
         self.thin *= 2
         if diagnosis.chains_met and not diagnosis.diverges:
@@ -67,7 +70,8 @@ class NutsSampler:
         found = population_draws(
             task.population, posterior, free_name("z", task.likelihood.definition.parameters)
         )
-        (phi, eta), batches = found.merged(), task.batches
+        phi, eta = found.merged()
+        batches = task.batches
         redraw = partial(_redrawn, phi=phi, order=task.rng.permutation(phi.shape[1])[:2000])
         parts = batches.start(redraw, batches.each, batches.split(eta), batches.seeds(task.rng)).results()
         eta = np.concatenate(parts, axis=-1).reshape(found.eta.shape)

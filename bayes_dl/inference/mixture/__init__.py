@@ -5,4 +5,5 @@
 Each model has its own population phi_m. `guess`, if it is there, comes last and has none.
 """
 
-GUESS, MIXTURE = "guess", "mixture"
+GUESS = "guess"
+MIXTURE = "mixture"

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -99,15 +98,6 @@ class ModelScore:
         nobody = np.full(len(self.elpd_by_person), np.nan)
         return ModelScore(Estimate(math.nan, issues=(reason,)), Estimate(math.nan), nobody, self.fit_issues)
 
-    def __getitem__(self, key: str) -> Any:  # BRIDGE
-        return {
-            "log_evidence": self.log_evidence.value,
-            "mcse": self.log_evidence.mcse,
-            "elpd": self.elpd_by_person,
-            "elpd_mcse": self.elpd.mcse,
-            "warning": " ".join(map(str, self.issues)),
-        }[key]
-
 
 @dataclass(frozen=True, eq=False)
 class MixtureRecord:
@@ -152,7 +142,3 @@ class MixtureRecord:
     @property
     def versions(self) -> Mapping[str, str]:
         return next(iter(self.components.values())).versions
-
-    @property
-    def warnings(self) -> tuple[str, ...]:  # BRIDGE
-        return tuple(map(str, self.issues))

@@ -14,11 +14,13 @@ STEP = 1.7
 
 
 def draw_coefficients(chains: Chains) -> None:
-    """Under normal priors an exact draw. Others get it from their normal approximation, as a proposal."""
-    population, prior = chains.population, chains.population.coefficient_prior
+    """Draw mu and the effects: exactly under normal priors, and otherwise as a Metropolis proposal."""
+    population = chains.population
+    prior = chains.population.coefficient_prior
     precision, shift = population.regression(chains.phi, chains.eta)
     centres, sds = prior.centres_and_sds[:, :, 0]
-    precision, shift = precision + np.diag(sds**-2), shift + centres / sds**2
+    precision = precision + np.diag(sds**-2)
+    shift = shift + centres / sds**2
     noise = np.linalg.cholesky(precision) @ chains.rng.standard_normal((*shift.shape, 1))
     drawn = np.linalg.solve(precision, shift[..., None] + noise)[..., 0].T
     if not prior.all_normal:
@@ -33,10 +35,11 @@ def walk_scales(chains: Chains) -> None:
     population = chains.population
     set_of_row, set_of_scale = population.independent_sets
     sets = np.arange(set_of_row.max() + 1)[:, None]
-    rows, scales = sets == set_of_row, sets == set_of_scale
+    rows = sets == set_of_row
+    scales = sets == set_of_scale
 
     def log_density(phi: Array) -> Array:
-        """(set, chain). The floor keeps one set's impossible value out of the others' sums."""
+        """Return it as (set, chain). The floor keeps one set's impossible value out of the others."""
         z = population.standardised(phi, chains.eta)
         people = (population.log_normaliser(phi) - z * z / 2).sum(axis=2)
         prior = np.maximum(population.log_prior_terms(phi)[population.scales], -1e300)

@@ -17,7 +17,8 @@ LOG_MULTIPLES = (math.log(0.3), math.log(2))
 
 def differential_evolution(chains: Chains, z: Array, archive: Array) -> Array:
     """`archive` is z (latent, earlier draw, participant). Takes and returns the chains' z."""
-    rng, (dim, draws, people) = chains.rng, archive.shape
+    rng = chains.rng
+    dim, draws, people = archive.shape
     pair = rng.integers(draws, size=(2, *z.shape[1:])) * people + np.arange(people)
     ends = archive.reshape(dim, -1).take(pair, axis=1)
     multiple = np.exp(rng.uniform(*LOG_MULTIPLES, size=z.shape[1:])) / math.sqrt(dim)

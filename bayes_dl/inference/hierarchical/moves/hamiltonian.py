@@ -10,7 +10,8 @@ from bayes_dl.inference.hierarchical.chains import Chains
 # Each trajectory's step size is jittered over this range, so that no period of the posterior is matched.
 JITTER = (0.7, 1.15)
 # An occasional short step frees a chain from a corner that is too stiff for the usual one.
-SHORT_SHARE, SHORT_FACTOR = 0.07, 0.25
+SHORT_SHARE = 0.07
+SHORT_FACTOR = 0.25
 
 
 class Metric(NamedTuple):
@@ -21,8 +22,9 @@ class Metric(NamedTuple):
 
 
 def gradients(chains: Chains, phi: Array, z: Array, float32: bool) -> tuple[Array, Array]:
-    """Of the non-centred log posterior, by phi and by z."""
-    population, equation = chains.population, chains.equation
+    """Return the gradients of the non-centred log posterior, by phi and by z."""
+    population = chains.population
+    equation = chains.equation
     values = np.concatenate(list(population.values(phi).values()))
     by_eta = chains.likelihood.gradient(equation.eta(values, z), float32)[1]
     by_values, by_z = equation.pullback(values, z, by_eta)
@@ -30,15 +32,20 @@ def gradients(chains: Chains, phi: Array, z: Array, float32: bool) -> tuple[Arra
 
 
 def hamiltonian(chains: Chains, metric: Metric, step_size: float, steps: int, float32: bool) -> float:
-    """One trajectory of so many leapfrog steps for each chain. Returns the share accepted."""
-    rng, population, phi, z = chains.rng, chains.population, chains.phi, chains.z
-    momentum, z_momentum = rng.standard_normal(phi.shape), rng.standard_normal(z.shape)
+    """Follow one trajectory of so many leapfrog steps for each chain. Returns the share accepted."""
+    rng = chains.rng
+    population = chains.population
+    phi = chains.phi
+    z = chains.z
+    momentum = rng.standard_normal(phi.shape)
+    z_momentum = rng.standard_normal(z.shape)
 
     def energy(loglik: Array) -> Array:
         squares = (z**2 + z_momentum**2).sum(axis=(0, 2)) + (momentum**2).sum(axis=0)
         return np.asarray(squares / 2 - loglik.sum(axis=1) - population.log_prior(phi))
 
-    start, size = energy(chains.loglik), np.full(phi.shape[1], step_size)
+    start = energy(chains.loglik)
+    size = np.full(phi.shape[1], step_size)
     size *= rng.uniform(*JITTER, len(size))
     size *= np.where(rng.random(len(size)) < SHORT_SHARE, SHORT_FACTOR, 1)
     z_size = np.broadcast_to(metric.z * size[:, None], z.shape).copy()
@@ -47,11 +54,13 @@ def hamiltonian(chains: Chains, metric: Metric, step_size: float, steps: int, fl
         for step in range(steps + 1):
             by_phi, by_z = gradients(chains, phi, z, float32)
             if step in (0, steps):
-                by_phi, by_z = by_phi / 2, by_z / 2
+                by_phi = by_phi / 2
+                by_z = by_z / 2
             momentum += size * (metric.phi.T @ by_phi)
             z_momentum += z_size * by_z
             if step < steps:
-                phi, z = phi + size * (metric.phi @ momentum), z + z_size * z_momentum
+                phi = phi + size * (metric.phi @ momentum)
+                z = z + z_size * z_momentum
         eta = population.latent(phi, z)
         possible = population.within_reach(phi) & np.isfinite(eta).all(axis=(0, 2))
         loglik = chains.likelihood.loglik(np.where(possible[:, None], eta, chains.eta))

@@ -2,8 +2,8 @@
 
 Each participant's current point joins a fresh pool of proposals. phi then moves on the likelihood that the
 pools give, and a point is picked from each pool again. Keeping the current point makes this exact for pools
-of any size. Where the pools are scored roughly, the whole move is a proposal that the exact likelihood tests
-(Christen & Fox 2005).
+of any size. Where the pools are scored in single precision, the whole move is a proposal that the exact
+likelihood tests (Christen & Fox 2005).
 """
 
 import math
@@ -20,7 +20,8 @@ from bayes_dl.inference.pool import Pool, PopulationDensities, prior_over_propos
 from bayes_dl.stats.mixture import Mixture
 
 # Values of phi in one move, counting the current one, and the draws kept of those.
-CANDIDATES, KEPT = 128, 16
+CANDIDATES = 128
+KEPT = 16
 KEPT_STEPS = range(CANDIDATES)[CANDIDATES // KEPT - 1 :: CANDIDATES // KEPT]
 
 
@@ -30,23 +31,29 @@ class Particles:
     def __init__(
         self, chains: Chains, batches: Batches, proposals: Pending[Mixture], size: int, float32: bool
     ) -> None:
-        self.chains, self.batches, self.proposals, self.float32 = chains, batches, proposals, float32
+        self.chains = chains
+        self.batches = batches
+        self.proposals = proposals
+        self.float32 = float32
         draw = partial(_fresh, shape=(chains.phi.shape[1], size), float32=float32)
         self._pools: Pending[Any] = batches.start(draw, batches.each, proposals, batches.seeds(chains.rng))
 
     def join(self, members: Array | bool = True) -> None:
         """Put in the current points. In a mixture, only the `members` (chain, participant) have one."""
-        batches, eta = self.batches, self.chains.eta
+        batches = self.batches
+        eta = self.chains.eta
         own = batches.split(eta), batches.split(np.broadcast_to(members, eta.shape[1:]))
         work = partial(_joined, float32=self.float32)
         self._pools = batches.start(work, batches.each, self.proposals, self._pools, *own)
 
     def candidates(self, proposal: Mixture) -> tuple[Array, Array, Array]:
-        """Each chain's phi and then new ones, each person's ln p(data | phi), and ln (prior / proposal).
+        """Draw candidates for phi, of which the first is each chain's own, and score them.
 
-        All end in (chain, candidate). None depends on the chain's path, so one pass scores them all.
+        Returns them, each person's ln p(data | phi), and ln (prior / proposal). All end in (chain,
+        candidate). None depends on the chain's path, so one pass scores them all.
         """
-        chains, population = self.chains, self.chains.population
+        chains = self.chains
+        population = self.chains.population
         shape = chains.phi.shape[1], CANDIDATES
         phi = proposal.sample(math.prod(shape), chains.rng).reshape(-1, *shape)
         phi[:, :, 0] = chains.phi
@@ -57,14 +64,14 @@ class Particles:
         return phi, np.concatenate(marginals.results()), log_ratio
 
     def pick(self, phi: Array) -> Array:
-        """eta, for each of phi (entry, chain, draw)."""
+        """Pick everyone's eta from their pool, for each of phi (entry, chain, draw)."""
         batches = self.batches
         work = partial(_picked, densities=PopulationDensities(self.chains.population, phi))
         picks = batches.start(work, self._pools, batches.seeds(self.chains.rng))
         return np.concatenate(picks.results(), axis=-1)
 
     def logliks(self, eta: Array) -> Array:
-        """Exact, and as in the pools, along a first axis."""
+        """Stack the exact log-likelihoods on those in the precision of the pools."""
         found = self.batches.start(
             partial(_logliks, float32=self.float32), self.batches.each, self.batches.split(eta)
         )
@@ -74,7 +81,7 @@ class Particles:
 def _fresh(
     batch: Batch, proposal: Mixture, seed: Seed, shape: tuple[int, int], float32: bool
 ) -> tuple[Array, Array]:
-    """Points (latent, person, chain, point), and their log ratios."""
+    """Draw points (latent, person, chain, point), and their log ratios."""
     points = proposal.sample(math.prod(shape), np.random.default_rng(seed))
     log_ratio = batch.loglik(points, float32) - proposal.log_density(points)
     return points.reshape(*points.shape[:2], *shape), log_ratio.reshape(-1, *shape)
@@ -83,7 +90,8 @@ def _fresh(
 def _joined(
     batch: Batch, proposal: Mixture, fresh: tuple[Array, Array], eta: Array, members: Array, float32: bool
 ) -> Pool:
-    (points, log_ratio), current = fresh, eta.swapaxes(1, 2)
+    points, log_ratio = fresh
+    current = eta.swapaxes(1, 2)
     np.copyto(points[..., 0], current, where=members.T)
     np.copyto(
         log_ratio[..., 0], batch.loglik(current, float32) - proposal.log_density(current), where=members.T
@@ -116,13 +124,15 @@ def particle_gibbs(particles: Particles, proposal: Mixture | None) -> tuple[Draw
     chains = particles.chains
     particles.join()
     phi = visited = candidates = chains.phi[:, :, None]
-    rate, log_weights = 0.0, np.zeros(candidates.shape[1:])
+    rate = 0.0
+    log_weights = np.zeros(candidates.shape[1:])
     if proposal:
         candidates, marginals, log_ratio = particles.candidates(proposal)
         log_weights = marginals.sum(axis=0) + log_ratio
         paths = np.array([_independence_metropolis(row, chains.rng) for row in log_weights])
         visited = np.take_along_axis(candidates, paths[None], axis=2)
-        phi, rate = visited[:, :, KEPT_STEPS], float(np.mean(np.diff(paths) != 0))
+        phi = visited[:, :, KEPT_STEPS]
+        rate = float(np.mean(np.diff(paths) != 0))
     eta = particles.pick(phi)
     loglik, scored = particles.logliks(eta)
 
@@ -137,8 +147,9 @@ def particle_gibbs(particles: Particles, proposal: Mixture | None) -> tuple[Draw
 
 
 def _independence_metropolis(log_weights: Array, rng: np.random.Generator) -> list[int]:
-    """The candidate held after each step."""
-    weights, path = log_weights.tolist(), [0]
+    """List the candidate that is held after each step."""
+    weights = log_weights.tolist()
+    path = [0]
     for candidate, slack in enumerate(rng.standard_exponential(len(weights) - 1).tolist(), 1):
         path.append(candidate if weights[candidate] + slack > weights[path[-1]] else path[-1])
     return path

@@ -14,18 +14,22 @@ LOG_MULTIPLES = (-1.5, 1.0)
 
 
 def stretch(chains: Chains, posterior_sds: Array) -> None:
-    rng, population, z = chains.rng, chains.population, chains.z
+    rng = chains.rng
+    population = chains.population
+    z = chains.z
     # Each step scores every task, so stretching all tasks' sigmas would cost the square of their number.
     rows = np.arange(population.dim).reshape(population.copies, -1)[rng.integers(population.copies)]
     entries = population.entries_of["sigma"].start + rows
-    shape, log_prior = (len(entries), chains.phi.shape[1]), population.log_prior(chains.phi)
+    shape = (len(entries), chains.phi.shape[1])
+    log_prior = population.log_prior(chains.phi)
     steps = (
         posterior_sds[rows, None] * np.exp(rng.uniform(*LOG_MULTIPLES, shape)) * rng.standard_normal(shape)
     )
     for entry, step in zip(entries, steps, strict=True):
         phi = chains.phi.copy()
         phi[entry] = np.log(np.abs(np.exp(phi[entry]) + step))
-        eta, new_prior = population.latent(phi, z), population.log_prior(phi)
+        eta = population.latent(phi, z)
+        new_prior = population.log_prior(phi)
         loglik = chains.likelihood.loglik(eta)
         # The step is symmetric in sigma, so the prior's Jacobian for ln sigma is taken out again.
         gain = (loglik - chains.loglik).sum(axis=1) + new_prior - log_prior + chains.phi[entry] - phi[entry]
