@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import bayes_dl as bdl
-from bayes_dl.paradigms.discounting.tasks import AMOUNTS, DELAYS, SOONER
+from bayes_dl.paradigms.discounting import AMOUNTS, DELAYS, SOONER
 from benchmarks.measuring import MODEL, QUIET, Row, real, timed
 
 OFFERS = [

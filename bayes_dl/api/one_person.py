@@ -1,25 +1,32 @@
 """A reference population, and one person measured against it: afterwards, or while they play."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import asdict, replace
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayes_dl.api.display import Printable, Result, draw, flagged, table, warn
-from bayes_dl.data.runs import Layout
+from bayes_dl import plots
+from bayes_dl.api.display import Printable, Result, flagged, table, warn
 from bayes_dl.data.trials import MAX_TRIALS, Trials, unscaled_runs
-from bayes_dl.errors import InputError, count, listing, unknown
-from bayes_dl.inference.fitting import model_warnings
+from bayes_dl.errors import InputError, Issue, Severity, count, listing, unknown, warnings_of
+from bayes_dl.inference.options import model_issues
 from bayes_dl.inference.progress import progress_bar
-from bayes_dl.inference.seeds import settle_seed, stream
+from bayes_dl.inference.seeds import resolve_seed, stream
+from bayes_dl.modelling.runs import Layout
 from bayes_dl.prospective import assessment, reference, tracking
 from bayes_dl.prospective.live_trials import LiveTrials
-from bayes_dl.prospective.outline import other_schedule
+from bayes_dl.prospective.outline import schedule_issues
 
 NO_DIAGNOSIS = (
     "This is no diagnosis. It says where a person's play lies among the reference's people, under one model."
+)
+HARD_TO_FOLLOW = Issue(
+    "tracking_imprecise",
+    Severity.WARNING,
+    "This posterior is hard to follow, so its figures are rough. Use assess afterwards.",
 )
 
 
@@ -29,22 +36,21 @@ class Assessment(Result):
     participants = table("participants", "How well the reference predicts each one, and if that is enough.")
     table = table("parameters", "Estimates and percentiles, each with a 95% interval.")
 
-    def __init__(self, tables: Mapping[str, pd.DataFrame], warnings: Iterable[str], about: str) -> None:
-        super().__init__(tables, warnings)
+    def __init__(self, tables: Mapping[str, pd.DataFrame], issues: Iterable[Issue], about: str) -> None:
+        super().__init__(tables, issues)
         self._about = about
 
     def plot(self, *, ax: Any = None) -> Any:
-        """Each person's percentiles with their intervals. Returns matplotlib axes."""
-        return draw("assessment", self.table, ax=ax)
+        """Draw each person's percentiles with their intervals. Returns matplotlib axes."""
+        return plots.assessment(self.table, ax=ax)
 
     def _sections(self) -> Iterable[str | pd.DataFrame]:
         yield f"Against {self._about}. Intervals are 95% ones."
         yield self.table.drop(columns=["described", "warning"])
         yield "The typical probability that the model gave each choice, and what guessing gives:"
-        yield self.participants.reindex(
-            columns=["participant", "choices", "predicted", "chance", "described"]
-        )
-        yield from (NO_DIAGNOSIS, *flagged(self.warnings))
+        yield self.participants[["participant", "choices", "predicted", "chance", "described"]]
+        yield NO_DIAGNOSIS
+        yield from flagged(self.warnings)
 
 
 class Tracker(Printable):
@@ -53,15 +59,18 @@ class Tracker(Printable):
     def __init__(
         self, record: reference.ReferenceRecord, covariates: pd.DataFrame, task: str, seed: int
     ) -> None:
-        self._record, self._outline, self._seed = record, record.outlines[task], seed
+        self._record = record
+        self._outline = record.outlines[task]
+        self._seed = seed
         (self._prior,) = record.priors(covariates, task)
-        self._cautions = [*record.warnings, *record.extrapolations(covariates.iloc[0])]
+        self._standing_issues = [*record.issues, *record.extrapolations(covariates.iloc[0])]
         self._live = LiveTrials(record.paradigm, record.definition.program, self._outline)
-        layout, rng = Layout.of(record.paradigm), stream(seed, "track")
-        self._filter = tracking.Filter(record.definition, self._prior, layout, record.scale, rng)
+        self._filter = tracking.Filter(
+            record.definition, self._prior, Layout.of(record.paradigm), record.scale, stream(seed, "track")
+        )
 
     def predict(self, **shown: Any) -> pd.Series:
-        """The probability of each option of the next choice, given the columns that come before it."""
+        """Give the probability of each option of the next choice, from the columns that come before it."""
         steps, choices = self._live.unfinished(shown)
         joint = self._filter.forecast(steps, choices).mean(axis=0)[0]
         labels = self._live.layout.choices[choices[0]].labels or ()
@@ -75,7 +84,7 @@ class Tracker(Printable):
         self._live.passed(trial)
 
     def best_offer(self, candidates: pd.DataFrame | Iterable[Mapping[str, Any]]) -> dict[str, Any]:
-        """The candidate whose answer is expected to say most about the parameters.
+        """Pick the candidate whose answer is expected to say most about the parameters.
 
         Args:
             candidates: A table or a list of dicts, with the columns that are shown before the choice.
@@ -86,37 +95,32 @@ class Tracker(Printable):
         forecast = self._filter.forecast(*self._live.offers(offers))
         return dict(offers[int(tracking.information(forecast).argmax())])
 
-    def _estimates(self) -> tuple[pd.DataFrame, list[str]]:
+    def _estimates(self) -> tuple[pd.DataFrame, list[Issue]]:
         rng = stream(self._seed, "track", len(self._filter))
-        eta, size = self._filter.posterior(rng)
-        doubts = list(self._cautions)
+        eta, is_reliable = self._filter.posterior(rng)
+        issues = list(self._standing_issues)
         if len(self._filter):
-            run = self._filter.runs({name: values[None] for name, values in self._filter.history.items()})
-            doubts += other_schedule(self._outline, run, finished=False)
-        if size < tracking.FEWEST:
-            doubts.append(
-                "This posterior is hard to follow, so its figures are rough. Use assess afterwards."
-            )
-        return assessment.estimates(self._record.definition, self._prior, eta, rng), doubts
+            issues += schedule_issues(self._outline, self._filter.run_so_far, finished=False)
+        if not is_reliable:
+            issues.append(HARD_TO_FOLLOW)
+        return assessment.estimates(self._record.definition, self._prior, eta, rng), issues
 
     @property
     def parameters(self) -> pd.DataFrame:
         """The estimates and percentiles so far, as in `Assessment.table`."""
-        rows, doubts = self._estimates()
-        warn(doubts)
+        rows, issues = self._estimates()
+        warn(warnings_of(issues))
         return rows
 
     def plot(self, *, ax: Any = None) -> Any:
-        """The percentiles so far, with their intervals. Returns matplotlib axes."""
-        return draw("assessment", self.parameters, ax=ax)
+        """Draw the percentiles so far, with their intervals. Returns matplotlib axes."""
+        return plots.assessment(self.parameters, ax=ax)
 
     def _sections(self) -> Iterable[str | pd.DataFrame]:
-        rows, doubts = self._estimates()
-        return [
-            f"After {count(len(self._filter), 'trial')}, against {self._record!r}.",
-            rows,
-            *flagged(doubts),
-        ]
+        rows, issues = self._estimates()
+        yield f"After {count(len(self._filter), 'trial')}, against {self._record!r}."
+        yield rows
+        yield from flagged(warnings_of(issues))
 
 
 class ReferencePopulation(Printable):
@@ -125,16 +129,18 @@ class ReferencePopulation(Printable):
     def __init__(self, record: reference.ReferenceRecord) -> None:
         self._record = record
 
-    def _with(self, own: pd.DataFrame, covariates: Mapping[str, Any] | None) -> pd.DataFrame:
-        design = self._record.settings.design
-        if not isinstance(covariates or {}, Mapping):
+    def _overridden(self, own: pd.DataFrame, covariates: Mapping[str, Any] | None) -> pd.DataFrame:
+        """Return the people's own covariates, with the given values in place of theirs."""
+        if not covariates:
+            return own
+        if not isinstance(covariates, Mapping):
             raise InputError(f"covariates is a dict such as {{'age': 34}}, not {covariates!r}.")
-        for name, value in (covariates or {}).items():
-            if name not in (used := [*design.levels, *design.standardised]):
-                raise unknown("covariate of the reference,", name, used)
+        for name, value in covariates.items():
+            if name not in self._record.covariates:
+                raise unknown("covariate of the reference,", name, self._record.covariates)
             if not pd.api.types.is_scalar(value):
                 raise InputError(f"Give the covariate {name!r} one value, not {value!r}.")
-        return own.assign(**(covariates or {}))
+        return own.assign(**covariates)
 
     def _task(self, task: str | None, own: str | None = None) -> str:
         if task is not None and task not in self._record.outlines:
@@ -159,34 +165,54 @@ class ReferencePopulation(Printable):
         """
         if not isinstance(trials, Trials):
             raise InputError(f"Expected trials from bayes_dl.read(...), not a {type(trials).__name__}.")
-        record, seed = self._record, settle_seed(seed)
+        record = self._record
+        seed = resolve_seed(seed)
         record.check_comparable(trials)
-        runs, task = unscaled_runs(trials), self._task(task, trials.tasks[0])
+        runs = unscaled_runs(trials)
+        task = self._task(task, trials.tasks[0])
         if not runs.scorable.all():
             empty = np.array(runs.participants)[~runs.scorable]
             raise InputError(f"Participants {listing(empty)} have no choice that is scored. Leave them out.")
-        people = self._with(trials.covariates, covariates)
-        general = [*record.warnings, *model_warnings(record.definition, trials)]
-        rows, fits, whom = [], [], dict[str, list[str]]()
+        people = self._overridden(trials.covariates, covariates)
+        priors = record.priors(people, task)
+        general = [*record.issues, *model_issues(record.definition, trials)]
+
+        estimates = []
+        adequacies = []
+        people_by_issue: dict[Issue, list[str]] = {}
         with progress_bar("assess", progress) as report:
-            for position, (who, prior) in enumerate(
-                zip(runs.participants, record.priors(people, task), strict=True)
-            ):
-                run, rng = runs.take([position]), stream(seed, "assess", who)
+            for position, who in enumerate(runs.participants):
+                run = runs.take([position])
+                prior = priors[position]
+                rng = stream(seed, "assess", who)
                 found = assessment.assess(record.definition, prior, run.in_model_units(record.scale), rng)
-                doubts = [*found.doubts, *other_schedule(record.outlines[task], run)]
-                doubts += record.extrapolations(people.iloc[position])
-                for doubt in doubts:
-                    whom.setdefault(doubt, []).append(who)
-                caveats = {"described": found.adequacy["described"], "warning": " ".join([*doubts, *general])}
-                rows.append(assessment.estimates(record.definition, prior, found.eta, rng).assign(**caveats))
-                fits.append({"participant": who, **found.adequacy, **caveats})
+                personal = [
+                    *found.issues,
+                    *schedule_issues(record.outlines[task], run),
+                    *record.extrapolations(people.iloc[position]),
+                ]
+                for issue in personal:
+                    people_by_issue.setdefault(issue, []).append(who)
+
+                warning = " ".join(warnings_of([*personal, *general]))
+                rows = assessment.estimates(record.definition, prior, found.eta, rng)
+                rows.insert(0, "participant", who)
+                estimates.append(rows.assign(described=found.adequacy.described, warning=warning))
+                adequacies.append({"participant": who, **asdict(found.adequacy), "warning": warning})
                 report(who, (position + 1) / len(runs))
-        estimates = pd.concat(rows, keys=runs.participants, names=["participant"]).reset_index("participant")
-        warnings = [*general, *(f"{listing(names)}: {doubt}" for doubt, names in whom.items())]
-        warn(warnings)
-        tables = {"parameters": estimates.reset_index(drop=True), "participants": pd.DataFrame(fits)}
-        return Assessment(tables, warnings, f"{record!r} (seed {seed})")
+
+        issues = general + [
+            replace(issue, text=f"{listing(names)}: {issue.text}", participants=tuple(names))
+            for issue, names in people_by_issue.items()
+        ]
+        warn(warnings_of(issues))
+        tables = {
+            "parameters": pd.concat(estimates, ignore_index=True),
+            "participants": pd.DataFrame(adequacies),
+        }
+        # `read` has warned of the trials' own issues already.
+        of_trials = [issue for issue in trials.issues if issue.severity != Severity.NOTE]
+        return Assessment(tables, [*issues, *of_trials], f"{record!r} (seed {seed})")
 
     def track(
         self, *, covariates: Mapping[str, Any] | None = None, task: str | None = None, seed: int | None = None
@@ -197,20 +223,20 @@ class ReferencePopulation(Printable):
             covariates: Their values of those in the reference's formula.
             task: Which task of a joint fit they play.
         """
-        person = self._with(pd.DataFrame(index=["(tracked)"]), covariates)
-        warn(self._record.warnings)
-        return Tracker(self._record, person, self._task(task), settle_seed(seed))
+        person = self._overridden(pd.DataFrame(index=["(tracked)"]), covariates)
+        warn(warnings_of(self._record.issues))
+        return Tracker(self._record, person, self._task(task), resolve_seed(seed))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file for `load_reference`. It holds nobody's trials, id or covariates."""
         reference.save_reference(self._record, path)
 
     def _sections(self) -> Iterable[str | pd.DataFrame]:
-        design = self._record.settings.design
-        needed = [*design.levels, *design.standardised]
-        yield f"A reference: {self._record!r}, with the scale {self._record.scale:g}."
-        yield f"It depends on {listing(needed)}." if needed else ""
-        yield from flagged(self._record.warnings)
+        record = self._record
+        yield f"A reference: {record!r}, with the scale {record.scale:g}."
+        if record.covariates:
+            yield f"It depends on {listing(record.covariates)}."
+        yield from flagged(warnings_of(record.issues))
 
 
 def load_reference(path: str | PathLike[str]) -> ReferencePopulation:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -9,26 +10,30 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from bayes_dl.api.display import Result, draw, flagged, table, warn
-from bayes_dl.api.planned_people import labelled, people_of, task_of
-from bayes_dl.errors import InputError, listing, unknown
+from bayes_dl import plots
+from bayes_dl.api.display import Result, flagged, table, warn
+from bayes_dl.api.truth import issues_of_pilots, people_of, sources_of, task_of
+from bayes_dl.errors import InputError, Issue, listing, unknown, warnings_of
 from bayes_dl.evaluation.cohorts import check_size, whole_number
+from bayes_dl.evaluation.people import People
+from bayes_dl.evaluation.table_spec import gather
 from bayes_dl.inference.progress import advancing
-from bayes_dl.inference.seeds import settle_seed, stream
+from bayes_dl.inference.seeds import resolve_seed, stream
 from bayes_dl.paradigms.tasks import TaskSource, get_task
-from bayes_dl.prospective.people import People
 from bayes_dl.prospective.posteriors import BATCH
 from bayes_dl.prospective.power import (
     FEWEST_BATCHES,
     STUDIES,
-    Study,
+    PlannedStudy,
+    PowerSimulation,
     effect_power,
     latent_effect,
     model_power,
 )
 
 SIZES = (10, 20, 30, 50, 75, 100, 150, 200)
-FEWEST_PEOPLE, MOST_PEOPLE = 5, 100_000
+FEWEST_PEOPLE = 5
+MOST_PEOPLE = 100_000
 EFFECT_SCALES = ("latent", "natural")
 FINDING = {
     "groups": "a difference between two groups of n each",
@@ -44,13 +49,13 @@ class Power(Result):
         "power", "A row for each `n`, `n_trials`, and parameter or true model: `power` and its `se`."
     )
 
-    def __init__(self, rows: pd.DataFrame, warnings: Iterable[str], about: str) -> None:
-        super().__init__({"power": rows}, warnings)
+    def __init__(self, rows: pd.DataFrame, issues: Iterable[Issue], about: str) -> None:
+        super().__init__({"power": rows}, issues)
         self._about = about
 
     def plot(self, *, ax: Any = None) -> Any:
-        """Power against the number of people. Returns matplotlib axes."""
-        return draw("power", self.table, ax=ax)
+        """Draw power against the number of people. Returns matplotlib axes."""
+        return plots.power(self.table, ax=ax)
 
     def _sections(self) -> Iterable[str | pd.DataFrame]:
         return [self._about, self.table, *flagged(self.warnings)]
@@ -63,7 +68,7 @@ def _numbers(name: str, given: Any, lowest: int) -> list[int]:
     return sorted({whole_number(name, value, lowest) for value in values})
 
 
-def _study(people: People, kind: str, effect: Any, scale: str, retest: float | None) -> Study:
+def _study(people: People, kind: str, effect: Any, scale: str, retest: float | None) -> PlannedStudy:
     if kind not in STUDIES:
         raise unknown("study", kind, STUDIES)
     if scale not in EFFECT_SCALES:
@@ -81,7 +86,9 @@ def _study(people: People, kind: str, effect: Any, scale: str, retest: float | N
     if retest is not None and (kind != "visits" or not isinstance(retest, Real) or not -1 < retest < 1):
         raise InputError('retest is a correlation above -1 and below 1, and goes with study="visits".')
     sizes = np.array([effect.get(name, 0) for name in people.names], dtype=float)
-    return Study(kind, latent_effect(people, sizes) if scale == "natural" else sizes, retest)
+    if scale == "natural":
+        sizes = latent_effect(people, sizes)
+    return PlannedStudy(kind, sizes, retest)
 
 
 def power(
@@ -99,7 +106,7 @@ def power(
     seed: int | None = None,
     progress: bool = True,
 ) -> Power:
-    """The chance of finding an effect, or of picking the true model, by number of people and of trials.
+    """Give the chance of finding an effect, or of picking the true model, by numbers of people and trials.
 
     An effect is found if a hierarchical fit's 95% interval for it excludes 0 on the right side. A model is
     picked if its `individual` fit has the highest evidence.
@@ -116,38 +123,48 @@ def power(
         population: Each parameter's latent (mu, sigma), or a dict of those by model.
         simulated: People simulated for each length. More make `se` smaller.
     """
-    sources, sizes, seed = labelled(source), _numbers("n", n, FEWEST_PEOPLE), settle_seed(seed)
+    sources = sources_of(source)
+    seed = resolve_seed(seed)
+    sizes = _numbers("n", n, FEWEST_PEOPLE)
     if sizes[-1] > MOST_PEOPLE:
         raise InputError(f"n can be at most {MOST_PEOPLE:,}, not {sizes[-1]:,}.")
     schedule = task_of(sources) if task is None else get_task(task)
     lengths = _numbers("n_trials", schedule.n_trials if n_trials is None else n_trials, 2)
     tasks = [get_task(schedule, n_trials=length) for length in lengths]
     check_size(whole_number("simulated", simulated, FEWEST_BATCHES * BATCH), lengths[-1])
-    candidates, warnings = people_of(sources, population, schedule)
-    (label, people), *rivals = candidates.items()
-    if not rivals:
-        plan = _study(people, study, effect, effect_scale, retest)
-        about = f"The chance of finding {FINDING[study]}, with {label} and {people.origin}"
-    elif effect is not None or retest is not None or study != STUDIES[0]:
-        raise InputError("The power for an effect takes one model. With several, leave out effect and study.")
-    elif len({each.definition.program for each in candidates.values()}) < len(candidates):
-        raise InputError(
-            f"Of {listing(candidates)}, two are the same model. For groups, give one and effect."
+    candidates = people_of(sources, population, schedule)
+    setting = f"on {schedule.name}. Simulated with seed {seed}"
+
+    if len(candidates) == 1:
+        label, people = next(iter(candidates.items()))
+        compute = partial(effect_power, people, _study(people, study, effect, effect_scale, retest))
+        about = (
+            f"The chance of finding {FINDING[study]}, with {label} and {people.origin}, {setting}; "
+            "effects are latent."
         )
     else:
-        about = f"The chance that a study of n people picks the true model among {listing(candidates)}"
+        if effect is not None or retest is not None or study != STUDIES[0]:
+            raise InputError(
+                "The power for an effect takes one model. With several, leave out effect and study."
+            )
+        if len({people.definition.program for people in candidates.values()}) < len(candidates):
+            raise InputError(
+                f"Of {listing(candidates)}, two are the same model. For groups, give one and effect."
+            )
+        compute = partial(model_power, candidates)
+        about = (
+            f"The chance that a study of n people picks the true model among {listing(candidates)}, "
+            f"{setting}."
+        )
 
-    tables = []
+    results = []
     with advancing("power", "simulating", progress, len(tasks)) as advance, threadpool_limits(1):
         for each in tasks:
             rng = stream(seed, "power", each.n_trials)
-            if rivals:
-                rows, doubts = model_power(candidates, each, sizes, simulated, rng, advance)
-            else:
-                rows, doubts = effect_power(people, plan, each, sizes, simulated, rng, advance)
-                rows = [row for row in rows if row["parameter"] in (effect or ())]
-            tables.append(pd.DataFrame(rows).assign(n_trials=each.n_trials))
-            warnings += doubts
-    warn(warnings)
-    about += f", on {schedule.name}. Simulated with seed {seed}{'' if rivals else '; effects are latent'}."
-    return Power(pd.concat(tables, ignore_index=True), warnings, about)
+            results.append(compute(PowerSimulation(each, sizes, simulated, rng, advance)))
+    rows = gather(result.tables for result in results)["power"]
+    if effect is not None:
+        rows = rows[rows["parameter"].isin(list(effect))].reset_index(drop=True)
+    issues = issues_of_pilots(sources) + [issue for result in results for issue in result.issues]
+    warn(warnings_of(issues))
+    return Power(rows, issues, about)

@@ -10,48 +10,31 @@ from bayes_dl.api.display import warn
 from bayes_dl.api.fits import Fit
 from bayes_dl.api.model import ModelSource, ModelSources, get_model
 from bayes_dl.api.results import Recovery
-from bayes_dl.api.truth import models_and_truth
+from bayes_dl.api.truth import doubts_about, generators_of
 from bayes_dl.arrays import Array
 from bayes_dl.data.trials import Trials
 from bayes_dl.engine.definition import Definition
-from bayes_dl.errors import InputError, count, listing
+from bayes_dl.errors import InputError, count, warnings_of
 from bayes_dl.evaluation import cohorts, recovery, recovery_tables
 from bayes_dl.evaluation.playing import simulated_trials
-from bayes_dl.evaluation.study import gather
-from bayes_dl.inference.fitting import settle_method
+from bayes_dl.inference.options import check_method
 from bayes_dl.inference.progress import progress_bar
 from bayes_dl.inference.record import FitRecord
-from bayes_dl.inference.seeds import settle_seed, stream
+from bayes_dl.inference.seeds import resolve_seed, stream
 from bayes_dl.inference.workers import Workers
 from bayes_dl.modelling.parameter import Priors
+from bayes_dl.modelling.task import Task
 from bayes_dl.paradigms.tasks import TaskSource, get_task
 
+# Simulated trials hold each person's true parameters as covariates, whose names start with this.
 TRUE = "true_"
 
 
 def looks_simulated(trials: Trials, models: Iterable[Definition]) -> bool:
-    """By what `simulate` leaves in a file: its ids, or a true value of one of these models' parameters."""
+    """Say whether trials have the ids that `simulate` gives, or true values of these models' parameters."""
     truths = {TRUE + name for model in models for name in model.parameters}
     ids = trials.participants
     return not truths.isdisjoint(trials.covariates) or sorted(ids) == cohorts.simulated_ids(len(ids))
-
-
-def _from_fit(record: FitRecord, size: int | None, rng: np.random.Generator) -> tuple[Array, pd.DataFrame]:
-    """One posterior draw: of the fitted people, or of the population with new people from it."""
-    draw, people = rng.integers(record.theta[0, ..., 0].size, size=1), record.problem.trials.covariates
-    design = record.problem.settings.design
-    used = [*design.levels, *design.standardised]
-    people = people[[name for name in people if name in used or not name.startswith(TRUE)]]
-    if size is None:
-        return cohorts.draws_for(record, people[record.fitted], rng)[:, draw[0]], people[record.fitted]
-    if record.phi is None:
-        raise InputError(
-            "Only a hierarchical fit has a population to draw new participants from. Leave out their number."
-        )
-    # New people take their covariates from the fitted ones in turn.
-    people = people[used].iloc[np.resize(rng.permutation(len(people)), size)]
-    people = people.set_axis(cohorts.simulated_ids(size))
-    return cohorts.newcomers(record, people, draw, rng)[:, 0], people
 
 
 def simulate(
@@ -72,33 +55,59 @@ def simulate(
         parameters: For a model: one dict for everyone, or a DataFrame with a row per participant.
         population: For a model: each parameter's latent (mu, sigma). With neither, the prior is used.
     """
-    tasks = [get_task(item) for item in (task if isinstance(task, list | tuple) else [task])]
-    rng = stream(settle_seed(seed), "simulate")
-    size = (
-        cohorts.DEFAULT_SIZE
-        if n_participants is None
-        else cohorts.whole_number("n_participants", n_participants)
-    )
+    given = task if isinstance(task, list | tuple) else [task]
+    tasks = [get_task(item) for item in given]
+    rng = stream(resolve_seed(seed), "simulate")
+    size = cohorts.DEFAULT_SIZE
+    if n_participants is not None:
+        size = cohorts.whole_number("n_participants", n_participants)
     cohorts.check_size(size, sum(item.n_trials for item in tasks))
+
     if isinstance(source, Fit):
         if parameters is not None or population is not None:
             raise InputError("A fit brings its own parameters. To give others, simulate from fit.model.")
-        warn(source.warnings)
-        record, definition = source._record, source._record.definition
-        theta, people = _from_fit(record, n_participants, rng)
-        thetas = [theta[cohorts.rows_for_task(record, item.name)] for item in tasks]
-    else:
-        definition = get_model(source)._definition
-        table = cohorts.cohort(definition, size, parameters, population, rng)
-        theta, people = table.to_numpy().T, table[[]]
-        thetas = [theta] * len(tasks)
-        if n_participants not in (None, len(table)):
-            raise InputError(f"The parameters are for {len(table)} participants, not {n_participants}.")
-    names = list(definition.parameters)
+        warn(warnings_of(doubts_about(source)))
+        return _from_fit(source._record, tasks, n_participants, rng)
+
+    definition = get_model(source)._definition
+    table = cohorts.cohort(definition, size, parameters, population, rng)
+    if n_participants not in (None, len(table)):
+        raise InputError(f"The parameters are for {len(table)} participants, not {n_participants}.")
+    theta = table.to_numpy().T
+    return simulated_trials(definition, [theta] * len(tasks), tasks, table.add_prefix(TRUE), rng)
+
+
+def _from_fit(record: FitRecord, tasks: list[Task], size: int | None, rng: np.random.Generator) -> Trials:
+    theta, people = _one_posterior_draw(record, size, rng)
+    thetas = [theta[cohorts.rows_for_task(record, task.name)] for task in tasks]
+    for own in thetas:
+        cohorts.check_bounds(record.definition, own)
+    names = list(record.definition.parameters)
     if len(theta) > len(names):
         names = [f"{name}_{task}" for task in record.problem.trials.tasks for name in names]
     people = people.assign(**{TRUE + name: row for name, row in zip(names, theta, strict=True)})
-    return simulated_trials(definition, thetas, tasks, people, rng)
+    return simulated_trials(record.definition, thetas, tasks, people, rng)
+
+
+def _one_posterior_draw(
+    record: FitRecord, size: int | None, rng: np.random.Generator
+) -> tuple[Array, pd.DataFrame]:
+    """Return theta (parameter, person) and the covariates: of the fitted people, or of so many new ones."""
+    draw = rng.integers(record.draws().shape[1], size=1)
+    used = record.problem.settings.design.covariates
+    covariates = record.problem.trials.covariates
+    if size is None:
+        kept = [name for name in covariates if name in used or not name.startswith(TRUE)]
+        people = covariates.loc[record.fitted, kept]
+        return cohorts.draws_for(record, people, rng)[:, draw[0]], people
+    if record.phi is None:
+        raise InputError(
+            "Only a hierarchical fit has a population to draw new participants from. Leave out their number."
+        )
+    # New people take their covariates from the fitted ones in turn.
+    turns = np.resize(rng.permutation(len(covariates)), size)
+    people = covariates[used].iloc[turns].set_axis(cohorts.simulated_ids(size))
+    return cohorts.newcomers(record, people, draw, rng)[:, 0], people
 
 
 def recover(
@@ -130,32 +139,21 @@ def recover(
         repeats: Cohorts per model. Calibrating a hierarchical fit needs 10 or more.
         thorough: Add `mdl` and `elpd_future` to the confusion matrices, at several times the cost.
     """
-    chosen, values, populations = models_and_truth(models, priors, parameters, population)
-    design, seed, workers = get_task(task), settle_seed(seed), Workers(jobs, scheduler)
-    size, repeats = (
-        cohorts.whole_number("n_participants", n_participants),
-        cohorts.whole_number("repeats", repeats),
+    plan = recovery.RecoveryPlan(
+        generators=generators_of(models, priors, parameters, population),
+        task=get_task(task),
+        method=check_method(method),
+        size=cohorts.whole_number("n_participants", n_participants),
+        repeats=cohorts.whole_number("repeats", repeats),
+        seed=resolve_seed(seed),
+        thorough=thorough,
     )
-    cohorts.check_size(size * repeats * len(chosen), design.n_trials)
-    studies = recovery.plan(
-        chosen, design, settle_method(method), size, repeats, seed, values, populations, thorough
-    )
+    workers = Workers(jobs, scheduler)
+    cohorts.check_size(plan.size * plan.n_cohorts, plan.task.n_trials)
+    planned = plan.fits()
     with progress_bar("recover", progress) as report:
-        if len(studies) == 1:
-            results = [recovery.conduct(studies[0], workers, report)]
+        if len(planned) == 1:
+            results = [recovery.conduct(planned[0], workers, report)]
         else:
-            results = workers.map(recovery.conduct, studies, report, count(len(studies), "fit"))
-    tables = recovery_tables.summarise(gather(results), list(chosen))
-    about = {
-        "schedule": repr(design),
-        "method": method,
-        "n_participants": size,
-        "repeats": repeats,
-        "seed": seed,
-    }
-    warnings = [
-        f"{fitted}: {len(rows)} of {repeats * len(chosen)} fits have warnings, such as: "
-        f"{listing(rows['warning'][:1])}"
-        for fitted, rows in (tables["warnings"].groupby("fitted", sort=False) if "warnings" in tables else ())
-    ]
-    return Recovery(tables | {"design": pd.DataFrame([about])}, warnings)
+            results = workers.map(recovery.conduct, planned, report, count(len(planned), "fit"))
+    return Recovery(*recovery_tables.summarise(plan, planned, results))

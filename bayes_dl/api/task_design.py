@@ -1,28 +1,32 @@
 """A better task: searching for one, and scoring several side by side."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from bayes_dl.api.display import Result, draw, flagged, table, warn
-from bayes_dl.api.planned_people import groups_of, labelled, people_of, task_of
-from bayes_dl.data.runs import Layout
-from bayes_dl.errors import InputError, listing, unknown
+from bayes_dl import plots
+from bayes_dl.api.display import Result, flagged, table, warn
+from bayes_dl.api.labelled import by_label
+from bayes_dl.api.truth import groups_of, issues_of_pilots, people_of, sources_of, task_of
+from bayes_dl.errors import InputError, Issue, Severity, listing, unknown, warnings_of
 from bayes_dl.evaluation.cohorts import check_size, whole_number
+from bayes_dl.evaluation.people import People
 from bayes_dl.inference.progress import advancing
-from bayes_dl.inference.seeds import settle_seed, stream
+from bayes_dl.inference.seeds import resolve_seed, stream
 from bayes_dl.modelling.paradigm import MAX_OPTIONS
+from bayes_dl.modelling.runs import Layout
 from bayes_dl.modelling.task import Task
 from bayes_dl.paradigms.tasks import TaskSource, get_task
 from bayes_dl.prospective import task_search
-from bayes_dl.prospective.people import People
-from bayes_dl.prospective.posteriors import doubts
+from bayes_dl.prospective.posteriors import roughness_issues
 from bayes_dl.prospective.task_space import Limits, space_like
 
-FEWEST_CANDIDATES, MOST_CANDIDATES, FEWEST_SIMULATED = 48, 100_000, 100
+FEWEST_CANDIDATES = 48
+MOST_CANDIDATES = 100_000
+FEWEST_SIMULATED = 100
 
 
 class TaskDesign(Result):
@@ -33,10 +37,11 @@ class TaskDesign(Result):
     table = table("explained", "By task and parameter: the share of variance `explained`, and its `se`.")
 
     def __init__(
-        self, task: Task, tables: Mapping[str, pd.DataFrame], warnings: Iterable[str], about: str
+        self, task: Task, tables: Mapping[str, pd.DataFrame], issues: Iterable[Issue], about: str
     ) -> None:
-        super().__init__(tables, warnings)
-        self._task, self._about = task, about
+        super().__init__(tables, issues)
+        self._task = task
+        self._about = about
 
     @property
     def task(self) -> Task:
@@ -44,47 +49,89 @@ class TaskDesign(Result):
         return self._task
 
     def plot(self, *, ax: Any = None) -> Any:
-        """What each task explains of each parameter, under each model. Returns matplotlib axes."""
-        return draw("design", pd.concat([self.table, self.rivals]), ax=ax)
+        """Draw what each task explains of each parameter, under each model. Returns matplotlib axes."""
+        return plots.design(pd.concat([self.table, self.rivals]), ax=ax)
 
     def _sections(self) -> Iterable[str | pd.DataFrame]:
         yield self._about
         if len(self.separation):
-            yield from ("The share of people assigned rightly:", self.separation)
+            yield "The share of people assigned rightly:"
+            yield self.separation
         yield "The share of the variance between people that a task explains (standard error):"
         rows = pd.concat([self.table, self.rivals])
         cells = rows.assign(cell=rows["explained"].map("{:z.2f}".format) + rows["se"].map(" ({:.2f})".format))
         wide = cells.pivot_table("cell", ["model", "parameter"], "task", "first", sort=False)
         yield wide.rename_axis(columns=None).reset_index(allow_duplicates=True)
-        yield from (f"Task {self.task!r}.", *flagged(self.warnings))
+        yield f"Task {self.task!r}."
+        yield from flagged(self.warnings)
 
 
 def _listed(given: Any) -> list[Any]:
-    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+    """Return an option that may be absent, one thing or several as a list. A dict is one thing: a task."""
+    if given is None:
+        return []
+    return list(given) if isinstance(given, list | tuple) else [given]
 
 
-def _by_name(tasks: Sequence[Task]) -> dict[str, Task]:
-    """Numbered where names repeat."""
-    names = [task.name for task in tasks]
-    return {
-        f"{task.name} ({position})" if names.count(task.name) > 1 else task.name: task
-        for position, task in enumerate(tasks, 1)
-    }
+def _separating_goal(compared: Sequence[People], measure: Any) -> task_search.Goal:
+    if len(compared) < 2 or measure is not None:
+        raise InputError("separate takes two or more fits or models, or a factor, and no measure.")
+    return lambda task, size, rng: float(task_search.separation(compared, task, size, rng).expected)
 
 
-def _goal(compared: Sequence[People], measure: Any, separating: bool) -> task_search.Goal:
-    if separating:
-        if len(compared) < 2 or measure is not None:
-            raise InputError("separate takes two or more fits or models, or a factor, and no measure.")
-        return lambda task, size, rng: float(task_search.separation(compared, task, size, rng).expected)
+def _measuring_goal(compared: Sequence[People], measured: Sequence[str]) -> task_search.Goal:
     people, *others = compared
     if others:
         raise InputError("measure takes one fit or model. Give the others as rivals, or all as separate.")
-    for name in _listed(measure):
+    for name in measured:
         if name not in people.names:
             raise unknown("parameter", name, people.names)
-    rows = np.isin(people.names, _listed(measure) or people.names)
+    rows = np.isin(people.names, measured)
     return lambda task, size, rng: float(task_search.explained(people, task, size, rng).expected[rows].mean())
+
+
+def _check_effort(candidates: int, options: int | None, simulated: int, tasks: Sequence[Task]) -> None:
+    if not FEWEST_CANDIDATES <= whole_number("candidates", candidates) <= MOST_CANDIDATES:
+        raise InputError(
+            f"candidates must be from {FEWEST_CANDIDATES} to {MOST_CANDIDATES:,}, not {candidates}."
+        )
+    if options is not None and whole_number("options", options, 2) > MAX_OPTIONS:
+        raise InputError(f"A task has at most {MAX_OPTIONS} options, not {options}.")
+    check_size(whole_number("simulated", simulated, FEWEST_SIMULATED), max(task.n_trials for task in tasks))
+
+
+def _explained_table(
+    tasks: Mapping[str, Task],
+    models: Mapping[str, People],
+    simulated: int,
+    seed: int,
+    advance: Callable[[float], None],
+) -> tuple[pd.DataFrame, list[Issue]]:
+    """Score every task under every model. A model's people are the same on each task."""
+    blocks = []
+    issues = []
+    for name, task in tasks.items():
+        for label, people in models.items():
+            score = task_search.explained(people, task, simulated, stream(seed, "design", "score", label))
+            blocks.append({"task": name, "parameter": people.names, "score": score, "model": label})
+            issues += roughness_issues([score.rough], f"{label} on {name}")
+            advance(1)
+    return task_search.EXPLAINED.from_blocks(blocks).reset_index(drop=True), issues
+
+
+def _separation_table(
+    tasks: Mapping[str, Task],
+    compared: Sequence[People],
+    simulated: int,
+    seed: int,
+    advance: Callable[[float], None],
+) -> pd.DataFrame:
+    rows = []
+    for name, task in tasks.items():
+        score = task_search.separation(compared, task, simulated, stream(seed, "design", "apart"))
+        rows.append({"task": name, "score": score})
+        advance(1)
+    return task_search.SEPARATION.from_rows(rows)
 
 
 def design(
@@ -124,14 +171,18 @@ def design(
         candidates: How many tasks the search tries.
         simulated: Fresh people for the final scores. More make `se` smaller.
     """
-    by_factor, seed = isinstance(separate, str), settle_seed(seed)
-    if (source is None) != (separate is not None and not by_factor):
+    seed = resolve_seed(seed)
+    separating = separate is not None
+    by_factor = isinstance(separate, str)
+    by_fits = separating and not by_factor
+    if (source is None) != by_fits:
         raise InputError(
             "Give a fit or a model to design for, or else the fits to tell apart as separate=[...]."
         )
-    sources = labelled(separate if source is None else source)
-    others = labelled(rivals) if rivals else {}
+    sources = sources_of(separate if by_fits else source)
+    others = sources_of(rivals) if rivals else {}
     others = {f"{label} (rival)" if label in sources else label: rival for label, rival in others.items()}
+
     given = _listed(tasks)
     searching = like is not None or not given
     if searching:
@@ -139,24 +190,17 @@ def design(
     elif any(value is not None for value in (options, limits, round_to, good)):
         raise InputError("Limits are for a search. Give like, the task that it starts from.")
     scored = [get_task(task, n_trials=n_trials) for task in given]
-    if not FEWEST_CANDIDATES <= whole_number("candidates", candidates) <= MOST_CANDIDATES:
-        raise InputError(
-            f"candidates must be from {FEWEST_CANDIDATES} to {MOST_CANDIDATES:,}, not {candidates}."
-        )
-    if options is not None and whole_number("options", options, 2) > MAX_OPTIONS:
-        raise InputError(f"A task has at most {MAX_OPTIONS} options, not {options}.")
-    check_size(whole_number("simulated", simulated, FEWEST_SIMULATED), max(task.n_trials for task in scored))
+    _check_effort(candidates, options, simulated, scored)
 
-    everyone, warnings = people_of(sources | others, population, scored[0])
-    own = (
-        groups_of(source, separate, scored[0]) if by_factor else {label: everyone[label] for label in sources}
-    )
-    everyone = own | {label: everyone[label] for label in others}
+    people = people_of(sources | others, population, scored[0])
+    own = groups_of(source, separate, scored[0]) if by_factor else {label: people[label] for label in sources}
+    everyone = own | {label: people[label] for label in others}
     for task in scored:
-        for people in everyone.values():
-            people.definition.check_runs_on(Layout.of(task.paradigm))
+        for each in everyone.values():
+            each.definition.check_runs_on(Layout.of(task.paradigm))
     compared = list(own.values())
-    goal = _goal(compared, measure, separate is not None)
+    measured = _listed(measure) or compared[0].names
+    goal = _separating_goal(compared, measure) if separating else _measuring_goal(compared, measured)
 
     with threadpool_limits(1):
         if searching:
@@ -164,44 +208,31 @@ def design(
             space = space_like(scored[0], compared[0], wanted, stream(seed, "design", "like"))
             with advancing("design", "searching", progress) as advance:
                 scored.insert(0, task_search.search(space, goal, candidates, seed, advance))
-        named, explained, separation = _by_name(scored), [], []
-        with advancing("design", "scoring", progress, len(named) * len(everyone)) as advance:
-            for name, task in named.items():
-                for label, people in everyone.items():
-                    score = task_search.explained(
-                        people, task, simulated, stream(seed, "design", "score", label)
-                    )
-                    columns = {"parameter": people.names, "explained": score.value, "se": score.se}
-                    explained.append(pd.DataFrame({"task": name, **columns, "model": label}))
-                    warnings += doubts([score.poor], f"{label} on {name}")
-                    advance(1)
-                if separate is not None:
-                    score = task_search.separation(compared, task, simulated, stream(seed, "design", "apart"))
-                    separation.append({"task": name, "correct": float(score.value), "se": float(score.se)})
+        named = by_label(scored, lambda task: task, lambda task: task.name, "task", number_repeats=True)
+        scores_per_task = len(everyone) + int(separating)
+        with advancing("design", "scoring", progress, len(named) * scores_per_task) as advance:
+            rows, rough = _explained_table(named, everyone, simulated, seed, advance)
+            is_own = rows["model"].isin(list(own))
+            tables = {
+                "explained": rows[is_own].reset_index(drop=True),
+                "rivals": rows[~is_own].reset_index(drop=True),
+            }
+            if separating:
+                tables["separation"] = _separation_table(named, compared, simulated, seed, advance)
 
-    rows = pd.concat(explained, ignore_index=True)
-    tables = {
-        "explained": rows[rows["model"].isin(list(own))].reset_index(drop=True),
-        "rivals": rows[~rows["model"].isin(list(own))].reset_index(drop=True),
-        "separation": pd.DataFrame(separation),
-    }
-    if separation:
-        merit, aim = tables["separation"].set_index("task")["correct"], f"To separate {listing(own)}"
+    if separating:
+        merit = tables["separation"].set_index("task")["correct"]
+        aim = f"To separate {listing(own)}"
     else:
-        measured = _listed(measure) or compared[0].names
-        merit = (
-            tables["explained"][lambda own: own["parameter"].isin(measured)]
-            .groupby("task", sort=False)["explained"]
-            .mean()
-        )
+        counted = rows[is_own & rows["parameter"].isin(measured)]
+        merit = counted.groupby("task", sort=False)["explained"].mean()
         aim = f"To measure {listing(measured)} of {listing(own)}, in {compared[0].origin}"
     best = str(merit.idxmax())
-    if searching and best != merit.index[0]:
-        warnings.append(
-            f"The search found nothing better than {best}. Widen the limits, or try more candidates."
-        )
-    warn(warnings)
-    task = scored[0] if searching else named[best]
-    return TaskDesign(
-        task, tables, warnings, f"{aim}. Scored on {simulated:,} simulated people, with seed {seed}."
-    )
+
+    issues = issues_of_pilots(sources | others) + rough
+    if searching and named[best] is not scored[0]:
+        text = f"The search found nothing better than {best}. Widen the limits, or try more candidates."
+        issues.append(Issue("no_better_task", Severity.WARNING, text))
+    warn(warnings_of(issues))
+    about = f"{aim}. Scored on {simulated:,} simulated people, with seed {seed}."
+    return TaskDesign(scored[0] if searching else named[best], tables, issues, about)

@@ -1,111 +1,243 @@
-"""The true values of a recovery study, sorted out by model from the forms in which users give them."""
+"""Whom `recover`, `power` and `design` simulate, from the forms in which users say it.
 
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from os import PathLike
+A user gives fits, or models with their true values or populations: for all at once, or by model.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayes_dl.api.display import warn
 from bayes_dl.api.fits import Fit
-from bayes_dl.api.model import definitions, get_model
+from bayes_dl.api.labelled import by_label
+from bayes_dl.api.model import Model, get_model, paradigm_of
+from bayes_dl.data.design import level_labels
+from bayes_dl.data.terms import covariate
 from bayes_dl.engine.definition import Definition
-from bayes_dl.errors import InputError, listing, unknown
+from bayes_dl.errors import InputError, Issue, Severity, listing, unknown, warnings_of
+from bayes_dl.evaluation.people import People
+from bayes_dl.evaluation.recovery import Generator
 from bayes_dl.modelling.parameter import Priors
+from bayes_dl.modelling.runs import Layout
+from bayes_dl.modelling.task import Task
+from bayes_dl.paradigms import find_paradigm
+from bayes_dl.paradigms.tasks import get_task
 
-type ByModel = dict[str, Any]
-
-
-def models_and_truth(
-    models: Any, priors: Priors, parameters: Any, population: Any
-) -> tuple[dict[str, Definition], ByModel, ByModel]:
-    """The models by label, and each one's parameters or population. A fit stands for its model and both."""
-    if isinstance(models, Mapping):
-        sources = list(models.values())
-        chosen = definitions({label: _model_of(source) for label, source in models.items()})
-    else:
-        several = isinstance(models, Iterable) and not isinstance(models, str | PathLike)
-        sources = list(models) if several else [models]
-        chosen = definitions([_model_of(source) for source in sources])
-    chosen = {label: definition.with_priors(priors) for label, definition in chosen.items()}
-    values = _by_model("parameters", parameters, chosen)
-    populations = _by_model("population", population, chosen)
-    for label, source in zip(chosen, sources, strict=True):
-        if isinstance(source, Fit) and label not in values | populations:
-            (populations if source.method == "hierarchical" else values)[label] = source
-    if (values or populations) and (absent := [n for n in chosen if n not in values | populations]):
-        raise InputError(
-            f"There are true values for {listing(values | populations)}, but none for {listing(absent)}. "
-            "Give them for every model, or for none."
-        )
-    for what, given in {"parameters": values, "population": populations}.items():
-        given |= {n: _from_fit(fit, what, chosen[n]) for n, fit in given.items() if isinstance(fit, Fit)}
-    return chosen, values, populations
+type Sources = Mapping[str, Fit | Model]
 
 
-def _model_of(source: Any) -> Any:
+def _fit_or_model(source: Any) -> Fit | Model:
+    return source if isinstance(source, Fit) else get_model(source)
+
+
+def _model_of(source: Fit | Model) -> Model:
     return source.model if isinstance(source, Fit) else source
 
 
-def _from_fit(fit: Fit, what: str, definition: Definition) -> pd.DataFrame:
-    if fit._record.definition.name != definition.name:
-        raise InputError(f"A fit of {fit.model.name} cannot give the {what} of {definition.name}.")
-    warn(fit.warnings)
-    if what == "parameters":
-        return fit.parameters.dropna(subset="estimate")
-    if fit.method != "hierarchical":
-        raise InputError(
-            f"The {fit.method} fit of {fit.model.name} has no population. Give it as parameters."
-        )
-    if (settings := fit._record.problem.settings).population == "correlated" or settings.design.spread:
-        raise InputError(
-            f"The population of this fit of {fit.model.name} has correlations or a spread, which a recovery "
-            "study would drop. Give the fit as parameters, or simulate from it."
-        )
-    for name, ours in definition.parameters.items():
-        theirs = fit._record.definition.parameters.get(name, ours)
-        if (ours.range, ours.scale) != (theirs.range, theirs.scale):
-            raise InputError(
-                f"The fit of {definition.name} has another range or scale for {name}, so its population "
-                "would mean something else here. Give the fit in place of the model."
-            )
-    return fit.population
+def doubts_about(fit: Fit) -> list[Issue]:
+    """Return the issues that concern what is simulated from a fit too. Slight ones of its data do not."""
+    slight = [issue for issue in fit.trials.issues if not issue.is_serious]
+    return [issue for issue in fit.issues if issue.severity != Severity.NOTE and issue not in slight]
 
 
-def _by_model(what: str, given: Any, models: Mapping[str, Definition]) -> ByModel:
-    """From one entry per model, fits, a table with a `model` column, or one entry that suits them all."""
+def by_model(what: str, given: Any, models: Mapping[str, Definition]) -> dict[str, Any]:
+    """Sort out true values by the models' labels. A model for which there are none is left out.
+
+    Args:
+        what: The option's name, "parameters" or "population".
+        given: One entry that suits all models, a dict with an entry for each, a table with a `model` column,
+            or fits. A model is named by its label, or in any way that `get_model` accepts.
+    """
     if given is None:
         return {}
     if isinstance(given, Fit):
         given = [given]
     if isinstance(given, list | tuple) and all(isinstance(entry, Fit) for entry in given):
-        given = {fit._label: fit for fit in given}
-    elif isinstance(given, pd.DataFrame) and "model" in given and given["model"].nunique() > 1:
-        given = {name: rows for name, rows in given.groupby("model") if name in models}
-        if not given:
-            raise InputError(f"The table of true values has no rows for {listing(models)}.")
-    if (
-        isinstance(given, Mapping)
-        and given
-        and all(isinstance(entry, Mapping | pd.DataFrame | Fit) for entry in given.values())
-    ):
-        return {_label(key, models): entry for key, entry in given.items()}
-    if isinstance(given, Mapping) and len({frozenset(d.parameters) for d in models.values()}) > 1:
-        first = next(iter(models))
-        raise InputError(
-            f"{listing(models)} differ in their parameters, so give the {what} for each: "
-            f"{what}={{{first!r}: {{...}}, ...}} (--{what} {first}:NAME=...). Or give fits as the models."
-        )
+        return _matched({fit._label: fit for fit in given}, models)
+    if isinstance(given, pd.DataFrame) and "model" in given and given["model"].nunique() > 1:
+        return _matched(dict(iter(given.groupby("model"))), models)
+    if isinstance(given, Mapping):
+        if given and all(isinstance(entry, Mapping | pd.DataFrame | Fit) for entry in given.values()):
+            return _matched(given, models)
+        if len({frozenset(model.parameters) for model in models.values()}) > 1:
+            first = next(iter(models))
+            raise InputError(
+                f"{listing(models)} differ in their parameters, so give the {what} for each: "
+                f"{what}={{{first!r}: {{...}}, ...}} (--{what} {first}:NAME=...). Or give fits as the models."
+            )
     return dict.fromkeys(models, given)
 
 
-def _label(key: Any, models: Mapping[str, Definition]) -> str:
-    """A model may be named by its label, or in any way that `get_model` accepts."""
-    if key in models:
-        return str(key)
-    with suppress(InputError):
-        name = get_model(key).name
-        if len(labels := [label for label, model in models.items() if model.name == name]) == 1:
-            return labels[0]
-    raise unknown("model", key, models)
+def _matched(entries: Mapping[Any, Any], models: Mapping[str, Definition]) -> dict[str, Any]:
+    """Give each model the entry under its label, or else the one under any of its names."""
+    found = {label: entries[label] for label in models if label in entries}
+    unused = []
+    for key, entry in entries.items():
+        name = key if key in models else _name_of_model(key)
+        labels = [label for label, model in models.items() if model.name == name]
+        for label in labels:
+            found.setdefault(label, entry)
+        if not labels and key not in models:
+            unused.append(key)
+    # Entries for further models do no harm, unless one was meant for a model that is now without.
+    if unused and len(found) < len(models):
+        raise unknown("model", unused[0], models)
+    return found
+
+
+def _name_of_model(key: Any) -> str | None:
+    try:
+        return get_model(key).name
+    except InputError:
+        return None
+
+
+# For `recover`.
+
+
+def generators_of(models: Any, priors: Priors, parameters: Any, population: Any) -> dict[str, Generator]:
+    """Return the models by label, each with its true values. A fit stands for its model and its values."""
+    sources = by_label(models, _fit_or_model, lambda source: _model_of(source).name, "model")
+    chosen = {label: _model_of(source)._definition.with_priors(priors) for label, source in sources.items()}
+    values = by_model("parameters", parameters, chosen)
+    populations = by_model("population", population, chosen)
+    for label, source in sources.items():
+        if not isinstance(source, Fit) or label in values or label in populations:
+            continue
+        if source.method == "hierarchical":
+            populations[label] = source
+        else:
+            values[label] = source
+
+    stated = values | populations
+    absent = [label for label in chosen if label not in stated]
+    if stated and absent:
+        raise InputError(
+            f"There are true values for {listing(stated)}, but none for {listing(absent)}. "
+            "Give them for every model, or for none."
+        )
+    return {
+        label: Generator(
+            definition,
+            parameters=_parameters_in(values.get(label), definition),
+            population=_population_in(populations.get(label), definition),
+        )
+        for label, definition in chosen.items()
+    }
+
+
+def _check_source(fit: Fit, what: str, definition: Definition) -> None:
+    if fit.model.name != definition.name:
+        raise InputError(f"A fit of {fit.model.name} cannot give the {what} of {definition.name}.")
+    warn(warnings_of(doubts_about(fit)))
+
+
+def _parameters_in(given: Any, definition: Definition) -> Any:
+    if not isinstance(given, Fit):
+        return given
+    _check_source(given, "parameters", definition)
+    return given.parameters.dropna(subset="estimate")
+
+
+def _population_in(given: Any, definition: Definition) -> Any:
+    if not isinstance(given, Fit):
+        return given
+    _check_source(given, "population", definition)
+    if given.method != "hierarchical":
+        raise InputError(
+            f"The {given.method} fit of {definition.name} has no population. Give it as parameters."
+        )
+    settings = given._record.problem.settings
+    if settings.population == "correlated" or settings.design.spread:
+        raise InputError(
+            f"The population of this fit of {definition.name} has correlations or a spread, which a recovery "
+            "study would drop. Give the fit as parameters, or simulate from it."
+        )
+    for name, ours in definition.parameters.items():
+        theirs = given.model.parameters.get(name, ours)
+        if (ours.bounds, ours.scale) != (theirs.bounds, theirs.scale):
+            raise InputError(
+                f"The fit of {definition.name} has another range or scale for {name}, so its population "
+                "would mean something else here. Give the fit in place of the model."
+            )
+    return given.population
+
+
+# For `power` and `design`.
+
+
+def sources_of(given: Any) -> dict[str, Fit | Model]:
+    """Return fits and models by label. Two of one model, as for two groups, are numbered."""
+
+    def name_of(source: Fit | Model) -> str:
+        return source._label if isinstance(source, Fit) else source.name
+
+    return by_label(given, _fit_or_model, name_of, "fit or model", number_repeats=True)
+
+
+def task_of(sources: Sources) -> Task:
+    """Return the schedule seen in the first fit's trials, or the standard task of the first model."""
+    first = next(iter(sources.values()))
+    if isinstance(first, Fit):
+        return get_task(first.trials.select(task=first.trials.tasks[0]))
+    return get_task(find_paradigm(paradigm_of([first._definition])))
+
+
+def people_of(sources: Sources, population: Any, task: Task) -> dict[str, People]:
+    """Return each source's people: a fit's own population, or the one that is stated for a model."""
+    models = {label: source._definition for label, source in sources.items() if isinstance(source, Model)}
+    if population is not None and not models:
+        raise InputError("A fit brings its own population. To state another, give fit.model.")
+    stated = by_model("population", population, models)
+    found = {}
+    for label, source in sources.items():
+        if isinstance(source, Fit):
+            found[label] = People.fitted(source._record, task.name)
+        elif label in stated:
+            found[label] = _varying(models[label], _population_in(stated[label], models[label]))
+        else:
+            raise InputError(
+                f"Say who the people are: give a hierarchical fit of {label}, or its population as the "
+                f"latent (mu, sigma) of each of {listing(source.parameters)} (--population)."
+            )
+        found[label].definition.check_runs_on(Layout.of(task.paradigm))
+    return found
+
+
+def _varying(definition: Definition, population: Any) -> People:
+    """Planning asks how well people are told apart, so they must differ on every parameter."""
+    people = People.stated(definition, population)
+    variances = np.diag(people.covariance)
+    constant = [name for name, variance in zip(people.names, variances, strict=True) if variance == 0]
+    if constant:
+        raise InputError(
+            f"The population gives {listing(constant)} a sigma of 0. If everyone has the same value, fix "
+            f"it in the model: get_model(..., priors={{{constant[0]!r}: VALUE}})."
+        )
+    return people
+
+
+def groups_of(fit: Any, name: str, task: Task) -> dict[str, People]:
+    """Return the people at each level of a factor in the fit's formula."""
+    levels = fit._record.problem.settings.design.levels if isinstance(fit, Fit) else {}
+    if name not in levels:
+        raise InputError(
+            f"To separate by {name!r}, give a fit with that factor in its formula. Or give separate two fits."
+        )
+    labels = level_labels(covariate(fit.trials, name))
+    return {
+        level: People.fitted(fit._record, task.name, (labels == level).to_numpy()) for level in levels[name]
+    }
+
+
+def issues_of_pilots(sources: Sources) -> list[Issue]:
+    """Return what casts doubt on the fits, and so on any plan that rests on them."""
+    return [
+        replace(issue, models=(label,))
+        for label, source in sources.items()
+        if isinstance(source, Fit)
+        for issue in doubts_about(source)
+    ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +10,7 @@ from typer import Argument, Option
 
 import bayes_dl as bdl
 from bayes_dl.cli import options as o
-from bayes_dl.cli.simulating import Population, Trials, model_or_fit, paradigm_for, tasks_in, truth_of
+from bayes_dl.cli.simulating import Population, Trials, model_or_fit, one_task_in, paradigm_for, population_in
 from bayes_dl.errors import InputError
 
 Sources = Annotated[
@@ -33,24 +34,46 @@ def _items(texts: Iterable[str] | None) -> list[str]:
     return [item.strip() for text in texts or () for item in text.split(",") if item.strip()]
 
 
-def _task(text: str, sources: list[Any], paradigm: str | None) -> Any:
-    task, *others = tasks_in(text, paradigm_for(sources, paradigm), None, None)
-    if others:
-        raise InputError(f"{text} holds several tasks. Save one task's trials on their own.")
-    return task
+def _numbers(flag: str, texts: Iterable[str] | None) -> list[Any]:
+    return [_number(flag, item) for item in _items(texts)]
+
+
+def _numbers_by_name(flag: str, texts: list[str] | None, form: str) -> dict[str, Any]:
+    return {name: _number(flag, text) for name, text in o.pairs(flag, texts, form).items()}
+
+
+def _limits(texts: list[str] | None) -> dict[str, Any] | None:
+    limits = {}
+    for name, text in o.pairs("--limit", texts, "COLUMN=HIGH or COLUMN=LOW:HIGH").items():
+        ends = [_number("--limit", end) for end in text.split(":")]
+        limits[name] = ends[0] if len(ends) == 1 else ends
+    return limits or None
+
+
+def _units(texts: list[str] | None) -> Any:
+    """Read --round-to: one number, or one by column."""
+    if not texts:
+        return None
+    if len(texts) == 1 and "=" not in texts[0]:
+        return _number("--round-to", texts[0])
+    return _numbers_by_name("--round-to", texts, "COLUMN=X")
+
+
+def _task(text: str | None, sources: Any, paradigm: str | None) -> Any:
+    """Return the task that the text names, in the paradigm of the first source unless another is given."""
+    from bayes_dl.api.labelled import as_list
+
+    return one_task_in(text, paradigm_for(as_list(sources)[:1], paradigm))
 
 
 def _sources(texts: list[str]) -> Any:
-    """Two fits of one model go by their files' names."""
+    """Open fits and models. Two fits of one model are labelled by their files' names."""
     sources = [model_or_fit(text) for text in texts]
-    names = [source if isinstance(source, str) else source.model.name for source in sources]
-    if len(set(names)) < len(names) == len({Path(text).stem for text in texts}):
-        return {Path(text).stem: source for text, source in zip(texts, sources, strict=True)}
+    names = {source if isinstance(source, str) else source.model.name for source in sources}
+    stems = [Path(text).stem for text in texts]
+    if len(names) < len(sources) and len(set(stems)) == len(sources):
+        return dict(zip(stems, sources, strict=True))
     return sources
-
-
-def _first(sources: Any) -> list[Any]:
-    return list(sources.values() if isinstance(sources, dict) else sources)[:1]
 
 
 def _run(
@@ -115,22 +138,24 @@ def power(
 
     With one model and --effect, the chance of finding it. With several, the chance of picking the true one.
     """
-    sources, sizes = _sources(models), o.pairs("--effect", effect, "NAME=SIZE")
-    chosen: dict[str, Any] = {
-        "effect": {name: _number("--effect", size) for name, size in sizes.items()} or None,
-        "n_trials": [_number("--trials", item) for item in _items(trials)] or None,
-        "task": _task(task or "", _first(sources), paradigm) if task or paradigm else None,
-        "population": truth_of(None, population)["population"],
-    }
-    if n:
-        chosen["n"] = [_number("--n", item) for item in _items(n)]
-    chosen |= {"study": study, "effect_scale": effect_scale, "retest": retest, "simulated": simulated}
-    _run(
-        "power",
-        out,
-        lambda: bdl.power(sources, seed=seed, **chosen),
-        lambda result: {"": result.table, ".pdf": _figure(result.plot)},
+    from bayes_dl.api.power import SIZES
+
+    sources = _sources(models)
+    work = partial(
+        bdl.power,
+        sources,
+        effect=_numbers_by_name("--effect", effect, "NAME=SIZE") or None,
+        n=_numbers("--n", n) if n else SIZES,
+        task=_task(task, sources, paradigm) if task or paradigm else None,
+        n_trials=_numbers("--trials", trials) or None,
+        study=study,
+        effect_scale=effect_scale,
+        retest=retest,
+        population=population_in(population),
+        simulated=simulated,
+        seed=seed,
     )
+    _run("power", out, work, lambda result: {"": result.table, ".pdf": _figure(result.plot)})
 
 
 def design(
@@ -166,28 +191,29 @@ def design(
 
     With one model, the task that best measures its parameters. With several, the one that separates them.
     """
-    sources, ranges = _sources(models), o.pairs("--limit", limit, "COLUMN=HIGH or COLUMN=LOW:HIGH")
-    ends = {name: [_number("--limit", end) for end in text.split(":")] for name, text in ranges.items()}
-    steps: Any = None
-    if round_to and len(round_to) == 1 and "=" not in round_to[0]:
-        steps = _number("--round-to", round_to[0])
-    elif round_to:
-        steps = {c: _number("--round-to", x) for c, x in o.pairs("--round-to", round_to, "COLUMN=X").items()}
-    if by and len(sources) > 1:
+    sources = _sources(models)
+    several = len(sources) > 1
+    if by and several:
         raise InputError("--by separates the groups of one fit. Give one, or leave --by out.")
-    chosen: dict[str, Any] = (
-        {"separate": sources} if len(sources) > 1 else {"source": sources[0], "separate": by}
+    start_is_named = like or (paradigm and not task)
+    work = partial(
+        bdl.design,
+        None if several else sources[0],
+        measure=_items(measure) or None,
+        separate=sources if several else by,
+        like=_task(like, sources, paradigm) if start_is_named else None,
+        tasks=[_task(text, sources, paradigm) for text in task or ()],
+        rivals=_sources(rival or []),
+        population=population_in(population),
+        n_trials=trials,
+        options=options,
+        limits=_limits(limit),
+        round_to=_units(round_to),
+        good=_items(good) or None,
+        candidates=candidates,
+        simulated=simulated,
+        seed=seed,
     )
-    chosen |= {
-        "measure": _items(measure) or None,
-        "like": _task(like or "", _first(sources), paradigm) if like or (paradigm and not task) else None,
-        "tasks": [_task(text, _first(sources), paradigm) for text in task or ()],
-        "rivals": _sources(rival or []),
-        "limits": {name: pair[0] if len(pair) == 1 else pair for name, pair in ends.items()} or None,
-        "good": _items(good) or None,
-        "population": truth_of(None, population)["population"],
-    }
-    chosen |= {"n_trials": trials, "options": options, "round_to": steps, "candidates": candidates}
 
     def files(result: Any) -> dict[str, Any]:
         found = {"": result.table, "_rivals": result.rivals, "_separation": result.separation}
@@ -197,9 +223,10 @@ def design(
                 found[ending] = lambda path: result.task.export(path, seed=seed or 0)
         return found | {".pdf": _figure(result.plot)}
 
-    _run("design", out, lambda: bdl.design(simulated=simulated, seed=seed, **chosen), files)
+    _run("design", out, work, files)
 
 
+@o.reads_trials("paradigm", "label", "decks", "exclude")
 def assess(
     reference: Annotated[Path, Argument(metavar="FIT", help="A saved hierarchical fit or reference (.nc).")],
     files: Annotated[list[str] | None, Argument(metavar="FILE...", help="The new people's trials.")] = None,
@@ -210,19 +237,13 @@ def assess(
     share: Annotated[
         Path | None, Option(metavar="FILE", help="Write the reference, without its people's trials.")
     ] = None,
-    columns: o.Columns = None,
-    scale: o.Scale = None,
-    options: o.Options = None,
-    missing: o.Missing = None,
-    covariates: o.Covariates = None,
-    shown: o.Shown = None,
-    cards: o.Cards = None,
+    *,
+    reading: dict[str, Any],
     seed: o.Seed = None,
     out: Out = None,
 ) -> None:
     """Measure new people against a reference. It is no diagnosis."""
     from bayes_dl.data.text import printable
-    from bayes_dl.paradigms import is_built_in
 
     if not files and not share:
         raise InputError("Give a file of trials to assess, or --share FILE to write the reference.")
@@ -234,16 +255,8 @@ def assess(
         print(against, printable(f"Written to {share}, without anyone's trials."), sep="\n")
     if not files:
         return
-    paradigm = against._record.paradigm
-    others = {"scale": scale, "missing": missing, "covariates": covariates, "cards": cards}
-    if not options and is_built_in(paradigm):
-        # One person may never have taken the last option.
-        others["decks"] = paradigm.columns[paradigm._choices[0]].options or None
-    trials = bdl.read(
-        o.source_of(files),
-        paradigm=paradigm.name if is_built_in(paradigm) else paradigm,
-        **o.reading(columns, options, shown, **others),
-    )
+    # The reference's paradigm has its number of options, of which one person may not have taken all.
+    trials = bdl.read(o.source_of(files), paradigm=against._record.paradigm, **reading)
 
     def tables(result: Any) -> dict[str, Any]:
         from bayes_dl import plots

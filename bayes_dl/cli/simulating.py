@@ -29,32 +29,46 @@ Population = Annotated[
 
 
 def paradigm_for(sources: list[Any], given: str | None) -> Any:
-    """The one that is named, or else that of the fits or the one that the models were written for."""
+    """Return the paradigm that is named, or else that of the fits, or the one that the models are for."""
     from bayes_dl.api.model import paradigm_of
     from bayes_dl.paradigms import find_paradigm
 
-    if given is None and (fits := [source for source in sources if not isinstance(source, str)]):
+    fits = [source for source in sources if not isinstance(source, str)]
+    if given is None and fits:
         return fits[0].trials.paradigm
     return find_paradigm(given or paradigm_of(bdl.get_model(source)._definition for source in sources))
 
 
-def tasks_in(text: str | None, paradigm: Any, trials: int | None, shuffle: bool | None) -> list[Any]:
+def _is_file_of_trials(text: str) -> bool:
     from bayes_dl.paradigms.tasks import built_in_tasks
 
+    path = Path(text)
+    return path.exists() and path.suffix.lower() != ".toml" and text.lower() not in built_in_tasks()
+
+
+def tasks_in(text: str | None, paradigm: Any, trials: int | None, shuffle: bool | None) -> list[Any]:
+    """Return the task that the text names, the tasks seen in a file of trials, or the standard task."""
     sources: list[Any] = [text or paradigm]
-    if (
-        text
-        and Path(text).exists()
-        and Path(text).suffix.lower() != ".toml"
-        and text.lower() not in built_in_tasks()
-    ):
-        observed = bdl.read(text, paradigm=paradigm.name)
+    if text and _is_file_of_trials(text):
+        observed = bdl.read(text, paradigm=paradigm)
         sources = [observed.select(task=name) for name in observed.tasks]
     return [bdl.get_task(source, n_trials=trials, shuffle=shuffle) for source in sources]
 
 
+def one_task_in(
+    text: str | None, paradigm: Any, trials: int | None = None, shuffle: bool | None = None
+) -> Any:
+    """Do as `tasks_in`, for a command that takes a single task."""
+    task, *others = tasks_in(text, paradigm, trials, shuffle)
+    if others:
+        raise InputError(
+            f"{text} holds several tasks, and one is needed. Save one task's trials on their own."
+        )
+    return task
+
+
 def _values(flag: str, texts: list[str] | None, form: str, parse: Callable[[str], Any]) -> Any:
-    """By parameter, or by model and parameter where each option starts with `MODEL:`."""
+    """Read values by parameter, or by model and parameter where each option starts with `MODEL:`."""
     by_model: dict[str, list[str]] = {}
     for text in texts or ():
         model = text.partition("=")[0].rpartition(":")[0]
@@ -68,11 +82,12 @@ def _values(flag: str, texts: list[str] | None, form: str, parse: Callable[[str]
     return found.get("", found) or None
 
 
-def truth_of(parameters: list[str] | None, population: list[str] | None) -> dict[str, Any]:
-    return {
-        "parameters": _values("--parameters", parameters, "NAME=VALUE", str),
-        "population": _values("--population", population, "NAME=MU:SIGMA", lambda text: text.split(":")),
-    }
+def parameters_in(texts: list[str] | None) -> Any:
+    return _values("--parameters", texts, "NAME=VALUE", str)
+
+
+def population_in(texts: list[str] | None) -> Any:
+    return _values("--population", texts, "NAME=MU:SIGMA", lambda text: text.split(":"))
 
 
 def model_or_fit(text: str) -> Any:
@@ -96,20 +111,27 @@ def simulate(
     Parameters come from a fit, from --parameters or --population, or else from the prior.
     """
     from bayes_dl.data.text import printable, write_csv
-    from bayes_dl.inference.seeds import settle_seed
+    from bayes_dl.inference.seeds import resolve_seed
 
     if out.exists() or not out.parent.is_dir():
         raise InputError(f"{out} already exists, or its folder does not. Choose another file name.")
     if out.suffix.lower() in (".xlsx", ".xls", ".nc"):
         raise InputError(f"Simulated trials are written as CSV. Give {out.name} the ending .csv.")
-    model, seed = model_or_fit(source), settle_seed(seed)
+    model = model_or_fit(source)
+    seed = resolve_seed(seed)
     kind = paradigm_for([model], paradigm)
     tasks = [found for text in task or [""] for found in tasks_in(text, kind, trials, shuffle)]
     simulated = bdl.simulate(
-        model, tasks, n_participants=participants, seed=seed, **truth_of(parameters, population)
+        model,
+        tasks,
+        n_participants=participants,
+        parameters=parameters_in(parameters),
+        population=population_in(population),
+        seed=seed,
     )
     write_csv(simulated.to_frame(), out)
-    print(*map(printable, [*simulated.notes, f"{simulated}; seed {seed}. Written to {out}."]), sep="\n")
+    for line in (*simulated.notes, f"{simulated}; seed {seed}. Written to {out}."):
+        print(printable(line))
 
 
 def recover(
@@ -147,18 +169,23 @@ def recover(
     from bayes_dl.study.folder import Folder
 
     sources = [model_or_fit(text) for text in models]
-    design, *others = tasks_in(task, paradigm_for(sources, paradigm), trials, shuffle)
-    if others:
-        raise InputError(
-            f"{task} holds several tasks, and recovery takes one. Save one task's trials on their own."
-        )
-    size: dict[str, Any] = {"n_participants": participants, "repeats": repeats, "thorough": thorough}
-    size |= truth_of(parameters, population)
+    schedule = one_task_in(task, paradigm_for(sources, paradigm), trials, shuffle)
     with nullcontext() if out is None else Folder(out) as folder:
         if folder:
             folder.claim(f"recovery_{name}.csv" for name in TABLES)
         result = bdl.recover(
-            sources, design, method=method, priors=priors, seed=seed, jobs=jobs, scheduler=scheduler, **size
+            sources,
+            schedule,
+            method=method,
+            n_participants=participants,
+            repeats=repeats,
+            parameters=parameters_in(parameters),
+            population=population_in(population),
+            priors=priors,
+            thorough=thorough,
+            seed=seed,
+            jobs=jobs,
+            scheduler=scheduler,
         )
         print(result)
         if folder:

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.runs import Runs
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.latent import LatentLikelihood, individual_prior
 from bayes_dl.engine.priors import IndependentPriors
+from bayes_dl.errors import Issue, Severity
+from bayes_dl.modelling.runs import Runs
 from bayes_dl.native.simd import WIDTH
 from bayes_dl.stats.importance import effective_size, log_mean_exp, normalised
 
@@ -33,7 +34,7 @@ class Posteriors:
     log_weights: Array  # (person, point)
 
     @property
-    def log_evidence(self) -> Array:
+    def log_integral(self) -> Array:
         return log_mean_exp(self.log_weights)
 
     @property
@@ -47,10 +48,6 @@ class Posteriors:
         weights = normalised(self.log_weights).T
         spread = (np.square(self.eta - self.mean[:, None]) * weights).sum(axis=1)
         return np.asarray(spread / (1 - np.square(weights).sum(axis=0)).clip(0.1))
-
-    @property
-    def poor(self) -> Array:
-        return np.asarray(effective_size(self.log_weights) < POOR_ESS)
 
     def halves(self) -> tuple["Posteriors", ...]:
         """Two estimates of the same posteriors, with independent errors."""
@@ -131,10 +128,18 @@ def _propose(z: Array, log_weights: Array, rng: np.random.Generator) -> tuple[Ar
     return proposed, -np.logaddexp(np.log(DEFENSIVE), np.log1p(-DEFENSIVE) + fitted)
 
 
-def doubts(poor: Sequence[Array], what: str) -> list[str]:
-    if (share := np.concatenate(poor).mean()) <= POOR_SHARE:
+def is_rough(found: Posteriors) -> Array:
+    """Say, by person, whether their posterior was measured too roughly to use."""
+    return np.asarray(effective_size(found.log_weights) < POOR_ESS)
+
+
+def roughness_issues(rough: Sequence[Array], subject: str) -> list[Issue]:
+    """Warn if too many of the people in these batches are `rough`."""
+    share = np.concatenate(rough).mean()
+    if share <= POOR_SHARE:
         return []
-    return [
-        f"{what}: the posteriors of {share:.0%} of the simulated people were too narrow or irregular to "
+    text = (
+        f"{subject}: the posteriors of {share:.0%} of the simulated people were too narrow or irregular to "
         "measure well, so these figures are rough. Check them with recover."
-    ]
+    )
+    return [Issue("rough_posteriors", Severity.WARNING, text)]

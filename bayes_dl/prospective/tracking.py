@@ -11,13 +11,13 @@ import numpy as np
 from scipy import special
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.runs import Layout, Runs
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.kernel.codegen import SCORED
 from bayes_dl.engine.kernel.scorer import FusedScorer
 from bayes_dl.engine.latent import natural
 from bayes_dl.engine.step import FRESH, trial_columns
 from bayes_dl.errors import InputError
+from bayes_dl.modelling.runs import Layout, Runs
 from bayes_dl.stats.importance import effective_size, normalised, resample
 from bayes_dl.stats.mixture import Mixture, fit_mixture
 
@@ -54,6 +54,11 @@ class Filter:
         size, width = values["afresh"].shape
         return Runs(("",) * size, self._layout, values, np.broadcast_to(np.arange(width), (size, width)))
 
+    @property
+    def run_so_far(self) -> Runs:
+        """The steps that were taken in, as one unscaled run."""
+        return self.runs({name: values[None] for name, values in self.history.items()})
+
     def _scorer(self, runs: Runs, scored: Array) -> FusedScorer:
         # FRESH is always given, so that the first restart does not need another kernel.
         columns = {FRESH: np.zeros(runs.row.shape), SCORED: np.broadcast_to(scored, runs.row.shape)}
@@ -89,17 +94,19 @@ class Filter:
         eta = proposal.sample(size, rng)
         return eta, self._prior.log_density(eta) - proposal.log_density(eta)
 
-    def posterior(self, rng: np.random.Generator) -> tuple[Array, float]:
+    def posterior(self, rng: np.random.Generator) -> tuple[Array, bool]:
         """Equally weighted draws (latent, draw) and their effective size. The filter stays as it is."""
         if not len(self):
-            return self._prior.sample(ESTIMATE_POINTS, rng), ESTIMATE_POINTS
+            return self._prior.sample(ESTIMATE_POINTS, rng), True
         eta, log_weights = self._eta, self._log_weights
         for _ in range(ESTIMATE_ROUNDS):
             if effective_size(log_weights) >= ESTIMATE_ESS:
                 break
             eta, log_ratio = self._renewed(eta, log_weights, ESTIMATE_POINTS, rng)
             log_weights = log_ratio + self._so_far.loglik(natural(self._parameters, eta))
-        return eta[:, resample(log_weights, ESTIMATE_POINTS, rng)], float(effective_size(log_weights))
+        return eta[:, resample(log_weights, ESTIMATE_POINTS, rng)], bool(
+            effective_size(log_weights) >= FEWEST
+        )
 
     def forecast(self, offers: Steps, open_choices: list[str]) -> Array:
         """(point, offer, option): the probability of each option of the first open choice, at equally

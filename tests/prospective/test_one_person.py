@@ -1,5 +1,7 @@
 """`assess` and `track` against sums over a grid, and against each other."""
 
+from pathlib import Path
+
 import discounters as d
 import numpy as np
 import pandas as pd
@@ -8,12 +10,15 @@ import quadrature
 from scipy import special, stats
 
 import bayes_dl as bdl
-from bayes_dl.api.planned_people import groups_of
+from bayes_dl.api.truth import groups_of
 from bayes_dl.evaluation.cohorts import newcomers
 from bayes_dl.paradigms import paradigm_names
 
 QUIET = {"seed": 1, "progress": False}
-pytestmark = pytest.mark.filterwarnings("ignore:.*parameters mean little")
+# Some of the simulated discounters always choose alike, so that the model says little about them.
+pytestmark = pytest.mark.filterwarnings("ignore:.*parameters mean little", "ignore:One option was chosen")
+# Any population will do as a prior, so these tests cut their fits short.
+short_fit = pytest.mark.filterwarnings("ignore:.*Not converged")
 
 
 def read(frame):
@@ -122,6 +127,18 @@ def test_a_shared_reference_gives_the_same_and_holds_nobody(fit, people, tmp_pat
         bdl.load(tmp_path / "reference.nc")
 
 
+def test_a_reference_of_format_2_opens_whole():
+    """The file is never rewritten. The probabilities are those that the version which saved it gave."""
+    reference = bdl.load_reference(Path(__file__).with_name("reference_format_2.nc"))
+    assert "fitted to 8 people on igt" in repr(reference)
+    assert [issue.code for issue in reference._record.issues] == ["reference_fit_had_warnings"]
+    with pytest.warns(bdl.ResultWarning, match="had warnings"):
+        tracker = reference.track(covariates={"group": "control"}, seed=1)
+    for deck, gain, loss in [("A", 1, 0), ("A", 1, 0), ("A", 1, 3), ("C", 0.5, 0), ("C", 0.5, 0)]:
+        tracker.observe(deck=deck, gain=gain, loss=loss)
+    assert tracker.predict().tolist() == pytest.approx([0.025, 0.067, 0.841, 0.067], abs=0.02)
+
+
 def test_someone_whom_the_model_does_not_describe_is_flagged(fit, people):
     run = people[:24]
     orderly, odd = np.resize(["later", "sooner", "later", "sooner"], 24), ["sooner"] * 24
@@ -147,6 +164,7 @@ def test_another_schedule_is_warned_of_and_the_same_is_not(fits, cohort, igt):
         fit.assess(bdl.read(igt.to_frame()[:20], scale=1), **QUIET)
 
 
+@pytest.mark.filterwarnings("ignore:At scale 10")
 def test_what_cannot_be_compared_is_refused(fit, fits, people, igt):
     new, learners = people[:24], fits["hierarchical"]
     tracker = learners.track()
@@ -189,7 +207,7 @@ def assert_tracked_as_assessed(trials, model):
     fit = bdl.fit(trials, model, draws=30, tune=30, jobs=1, **QUIET)
     new = trials.select(participant=trials.participants[0])
     whole, tracker, log_evidence = fit.assess(new, **QUIET), fit.track(seed=1), []
-    choices = ["pump"] if trials.paradigm.name == "balloons" else trials.paradigm._choices
+    choices = ["pump"] if trials.paradigm.name == "balloons" else trials.paradigm.choice_columns
     for step in steps_of(new):
         for choice in choices:
             before = {name: step[name] for name in list(step)[: list(step).index(choice)]}
@@ -204,8 +222,8 @@ def assert_tracked_as_assessed(trials, model):
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::bayes_dl.ResultWarning")
 @pytest.mark.parametrize("paradigm", paradigm_names())
+@short_fit
 def test_every_paradigm_is_tracked_as_it_is_assessed(paradigm):
     model, task = (
         d.smallest_model(paradigm),
@@ -217,15 +235,16 @@ def test_every_paradigm_is_tracked_as_it_is_assessed(paradigm):
     )
 
 
-@pytest.mark.filterwarnings("ignore::bayes_dl.ResultWarning")
+@short_fit
 def test_tracking_follows_learning_that_starts_afresh(igt):
     frame = igt.to_frame()
     restarted = bdl.read(frame.assign(afresh=(frame["trial"] - 1) // 10), scale=1)
     assert_tracked_as_assessed(restarted, quadrature.one_parameter_model())
 
 
-@pytest.mark.filterwarnings("ignore::bayes_dl.ResultWarning")
 @pytest.mark.slow
+@short_fit
+@pytest.mark.filterwarnings("ignore:Some runs are identical")
 def test_a_joint_fit_gives_the_population_of_the_visit_that_is_played(people):
     later = people.assign(session=2, choice=np.where(people["delay_later"] > 5, "sooner", people["choice"]))
     visits = read(pd.concat([people.assign(session=1), later])[lambda rows: rows["group"] == "control"])
@@ -240,8 +259,8 @@ def test_a_joint_fit_gives_the_population_of_the_visit_that_is_played(people):
         fit.track()
 
 
-@pytest.mark.filterwarnings("ignore::bayes_dl.ResultWarning")
 @pytest.mark.slow
+@short_fit
 def test_correlations_and_spreads_reach_the_reference_and_the_planned_people(people, tmp_path):
     options = {"formula": "~ group", "spread": "~ group", "population": "correlated", "draws": 60, "tune": 40}
     fit = bdl.fit(read(people[: 24 * 12]), "dd_hyperbolic", jobs=1, **options, **QUIET)

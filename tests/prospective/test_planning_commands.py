@@ -10,8 +10,6 @@ from typer.testing import CliRunner
 import bayes_dl as bdl
 from bayes_dl.cli import app
 
-pytestmark = pytest.mark.filterwarnings("ignore::bayes_dl.ResultWarning")
-
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, fits):
@@ -59,3 +57,30 @@ def test_assess_from_a_shared_reference(run, fits, igt):
     assert_written("assess", fits["hierarchical"].assess(new, seed=1).table)
     with pytest.raises(bdl.InputError, match="already exists"):
         run("assess fit.nc --share fit.nc")
+
+
+@pytest.mark.filterwarnings("ignore:.*parameters mean little", "ignore:Nobody chose deck E, F")
+def test_assess_reads_as_many_options_as_the_reference_has(run):
+    task = bdl.get_task({deck: [1, -1, 1] for deck in "ABCDEF"}, n_trials=30)
+    trials = bdl.simulate("wsls", task, parameters={"stay": 0.7, "shift": 0.7}, n_participants=6, seed=1)
+    bdl.fit(trials, "wsls", seed=1, jobs=1, progress=False).save("six.nc")
+    new = trials.select(participant="sim001").to_frame()
+    new.assign(deck=new["deck"].replace({"E": "A", "F": "B"})).to_csv("new.csv", index=False)
+    run("assess six.nc new.csv --seed 1 --out out")
+    assert pd.read_csv("out/assess_participants.csv")["chance"].item() == pytest.approx(1 / 6)
+
+
+def test_simulate_takes_an_agent_from_a_file(run):
+    Path("mine.py").write_text(
+        """
+import bayes_dl as bdl
+
+class Waiter(bdl.Agent):
+    parameters = {"patience": bdl.Parameter("chance of waiting", (0, 1))}
+
+    def step(self, p, state, trial):
+        trial.choose("choice", probabilities=[1 - p["patience"], p["patience"]])
+"""
+    )
+    run("simulate mine.py:Waiter --paradigm discounting --parameters patience=1 --out made.csv")
+    assert set(pd.read_csv("made.csv")["choice"]) == {"later"}

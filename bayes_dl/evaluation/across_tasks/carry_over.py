@@ -6,6 +6,7 @@ parameter's shift and correlation from both tasks. The person is taken out of th
 """
 
 from collections.abc import Iterator
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
@@ -13,29 +14,75 @@ import pandas as pd
 
 from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import natural
-from bayes_dl.errors import InputError, listing
-from bayes_dl.evaluation.across_tasks.generalization import KEYS, against_others, one_step_g2
-from bayes_dl.evaluation.cohorts import rows_for_task
-from bayes_dl.evaluation.estimates.summaries import fit_warning
+from bayes_dl.errors import InputError, Issue, Severity, listing
+from bayes_dl.evaluation.across_tasks.generalization import AGAINST_OTHERS, against_others, one_step_g2
+from bayes_dl.evaluation.table_spec import (
+    METHOD,
+    MODEL,
+    PARTICIPANT,
+    REPEATED_STATUS,
+    REPEATED_WARNING,
+    SOURCE,
+    STATUS,
+    TARGET,
+    WARNING,
+    Column,
+    TableSpec,
+    row_issues,
+)
 from bayes_dl.inference.batches import Batch
 from bayes_dl.inference.pool import Pool, PopulationDensities, fit_proposal
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.inference.seeds import stream
 from bayes_dl.stats.importance import PARETO_K_LIMIT, effective_size, pareto_smooth, resample
 
-DRAWS, POOL_POINTS, COMPONENTS = 2000, 4096, 8
+DRAWS = 2000
+POOL_POINTS = 4096
+COMPONENTS = 8
 # People are drawn from the population, so many for each of its draws, until enough resemble this person.
 PEOPLE_PER_DRAW, MOST_BATCHES, ENOUGH, TOO_FEW = 8, 12, 500, 50
-INFLUENTIAL = "too favourable: the fit leans too heavily on this person to predict them as a newcomer"
-UNUSUAL = "imprecise: this person's choices on the first task are unusual"
-COLUMNS = [*KEYS, "participant", "g2", "g2_others", "pareto_k", "flag", "warning"]
+
+
+class Flag(StrEnum):
+    """Why one person's prediction is in doubt."""
+
+    NONE = ""
+    INFLUENTIAL = "too favourable: the fit leans too heavily on this person to predict them as a newcomer"
+    UNUSUAL = "imprecise: this person's choices on the first task are unusual"
+
+
+ISSUE_CODES = {Flag.UNUSUAL: "carry_over_unusual", Flag.INFLUENTIAL: "carry_over_influential"}
+KEYS = (SOURCE, TARGET, METHOD, MODEL)
+CARRY_OVER = TableSpec(
+    "carry_over",
+    "A row for each direction and each person who did both tasks, scored one step ahead as G2.",
+    (
+        *KEYS,
+        PARTICIPANT,
+        Column("g2", "The G2 on the target, from the person's own choices on the source."),
+        Column("g2_others", "The same from the target's population alone."),
+        Column("pareto_k", "Above 0.7, the person cannot be taken out of the fit reliably."),
+        Column("flag", "Why this person's prediction is in doubt, if it is."),
+        WARNING,
+        STATUS,
+    ),
+)
+CARRY_OVER_SUMMARY = TableSpec(
+    "carry_over_summary",
+    "A row for each direction and model: G2 over the participants.",
+    (
+        *KEYS,
+        Column("median", "The median G2 from people's own choices on the source."),
+        *AGAINST_OTHERS,
+        Column("n_flagged", "How many people's predictions are in doubt."),
+        REPEATED_WARNING,
+        REPEATED_STATUS,
+    ),
+)
 
 
 def carry_over_table(record: FitRecord, label: str) -> pd.DataFrame:
-    """A row for each direction and each person who did both tasks, scored one step ahead as G2.
-
-    `g2` uses the person's source choices, and `g2_others` the target's population alone.
-    """
+    """Predict each person on each task from each other task of a joint fit, as rows of `CARRY_OVER`."""
     problem = record.problem
     if problem.settings.joint is None or record.phi is None:
         raise InputError(
@@ -46,31 +93,50 @@ def carry_over_table(record: FitRecord, label: str) -> pd.DataFrame:
         raise InputError("A person cannot be left out of a model that was extended by hand with other data.")
     kept = stream(problem.settings.seed, "carry over").permutation(record.phi[0].size)[:DRAWS]
     phi = record.phi.reshape(len(record.phi), -1)[:, kept]
-    eta = record.eta.reshape(len(record.theta), -1, len(record.people))[:, kept]
+    eta = record.latent_draws()[:, kept]
     densities = PopulationDensities(problem.population, phi)
-    rows = [row for i in range(len(record.people)) for row in _person(record, i, densities, eta)]
+    rows = [row for person in range(len(record.people)) for row in _person(record, person, densities, eta)]
     rows.sort(key=lambda row: [problem.trials.tasks.index(row[end]) for end in ("source", "target")])
-    table = pd.DataFrame(rows, columns=COLUMNS)
-    return table.assign(method=record.method, model=label, warning=fit_warning(record))
+    shared = {"method": record.method, "model": label, "issues": row_issues(record)}
+    return CARRY_OVER.from_rows(row | shared for row in rows)
 
 
 def carry_over_summary(table: pd.DataFrame) -> pd.DataFrame:
-    """A row for each direction and model."""
-    keys = [key for key in ("group", *KEYS) if key in table]
-    return pd.DataFrame(
-        dict(zip(keys, labels, strict=True))
-        | {"median": people["g2"].median(), **against_others(people)}
-        | {"n_flagged": int((people["flag"] != "").sum()), "warning": people["warning"].iloc[0]}
+    """Sum up rows of `CARRY_OVER` over the people, separately for each group that was fitted apart."""
+    keys = [column.name for column in KEYS]
+    if "group" in table:
+        keys.insert(0, "group")
+    rows = [
+        {
+            **dict(zip(keys, labels, strict=True)),
+            "median": people["g2"].median(),
+            **against_others(people),
+            "n_flagged": int((people["flag"] != Flag.NONE).sum()),
+            "warning": people["warning"].iloc[0],
+            "status": people["status"].iloc[0],
+        }
         for labels, people in table.groupby(keys, sort=False)
-    )
-
-
-def carry_over_warnings(table: pd.DataFrame) -> list[str]:
-    return [
-        f"The prediction from one task to the other is {flag}. That concerns "
-        f"{listing(rows['participant'].unique())} under {listing(rows['model'].unique())}."
-        for flag, rows in table[table["flag"] != ""].groupby("flag")
     ]
+    return CARRY_OVER_SUMMARY.conform(pd.DataFrame(rows))
+
+
+def carry_over_issues(table: pd.DataFrame) -> list[Issue]:
+    """Give one issue for each flag in rows of `CARRY_OVER`, with the people that it concerns."""
+    issues = []
+    for flag, code in ISSUE_CODES.items():
+        rows = table[table["flag"] == flag]
+        if len(rows):
+            people = tuple(rows["participant"].unique())
+            text = (
+                f"The prediction from one task to the other is {flag}. That concerns "
+                f"{listing(people)} under {listing(rows['model'].unique())}."
+            )
+            issues.append(Issue(code, Severity.WARNING, text, people))
+    return issues
+
+
+def carry_over_warnings(table: pd.DataFrame) -> list[str]:  # BRIDGE
+    return [issue.text for issue in carry_over_issues(table)]
 
 
 def _person(
@@ -92,14 +158,20 @@ def _person(
     anyone = _people(record, i, from_others, 1, rng)
     for source in played:
         alike, effective = _given_source(record, i, from_others, source, rng)
-        flag = INFLUENTIAL if pareto_k > PARETO_K_LIMIT else UNUSUAL if effective < TOO_FEW else ""
+        flag = (
+            Flag.INFLUENTIAL
+            if pareto_k > PARETO_K_LIMIT
+            else Flag.UNUSUAL
+            if effective < TOO_FEW
+            else Flag.NONE
+        )
         for target in (task for task in played if task != source):
-            rows = rows_for_task(record, target)
+            rows = record.problem.rows(target)
             yield {
                 **{"source": source, "target": target, "participant": participant},
                 "g2": one_step_g2(record.definition, played[target], alike[rows]),
                 "g2_others": one_step_g2(record.definition, played[target], anyone[rows]),
-                **{"pareto_k": pareto_k, "flag": flag},
+                **{"pareto_k": pareto_k, "flag": str(flag)},
             }
 
 
@@ -116,7 +188,7 @@ def _given_source(
     """Draws of person i's parameters given their source choices alone, and their effective number."""
     scorer, rows = (
         record.definition.scorer(record.problem.runs[source].take([i])),
-        rows_for_task(record, source),
+        record.problem.rows(source),
     )
     people, logliks = [], []
     for _ in range(MOST_BATCHES):
