@@ -78,7 +78,7 @@ def _medians_and_people(rows: pd.DataFrame, ax: Axes) -> None:
         median = own[own["kind"] == GROUP_MEDIAN]
         estimate = own["value"][own["kind"] == GROUP_ESTIMATE]
         people = own["value"][own["kind"] == PARTICIPANT]
-        style = group_style(row) | {"markersize": 2.6}
+        style: dict[str, Any] = group_style(row) | {"markersize": 2.6}
         x, density = _smoothed(median["value"].to_numpy())
         ax.fill_between(x, row, row - 0.48 * density, color=style["color"], alpha=0.45, linewidth=0)
         ax.hlines(row, *_quantiles(median, *INTERVAL), color=INK, linewidth=1.4)

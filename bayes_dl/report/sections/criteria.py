@@ -12,6 +12,7 @@ from bayes_dl.evaluation.criteria.registry import CRITERIA
 from bayes_dl.report.columns import DAGGER_NOTE, daggers, distances
 from bayes_dl.report.study import Study
 from bayes_dl.report.verdicts.fit import without_repeats
+from bayes_dl.report.wording.phrases import capitalised
 
 HEADINGS = ("Method", "Criterion", "Better", "Best value")
 
@@ -30,7 +31,7 @@ def _criteria_table(comparison: pd.DataFrame, *, penalised: bool) -> list[TextTa
     models = list(dict.fromkeys([*best_first, *comparison["model"]]))
     criteria = [name for name, criterion in CRITERIA.items() if criterion.penalised == penalised]
     orders = []
-    lines = []
+    lines: list[list[str]] = []
     highlighted = set()
     for of_method in reversed(split(without_repeats(comparison), "method")):
         broken = set(of_method["model"][failed(of_method)])
@@ -82,7 +83,11 @@ def _note(shown: pd.DataFrame, penalised: bool) -> str:
         users: dict[str, list[str]] = {}
         for criterion in criteria:
             users.setdefault(criterion.note, []).append(criterion.words)
-        texts += [f"On {joined(names)}: {note}" for note, names in users.items() if note]
+        texts += [
+            f"{capitalised(joined(names))}: {note[:1].lower()}{note[1:]}"
+            for note, names in users.items()
+            if note
+        ]
     return sentences(*texts)
 
 
