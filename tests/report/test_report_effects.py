@@ -91,7 +91,7 @@ def robustness(*rows):
 def test_other_priors_and_rivals_can_contradict_an_effect():
     table = robustness(
         effect(-0.4, weight=0.6),
-        effect(-0.1, variant="prior", prior_width=0.5, bayes_factor=2.0),
+        effect(-0.28, variant="prior", prior_width=0.5, bayes_factor=2.0),
         effect(-0.9, variant="prior", prior_width=2.0, bayes_factor=5.0),
         effect(0.7, weight=0.4, model="B"),
         effect(0.04, variant="average", model=np.nan),
@@ -103,7 +103,7 @@ def test_other_priors_and_rivals_can_contradict_an_effect():
         (2.0, Support.CLEAR),
     ]
     assert [(check.model, check.support) for check in told.under_rivals] == [("B", Support.REVERSED)]
-    assert told.averaged == Average(Support.OTHER_DIRECTION, 0.6)
+    assert told.averaged == Average(Support.UNCLEAR, 0.6)
     assert "Under B it is clearly reversed." in paragraphs(results)[1].text
     _, by_model, _, by_prior = robustness_section(results)
     assert list(by_model.cells.columns[2:]) == ["A", "B", "Averaged over models"]

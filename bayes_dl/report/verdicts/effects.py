@@ -38,6 +38,8 @@ class Support(StrEnum):
 
     CLEAR = auto()
     SAME_DIRECTION = auto()
+    # Neither direction is probable enough to name.
+    UNCLEAR = auto()
     OTHER_DIRECTION = auto()
     REVERSED = auto()
 
@@ -210,6 +212,8 @@ def _medians(effect: pd.Series, effects: pd.DataFrame) -> tuple[float, float] | 
 
 def _support(effect: pd.Series, other: pd.Series) -> Support:
     is_clear = Interval.of(other).is_clear
+    if not is_clear and 1 - NEARLY_CLEAR < other["p_positive"] < NEARLY_CLEAR:
+        return Support.UNCLEAR
     if (other["mean"] > 0) == (effect["mean"] > 0):
         return Support.CLEAR if is_clear else Support.SAME_DIRECTION
     return Support.REVERSED if is_clear else Support.OTHER_DIRECTION

@@ -16,6 +16,7 @@ from bayes_dl.report.wording.phrases import PROVISIONAL, capitalised, on_task
 SUPPORT = {
     Support.CLEAR: "is clear",
     Support.SAME_DIRECTION: "points the same way but is not clear",
+    Support.UNCLEAR: "is not clear",
     Support.OTHER_DIRECTION: "points the other way but is not clear",
     Support.REVERSED: "is clearly reversed",
 }
