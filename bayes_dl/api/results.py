@@ -12,22 +12,13 @@ from bayes_dl.display.rows import split
 from bayes_dl.errors import listing, unknown
 from bayes_dl.evaluation.criteria.registry import CRITERIA
 from bayes_dl.evaluation.recovery import TOLERANCE
-from bayes_dl.report import terminal
 from bayes_dl.report.sections.generalization import carry_over_table, score_cells, scores_by_model
-from bayes_dl.report.terminal import RANKING, ranking_table
+from bayes_dl.report.terminal import RANKING, ranking_key, ranking_table
 from bayes_dl.report.terminal import effect_rows as effect_rows  # BRIDGE
 from bayes_dl.report.verdicts.rules import rule_verdicts
 from bayes_dl.report.wording.fit import rule_clauses
 
 PRINTED_CRITERIA = [name for name, criterion in CRITERIA.items() if criterion.question]
-
-
-def ranking(comparison: pd.DataFrame, criteria: list[str]) -> pd.DataFrame:  # BRIDGE
-    return ranking_table("", comparison, criteria).cells
-
-
-def ranking_key(*rankings: pd.DataFrame) -> str:  # BRIDGE
-    return ""
 
 
 def _under_its_titles(rows: pd.DataFrame) -> list[Shown]:
@@ -62,7 +53,7 @@ class Comparison(Result):
     def _sections(self) -> Iterable[Shown]:
         yield f"This shows {RANKING}. `.table` has every criterion."
         yield ranking_table("", self.table, PRINTED_CRITERIA)
-        yield terminal.ranking_key(self.table, PRINTED_CRITERIA)
+        yield ranking_key(self.table, PRINTED_CRITERIA)
         if self.verdict:
             yield f"The evidence on rules: {self.verdict}."
         yield from flagged(self.warnings)

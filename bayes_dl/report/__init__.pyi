@@ -1,4 +1,3 @@
-from .bridge import answer_in_words as answer_in_words  # BRIDGE
 from .page import render as render
 from .sections.answer import short_answer as short_answer
 from .study import Study as Study

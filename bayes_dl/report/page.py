@@ -8,7 +8,6 @@ from bayes_dl.display.blocks import Block, Chart, Section, TextTable
 from bayes_dl.display.html import as_html, templates
 from bayes_dl.errors import count, joined
 from bayes_dl.inference.workers import Workers
-from bayes_dl.report.bridge import study_of
 from bayes_dl.report.export import latex, markdown
 from bayes_dl.report.figures import draw_chart
 from bayes_dl.report.glossary import Glossary
@@ -63,8 +62,6 @@ def render(study: Study, workers: Workers | None = None) -> dict[str, bytes]:
     Args:
         workers: They draw the charts. By default this process does.
     """
-    if not isinstance(study, Study):  # BRIDGE
-        return render(study_of(study, workers), workers.get("workers"))
     sections = sections_of(study)
     blocks = [block for section in sections for block in section.blocks]
     charts = [block for block in blocks if isinstance(block, Chart)]

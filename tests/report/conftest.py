@@ -3,7 +3,6 @@ import pytest
 
 import bayes_dl as bdl
 import bayes_dl.report
-import bayes_dl.report.page
 
 matplotlib.use("agg")
 
@@ -21,20 +20,10 @@ def analysed(tmp_path_factory):
         dict(zip(frame["participant"].unique(), IDS, strict=True))
     )
     frame["task"] = frame["task"].map(TASKS)
-    given = []
+    options = {"models": MODELS, "methods": ["mle", "individual"], "seed": 77, "jobs": 1, "progress": False}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(bayes_dl.report, "render", lambda *arguments: given.extend(arguments) or {})
-        options = {
-            "models": MODELS,
-            "methods": ["mle", "individual"],
-            "seed": 77,
-            "jobs": 1,
-            "progress": False,
-        }
-        bdl.analyze(frame, out=tmp_path_factory.mktemp("analysis"), **options)
-    return (
-        given[0] if isinstance(given[0], bayes_dl.report.Study) else bayes_dl.report.bridge.study_of(*given)
-    )  # BRIDGE
+        patch.setattr(bayes_dl.report, "render", lambda *arguments: {})
+        return bdl.analyze(frame, out=tmp_path_factory.mktemp("analysis"), **options)._study
 
 
 @pytest.fixture(scope="session")
