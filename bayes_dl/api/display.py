@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from bayes_dl import plots
 from bayes_dl.data.text import printable
 from bayes_dl.display.blocks import Block, Paragraph, TextTable
 from bayes_dl.display.numbers import rounded
@@ -103,7 +102,3 @@ def warn(messages: Iterable[str]) -> None:
     """Raise each message as a warning, at the line that called the public function."""
     for message in messages:
         warnings.warn(printable(message), ResultWarning, stacklevel=3)
-
-
-def draw(figure: str, *tables: pd.DataFrame, **options: Any) -> Any:  # BRIDGE: call plots.NAME itself
-    return getattr(plots, figure)(*tables, **options)

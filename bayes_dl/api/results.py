@@ -14,7 +14,6 @@ from bayes_dl.evaluation.criteria.registry import CRITERIA
 from bayes_dl.evaluation.recovery import TOLERANCE
 from bayes_dl.report.sections.generalization import carry_over_table, score_cells, scores_by_model
 from bayes_dl.report.terminal import RANKING, ranking_key, ranking_table
-from bayes_dl.report.terminal import effect_rows as effect_rows  # BRIDGE
 from bayes_dl.report.verdicts.rules import rule_verdicts
 from bayes_dl.report.wording.fit import rule_clauses
 

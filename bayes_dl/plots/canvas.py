@@ -11,8 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.text import Text
 
 from bayes_dl.data.text import printable
-from bayes_dl.display.rows import place
-from bayes_dl.display.rows import split as split  # BRIDGE
+from bayes_dl.display.rows import place, split
 from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.plots.colours import GREY
 from bayes_dl.plots.fonts import cover_scripts
