@@ -13,7 +13,7 @@ from bayes_dl.engine.interface import bind
 from bayes_dl.engine.kernel.unroll import unroll
 from bayes_dl.engine.latent import natural
 from bayes_dl.evaluation.playing import play, play_like
-from bayes_dl.inference.fitting import checked_problem
+from bayes_dl.inference.options import FitOptions
 from bayes_dl.modelling.card import built_in_cards
 from benchmarks.baselines import (
     check_stan_density,
@@ -27,9 +27,8 @@ from benchmarks.measuring import CONTROLS, MODEL, Row, alone, microseconds, peak
 
 def _point() -> tuple[Any, Any, Any]:
     """The problem on the controls, and a point (phi, z) near its posterior."""
-    problem = checked_problem(
-        bdl.get_model(MODEL)._definition, real(CONTROLS), method="hierarchical", priors="hbayesdm"
-    )
+    options = FitOptions(method="hierarchical", priors="hbayesdm")
+    problem = options.problem(bdl.get_model(MODEL)._definition, real(CONTROLS))
     phi = np.array([[-0.6, -1.2, -2.0, -0.4, *np.log([0.35, 0.5, 0.6, 0.2])]]).T
     return problem, phi, np.random.default_rng(0).normal(size=(4, 1, 48))
 

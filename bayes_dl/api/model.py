@@ -1,6 +1,6 @@
 """Models: by name, from a card, from an agent, or from rules."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from os import PathLike, fspath
@@ -12,16 +12,17 @@ import pandas as pd
 from bayes_dl.api.display import Printable
 from bayes_dl.api.labelled import by_label
 from bayes_dl.api.results import Prediction
-from bayes_dl.data.design import Formula
+from bayes_dl.data.formula import Formula
+from bayes_dl.data.terms import Reference
 from bayes_dl.data.trials import Trials
 from bayes_dl.engine.definition import Definition, from_agent, from_card, from_rules
 from bayes_dl.engine.interface import bind
 from bayes_dl.engine.probe import check_sound
 from bayes_dl.errors import InputError
 from bayes_dl.evaluation.cohorts import given_values
-from bayes_dl.evaluation.prediction import predictive_check
+from bayes_dl.evaluation.prediction import check_predictions
 from bayes_dl.inference.exchange.graph import graph_of
-from bayes_dl.inference.fitting import checked_problem
+from bayes_dl.inference.options import FitOptions
 from bayes_dl.modelling.agent import Agent
 from bayes_dl.modelling.card import built_in_cards, find_card, names_a_class, names_in_set
 from bayes_dl.modelling.paradigm import Paradigm
@@ -73,15 +74,14 @@ class Model(Printable):
         joint: str | None = None,
         population: str = "independent",
         spread: Formula = None,
+        reference: Reference = None,
     ) -> Any:
         """A plain `pm.Model` whose observed variable, `choice`, has one value per scored choice.
 
         With engine="scan" the likelihood is a `pytensor.scan` over trials; with "fused" it is the same
         function as one compiled operation. Predictive draws are one step ahead of the observed history.
         """
-        problem = checked_problem(
-            self._definition,
-            trials,
+        options = FitOptions(
             method=method,
             engine=engine,
             priors=priors,
@@ -89,14 +89,15 @@ class Model(Printable):
             joint=joint,
             population=population,
             spread=spread,
+            reference=reference,
         )
-        return graph_of(problem, problem.settings.engine)
+        return graph_of(options.problem(self._definition, trials), options.engine)
 
     def predict(
         self, target: TaskSource, *, runs: int = 400, block: int | None = None, seed: int | None = None
     ) -> Prediction:
         """A prior predictive check: as `Fit.predict`, with parameters from the `individual` prior."""
-        return Prediction(*predictive_check(self._definition, target, runs, block, seed))
+        return Prediction(*check_predictions(self._definition, target, runs=runs, block=block, seed=seed))
 
     def _sections(self) -> Iterable[str | pd.DataFrame]:
         definition = self._definition
@@ -174,7 +175,7 @@ def paradigm_of(models: Iterable[Definition]) -> str | None:
     return written_for.pop() if len(written_for) == 1 else None
 
 
-def models_for(paradigm: Paradigm) -> tuple[str, ...]:
+def models_for(paradigm: Paradigm) -> Sequence[ModelSource]:
     """Return the models to fit when none are named."""
     models = paradigm.usual_models()
     if not models:

@@ -68,10 +68,6 @@ class Response(ABC):
     argument_names: ClassVar[tuple[str, ...]]
     n_required: ClassVar[int]
 
-    @property
-    def node(self) -> Any:  # BRIDGE
-        return self.arguments[0]
-
     def map(self, change: Callable[[Any], Any]) -> Self:
         """Return the same response with `change` applied to each argument."""
         return replace(self, arguments=tuple(map(change, self.arguments)))

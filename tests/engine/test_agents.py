@@ -16,6 +16,7 @@ from bayes_dl.engine.interface import bind
 
 pytestmark = pytest.mark.usefixtures("interpreted")
 P, RATE = bdl.Paradigm, bdl.Parameter("learning rate", (0, 1))
+SHORT_RUNS = pytest.mark.filterwarnings("ignore:Very short runs")
 VALUES = {"eta": 0.3, "beta": 1.7}
 
 
@@ -26,7 +27,7 @@ def trials():
         "wsls", task, parameters={"stay": 0.5, "shift": 0.7}, n_participants=3, seed=0
     ).to_frame()
     frame.loc[4, "deck"] = None
-    return bdl.read(frame.drop(index=[28, 29]), scale=1)
+    return bdl.read(frame.drop(index=[28, 29]), scale=1, accept=["short_runs"])
 
 
 def learner(choose=None, **methods):
@@ -162,7 +163,7 @@ def test_a_mixture_of_probabilities_is_fitted_saved_and_run_on_other_options(tri
 def test_a_parameter_can_depend_on_any_column_of_the_file(trials):
     frame = trials.to_frame().assign(threat=lambda rows: np.where(rows["trial"] % 3, "safe", "shock"))
     agent = learner(lambda p, v, trial: {"logits": pt.stack([p["beta"], 0.0])[trial.observe("threat")] * v})
-    shown = bdl.read(frame, scale=1, shown={"threat": ["safe", "shock"]})
+    shown = bdl.read(frame, scale=1, shown={"threat": ["safe", "shock"]}, accept=["short_runs"])
     played = frame.dropna(subset="deck")
     safe = iter(played[played.duplicated("participant")]["threat"] == "safe")
     expected = plain_loglik(trials, lambda v, beta: special.softmax(beta * next(safe) * v))
@@ -174,13 +175,16 @@ def test_a_parameter_can_depend_on_any_column_of_the_file(trials):
     assert again["threat"][:14].tolist() == played["threat"][:14].tolist()
 
 
+@SHORT_RUNS
+@pytest.mark.filterwarnings("ignore:One arm was chosen throughout")
 @pytest.mark.parametrize("model", ["banditNarm_delta", "EU-DEL-TDC"])
 def test_learning_afresh_equals_separate_runs(model):
     frame = bdl.simulate(model, bdl.get_task("two_arms", n_trials=30), n_participants=2, seed=3).to_frame()
     frame = frame.filter(regex="^(?!true_)").assign(game=(frame["trial"] - 1) // 10)
     afresh = bdl.read(frame, paradigm="bandit", columns={"afresh": "game"})
     apart = bdl.read(
-        frame.assign(participant=frame["participant"] + frame["game"].astype(str)), paradigm="bandit"
+        frame.assign(participant=frame["participant"] + frame["game"].astype(str)).drop(columns="trial"),
+        paradigm="bandit",
     )
     values = dict.fromkeys((model := bdl.get_model(model)).parameters, 0.4)
     expected = model.loglik(apart, values).to_numpy().reshape(2, 3).sum(axis=1)
@@ -229,6 +233,7 @@ def effort():
     )
 
 
+@SHORT_RUNS
 def test_an_own_paradigm_with_a_cue_and_two_choices(effort, tmp_path):
     short, expected = bdl.read(effort.to_frame().query("trial <= 9").head(18), paradigm=EFFORT), []
     for _, rows in short.to_frame().groupby("participant"):
@@ -293,6 +298,7 @@ def test_a_comparison_with_a_label_that_cannot_occur_is_refused(effort):
         bdl.fit(effort, CountsFromOne, method="mle")
 
 
+@SHORT_RUNS
 def test_an_own_paradigm_is_found_in_its_file(tmp_path):
     (file := tmp_path / "mine.py").write_text(
         "from bayes_dl import Paradigm as P\nflip = P('flip', {'side': P.choice(2), 'won': P.outcome(2)})"

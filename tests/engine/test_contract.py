@@ -8,10 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayes_dl import get_model, get_task
+from bayes_dl import get_model, get_task, simulate
 from bayes_dl.engine.definition import from_card, from_rules
 from bayes_dl.engine.interface import bind
 from bayes_dl.evaluation.playing import play
+from bayes_dl.inference.fitting import NO_MAXIMA, solve
+from bayes_dl.inference.options import FitOptions
 from bayes_dl.modelling.card import built_in_cards
 from bayes_dl.modelling.runs import Layout, Runs
 
@@ -163,3 +165,19 @@ def test_hbayesdms_names_are_accepted(theirs, ours):
 @pytest.mark.parametrize("card", CARDS, ids=lambda card: card.name)
 def test_cards_restate_the_ranges_of_their_rules(card):
     assert from_card(card).declared == from_rules(card.rules).declared
+
+
+@pytest.mark.parametrize("card", built_in_cards(), ids=lambda card: card.name)
+def test_every_method_keeps_every_cards_estimates_within_their_bounds(card):
+    # Two short runs say little, so maxima run into the bounds and posteriors are as wide as the priors.
+    model = get_model(card.name)
+    trials = simulate(model, get_task(card.paradigm, n_trials=20), n_participants=2, seed=1)
+    low, high = np.array([parameter.bounds for parameter in model.parameters.values()]).T
+    for method, effort in [
+        ("mle", {}),
+        ("individual", {"draws": 10}),
+        ("hierarchical", {"draws": 10, "tune": 10}),
+    ]:
+        problem = FitOptions(method=method, seed=1, **effort).problem(model._definition, trials)
+        theta = solve(problem, maxima=NO_MAXIMA, evidence=False).draws().T
+        assert ((low <= theta) & (theta <= high)).all(), method

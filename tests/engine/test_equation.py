@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import bayes_dl as bdl
-from bayes_dl.data.design import TASK, Design
+from bayes_dl.data.design import Design
+from bayes_dl.data.formula import TASK
 from bayes_dl.engine.kernel.equation import Equation
 from bayes_dl.engine.population import Population
 

@@ -14,9 +14,9 @@ import bayes_dl as bdl
 from bayes_dl.data.design import Design
 from bayes_dl.engine.population import Population
 from bayes_dl.engine.priors import IndependentPriors
-from bayes_dl.inference.fitting import checked_problem
 from bayes_dl.inference.hierarchical.chains import start
 from bayes_dl.inference.hierarchical.moves.hamiltonian import gradients
+from bayes_dl.inference.options import FitOptions
 from bayes_dl.modelling.parameter import prior_of
 
 QUIET = {"seed": 1, "jobs": 1, "progress": False}
@@ -100,7 +100,7 @@ def test_the_samplers_gradient_equals_pytensors(cohort):
     options = {"formula": {"stay": "~ age"}, "joint": "correlated", "priors": priors}
     trials, rng = cohort.select(participant=cohort.participants[:3]), np.random.default_rng(0)
     model = bdl.get_model("wsls").to_pymc(trials, **options)
-    problem = checked_problem(bdl.get_model("wsls")._definition, trials, method="hierarchical", **options)
+    problem = FitOptions(method="hierarchical", **options).problem(bdl.get_model("wsls")._definition, trials)
     population = problem.population
     phi, z = rng.normal(0, 0.5, (population.entries, 1)), rng.normal(size=(population.dim, 1, 3))
     slopes = gradients(start(problem.likelihood, population, 1, rng), phi, z, False)
@@ -145,13 +145,13 @@ def test_posterior_evidence_and_bayes_factor_under_other_priors_equal_quadrature
     fit = bdl.fit(igt, quadrature.one_parameter_model(), priors=priors, formula="~ age", **QUIET)
     age = igt.covariates["age"].to_numpy()
     grid = quadrature.Hierarchy(likelihoods, (age - age.mean()) / age.std(ddof=1), density=density)
-    population, effect, totals = fit.population.iloc[0], fit.effects.iloc[0], fit._record.totals
+    population, effect, evidence = fit.population.iloc[0], fit.effects.iloc[0], fit._record.log_evidence
     assert not fit.warnings
     for name in ("mu", "sigma"):
         expected = grid.mean(getattr(grid, name))
         assert population[name] == pytest.approx(expected, abs=4 * population[f"{name}_mcse"])
     assert effect["mean"] == pytest.approx(grid.mean(grid.b), abs=4 * effect["mcse"])
-    assert totals["log_evidence"] == pytest.approx(grid.log_evidence, abs=4 * totals["log_evidence_se"])
+    assert evidence.value == pytest.approx(grid.log_evidence, abs=4 * evidence.mcse)
     assert np.log(effect["bayes_factor"]) == pytest.approx(
         grid.log_evidence - quadrature.Hierarchy(likelihoods, density=density).log_evidence,
         abs=4 * effect["log_bayes_factor_se"],
@@ -184,13 +184,13 @@ def test_a_mean_that_the_data_ignore_keeps_all_of_a_wide_prior(igt):
     # With a learning rate of 0, loss aversion has no effect.
     priors = {"A": 0.0, "alpha": 0.5, "c": 1.0, "lambda": {"mu": (20, 10), "sigma": 2}}
     fit = bdl.fit(igt, "pvl_delta", priors=priors, **QUIET)
-    population, totals = fit.population.iloc[0], fit._record.totals
+    population, evidence = fit.population.iloc[0], fit._record.log_evidence
     assert population["mu"] == pytest.approx(20, abs=4 * population["mu_mcse"])
     assert population["sigma"] == pytest.approx(
         stats.halfnorm(scale=2).mean(), abs=4 * population["sigma_mcse"]
     )
     chance = fit.participants["random_loglik"].sum()
-    assert totals["log_evidence"] == pytest.approx(chance, abs=4 * totals["log_evidence_se"])
+    assert evidence.value == pytest.approx(chance, abs=4 * evidence.mcse)
     # The link has rounded nearly every draw to the bound, yet z is whole.
     z = fit.tree["posterior"]["z"].to_numpy()
     assert abs(z.mean()) < 0.1 and abs(z.std() - 1) < 0.1

@@ -12,7 +12,7 @@ from pytensor.scan.op import Scan
 from scipy import stats
 
 import bayes_dl as bdl
-from bayes_dl.inference.fitting import checked_problem
+from bayes_dl.inference.options import FitOptions
 
 ENGINES = ["fused", "scan"]
 NAME = "PU-DEL-TIC"
@@ -25,7 +25,7 @@ def both_tasks():
     frame = bdl.simulate(NAME, tasks, parameters=values, n_participants=3, seed=0).to_frame()
     frame.loc[4, "deck"] = None
     ages = frame["participant"].map({"sim001": 20, "sim002": 31, "sim003": 55})
-    return bdl.read(frame.assign(age=ages).drop(index=[26, 27]), scale=1)
+    return bdl.read(frame.assign(age=ages).drop(index=[26, 27]), scale=1, accept=["short_runs"])
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +95,7 @@ def test_gradient_honours_weights_on_trials_and_other_values(trials):
 def test_density_equals_the_samplers_own(both_tasks, trials, name, options):
     data, rng = both_tasks if "joint" in options else trials, np.random.default_rng(2)
     model = bdl.get_model(name).to_pymc(data, **options)
-    problem = checked_problem(bdl.get_model(name)._definition, data, method="hierarchical", **options)
+    problem = FitOptions(method="hierarchical", **options).problem(bdl.get_model(name)._definition, data)
     population = problem.population
     phi, z = rng.normal(-0.3, 0.4, (population.entries, 1)), rng.normal(size=(population.dim, 1, 3))
     rest, point, log_jacobian = np.concatenate([phi.ravel(), z.ravel()]), {}, 0.0
