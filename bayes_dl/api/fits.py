@@ -18,9 +18,9 @@ from bayes_dl.data.trials import Trials, on_tasks
 from bayes_dl.engine.interface import check_engine
 from bayes_dl.errors import InputError, Issue, count, listing, merged, notes_of, warnings_of
 from bayes_dl.evaluation.across_tasks.carry_over import (
+    carry_over_issues,
     carry_over_summary,
     carry_over_table,
-    carry_over_warnings,
 )
 from bayes_dl.evaluation.criteria import pointwise
 from bayes_dl.evaluation.criteria.scores import Scores
@@ -210,7 +210,7 @@ class Fit(Printable):
             raise InputError(f"Nobody has scored choices on more than one of {listing(self.trials.tasks)}.")
         tables = {"carry_over": table, "carry_over_summary": carry_over_summary(table)}
         tables["effects"] = self.effects.query("kind == 'correlation'")
-        return CarryOver(tables, [*self._record.all_issues, *carry_over_warnings(table)])
+        return CarryOver(tables, [*self._record.all_issues, *carry_over_issues(table)])
 
     @cached_property
     def _reference(self) -> ReferencePopulation:

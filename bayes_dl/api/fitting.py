@@ -52,8 +52,11 @@ def fit(
         seed: The same seed gives the same numbers, for any number of workers.
         priors: As for `get_model`.
         formula: Covariates for every parameter, "~ group + age", or for some, {"lambda": "~ group"}.
-            With several visits it may cross them with covariates: "~ group * session".
-        reference: The group that the others are set against, as in {"group": "control"}.
+            With several visits it may cross them with covariates: "~ group * session". It may also name
+            a column that varies within a run, such as "~ condition * group". `mle` and `individual` take
+            a formula that has only such columns.
+        reference: The level that the others are set against, as in {"group": "control"}, or a list of the
+            levels in order, as in {"session": ["pre", "post"]}.
         joint: For trials of two to four tasks or visits: "correlated" estimates each parameter's shifts and
             correlations; "shared" gives each person one set of parameters for all.
         population: "correlated" lets a person's parameters correlate with each other.

@@ -22,7 +22,7 @@ from bayes_dl.evaluation.estimates.mixture import mixture_tables, sentences
 from bayes_dl.evaluation.estimates.posterior import tidy_mixture_draws
 from bayes_dl.inference.fitting import solve_mixture
 from bayes_dl.inference.mixture import GUESS
-from bayes_dl.inference.mixture.record import FEWEST_DRAWS, MixtureProblem, MixtureRecord, check_labels
+from bayes_dl.inference.mixture.record import FEWEST_DRAWS, MixtureRecord, check_labels
 from bayes_dl.inference.options import FitOptions
 from bayes_dl.inference.progress import progress_bar
 from bayes_dl.inference.sampler_settings import SamplerSettings
@@ -115,16 +115,6 @@ class MixtureFit(Result):
         yield self.evidence.drop(columns=["task", "elpd_mcse", "warning"])
         yield from sentences(self._tables)[1:]
         yield from flagged(self.warnings)
-
-
-def mixture_warnings(record: MixtureRecord) -> list[str]:  # BRIDGE
-    return list(warnings_of(record.score_issues))
-
-
-def mixture_of(models: Any, guess: bool, workers: Any, report: Any) -> MixtureRecord:  # BRIDGE
-    problems = {label: getattr(own, "problem", own) for label, own in models.items()}
-    alone = {label: own for label, own in models.items() if hasattr(own, "problem")}
-    return solve_mixture(MixtureProblem(problems, guess), workers, report, alone)
 
 
 def _is_guess(model: object) -> bool:

@@ -12,13 +12,14 @@ import numpy as np
 import pandas as pd
 
 from bayes_dl._version import __version__
+from bayes_dl.data.terms import coding_issues
 from bayes_dl.errors import InputError, Issue, Severity, count
 from bayes_dl.inference import by_person
 from bayes_dl.inference.batches import Batch
 from bayes_dl.inference.hierarchical.fit import fit_hierarchical, sampling_task
 from bayes_dl.inference.mixture.fit import fit_mixture
 from bayes_dl.inference.mixture.record import MixtureProblem, MixtureRecord
-from bayes_dl.inference.options import SAMPLERS, FitOptions, check_method, model_issues  # noqa: F401 BRIDGE
+from bayes_dl.inference.options import FitOptions, model_issues
 from bayes_dl.inference.progress import Report, silent
 from bayes_dl.inference.record import FailedFit, FitRecord, Problem, Settings
 from bayes_dl.inference.workers import Workers
@@ -122,7 +123,11 @@ def completed(
         about_people = _few_participants(problem)
     else:
         about_people = by_person.summed_up(record.person_issues)
-    issues = (*record.issues, *about_people, *model_issues(problem.definition, problem.trials))
+    about_model = (
+        *model_issues(problem.definition, problem.trials),
+        *coding_issues(problem.terms, problem.trials),
+    )
+    issues = (*record.issues, *about_people, *about_model)
     return replace(record, people=people, issues=issues, versions=versions())
 
 
@@ -145,21 +150,5 @@ def versions() -> dict[str, str]:
     return {"bayes_dl": __version__, "python": platform.python_version(), **libraries}
 
 
-# BRIDGE: everything below.
-settle_method = check_method
-
-
-def checked_problem(definition: Any, trials: Any, **options: Any) -> Problem:
+def checked_problem(definition: Any, trials: Any, **options: Any) -> Problem:  # BRIDGE
     return FitOptions(**options).problem(definition, trials)
-
-
-def needs_hierarchy(formula: Any, joint: Any, population: str, spread: Any) -> bool:
-    return FitOptions(formula=formula, joint=joint, population=population, spread=spread)._needs_hierarchy
-
-
-def failure(error: Exception) -> str:
-    return FailedFit.of(error).issue.text
-
-
-def model_warnings(definition: Any, trials: Any) -> list[str]:
-    return [issue.text for issue in model_issues(definition, trials)]

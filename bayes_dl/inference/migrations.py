@@ -92,8 +92,6 @@ def _trials(about: Mapping[str, Any]) -> Header:
 
 def _paradigm(stored: Mapping[str, Any]) -> Header:
     """Format 2 kept a built-in paradigm's name, and of each column only its kind, labels and unit."""
-    if "built_in" not in stored:  # BRIDGE
-        return dict(stored)
     built_in = find_paradigm(stored["name"]) if stored["built_in"] else None
     known = built_in.columns if built_in else {}
     columns = {
@@ -109,8 +107,6 @@ def _model(stored: Mapping[str, Any]) -> Mapping[str, Any]:
     traced = stored["traced"]
     if traced["version"] == 1:
         return _model_of_format_1(stored)
-    if traced["version"] != 2:  # BRIDGE
-        return stored
     responses = [(kind, [column], [node, lapse]) for column, kind, node, lapse in traced["responses"]]
     program = Program.from_json({**traced, "version": 3, "responses": responses})
     if stored["roles"]:

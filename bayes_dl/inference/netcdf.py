@@ -107,11 +107,3 @@ def unpack_frame(group: Any, columns: list[Any]) -> pd.DataFrame:
             values = np.array([*levels, None], dtype=object)[values]
         restored[name] = pd.Series(values, dtype=dtype)
     return pd.DataFrame(restored)
-
-
-def write_tree(tree: Any, header: Any, path: Any) -> None:  # BRIDGE
-    write_file(Kind.REFERENCE, tree, {**header, "format": 2}, path)
-
-
-def read_tree(path: Any, build: Any) -> Any:  # BRIDGE
-    return build(*open_file(path))

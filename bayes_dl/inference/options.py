@@ -9,9 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 from bayes_dl.data import terms
-from bayes_dl.data.conditions import Conditions
 from bayes_dl.data.formula import TASK, Formula, columns_in, keeping
-from bayes_dl.data.terms import Reference, Terms, build_terms
+from bayes_dl.data.terms import Reference, Varies, where_it_varies
 from bayes_dl.data.trials import Trials, runs_of
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.interface import check_engine
@@ -44,6 +43,10 @@ class FitOptions:
 
     Building one checks all that can be checked without a model or trials. It also draws a seed if none was
     given, and sets `joint` where the formula asks for a joint model.
+
+    Attributes:
+        within_runs_only: Leave out the formula's terms between people, which only the hierarchical method
+            can estimate, and do not refuse them. It is for a study that also uses that method.
     """
 
     method: str = "hierarchical"
@@ -58,6 +61,7 @@ class FitOptions:
     sampler: str | None = None
     draws: int | None = None
     tune: int | None = None
+    within_runs_only: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "method", check_method(self.method))
@@ -68,12 +72,12 @@ class FitOptions:
         self._check_sampler()
         if self.population not in POPULATIONS:
             raise unknown("population", self.population, POPULATIONS)
+        object.__setattr__(self, "joint", _resolved_joint(self.joint, TASK in columns_in(self.formula)))
         if self._needs_hierarchy and self.method != "hierarchical":
             raise InputError(
-                'A formula, a joint model or a choice of population needs method="hierarchical", '
+                'A joint model, a spread or a choice of population needs method="hierarchical", '
                 f"not {self.method!r}."
             )
-        object.__setattr__(self, "joint", _resolved_joint(self.joint, self.formula))
 
     @classmethod
     def for_methods(
@@ -81,7 +85,8 @@ class FitOptions:
     ) -> dict[str, Self]:
         """Build the options of each of several methods, which share one seed. The quickest comes first.
 
-        The formula and the population go to the hierarchical method, and the sampler to those that have it.
+        Terms between people and the population go to the hierarchical method, terms within runs to all, and
+        the sampler to those that have it.
         """
         wanted = {check_method(method) for method in ([methods] if isinstance(methods, str) else methods)}
         ordered = [method for method in METHODS if method in wanted]
@@ -93,9 +98,14 @@ class FitOptions:
         full = cls(method="hierarchical", **options)
         if full._needs_hierarchy and "hierarchical" not in ordered:
             raise InputError(
-                "A formula, a joint model or a choice of population needs the hierarchical method."
+                "A joint model, a spread or a choice of population needs the hierarchical method."
             )
-        plain = replace(full, formula=None, joint=None, population=POPULATIONS[0], spread=None)
+        plain = replace(
+            full.for_single_task(),
+            population=POPULATIONS[0],
+            spread=None,
+            within_runs_only="hierarchical" in ordered,
+        )
         return {
             method: replace(
                 full if method == "hierarchical" else plain,
@@ -109,10 +119,16 @@ class FitOptions:
         """Keep, of the options that are given by parameter, those for the parameters that this model has."""
         priors = self.priors
         if isinstance(priors, Mapping):
-            priors = {name: prior for name, prior in priors.items() if name in definition.declared}
+            priors = {name: prior for name, prior in priors.items() if self.can_name(name, definition)}
         formula = _formula_for(self.formula, definition)
         spread = _formula_for(self.spread, definition)
         return replace(self, priors=priors, formula=formula, spread=spread)
+
+    def can_name(self, name: str, definition: Definition) -> bool:
+        """Whether `name` is a parameter of the model, or could be a slope that the formula gives it."""
+        formula = _formula_for(self.formula, definition)
+        with_formula = definition.parameters if isinstance(formula, str) else formula or {}
+        return name in definition.declared or any(name.startswith(f"{own}_by_") for own in with_formula)
 
     def for_single_task(self) -> Self:
         """The options for one task of a joint analysis alone, without the terms that compare tasks."""
@@ -127,13 +143,14 @@ class FitOptions:
         """
         if not isinstance(trials, Trials):
             raise InputError(f"Expected trials from bayes_dl.read(...), not a {type(trials).__name__}.")
-        definition = definition.with_priors(self.priors)
-        self._check_sizes(definition, trials)
-        design, conditions = build_terms(
-            trials, list(definition.parameters), self.formula, self.spread, self.reference
-        )
-        for name in (*conditions.columns, *design.by_visit):  # BRIDGE
-            terms.covariate(trials, name)
+        columns = [*columns_in(self.formula), *columns_in(self.spread)]
+        varies = {name: where_it_varies(trials, name) for name in columns}
+        formula = self._usable_formula(varies)
+        joint = self.joint
+        if self.method == "hierarchical":
+            joint = _resolved_joint(joint, Varies.BETWEEN_VISITS in varies.values())
+        _check_tasks(joint, trials)
+        definition, built = definition.with_formula(trials, self.priors, formula, self.spread, self.reference)
         assert self.seed is not None
         settings = Settings(
             method=self.method,
@@ -141,13 +158,14 @@ class FitOptions:
             engine=self.engine,
             sampler=self.sampler or self._default_sampler,
             priors=self._priors_label,
-            design=design,
-            joint=self.joint,
+            design=built.design,
+            joint=joint,
             draws=self.draws,
             tune=self.tune,
             population=self.population,
         )
         problem = Problem(definition, trials, settings)
+        _check_correlations(problem)
         _check_can_be_scored(problem)
         for issue in model_issues(definition, trials):
             if issue.severity == Severity.ERROR:
@@ -173,8 +191,7 @@ class FitOptions:
 
     @property
     def _needs_hierarchy(self) -> bool:
-        given = (self.formula, self.joint, self.spread)
-        return self.population != POPULATIONS[0] or any(option is not None for option in given)
+        return self.population != POPULATIONS[0] or self.joint is not None or self.spread is not None
 
     @property
     def _default_sampler(self) -> str | None:
@@ -198,20 +215,39 @@ class FitOptions:
                 "3.15. Leave out the sampler and engine options, since the default samplers do not need it."
             )
 
-    def _check_sizes(self, definition: Definition, trials: Trials) -> None:
-        if self.joint is None:
-            runs_of(trials)  # It refuses trials of several tasks.
-        elif not 2 <= len(trials.tasks) <= MOST_VISITS:
+    def _usable_formula(self, varies: Mapping[str, Varies]) -> Formula:
+        """The methods that fit people one by one can estimate only terms that vary within a run."""
+        within = [name for name in varies if varies[name] is Varies.WITHIN_RUNS]
+        between = [name for name in varies if name not in within]
+        if self.method == "hierarchical":
+            return self.formula
+        if between and not self.within_runs_only:
             raise InputError(
-                "A joint model, or a formula with session, needs two tasks or visits, "
-                f"or up to {MOST_VISITS}, but the trials hold: {listing(trials.tasks)}."
+                f"{listing(map(repr, between))} does not vary within a run, so a formula with it needs "
+                f'method="hierarchical", not {self.method!r}.'
             )
-        rows = len(definition.parameters) * (len(trials.tasks) if self.joint == "correlated" else 1)
-        if self.population == "correlated" and not 2 <= rows <= MOST_CORRELATED:
-            raise InputError(
-                f"A correlated population takes 2 to {MOST_CORRELATED} parameters, counting each once for "
-                f"each task of a joint fit, but {definition.name} has {rows}."
-            )
+        return keeping(self.formula, within) if within else None
+
+
+def _check_tasks(joint: str | None, trials: Trials) -> None:
+    if joint is None:
+        runs_of(trials)  # It refuses trials of several tasks.
+    elif not 2 <= len(trials.tasks) <= MOST_VISITS:
+        raise InputError(
+            "A joint model, or a formula with session, needs two tasks or visits, "
+            f"or up to {MOST_VISITS}, but the trials hold: {listing(trials.tasks)}."
+        )
+
+
+def _check_correlations(problem: Problem) -> None:
+    settings = problem.settings
+    copies = len(problem.trials.tasks) if settings.joint == "correlated" else 1
+    rows = len(problem.definition.parameters) * copies
+    if settings.population == "correlated" and not 2 <= rows <= MOST_CORRELATED:
+        raise InputError(
+            f"A correlated population takes 2 to {MOST_CORRELATED} parameters, counting each once for each "
+            f"task of a joint fit, but {problem.definition.name} has {rows}."
+        )
 
 
 def _checked_length(name: str, value: int | None) -> int | None:
@@ -222,11 +258,11 @@ def _checked_length(name: str, value: int | None) -> int | None:
     return int(value)
 
 
-def _resolved_joint(joint: str | None, formula: Formula) -> str | None:
-    """A formula with terms that compare a person's tasks asks for a joint model by itself."""
+def _resolved_joint(joint: str | None, compares_visits: bool) -> str | None:
+    """A term that differs between a person's visits asks for a joint model by itself."""
     if joint is not None and joint not in JOINTS:
         raise unknown("joint model", joint, JOINTS)
-    if TASK not in columns_in(formula):
+    if not compares_visits:
         return joint
     if joint == "shared":
         raise InputError('With joint="shared" nothing differs between sessions, so they can have no effect.')
@@ -241,7 +277,7 @@ def _formula_for(formula: Formula, definition: Definition) -> Formula:
 
 def check_reference(problems: Iterable[Problem], reference: Reference) -> None:
     """Refuse a reference whose covariate is a factor in none of these problems."""
-    terms.check_reference(reference, [Terms(problem.settings.design, Conditions()) for problem in problems])
+    terms.check_reference(reference, [problem.terms for problem in problems])
 
 
 def _check_can_be_scored(problem: Problem) -> None:

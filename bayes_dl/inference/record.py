@@ -11,7 +11,8 @@ import pandas as pd
 
 from bayes_dl.arrays import Array
 from bayes_dl.data.design import Design
-from bayes_dl.data.trials import Trials, runs_of
+from bayes_dl.data.terms import Terms, covariates_by_task
+from bayes_dl.data.trials import Trials
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.interface import Scorer, bind
 from bayes_dl.engine.latent import LatentLikelihood, latent_of
@@ -57,7 +58,7 @@ class Settings:
 
 
 def population_of(
-    definition: Definition, settings: Settings, covariates: pd.DataFrame, tasks: int
+    definition: Definition, settings: Settings, covariates: pd.DataFrame | Sequence[pd.DataFrame], tasks: int
 ) -> Population:
     """Build the population of a fit to so many tasks, for any people who have its formulas' covariates."""
     copies = tasks if settings.joint == "correlated" else 1
@@ -76,15 +77,24 @@ class Problem:
     @cached_property
     def runs(self) -> dict[str, Runs]:
         """The runs of each task. Every task lists all the participants, in the same order."""
-        return {task: runs_of(self.trials, task).of(self.trials.participants) for task in self.trials.tasks}
+        return {
+            task: self.definition.runs(self.trials, task).of(self.trials.participants)
+            for task in self.trials.tasks
+        }
 
     @property
     def task(self) -> str:
         return "+".join(self.trials.tasks)
 
+    @property
+    def terms(self) -> Terms:
+        """The terms of its formulas, between people and within runs."""
+        return Terms(self.settings.design, self.definition.conditions)
+
     @cached_property
     def population(self) -> Population:
-        return population_of(self.definition, self.settings, self.trials.covariates, len(self.trials.tasks))
+        covariates = covariates_by_task(self.trials, self.settings.design)
+        return population_of(self.definition, self.settings, covariates, len(self.trials.tasks))
 
     @property
     def likelihood(self) -> LatentLikelihood:
@@ -95,9 +105,7 @@ class Problem:
 
     def rows(self, task: str) -> slice:
         """The rows of theta or eta that hold this task's parameters."""
-        size = len(self.definition.parameters)
-        first = size * self.trials.tasks.index(task) if self.settings.joint == "correlated" else 0
-        return slice(first, first + size)
+        return self.population.rows(list(self.runs).index(task))
 
 
 def rounded_off(problem: Problem, theta: Array) -> Array:
@@ -125,7 +133,7 @@ class FitRecord:
         evidence_summary: For a hierarchical fit, what `log_evidence` and `elpd_new_participant` come from.
         extensions: How often a hierarchical fit doubled its run.
         sampler_stats: The statistics of NUTS by name, each (chain, draw).
-        effect_log_density_at_zero: (effect, chain, draw), for the effects' Bayes factors.
+        effect_log_density_at_zero: (term, chain, draw), for the Bayes factors of the formulas' terms.
         rounded_off_eta: (entry, chain, draw): the latent draws that theta has lost. See `rounded_off`.
         added_draws: (entry, chain, draw): those of the variables that were added to the graph by hand.
         thorough: The results of the costly analyses.
@@ -147,10 +155,6 @@ class FitRecord:
     added_draws: Array | None = None
     thorough: Thorough = field(default_factory=Thorough)
     versions: Mapping[str, str] = field(default_factory=dict)
-
-    @property
-    def warnings(self) -> tuple[str, ...]:  # BRIDGE
-        return tuple(issue.text for issue in self.issues)
 
     @property
     def definition(self) -> Definition:

@@ -22,6 +22,3 @@ def stream(seed: int, *labels: object) -> np.random.Generator:
     """Make the generator that belongs to this seed and these labels, and to nothing else."""
     digest = hashlib.sha256(ascii([str(label) for label in labels]).encode()).digest()
     return np.random.default_rng([seed, int.from_bytes(digest[:16])])
-
-
-settle_seed = resolve_seed  # BRIDGE

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayes_dl import paradigms
 from bayes_dl.arrays import Array
 from bayes_dl.data.design import Design
 from bayes_dl.data.findings import Finding
@@ -25,6 +24,7 @@ from bayes_dl.inference.netcdf import Header, Kind, open_file, pack_frame, unpac
 from bayes_dl.inference.record import FitRecord, Problem, Settings
 from bayes_dl.inference.thorough import Thorough
 from bayes_dl.inference.tree import DRAW, mixture_draws, to_tree
+from bayes_dl.paradigms import paradigm_from_json
 from bayes_dl.stats.estimate import Estimate
 
 type Builder[T] = Callable[[xr.DataTree, Header], T]
@@ -113,21 +113,15 @@ def settings_from_json(stored: Mapping[str, Any]) -> Settings:
     return Settings(**{**stored, "design": Design(**stored["design"])})
 
 
-def paradigm_to_json(paradigm: Any) -> Any:  # BRIDGE
-    return paradigm.to_json()
-
-
-def paradigm_from_json(stored: Any) -> Any:  # BRIDGE
-    return paradigms.paradigm_from_json(stored.get("paradigm", stored))
-
-
 def _issues_from_json(stored: list[Any]) -> tuple[Issue, ...]:
     return tuple(Issue.from_json(issue) for issue in stored)
 
 
 def _trials_used(problem: Problem) -> Trials:
     """The file's other columns would only make a fit larger, and its fingerprint less stable."""
-    return problem.trials.keeping()
+    return problem.trials.keeping(
+        [*problem.definition.conditions.columns, *problem.settings.design.covariates]
+    )
 
 
 def _pack_trials(trials: Trials) -> tuple[xr.Dataset, Header]:

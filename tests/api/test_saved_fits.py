@@ -15,6 +15,7 @@ import bayes_dl as bdl
 from bayes_dl.api import analysis
 from bayes_dl.api.reading import describe
 from bayes_dl.inference import storage
+from bayes_dl.study import saved
 
 METHODS = ["mle", "individual", "hierarchical"]
 # Simulated data. These files stand for users' own: never rewrite them, and add a folder for a new format.
@@ -116,7 +117,7 @@ def test_a_released_mixture_and_reference_still_load():
 def test_a_released_results_folder_is_rebuilt(tmp_path, monkeypatch, version, rows):
     stored = Path(__file__).with_name(f"format_{version}") / "folder"
     # A later version may well fingerprint the same problem differently.
-    monkeypatch.setattr(analysis, "fingerprint", lambda problem: "another")
+    monkeypatch.setattr(saved, "fingerprint", lambda problem: "another")
     rebuilt = analysis.rebuild(shutil.copytree(stored, tmp_path / "folder"), jobs=1, progress=False)
     expected = pd.read_csv(stored / "parameters.csv")["estimate"]
     assert rebuilt.tables["parameters"]["estimate"].tolist() == pytest.approx(expected.tolist())

@@ -84,7 +84,7 @@ def _hierarchical(
         return record_of(problem, draws, diagnose(draws), None)
     with sampling_task(problem, workers, report) as task:
         evidence = hierarchical_evidence(task, draws)
-        densities = log_densities_at_zero(task.population, draws, task.rng)
+        densities = log_densities_at_zero(problem, draws, task.rng)
     record = record_of(problem, draws, diagnose(draws), evidence)
     return replace(record, effect_log_density_at_zero=densities)
 

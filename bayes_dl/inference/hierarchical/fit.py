@@ -63,7 +63,7 @@ def fit_hierarchical(problem: Problem, task: SamplingTask, evidence: bool = True
         sample = partial(sampler.sample, size, settings.tune or sampler.tune)
         draws, diagnosis, extensions = run_until_converged(sample, sampler.extend, diagnose, most_extensions)
     found = hierarchical_evidence(task, draws) if evidence else None
-    densities = log_densities_at_zero(task.population, draws, task.rng)
+    densities = log_densities_at_zero(problem, draws, task.rng)
     # Nothing needs eta after this, and a second array of its size can take gigabytes.
     record = record_of(problem, draws, diagnosis, found, overwrite=True)
     return replace(record, extensions=extensions, effect_log_density_at_zero=densities)

@@ -9,14 +9,16 @@ import math
 import numpy as np
 
 from bayes_dl.arrays import Array
-from bayes_dl.engine.population import Population
 from bayes_dl.engine.priors import LOG_ROOT_TAU, IndependentPriors
 from bayes_dl.errors import Issue, Severity
 from bayes_dl.inference.draws import Draws
-from bayes_dl.inference.record import FitRecord
+from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.stats.convergence import mean_error
 from bayes_dl.stats.estimate import Estimate
 from bayes_dl.stats.importance import log_mean_exp
+
+# A parameter, and the columns of one term of its formula.
+type TermOf = tuple[str, tuple[str, ...]]
 
 # Points per draw from each of two proposals, where a prior is not normal.
 POINTS = 128
@@ -26,17 +28,44 @@ IMPRECISE_ERROR = 0.3
 LARGE_FACTOR = 10
 
 
-def log_bayes_factors(record: FitRecord) -> tuple[Estimate, ...]:
-    """Give the log Bayes factor in favour of each of the population's effects, which are whole terms."""
-    population = record.problem.population
+def tested_terms(problem: Problem) -> dict[TermOf, list[int]]:
+    """Give each term of the formulas, as a user writes it, the entries of phi that are zero without it.
+
+    A term within runs is the population means of its slopes. Crossed with a term between people, it is that
+    term's coefficients for all those slopes. Such a term lists its columns within runs first.
+    """
+    population = problem.population
+    slopes = {slope.name: slope for slope in problem.definition.conditions.slopes}
+    found: dict[TermOf, list[int]] = {}
+    for effect in population.effects:
+        slope = slopes.get(effect.parameter)
+        term = (slope.parameter, (*slope.term, *effect.term)) if slope else (effect.parameter, effect.term)
+        found.setdefault(term, []).extend(range(effect.entries.start, effect.entries.stop))
+    for entry, name in enumerate(population.names):
+        if name in slopes:
+            found.setdefault((slopes[name].parameter, slopes[name].term), []).append(entry)
+    return found
+
+
+def term_bayes_factors(record: FitRecord) -> dict[TermOf, Estimate]:
+    """Give the log Bayes factor in favour of each of a hierarchical fit's `tested_terms`."""
+    terms = tested_terms(record.problem)
     if record.effect_log_density_at_zero is None:
-        by_hand = _undefined("No Bayes factor is given for a model that was extended by hand.")
-        return (by_hand,) * len(population.effects)
+        return dict.fromkeys(
+            terms, _undefined("No Bayes factor is given for a model that was extended by hand.")
+        )
+    population = record.problem.population
     log_priors = population.log_prior_terms(np.zeros((population.entries, 1)))
-    return tuple(
-        log_bayes_factor(float(log_priors[effect.entries].sum()), log_densities)
-        for effect, log_densities in zip(population.effects, record.effect_log_density_at_zero, strict=True)
-    )
+    return {
+        term: log_bayes_factor(float(log_priors[entries].sum()), log_densities)
+        for (term, entries), log_densities in zip(
+            terms.items(), record.effect_log_density_at_zero, strict=True
+        )
+    }
+
+
+def log_bayes_factors(record: FitRecord) -> tuple[Estimate, ...]:  # BRIDGE
+    return tuple(term_bayes_factors(record).values())
 
 
 def log_bayes_factor(log_prior: float, log_densities: Array) -> Estimate:
@@ -68,29 +97,31 @@ def _undefined(text: str) -> Estimate:
     return Estimate(math.nan, issues=(Issue("bayes_factor_undefined", Severity.WARNING, text),))
 
 
-def log_densities_at_zero(population: Population, draws: Draws, rng: np.random.Generator) -> Array | None:
-    """Give each effect's conditional log density at zero as (effect, chain, draw), or None if it has none."""
-    if not population.effects:
+def log_densities_at_zero(problem: Problem, draws: Draws, rng: np.random.Generator) -> Array | None:
+    """Give the conditional log density at zero of each of the `tested_terms`, as (term, chain, draw)."""
+    terms = list(tested_terms(problem).values())
+    if not terms:
         return None
+    population = problem.population
     phi, eta = draws.merged()
     precision, shift = population.regression(phi, eta)
     prior = population.coefficient_prior
-    terms = [effect.entries for effect in population.effects]
     if prior.all_normal:
         # The other coefficients integrate out.
         centres, sds = prior.centres_and_sds[:, :, 0]
         covariance = np.linalg.inv(precision + np.diag(sds**-2))
         mean = covariance @ (shift + centres / sds**2)[..., None]
-        densities = [_log_normal(-mean[:, at], covariance[:, at, at])[:, 0] for at in terms]
+        densities = [_log_normal(-mean[:, at], covariance[:, at][:, :, at])[:, 0] for at in terms]
     else:
         coefficients = phi[population.coefficients].T[..., None]
         slope = shift[..., None] - precision @ coefficients
         densities = []
         for at in terms:
             # This term's likelihood, given the other coefficients.
-            covariance = np.linalg.inv(precision[:, at, at])
+            covariance = np.linalg.inv(precision[:, at][:, :, at])
             mean = coefficients[:, at] + covariance @ slope[:, at]
-            densities.append(_by_sampling(IndependentPriors(prior.priors[at]), mean, covariance, rng))
+            own_prior = IndependentPriors([prior.priors[entry] for entry in at])
+            densities.append(_by_sampling(own_prior, mean, covariance, rng))
     return np.reshape(densities, (-1, *draws.phi.shape[1:]))
 
 
