@@ -112,7 +112,7 @@ class MixtureFit(Result):
         yield f"A mixture of models, fitted to {people} on {problem.task} (seed {self.seed})"
         yield self.shares[["model", "share", "lower", "upper", "members"]]
         yield "Beside each model alone (delta is the mixture's lead):"
-        yield self.evidence.drop(columns=["task", "elpd_mcse", "warning"])
+        yield self.evidence.drop(columns=["task", "elpd_mcse", "warning", "status"])
         yield from sentences(self._tables)[1:]
         yield from flagged(self.warnings)
 

@@ -18,21 +18,24 @@ from bayes_dl.inference.draws import Draws, SamplingTask
 from bayes_dl.inference.evidence_summary import LARGE_SHARE_NOISY, EvidenceSummary
 from bayes_dl.inference.pool import PROBES, Pool, PopulationDensities, fit_proposal, prior_over_proposal
 from bayes_dl.inference.sampler_settings import EvidenceSettings
+from bayes_dl.stats.adaptive import ImportanceSettings, WeightedPoints, adapt_proposal
 from bayes_dl.stats.convergence import mean_error
 from bayes_dl.stats.criteria import loo
 from bayes_dl.stats.importance import (
     PARETO_K_LIMIT,
-    effective_size,
     log_mean_error,
     log_mean_exp,
     normalised,
     pareto_smooth,
-    resample,
 )
 from bayes_dl.stats.mixture import Mixture, fit_mixture
 
 # People are left out a few at a time, so that this many of their marginals stay in the processor's cache.
 LOO_CELLS = 2**17
+# How the proposal for phi is fitted again, where its weights have heavy tails.
+REFIT = ImportanceSettings(
+    components=2, fitted_points=1000, fitting_ess_per_dim=12, flattening=0.8, widening=1.2
+)
 
 
 @dataclass(frozen=True)
@@ -244,8 +247,5 @@ def _refitted_proposal(found: Evidence, influential: Array, rng: np.random.Gener
     worst = influential[np.argsort(-found.elpd_pareto_k[influential])[:4]]
     parts = []
     for log_weights in (found.log_weights, *(found.log_weights - found.log_marginals[worst])):
-        # Flatten weights that rest on too few candidates to fit anything to.
-        while effective_size(log_weights) < min(12 * len(found.phi), np.isfinite(log_weights).sum() / 4):
-            log_weights = 0.8 * log_weights
-        parts.append((1.0, fit_mixture(found.phi[:, resample(log_weights, 1000, rng)], 2, rng).widened(1.2)))
+        parts.append((1.0, adapt_proposal(WeightedPoints(found.phi, log_weights), None, REFIT, rng)))
     return Mixture.blend(*parts)

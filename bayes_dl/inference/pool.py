@@ -15,7 +15,8 @@ from bayes_dl.engine.priors import LOG_ROOT_TAU
 from bayes_dl.inference.batches import Batch, Seed
 from bayes_dl.inference.smc import temper
 from bayes_dl.native.reweighting import Mode, reweigh
-from bayes_dl.stats.mixture import Mixture, fit_mixture
+from bayes_dl.stats.adaptive import ImportanceSettings, WeightedPoints, adapt_proposal
+from bayes_dl.stats.mixture import Mixture
 
 # Posterior draws at which the noise of the pools is measured.
 PROBES = 96
@@ -73,8 +74,8 @@ class Pool:
 
     @classmethod
     def drawn(cls, batch: Batch, proposal: Mixture, size: int, rng: np.random.Generator) -> "Pool":
-        points = proposal.sample(size, rng)
-        return cls(batch.population, points, batch.loglik(points) - proposal.log_density(points))
+        sample = WeightedPoints.drawn(batch.loglik, proposal, size, rng)
+        return cls(batch.population, sample.points, sample.log_weights)
 
     def _sums(self, densities: PopulationDensities, rows: Array, mode: Mode = "sum", *more: Array) -> Array:
         return reweigh(mode, self.points, self._relative, rows, densities.entries, *more)
@@ -136,11 +137,14 @@ def fit_proposal(
         size = min(SEARCHERS_PER_ROW * len(draws), MOST_SEARCHERS)
         found, _ = temper(partial(batch.loglik, float32=True), predictive, size, rng)
         draws = np.concatenate([draws[:, :, : 4 * found.shape[2]], found], axis=2)
-    return fit_mixture(draws, components, rng, sweeps=10).defended(predictive)
+    settings = ImportanceSettings(components=components, sweeps=10)
+    return adapt_proposal(WeightedPoints.equal(draws), predictive, settings, rng)
 
 
 def search_pool(batch: Batch, phi: Array, size: int, rng: np.random.Generator) -> Pool:
     """Make pools for runs that the fit has no draws for, by tempering from the population."""
     predictive = batch.population.predictive(phi[:, :32])
     found, _ = temper(partial(batch.loglik, float32=True), predictive, 256 * batch.population.dim, rng)
-    return Pool.drawn(batch, fit_mixture(found, 8, rng).defended(predictive.as_normal), size, rng)
+    settings = ImportanceSettings(components=8)
+    proposal = adapt_proposal(WeightedPoints.equal(found), predictive.as_normal, settings, rng)
+    return Pool.drawn(batch, proposal, size, rng)

@@ -10,8 +10,9 @@ import numpy as np
 from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import LatentLikelihood
 from bayes_dl.engine.priors import IndependentPriors
-from bayes_dl.stats.importance import effective_size, log_mean_error, log_mean_exp, resample
-from bayes_dl.stats.mixture import Mixture, fit_mixture
+from bayes_dl.stats.adaptive import ImportanceSettings, WeightedPoints, adapt_proposal
+from bayes_dl.stats.importance import effective_size, log_mean_exp, resample
+from bayes_dl.stats.mixture import Mixture
 
 type Loglik = Callable[[Array], Array]
 
@@ -141,23 +142,26 @@ def _integrate(
     float32_loglik = partial(likelihood.loglik, float32=True)
     particles, by_tempering = temper(float32_loglik, prior, size, rng)
 
-    def weigh(score: Loglik, proposal: Mixture, count: int) -> tuple[Array, Array, Array]:
-        points = proposal.sample(count, rng)
-        values = score(points)
-        return points, values, values + prior.log_density(points) - proposal.log_density(points)
+    def proposal_from(draws: Array) -> Mixture:
+        settings = ImportanceSettings(components=components)
+        return adapt_proposal(WeightedPoints.equal(draws), prior.as_normal, settings, rng)
 
     # One round of adaptation picks up tails that the particles under-represent.
-    points, _, log_weights = weigh(
-        float32_loglik, fit_mixture(particles, components, rng).defended(prior.as_normal), 4 * size
+    first = WeightedPoints.drawn(
+        lambda points: float32_loglik(points) + prior.log_density(points),
+        proposal_from(particles),
+        4 * size,
+        rng,
     )
-    both = np.hstack([particles, points[:, resample(log_weights, size, rng)]])
-    proposal = fit_mixture(both, components, rng).defended(prior.as_normal)
-    points, values, log_weights = weigh(loglik, proposal, max(12 * size, 4 * draws))
+    proposal = proposal_from(np.hstack([particles, first.resampled(size, rng)]))
+    # The last round keeps its log-likelihoods, which the moves below start from.
+    points = proposal.sample(max(12 * size, 4 * draws), rng)
+    values = loglik(points)
+    last = WeightedPoints(points, values + prior.log_density(points) - proposal.log_density(points))
 
-    kept = resample(log_weights, draws, rng)
+    kept = resample(last.log_weights, draws, rng)
     # A few more steps part the duplicates that resampling made.
     sample = _move(loglik, prior, points[:, kept], values[kept], 1, 3, rng)[0] if draws else points[:, :0]
-    log_evidence = float(log_mean_exp(log_weights))
-    error = float(log_mean_error(log_weights))
-    ess = float(effective_size(log_weights))
-    return Integral(sample, log_evidence, error, ess, abs(log_evidence - float(by_tempering)))
+    log_evidence = float(last.log_integral)
+    disagreement = abs(log_evidence - float(by_tempering))
+    return Integral(sample, log_evidence, float(last.log_integral_error), float(last.ess), disagreement)
