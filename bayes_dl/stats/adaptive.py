@@ -155,6 +155,10 @@ def sample_many(
 ) -> WeightedPoints:
     """Adapt and draw again, until every target's sample is good enough. Each target stops on its own.
 
+    A sample that happens to hit the target well is the likelier to be kept. That raises `log_integral`, by
+    about a third of its error where the effective size is near `wanted_ess`. If that matters, as in a sum
+    over many targets, draw once more from `adapt_proposal`.
+
     Args:
         start: A first sample (dim, target, point), usually of the prior, weighted by the likelihood. With
             several targets it has as many points as a round. A target that is zero at all of them keeps it.

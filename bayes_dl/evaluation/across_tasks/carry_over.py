@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
-from bayes_dl.engine.latent import natural
+from bayes_dl.engine.latent import LatentLikelihood, natural
 from bayes_dl.errors import InputError, Issue, Severity, listing
 from bayes_dl.evaluation.across_tasks.generalization import AGAINST_OTHERS, against_others, one_step_g2
 from bayes_dl.evaluation.table_spec import (
@@ -34,13 +34,18 @@ from bayes_dl.inference.batches import Batch
 from bayes_dl.inference.pool import Pool, PopulationDensities, fit_proposal
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.inference.seeds import stream
-from bayes_dl.stats.importance import PARETO_K_LIMIT, effective_size, pareto_smooth, resample
+from bayes_dl.stats.adaptive import ImportanceSettings, WeightedPoints, sample_one
+from bayes_dl.stats.importance import PARETO_K_LIMIT, pareto_smooth, resample
+from bayes_dl.stats.mixture import Mixture
 
 DRAWS = 2000
 POOL_POINTS = 4096
 COMPONENTS = 8
-# People are drawn from the population, so many for each of its draws, until enough resemble this person.
-PEOPLE_PER_DRAW, MOST_BATCHES, ENOUGH, TOO_FEW = 8, 12, 500, 50
+# So many draws of the population without a person stand for their distribution before their data.
+POPULATION_DRAWS = 400
+# For their posterior given the source alone. `validation/personal.py` checks the result against refits.
+GIVEN_SOURCE = ImportanceSettings(sweeps=6, points=4096, wanted_ess=1000, most_rounds=5)
+FEWEST_EFFECTIVE = 50
 
 
 class Flag(StrEnum):
@@ -95,7 +100,9 @@ def carry_over_table(record: FitRecord, label: str) -> pd.DataFrame:
     phi = record.phi.reshape(len(record.phi), -1)[:, kept]
     eta = record.latent_draws()[:, kept]
     densities = PopulationDensities(problem.population, phi)
-    rows = [row for person in range(len(record.people)) for row in _person(record, person, densities, eta)]
+    rows = [
+        row for person in range(len(record.people)) for row in _predictions(record, person, densities, eta)
+    ]
     rows.sort(key=lambda row: [problem.trials.tasks.index(row[end]) for end in ("source", "target")])
     shared = {"method": record.method, "model": label, "issues": row_issues(record)}
     return CARRY_OVER.from_rows(row | shared for row in rows)
@@ -139,61 +146,64 @@ def carry_over_warnings(table: pd.DataFrame) -> list[str]:  # BRIDGE
     return [issue.text for issue in carry_over_issues(table)]
 
 
-def _person(
-    record: FitRecord, i: int, densities: PopulationDensities, eta: Array
+def _predictions(
+    record: FitRecord, person: int, densities: PopulationDensities, eta: Array
 ) -> Iterator[dict[str, Any]]:
-    problem, participant = record.problem, record.people.index[i]
-    played = {task: runs.take([i]) for task, runs in problem.runs.items() if runs.scorable[i]}
+    """Yield one person's row for each pair of tasks that they played."""
+    problem = record.problem
+    definition = record.definition
+    participant = record.people.index[person]
+    played = {task: runs.take([person]) for task, runs in problem.runs.items() if runs.scorable[person]}
     if len(played) < 2:
         return
-    rng = stream(problem.settings.seed, "carry over", problem.definition.name, participant)
-    batch = Batch.of(problem.likelihood, problem.population, [i])
+    rng = stream(problem.settings.seed, "carry over", definition.name, participant)
+    prior, pareto_k = _from_others(record, person, densities, eta, rng)
+    parameters = list(definition.parameters.values())
+    anyone = natural(parameters, prior.sample(DRAWS, rng))
+
+    for source in played:
+        rows = problem.rows(source)
+        posterior = _given_source(LatentLikelihood(definition, [played[source]]), prior.marginal(rows), rng)
+        alike = natural(parameters, prior.sample_given(rows, posterior.resampled(DRAWS, rng), rng))
+        flag = Flag.NONE
+        if pareto_k > PARETO_K_LIMIT:
+            flag = Flag.INFLUENTIAL
+        elif posterior.ess < FEWEST_EFFECTIVE:
+            flag = Flag.UNUSUAL
+        for target in played:
+            if target != source:
+                yield {
+                    "source": source,
+                    "target": target,
+                    "participant": participant,
+                    "g2": one_step_g2(definition, played[target], alike[problem.rows(target)]),
+                    "g2_others": one_step_g2(definition, played[target], anyone[problem.rows(target)]),
+                    "pareto_k": pareto_k,
+                    "flag": str(flag),
+                }
+
+
+def _from_others(
+    record: FitRecord, person: int, densities: PopulationDensities, eta: Array, rng: np.random.Generator
+) -> tuple[Mixture, float]:
+    """Return a person's latent distribution on all tasks as learnt from the others, and its Pareto k."""
+    problem = record.problem
+    batch = Batch.of(problem.likelihood, problem.population, [person])
     proposal = fit_proposal(
-        batch, eta[:, :, [i]], rng, phi=densities.phi, components=COMPONENTS, search=False
+        batch, eta[:, :, [person]], rng, phi=densities.phi, components=COMPONENTS, search=False
     )
     pool = Pool.drawn(batch, proposal, POOL_POINTS, rng)
     (log_weights,), (pareto_k,) = pareto_smooth(-pool.log_marginal(densities))
-    from_others = densities.phi[:, resample(log_weights, DRAWS, rng)]
-
-    anyone = _people(record, i, from_others, 1, rng)
-    for source in played:
-        alike, effective = _given_source(record, i, from_others, source, rng)
-        flag = (
-            Flag.INFLUENTIAL
-            if pareto_k > PARETO_K_LIMIT
-            else Flag.UNUSUAL
-            if effective < TOO_FEW
-            else Flag.NONE
-        )
-        for target in (task for task in played if task != source):
-            rows = record.problem.rows(target)
-            yield {
-                **{"source": source, "target": target, "participant": participant},
-                "g2": one_step_g2(record.definition, played[target], alike[rows]),
-                "g2_others": one_step_g2(record.definition, played[target], anyone[rows]),
-                **{"pareto_k": pareto_k, "flag": str(flag)},
-            }
+    phi = densities.phi[:, resample(log_weights, POPULATION_DRAWS, rng)]
+    return problem.population.predictive(phi, person), float(pareto_k)
 
 
-def _people(record: FitRecord, i: int, phi: Array, each: int, rng: np.random.Generator) -> Array:
-    """(row, person): the parameters on every task of new people, who have the covariates of person i."""
-    population = record.problem.population
-    eta = population.latent(phi, rng.standard_normal((population.dim, phi.shape[1], each)), [i])
-    return natural(list(record.definition.parameters.values()), eta.reshape(len(eta), -1))
+def _given_source(likelihood: LatentLikelihood, prior: Mixture, rng: np.random.Generator) -> WeightedPoints:
+    """Sample the posterior of a person's latent values on the source, given their choices there alone."""
 
+    def log_posterior(eta: Array) -> Array:
+        return np.asarray(prior.log_density(eta) + likelihood.loglik(eta))
 
-def _given_source(
-    record: FitRecord, i: int, phi: Array, source: str, rng: np.random.Generator
-) -> tuple[Array, float]:
-    """Draws of person i's parameters given their source choices alone, and their effective number."""
-    scorer, rows = (
-        record.definition.scorer(record.problem.runs[source].take([i])),
-        record.problem.rows(source),
-    )
-    people, logliks = [], []
-    for _ in range(MOST_BATCHES):
-        people.append(_people(record, i, phi, PEOPLE_PER_DRAW, rng))
-        logliks.append(scorer.loglik(people[-1][rows]))
-        if (effective := float(effective_size(np.concatenate(logliks)))) >= ENOUGH:
-            break
-    return np.hstack(people)[:, resample(np.concatenate(logliks), DRAWS, rng)], effective
+    eta = prior.sample(GIVEN_SOURCE.points, rng)
+    start = WeightedPoints(eta, likelihood.loglik(eta))
+    return sample_one(log_posterior, start, prior.as_normal, GIVEN_SOURCE, rng)

@@ -9,26 +9,27 @@ from bayes_dl.arrays import Array
 from bayes_dl.engine.definition import Definition
 from bayes_dl.evaluation.playing import play
 from bayes_dl.modelling.task import Task
-from bayes_dl.stats.importance import (
-    effective_size,
-    log_mean_error,
-    log_mean_exp,
-    pareto_smooth,
-    resample,
-)
-from bayes_dl.stats.mixture import Mixture, fit_mixture
+from bayes_dl.stats.adaptive import ImportanceSettings, WeightedPoints, adapt_proposal
+from bayes_dl.stats.importance import log_mean_error, log_mean_exp, pareto_smooth
+from bayes_dl.stats.mixture import Mixture
 
-POINTS, BATCH = 1024, 16
+SAMPLING = ImportanceSettings(fitting_ess_per_dim=25, flattening=0.8, points=1024, most_rounds=3)
+# A first pass with a larger error than this is followed by rounds that adapt. The last has more points.
+GOOD_ERROR = 0.03
+LAST_POINTS = 2048
 # Runs simulated at each point, and the fewer that show how much the result depends on their number.
-RUNS, FEW_RUNS = 24, 8
-# A first pass with a larger error than this is followed by so many that adapt, and a longer last one.
-GOOD_ERROR, ADAPTATIONS, LAST_POINTS = 0.03, 2, 2048
+RUNS = 24
+FEW_RUNS = 8
+# Points whose runs are simulated at once.
+BATCH = 16
 # Further out, a parameter is too near its bound for a finite difference.
 FURTHEST = 3.9
+# Stands for the log of 0 where an infinity would give NaN.
+LOG_ZERO = -1e6
 
 
 class Volume(NamedTuple):
-    """By length of run."""
+    """The log volume, its Monte Carlo error and the Pareto k of its weights, each by length of run."""
 
     log_volume: Array
     error: Array
@@ -36,62 +37,83 @@ class Volume(NamedTuple):
 
 
 def volume(definition: Definition, task: Task, lengths: Array, rng: np.random.Generator) -> Volume | None:
-    """By importance sampling, on a scale on which standard normal points have the arcsine distribution.
+    """Estimate the volume by importance sampling. Return None if the information is singular everywhere.
 
-    That is the first proposal, because information piles up at the bounds. With decay learning most of it
-    sits in one corner, which the later proposals move to. Where rare runs hold most of the information, a
-    mean over few runs makes the volume too low. So the error includes the change from FEW_RUNS to RUNS.
-    None if the information is singular everywhere.
+    The points are on a scale on which standard normal ones have the arcsine distribution. That is the first
+    proposal, because information piles up at the bounds. With decay learning most of it sits in one corner,
+    which the later proposals move to. Where rare runs hold most of the information, a mean over few runs
+    makes the volume too low. So the error includes the change from FEW_RUNS to RUNS.
     """
     k = len(definition.parameters)
-    strata = rng.permuted(np.tile(np.arange(POINTS), (k, 1)), axis=1)
-    points = special.ndtri((strata + rng.uniform(0.01, 0.99, strata.shape)) / POINTS)
-    both, arcsine = (
-        _terms(definition, task, lengths, points, rng),
-        Mixture.independent(np.zeros(k), np.ones(k)),
-    )
-    terms = both[1]
-    if np.isfinite(log_mean_exp(terms)).all() and log_mean_error(terms).max() > GOOD_ERROR:
-        for size in (*[POINTS] * ADAPTATIONS, LAST_POINTS):
-            weights = terms[-1]
-            while effective_size(weights) < min(25 * k, np.isfinite(weights).sum() / 2):
-                weights = 0.8 * weights
-            proposal = fit_mixture(points[:, resample(weights, POINTS, rng)], 4, rng).defended(arcsine)
+    arcsine = Mixture.independent(np.zeros(k), np.ones(k))
+    points = _latin_hypercube(k, SAMPLING.points, rng)
+    from_few, log_weights = _log_integrand(definition, task, lengths, points, rng)
+
+    if np.isfinite(log_mean_exp(log_weights)).all() and log_mean_error(log_weights).max() > GOOD_ERROR:
+        # One set of points serves all lengths, so the proposal follows the longest.
+        for size in [SAMPLING.points] * (SAMPLING.most_rounds - 1) + [LAST_POINTS]:
+            proposal = adapt_proposal(WeightedPoints(points, log_weights[-1]), arcsine, SAMPLING, rng)
             points = proposal.sample(size, rng)
-            both = _terms(definition, task, lengths, points.clip(-FURTHEST, FURTHEST), rng)
-            both += arcsine.log_density(points) - proposal.log_density(points)
-            terms = both[1]
-    rough, found = log_mean_exp(both)
-    if not np.isfinite(rough).all():
+            integrand = _log_integrand(definition, task, lengths, points.clip(-FURTHEST, FURTHEST), rng)
+            from_few, log_weights = integrand + (arcsine.log_density(points) - proposal.log_density(points))
+
+    log_volume_from_few = log_mean_exp(from_few)
+    if not np.isfinite(log_volume_from_few).all():
         return None
-    return Volume(
-        found, np.hypot(log_mean_error(terms), found - rough), pareto_smooth(np.maximum(terms, -1e6))[1]
-    )
+    log_volume = log_mean_exp(log_weights)
+    error = np.hypot(log_mean_error(log_weights), log_volume - log_volume_from_few)
+    _, pareto_k = pareto_smooth(np.maximum(log_weights, LOG_ZERO))
+    return Volume(log_volume, error, pareto_k)
 
 
-def _terms(
+def _latin_hypercube(dim: int, size: int, rng: np.random.Generator) -> Array:
+    """Draw standard normal points (dim, point), with one in each of `size` equally likely slices of a row."""
+    strata = rng.permuted(np.tile(np.arange(size), (dim, 1)), axis=1)
+    return np.asarray(special.ndtri((strata + rng.uniform(0.01, 0.99, strata.shape)) / size))
+
+
+def _log_integrand(
     definition: Definition, task: Task, lengths: Array, points: Array, rng: np.random.Generator
 ) -> Array:
-    """(FEW_RUNS or RUNS, length, point): ln of sqrt(det I) over the arcsine density."""
+    """Return ln of sqrt(det I) over the arcsine density, as (FEW_RUNS or RUNS, length, point)."""
     low, high = np.array([parameter.range for parameter in definition.parameters.values()]).T[:, :, None]
-    k, angle = len(low), np.pi / 2 * special.ndtr(points)
-    theta, stretch = low + (high - low) * np.sin(angle) ** 2, (high - low) * np.sin(2 * angle)
-    steps, determinants = 1e-7 * stretch, []
+    angle = np.pi / 2 * special.ndtr(points)
+    theta = low + (high - low) * np.sin(angle) ** 2
+    slope = (high - low) * np.sin(2 * angle)  # of theta, by the angle
+
+    log_determinants = []
     for first in range(0, points.shape[1], BATCH):
         batch = slice(first, first + BATCH)
-        lanes = np.repeat(theta[:, None, batch], RUNS, axis=1)
-        runs = play(definition, lanes, task, rng).runs
-        nudged = lanes[:, None] + np.eye(k, k + 1, 1)[:, :, None, None] * steps[:, None, None, batch]
-        trace = definition.scorer(runs).trace(nudged.reshape(k, k + 1, -1))
-        unscored = runs.layout.unscored_trials
-        log_p = np.concatenate(list(trace.log_probability.values()))[:, unscored:].clip(-1e6)
-        log_p = log_p.reshape(*log_p.shape[:3], RUNS, -1)
-        scores = (log_p[:, :, 1:] - log_p[:, :, :1]) / steps[:, None, batch] * np.exp(log_p[:, :, :1] / 2)
-        rows = scores.transpose(4, 1, 2, 3, 0).reshape(BATCH, -1, k, RUNS * len(log_p))
-        few, rest = (part @ part.swapaxes(2, 3) for part in np.split(rows, [FEW_RUNS * len(log_p)], axis=3))
-        summed = np.stack([few / FEW_RUNS, (few + rest) / RUNS]).cumsum(axis=2)[:, :, lengths - 1 - unscored]
-        sign, log_determinant = np.linalg.slogdet(summed / lengths[:, None, None])
-        determinants.append(np.where(sign > 0, log_determinant, -np.inf))
-    return np.asarray(
-        np.concatenate(determinants, axis=1).swapaxes(1, 2) / 2 + np.log(stretch * np.pi / 2).sum(axis=0)
-    )
+        information = _information(definition, task, lengths, theta[:, batch], 1e-7 * slope[:, batch], rng)
+        sign, log_determinant = np.linalg.slogdet(information)
+        log_determinants.append(np.where(sign > 0, log_determinant, -np.inf))
+    log_root = np.concatenate(log_determinants, axis=1).swapaxes(1, 2) / 2
+    return np.asarray(log_root + np.log(slope * np.pi / 2).sum(axis=0))
+
+
+def _information(
+    definition: Definition, task: Task, lengths: Array, theta: Array, steps: Array, rng: np.random.Generator
+) -> Array:
+    """Return the Fisher information per trial, as (FEW_RUNS or RUNS, point, length, parameter, parameter).
+
+    A trial's is the sum over its options of p s s', where the score s is the gradient of ln p. It is averaged
+    over simulated histories, and s is a forward difference over `steps` (parameter, point).
+    """
+    k, points = theta.shape
+    by_run = np.repeat(theta[:, None], RUNS, axis=1)
+    runs = play(definition, by_run, task, rng).runs
+    # The first version has theta itself, and each later one has one parameter moved by its step.
+    versions = by_run[:, None] + np.eye(k, k + 1, 1)[:, :, None, None] * steps[:, None, None]
+    trace = definition.scorer(runs).trace(versions.reshape(k, k + 1, -1))
+
+    unscored = runs.layout.unscored_trials
+    log_p = np.concatenate(list(trace.log_probability.values()))[:, unscored:].clip(LOG_ZERO)
+    log_p = log_p.reshape(*log_p.shape[:3], RUNS, points)  # (option, trial, version, run, point)
+    at_theta = log_p[:, :, :1]
+    scores = (log_p[:, :, 1:] - at_theta) / steps[:, None] * np.exp(at_theta / 2)
+
+    options = len(log_p)
+    rows = scores.transpose(4, 1, 2, 3, 0).reshape(points, -1, k, RUNS * options)
+    few, rest = (part @ part.swapaxes(2, 3) for part in np.split(rows, [FEW_RUNS * options], axis=3))
+    by_trial = np.stack([few / FEW_RUNS, (few + rest) / RUNS])
+    return np.asarray(by_trial.cumsum(axis=2)[:, :, lengths - 1 - unscored] / lengths[:, None, None])
