@@ -11,9 +11,9 @@ from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError, Issue, Severity, count, listing, merged
 from bayes_dl.evaluation.across_tasks import generalization
 from bayes_dl.evaluation.across_tasks.carry_over import (
+    carry_over_issues,
     carry_over_summary,
     carry_over_table,
-    carry_over_warnings,
 )
 from bayes_dl.evaluation.across_tasks.counterparts import agreement_table, counterparts_table
 from bayes_dl.evaluation.behaviour import describe_behaviour
@@ -24,16 +24,14 @@ from bayes_dl.evaluation.criteria.scores import Scores
 from bayes_dl.evaluation.estimates.distributions import distributions_table
 from bayes_dl.evaluation.estimates.effects import effects_table
 from bayes_dl.evaluation.estimates.groups import Grouping, groupings
-from bayes_dl.evaluation.estimates.people import parameters_table, participants_table
+from bayes_dl.evaluation.estimates.people import conditions_table, parameters_table, participants_table
 from bayes_dl.evaluation.estimates.population import estimate_issues, population_table
 from bayes_dl.evaluation.estimates.robustness import robustness_table
 from bayes_dl.evaluation.prediction import check_predictions
 from bayes_dl.evaluation.table_spec import Evaluation, Status, Tables, gather, row_issues, status_of
-from bayes_dl.evaluation.tables import PREDICTIVE, PREDICTIVE_GROUPS, TABLES, failed_tables
+from bayes_dl.evaluation.tables import PREDICTIVE, PREDICTIVE_GROUPS, TABLES
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.modelling.task import UnknownSchedule
-
-__all__ = ["Tables", "failed_tables", "gather"]  # BRIDGE
 
 # Simulated runs per participant in a study's predictive checks.
 PREDICTIVE_RUNS = 200
@@ -64,24 +62,34 @@ def evaluate_fit(
     own = together([_estimates(record, label, covariates), _predictive_checks(record, label)])
     place = {"task": problem.task, "method": record.method, "models": (label,)}
     placed = Evaluation(own.tables, [replace(issue, **place) for issue in (*record.issues, *own.issues)])  # type: ignore[arg-type]
-    transfers = (
-        generalization.generalization_of(record, label, target, generalization.REPEATS, thorough)
-        for target in targets
-    )
-    return together([placed, *transfers])
+    return together([placed, *(_transfer(record, label, target, thorough) for target in targets)])
+
+
+def _transfer(record: FitRecord, label: str, target: Trials, thorough: bool) -> Evaluation:
+    try:
+        record.definition.runs(target)
+    except InputError as error:
+        # It lacks a column that the model needs, which is no reason to lose the rest of the study.
+        pair = f"{record.problem.task} to {target.tasks[0]}"
+        issue = Issue(
+            "target_skipped", Severity.WARNING, f"Not predicted: {error}", task=pair, models=(label,)
+        )
+        return Evaluation({}, [issue])
+    return generalization.generalization_of(record, label, target, generalization.REPEATS, thorough)
 
 
 def _estimates(record: FitRecord, label: str, covariates: Sequence[str]) -> Evaluation:
     tables = {
         "participants": participants_table(record, label),
         "parameters": parameters_table(record, label, covariates),
+        "conditions": conditions_table(record, label, covariates),
         "population": population_table(record, label),
         "effects": effects_table(record, label),
         "distributions": distributions_table(record, label),
     }
     issues = list(estimate_issues(record, tables["parameters"], tables["population"]))
     if record.problem.settings.joint:
-        tables["carry_over"] = carry_over_table(record, label).assign(status=status_of(row_issues(record)))
+        tables["carry_over"] = carry_over_table(record, label)
     for table in tables.values():
         if "fit_task" in table:
             # A joint fit's rows for one task must not be taken for those of the fit to that task alone.
@@ -192,9 +200,7 @@ def completed(tables: Tables, issues: Sequence[Issue], battery: Battery) -> Eval
     new_issues = generalization.tail_issues(found["generalization"])
     if "carry_over" in found:
         found["carry_over_summary"] = carry_over_summary(found["carry_over"])
-        new_issues += [
-            Issue("carry_over", Severity.WARNING, text) for text in carry_over_warnings(found["carry_over"])
-        ]
+        new_issues += carry_over_issues(found["carry_over"])
     fitted_apart = found["parameters"][found["parameters"]["joint"].eq(False)]
     found["agreement"] = agreement_table(fitted_apart, issues)
     found["counterparts"] = counterparts_table(fitted_apart, battery, issues)
@@ -209,21 +215,3 @@ def behaviour_tables(
     """Describe what people did on each task. `stated` names the good options, where a paradigm has such."""
     found = (describe_behaviour(trials.select(task=task), block, by, stated) for task in trials.tasks)
     return together(Evaluation(tables, issues) for tables, issues in found)
-
-
-def serious_warnings(scores: Mapping[str, Scores]) -> list[str]:  # BRIDGE
-    return [str(issue) for issue in _ranking_issues(scores) if issue.is_serious] if scores else []
-
-
-def generalization_warnings(
-    tables: Mapping[str, pd.DataFrame], known: Sequence[str] = ()
-) -> list[str]:  # BRIDGE
-    rows = tables["simulation"]
-    groups = rows["group"] + ", " if "group" in rows else ""
-    pairs = rows.assign(pair=groups + rows["source"] + " to " + rows["target"])
-    found = [
-        f"{', '.join(own['model'].unique())}, {pair}: {warning}"
-        for (pair, warning), own in pairs.groupby(["pair", "warning"], sort=False)
-        if warning and not any(str(warning) in text for text in known)
-    ]
-    return found + [issue.text for issue in generalization.tail_issues(tables["generalization"])]

@@ -8,15 +8,12 @@ from collections.abc import Sequence
 
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import Issue
-from bayes_dl.evaluation.across_tasks import counterparts, generalization
+from bayes_dl.evaluation.across_tasks import carry_over, counterparts, generalization
 from bayes_dl.evaluation.criteria import comparison, families
 from bayes_dl.evaluation.estimates import distributions, effects, mixture, people, population, robustness
 from bayes_dl.evaluation.table_spec import (
     METHOD,
     MODEL,
-    PARTICIPANT,
-    REPEATED_STATUS,
-    REPEATED_WARNING,
     STATUS,
     TASK,
     WARNING,
@@ -111,19 +108,6 @@ _BEHAVIOUR = (
         ),
     ),
 )
-# BRIDGE: until carry_over.py declares its own.
-_CARRY_OVER = (
-    TableSpec(
-        "carry_over",
-        "A row per direction, joint fit and participant.",
-        (*generalization.KEY_COLUMNS, PARTICIPANT, WARNING, STATUS),
-    ),
-    TableSpec(
-        "carry_over_summary",
-        "A row per direction and joint fit.",
-        (*generalization.KEY_COLUMNS, REPEATED_WARNING, REPEATED_STATUS),
-    ),
-)
 
 TABLES = {
     spec.name: spec
@@ -131,6 +115,7 @@ TABLES = {
         comparison.COMPARISON,
         people.PARTICIPANTS,
         people.PARAMETERS,
+        people.CONDITIONS,
         population.POPULATION,
         effects.EFFECTS,
         robustness.ROBUSTNESS,
@@ -142,7 +127,8 @@ TABLES = {
         generalization.GENERALIZATION_SUMMARY,
         generalization.SIMULATION,
         generalization.CURVES,
-        *_CARRY_OVER,
+        carry_over.CARRY_OVER,
+        carry_over.CARRY_OVER_SUMMARY,
         counterparts.AGREEMENT,
         counterparts.COUNTERPARTS,
         PREDICTIVE,

@@ -66,6 +66,7 @@ def test_curves_and_their_tests_equal_a_regression_with_unequal_groups(igt):
 
 
 @pytest.mark.parametrize("paradigm", ONE_MODEL_EACH)
+@pytest.mark.filterwarnings("ignore:One option was chosen throughout")
 def test_every_paradigm_has_each_groups_own_picture(paradigm):
     trials = bdl.simulate(ONE_MODEL_EACH[paradigm], ONE_TASK_EACH[paradigm], n_participants=6, seed=1)
     first = list(trials.participants[:3])

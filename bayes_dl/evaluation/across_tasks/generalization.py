@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.trials import Trials, runs_of
+from bayes_dl.data.trials import Trials
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.latent import LatentLikelihood
 from bayes_dl.engine.population import Population
@@ -184,7 +184,7 @@ def generalization_of(record: FitRecord, label: str, target: Trials, repeats: in
     problem = record.problem
     task = target.tasks[0]
     rng = stream(problem.settings.seed, "generalize", label, record.method, problem.task, task)
-    runs = runs_of(target)
+    runs = record.definition.runs(target)
     seen = np.isin(runs.participants, problem.trials.participants)
     # Only a population can predict someone whom the fit has not seen.
     kept = np.flatnonzero(seen | (record.method == "hierarchical"))
@@ -216,10 +216,6 @@ def generalization_of(record: FitRecord, label: str, target: Trials, repeats: in
     tables["simulation"] = SIMULATION.from_rows([shared | result])
     pair = f"{problem.task} to {task}"
     return Evaluation(tables, [replace(issue, task=pair, models=(label,)) for issue in issues])
-
-
-def generalize(record: FitRecord, label: str, target: Trials, repeats: int, joint: bool) -> Any:  # BRIDGE
-    return generalization_of(record, label, target, repeats, joint).tables
 
 
 def _pair_issues(record: FitRecord, target: Trials, seen: Array) -> Iterator[Issue]:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from bayes_dl.evaluation.across_tasks.counterparts import agreement_table  # noqa: F401  # BRIDGE
 from bayes_dl.evaluation.estimates.people import determined
 
 

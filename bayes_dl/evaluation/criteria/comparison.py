@@ -377,7 +377,3 @@ def sensitivity_table(scores: Mapping[str, Scores], issues: Sequence[Issue] = ()
                 }
             )
     return SENSITIVITY.from_rows(rows)
-
-
-COLUMNS = COMPARISON.names  # BRIDGE
-AS_LOG_EVIDENCE = {name: c.to_log_evidence for name, c in CRITERIA.items() if c.to_log_evidence}  # BRIDGE

@@ -146,33 +146,3 @@ def _one_role(members: Mapping[str, Scores], role: str, prior_count: float) -> d
     evidence = np.array([fit.totals["log_evidence"] for fit in members.values()])
     _, by_rule = family_evidence(evidence, rules)
     return names | {"support": normalised(by_rule), "log_evidence": by_rule}
-
-
-def verdict(families: pd.DataFrame) -> str:  # BRIDGE
-    """For one task and method: 'prospect utility and decay learning; the choice rule is undecided'."""
-    if families.empty:
-        return ""
-    if outsider := named_in(families, "best_left_out"):
-        return (
-            f"no verdict, because the best model, {outsider}, is not made of the same kinds of rule as the "
-            "others"
-        )
-    best = families.loc[families.groupby("role", sort=False)["support"].idxmax()]
-    decided, open_roles = best["title"][best["support"] >= DECIDED], best["role"][best["support"] < DECIDED]
-    parts = [joined(list(decided))]
-    if len(open_roles):
-        parts.append(
-            f"the {joined(list(open_roles))} rule{'s are' if len(open_roles) > 1 else ' is'} undecided"
-        )
-    if len(decided) and not families["crossed"].all():
-        parts.append(
-            "not every combination of rules was fitted, so the support for one may be due to another"
-        )
-    if left_out := named_in(families, "left_out"):
-        parts.append(f"this leaves out {left_out}")
-    return "; ".join(filter(None, parts))
-
-
-def named_in(families: pd.DataFrame, column: str) -> str:  # BRIDGE
-    """The first entry of `left_out` or `best_left_out` that is not empty."""
-    return next((names for names in families.get(column, ()) if pd.notna(names) and names), "")

@@ -14,8 +14,6 @@ from bayes_dl.stats.estimate import Estimate
 from bayes_dl.stats.importance import PARETO_K_LIMIT
 
 POSTERIORS = ("individual", "hierarchical")
-# The code of the issue that a few choices sway a score that leaves out one at a time.
-INFLUENTIAL_CHOICES = "influential_choices"
 
 
 def _withheld(reason: str) -> Score:
@@ -64,7 +62,7 @@ def _left_out_trials(fit: FitFigures, found: TrialScore, symptom: str) -> Score:
         f"This score is somewhat too favourable, because {swayed.sum():.0f} of {fit.n_scored.sum():,} "
         f"choices each sway the estimates ({symptom}; participants {listing(swayed.index, 4)})."
     )
-    issue = Issue(INFLUENTIAL_CHOICES, Severity.WARNING, text, tuple(swayed.index))
+    issue = Issue("influential_choices", Severity.WARNING, text, tuple(swayed.index))
     return Score(found.elpd, mcse=found.mcse, issues=(issue,))
 
 

@@ -7,15 +7,13 @@ import numpy as np
 import pandas as pd
 
 from bayes_dl.errors import Issue
-from bayes_dl.evaluation.criteria import registry
 from bayes_dl.evaluation.criteria.criterion import FitFigures, Score
+from bayes_dl.evaluation.criteria.registry import CRITERIA
 from bayes_dl.evaluation.criteria.thorough import evidence_with_doubts
 from bayes_dl.evaluation.estimates.robustness import Answer, Question, answers
-from bayes_dl.evaluation.table_spec import row_issues, warning_text
+from bayes_dl.evaluation.table_spec import row_issues
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.stats.estimate import Estimate
-
-CRITERIA = {name: criterion.better for name, criterion in registry.CRITERIA.items()}  # BRIDGE
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,17 +61,13 @@ class Scores:
     def issues_of(self, criterion: str) -> tuple[Issue, ...]:
         return self.criteria[criterion].issues if criterion in self.criteria else ()
 
-    @property
-    def warning(self) -> str:  # BRIDGE
-        return warning_text(self.issues)
-
 
 def score(record: FitRecord) -> Scores:
     """Work out every criterion that applies to a fit."""
     figures = FitFigures(record)
     found = {
         name: criterion.compute(figures)
-        for name, criterion in registry.CRITERIA.items()
+        for name, criterion in CRITERIA.items()
         if criterion.applies_to(record.problem)
     }
     return Scores(

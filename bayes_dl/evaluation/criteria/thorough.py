@@ -1,8 +1,9 @@
 """The costly criteria, which need new fits or many simulations. A fit's record keeps what they find."""
 
 import math
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from bayes_dl.arrays import Array
 from bayes_dl.data.trials import played_rows, with_rows
 from bayes_dl.engine.priors import centre_and_sd
+from bayes_dl.engine.program import coded_name
 from bayes_dl.errors import InputError
 from bayes_dl.evaluation.criteria.registry import CRITERIA
 from bayes_dl.evaluation.criteria.volume import Volume, volume
@@ -27,6 +29,7 @@ from bayes_dl.inference.thorough import (
 )
 from bayes_dl.modelling.parameter import Parameter, prior_of
 from bayes_dl.modelling.prior import Prior
+from bayes_dl.modelling.runs import Runs
 from bayes_dl.paradigms.tasks import get_task
 from bayes_dl.stats import criteria
 from bayes_dl.stats.estimate import Estimate
@@ -77,12 +80,33 @@ def _refit(problem: Problem) -> FitRecord:
     return solve(replace(problem, settings=settings), maxima=NO_MAXIMA)
 
 
+@dataclass(frozen=True, eq=False)
+class _FirstHalves(Problem):
+    """A problem cut to the first half of each run, whose columns stay coded as they are in the whole runs.
+
+    A number is centred on its run's mean. Centred on half a run, it would make this another model.
+    """
+
+    whole: Mapping[str, Runs]
+
+    @cached_property
+    def runs(self) -> dict[str, Runs]:
+        names = {coded_name(slope.column) for slope in self.definition.conditions.slopes}
+        found = {}
+        for task, half in Problem(self.definition, self.trials, self.settings).runs.items():
+            coded = {name: self.whole[task].values[name][:, : half.width] for name in names}
+            found[task] = replace(half, values={**half.values, **coded})
+        return found
+
+
 def _first_halves(problem: Problem) -> Problem:
     trials = problem.trials
     frame = trials.to_frame()
     played = played_rows(trials.paradigm, frame).groupby([frame["task"], frame["participant"]])
     is_early = played.cumsum() <= np.maximum(played.transform("sum") // 2, 1)
-    return replace(problem, trials=with_rows(trials, is_early.to_numpy()))
+    return _FirstHalves(
+        problem.definition, with_rows(trials, is_early.to_numpy()), problem.settings, problem.runs
+    )
 
 
 def _with_future(record: FitRecord) -> FitRecord:
@@ -149,12 +173,3 @@ def _with_mdl(record: FitRecord) -> FitRecord:
     maxima = record.people["max_loglik"].to_numpy()
     mdl = criteria.mdl(maxima, len(record.definition.parameters), n_trials, found.log_volume[which])
     return _keeping_sum(record, "mdl", mdl, Estimate(math.nan, mcse, issues))
-
-
-def without_extras(record: FitRecord) -> FitRecord:  # BRIDGE
-    return record.without_thorough()
-
-
-def evidence_of(record: FitRecord) -> tuple[float, float]:  # BRIDGE
-    assert record.log_evidence is not None
-    return record.log_evidence.value, record.log_evidence.mcse

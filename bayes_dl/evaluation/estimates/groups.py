@@ -1,19 +1,17 @@
 """Which groups an analysis compares, who is in each, and which one the others are set against."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import pandas as pd
 
-from bayes_dl.data.design import covariate, level_labels
+from bayes_dl.data.design import level_labels
+from bayes_dl.data.terms import covariate
 from bayes_dl.data.trials import Trials
-from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.inference.record import Problem
 
+# A factor with more levels than this, as a site might have, is not shown level by level.
 MOST_GROUPS = 20
-
-type Reference = Mapping[str, object] | None
 
 
 class Grouping(NamedTuple):
@@ -24,13 +22,14 @@ class Grouping(NamedTuple):
 
 
 def grouping(trials: Trials, name: str, order: Sequence[str] = ()) -> Grouping:
+    """Group the participants by a covariate, with the levels of `order` first."""
     labels = level_labels(covariate(trials, name))
     members = {level: list(labels.index[labels == level]) for level in [*order, *sorted(set(labels))]}
     return Grouping(name, {level: people for level, people in members.items() if people})
 
 
 def groupings(problem: Problem) -> list[Grouping]:
-    """One for each factor of the formula, unless it has too many levels to show, as a site might."""
+    """Group the participants by each factor of the formula that does not have too many levels."""
     covariates = problem.trials.covariates
     return [
         grouping(problem.trials, name, levels)
@@ -47,32 +46,3 @@ def used_covariates(problem: Problem, also: Sequence[str] = ()) -> pd.DataFrame:
     used = {*problem.settings.design.covariates, *also}
     covariates = problem.trials.covariates
     return covariates[[name for name in covariates if name in used]]
-
-
-def against_reference(problems: Sequence[Problem], reference: Reference) -> list[Problem]:  # BRIDGE
-    """With each reference level first in its factor, since a contrast is a later level minus an earlier."""
-    if reference is None:
-        return list(problems)
-    if not isinstance(reference, Mapping):
-        raise InputError(
-            f"Give the reference by covariate, as in {{'group': 'control'}}, and not as {reference!r}."
-        )
-    factors = dict.fromkeys(name for problem in problems for name in problem.settings.design.levels)
-    if absent := [name for name in reference if name not in factors]:
-        known = f"Its factors are {listing(factors)}." if factors else "Add one, such as '~ group'."
-        raise InputError(
-            f"A reference is a level of a factor in the formula, and {listing(absent)} is none. {known} "
-            "Write C(name) in the formula for numbers that are labels."
-        )
-    return [_reordered(problem, reference) for problem in problems]
-
-
-def _reordered(problem: Problem, reference: Mapping[str, object]) -> Problem:
-    design = problem.settings.design
-    levels = dict(design.levels)
-    for name in reference.keys() & levels.keys():
-        first = level_labels(pd.Series([reference[name]])).iloc[0]
-        if first not in levels[name]:
-            raise unknown(f"reference for {name},", first, levels[name])
-        levels[name] = [first, *(level for level in levels[name] if level != first)]
-    return replace(problem, settings=replace(problem.settings, design=replace(design, levels=levels)))

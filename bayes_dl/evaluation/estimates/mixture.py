@@ -11,7 +11,6 @@ import pandas as pd
 
 from bayes_dl.arrays import Array
 from bayes_dl.errors import Issue
-from bayes_dl.evaluation.criteria.baselines import random_loglik
 from bayes_dl.evaluation.estimates.population import POPULATION, populations
 from bayes_dl.evaluation.table_spec import (
     INTERVAL,
@@ -27,7 +26,6 @@ from bayes_dl.evaluation.table_spec import (
     TableSpec,
 )
 from bayes_dl.inference.mixture.record import MixtureRecord
-from bayes_dl.inference.record import Problem
 from bayes_dl.stats.convergence import mean_error
 from bayes_dl.stats.criteria import error_of_sum
 
@@ -223,11 +221,3 @@ def _against_best_single_model(singles: pd.DataFrame) -> str:
     if abs(lead) <= 1.96 * best["delta_se"]:
         return f"{sentence} That is within the error, so another seed could reverse it."
     return sentence
-
-
-TABLES = tuple(spec.name for spec in SPECS)  # BRIDGE
-
-
-def guessing(problem: Problem, included: bool) -> Array:  # BRIDGE
-    row = random_loglik(problem.runs[problem.task])
-    return row[None] if included else np.empty((0, len(row)))

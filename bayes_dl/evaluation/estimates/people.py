@@ -1,7 +1,7 @@
 """A fit's tables of people: how well each is fitted, and their estimates."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 
@@ -14,6 +14,7 @@ from bayes_dl.engine.priors import quantile
 from bayes_dl.errors import Issue, Severity, count, listing
 from bayes_dl.evaluation.criteria.criterion import FitFigures
 from bayes_dl.evaluation.estimates.groups import used_covariates
+from bayes_dl.evaluation.estimates.terms import peoples_own, value_at
 from bayes_dl.evaluation.table_spec import (
     FIT_TASK,
     INTERVAL,
@@ -27,6 +28,8 @@ from bayes_dl.evaluation.table_spec import (
     TASK,
     WARNING,
     Column,
+    Failure,
+    Levels,
     Status,
     TableSpec,
     row_issues,
@@ -51,25 +54,29 @@ class Flag(StrEnum):
     NO_TRIALS = "from the population, for lack of scored trials"
 
 
-# Each flag's issue code, and its sentence.
-_FLAGS_IN_WORDS = {
-    Flag.ON_BOUND: (
+# The note on each flag, with a place for the parameters that have it.
+_FLAG_NOTES = {
+    Flag.ON_BOUND: Issue(
         "estimates_on_bound",
+        Severity.NOTE,
         "Some estimates are at the very end of their range: {}. That is common with few trials, and such "
         "values should not be taken literally.",
     ),
-    Flag.UNDETERMINED: (
+    Flag.UNDETERMINED: Issue(
         "estimates_undetermined",
+        Severity.NOTE,
         "Some estimates are not determined by the data: {}. Any other value fits as well, so summaries over "
         "participants leave these out.",
     ),
-    Flag.UNINFORMED: (
+    Flag.UNINFORMED: Issue(
         "estimates_uninformed",
+        Severity.NOTE,
         "The data say almost nothing about {}. The fit allows for that, but do not interpret those people's "
         "own estimates.",
     ),
-    Flag.NO_TRIALS: (
+    Flag.NO_TRIALS: Issue(
         "estimates_from_population",
+        Severity.NOTE,
         "Some estimates come from the group alone, because the person has no usable trials: {}.",
     ),
 }
@@ -147,6 +154,7 @@ class Estimates:
     Attributes:
         task: The task that the parameter is for: one of a joint fit's, if each has its own.
         draws: (chain, draw, participant). A maximum is a single draw, and its spread is NaN.
+        condition: If they are the parameter's values in one condition, the level of each of its factors.
     """
 
     people: People
@@ -154,6 +162,7 @@ class Estimates:
     parameter: str
     draws: Array
     is_undetermined: Array
+    condition: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def record(self) -> FitRecord:
@@ -229,12 +238,41 @@ PARAMETERS = TableSpec(
 )
 
 
+def _failed_conditions(fit: Failure) -> Levels | None:
+    definition = fit.problem.definition
+    varying = [name for name in definition.parameters if definition.conditions.cells(name)]
+    return {"participant": fit.problem.trials.participants, "parameter": varying} if varying else None
+
+
+CONDITIONS = TableSpec(
+    "conditions",
+    "A row per fit, participant, parameter and condition: the person's value of the parameter there.",
+    (
+        *PARAMETERS.columns[: PARAMETERS.names.index("estimate")],
+        Column("covariate", "The factors that make the conditions.", lambda rows: ":".join(rows.condition)),
+        Column("level", "The condition: a level of each.", lambda rows: ":".join(rows.condition.values())),
+        *PARAMETERS.columns[PARAMETERS.names.index("estimate") :],
+    ),
+    failed_rows=_failed_conditions,
+)
+
+
 def parameters_table(record: FitRecord, label: str, covariates: Sequence[str] = ()) -> pd.DataFrame:
     """Tabulate the estimates, with the covariates of the fit's formulas and those that are named here.
 
     A data file may hold names and dates of birth, and this table is passed round. So it has no others.
     """
-    table = PARAMETERS.from_blocks(_estimates(People(record, label)))
+    return _by_person(record, PARAMETERS.from_blocks(_estimates(People(record, label))), covariates)
+
+
+def conditions_table(record: FitRecord, label: str, covariates: Sequence[str] = ()) -> pd.DataFrame:
+    """Tabulate each person's value in each condition, with any numeric columns at their mean."""
+    if not record.definition.conditions:
+        return CONDITIONS.empty()
+    return _by_person(record, CONDITIONS.from_blocks(_in_each_condition(People(record, label))), covariates)
+
+
+def _by_person(record: FitRecord, table: pd.DataFrame, covariates: Sequence[str]) -> pd.DataFrame:
     table = table.sort_index(kind="stable").reset_index(drop=True)
     shown = used_covariates(record.problem, covariates)
     # Without a prefix, a covariate such as "group" would pass for one of our own columns.
@@ -245,10 +283,27 @@ def _estimates(people: People) -> Iterator[Estimates]:
     record = people.record
     names = list(record.definition.parameters)
     tasks = record.problem.trials.tasks if len(record.theta) > len(names) else [record.problem.task]
-    is_undetermined = _undetermined(record)
+    is_undetermined = undetermined_maxima(record)
     for row, draws in enumerate(record.theta):
         copy, position = divmod(row, len(names))
         yield Estimates(people, tasks[copy], names[position], draws, is_undetermined[row])
+
+
+def _in_each_condition(people: People) -> Iterator[Estimates]:
+    definition = people.record.definition
+    size = len(definition.parameters)
+    estimates = list(_estimates(people))
+    eta = people.record.eta
+    for first in range(0, len(eta), size):
+        latents = peoples_own(definition, eta[first : first + size])
+        of_task = {own.parameter: own for own in estimates[first : first + size]}
+        for name, own in of_task.items():
+            # One condition at a bound leaves a slope free, though each condition's value is determined.
+            slopes = [of_task[slope.name] for slope in definition.conditions.slopes_of(name)]
+            is_undetermined = np.all([part.is_undetermined for part in (own, *slopes)], axis=0)
+            for cell in definition.conditions.cells(name):
+                draws = value_at(definition, latents, name, cell)
+                yield replace(own, draws=draws, is_undetermined=is_undetermined, condition=cell)
 
 
 def _prior_sd(parameter: Parameter) -> float:
@@ -256,7 +311,7 @@ def _prior_sd(parameter: Parameter) -> float:
     return float(natural([parameter], eta[None]).std())
 
 
-def _undetermined(record: FitRecord) -> Array:
+def undetermined_maxima(record: FitRecord) -> Array:
     """Boolean mask (parameter, participant): True for a maximum at which any other value fits as well."""
     found = np.zeros((len(record.theta), len(record.people)), dtype=bool)
     if record.method != "mle":
@@ -278,7 +333,7 @@ def determined(parameters: pd.DataFrame) -> pd.DataFrame:
 def flag_issues(parameters: pd.DataFrame) -> Iterable[Issue]:
     """Yield a note for each flag in one fit's table of parameters."""
     for flag, rows in parameters[parameters["flag"] != ""].groupby("flag"):
-        code, sentence = _FLAGS_IN_WORDS[Flag(str(flag))]
+        note = _FLAG_NOTES[Flag(str(flag))]
         counts = rows.groupby("parameter", sort=False)["participant"].nunique()
         which = listing(f"{name} for {count(number, 'participant')}" for name, number in counts.items())
-        yield Issue(code, Severity.NOTE, sentence.format(which), tuple(rows["participant"].unique()))
+        yield replace(note, text=note.text.format(which), participants=tuple(rows["participant"].unique()))

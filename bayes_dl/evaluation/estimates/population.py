@@ -118,8 +118,7 @@ class Population:
         return found
 
 
-def if_hierarchical(fit: Failure) -> Levels | None:
-    """The rows that a failed fit leaves in a table of its population: one for each parameter."""
+def _failed_population(fit: Failure) -> Levels | None:
     if fit.problem.settings.method != "hierarchical":
         return None
     return {"parameter": list(fit.problem.definition.parameters)}
@@ -162,7 +161,7 @@ POPULATION = TableSpec(
         STATUS,
     ),
     always=True,
-    failed_rows=if_hierarchical,
+    failed_rows=_failed_population,
 )
 
 

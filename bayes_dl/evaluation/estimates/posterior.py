@@ -92,7 +92,7 @@ def _coefficients(problem: Problem) -> list[tuple[str, str]]:
 
 def _readable(problem: Problem, draws: xr.Dataset, phi: Array | None) -> xr.Dataset:
     """Spell out the coefficients' labels, and add the draws behind the table of effects."""
-    if phi is None or not problem.population.effects:
+    if phi is None:
         return draws
     effects = {_label(effect.parameter, effect.term): effect for effect in effect_draws(problem, phi)}
     levels = {label: effect.natural for label, effect in effects.items() if effect.kind == Kind.LEVEL}
@@ -101,11 +101,11 @@ def _readable(problem: Problem, draws: xr.Dataset, phi: Array | None) -> xr.Data
         ("group_median", "level"): levels,
         ("contrast", "comparison"): {label: effect.latent for label, effect in contrasts.items()},
         ("median_difference", "main_comparison"): {
-            label: effect.natural for label, effect in contrasts.items() if len(effect.covariates) == 1
+            label: effect.natural for label, effect in contrasts.items() if len(effect.columns) == 1
         },
     }
-    labels = [_label(*coefficient) for coefficient in _coefficients(problem)]
-    draws = draws.assign_coords(coefficient=np.array(labels, dtype=object))
+    if labels := [_label(*coefficient) for coefficient in _coefficients(problem)]:
+        draws = draws.assign_coords(coefficient=np.array(labels, dtype=object))
     added = problem.settings.added
     taken = {*problem.definition.parameters, *added, *(dim for coords in added.values() for dim in coords)}
     for names, values in derived.items():

@@ -22,9 +22,24 @@ def regressors(record: FitRecord) -> pd.DataFrame:
     States and probabilities are those before the choice. A value for each option comes with the chosen
     option's, and any other array comes element by element. A missed trial has only what was known before it.
     """
-    trials = record.problem.trials
-    unused = trials.covariates.columns.difference(used_covariates(record.problem).columns)
-    frame = trials.to_frame().drop(columns=unused)
+    table = pd.concat([used_columns(record), model_columns(record)], axis=1)
+    return as_input(record.problem.trials, table)
+
+
+def used_columns(record: FitRecord) -> pd.DataFrame:
+    """Tabulate the trials with the paradigm's columns and those of the formulas, and no others."""
+    problem = record.problem
+    trials = problem.trials
+    frame = trials.to_frame().drop(
+        columns=trials.covariates.columns.difference(used_covariates(problem).columns)
+    )
+    named = [*problem.definition.conditions.columns, *problem.settings.design.by_visit]
+    return frame.assign(**{name: trials.column(name) for name in named if name not in frame})
+
+
+def model_columns(record: FitRecord) -> pd.DataFrame:
+    """Tabulate what the model computes, with a row for each row of the trials."""
+    frame = used_columns(record)
     rows_of = frame.groupby(["task", "participant"]).indices
     columns: dict[str, Array] = {}
     for task, runs, theta in record.by_task():
@@ -45,8 +60,8 @@ def regressors(record: FitRecord) -> pd.DataFrame:
                 column[played] = values[:length]
                 if name == "surprise":
                     column[played] = pd.Series(values[:length]).groupby(played).transform("sum")
-    added = pd.DataFrame(columns).rename(columns=lambda name: f"model_{name}" if name in frame else name)
-    return as_input(trials, pd.concat([frame, added], axis=1))
+    added = pd.DataFrame(columns, index=frame.index)
+    return added.rename(columns=lambda name: f"model_{name}" if name in frame else name)
 
 
 def _columns(definition: Definition, run: Runs, theta: Array) -> Iterator[tuple[str, Array, bool]]:

@@ -1,6 +1,5 @@
 """Whether an effect holds under other priors and under rival models, and its average over the models."""
 
-import itertools
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -112,6 +111,8 @@ ROBUSTNESS = TableSpec(
 
 def _compared_effects(record: FitRecord) -> Iterator[tuple[EffectRow, dict[str, float]]]:
     """Yield every effect that is a difference or a correlation, with its figures."""
+    if record.phi is None:
+        return
     columns = [column for column in EFFECTS.columns if column.name in FIGURES]
     for row in effect_rows(record, ""):
         if row.effect.kind != Kind.LEVEL:
@@ -218,7 +219,3 @@ def _average(effects: list[Effect], weights: Array) -> dict[str, float]:
         lower, upper = np.interp(INTERVAL, before / before[-1], values[order])
         found |= {f"{prefix}mean": each @ values, f"{prefix}lower": lower, f"{prefix}upper": upper}
     return found
-
-
-def task_correlations(tasks: Sequence[str]) -> list[str]:  # BRIDGE
-    return [f"correlation[{first}, {second}]" for first, second in itertools.permutations(tasks, 2)]
