@@ -8,11 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from bayes_dl.api.reading import ReadOptions, describe, described, python_file_of, unchecked
+from bayes_dl.api.reading import describe, described, python_file_of, unchecked
 from bayes_dl.data.battery import Battery, prefixed_errors
 from bayes_dl.data.checks import accepting, refuse_contradictions
 from bayes_dl.data.description import Description
 from bayes_dl.data.exclusion import without
+from bayes_dl.data.reading.options import ReadOptions
 from bayes_dl.data.reading.tables.sources import Source
 from bayes_dl.data.trials import DEFAULT_TASK, Trials, with_issues
 from bayes_dl.errors import InputError, listing, unknown

@@ -39,19 +39,32 @@ Decks = Annotated[int | None, Option(metavar="N", help="The number of decks or a
 Options = Annotated[
     list[str] | None,
     Option(
-        metavar="[COLUMN=]LABEL,...", help="The file's labels for the options, in order, or their number."
+        metavar="[COLUMN=]LABEL,...",
+        help="The file's labels for the options, in order (A|B for one), or their number.",
     ),
 ]
 Shown = Annotated[
     list[str] | None, Option(metavar="NAME[=LABEL,...]", help="A further column for models to read; repeat.")
 ]
 Cards = Annotated[Path | None, Option(metavar="FILE", help="Card sorting: an answer sheet.")]
-Missing = Annotated[list[str] | None, Option(metavar="CODE", help="The code of a missed choice.")]
+Missing = Annotated[
+    list[str] | None, Option(metavar="[COLUMN=]CODE", help="The code of a missed choice; repeat.")
+]
 Covariates = Annotated[Path | None, Option(metavar="FILE", help="A table with a row per participant.")]
 Exclude = Annotated[
     list[str] | None,
     Option(metavar="ID,...", help="People to leave out: ids, or a condition such as 'reject == 1'."),
 ]
+Rows = Annotated[str | None, Option(metavar="CONDITION", help="The rows to read: \"phase == 'learn'\".")]
+Derive = Annotated[
+    list[str] | None, Option(metavar="NAME=EXPRESSION", help='A new column: "press=rt > 0"; repeat.')
+]
+Pattern = Annotated[
+    str | None, Option(metavar="FORM", help='What file names mean: "{participant}_{session}.csv".')
+]
+Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark, where 1.250 is unclear.")]
+Offers = Annotated[Path | None, Option(metavar="FILE", help="Discounting: a questionnaire's offers.")]
+DelayUnit = Annotated[str | None, Option(metavar="UNIT", help="Discounting: what delays count, as months.")]
 Accept = Annotated[
     list[str] | None, Option(metavar="CODE", help="Overrule a refusal or a warning by its code; repeat.")
 ]
@@ -61,13 +74,19 @@ READING_FLAGS: dict[str, Any] = {
     "paradigm": Paradigm,
     "label": Label,
     "columns": Columns,
+    "rows": Rows,
+    "derive": Derive,
+    "pattern": Pattern,
     "scale": Scale,
     "decks": Decks,
     "options": Options,
     "missing": Missing,
     "covariates": Covariates,
     "shown": Shown,
+    "decimal": Decimal,
     "cards": Cards,
+    "offers": Offers,
+    "delay_unit": DelayUnit,
     "accept": Accept,
     "exclude": Exclude,
 }
@@ -103,52 +122,76 @@ def reads_trials(*left_out: str) -> Callable[[Command], Command]:
 
 
 def pairs(flag: str, texts: Iterable[str] | None, form: str) -> dict[str, str]:
-    """'a=1,b=2', once or repeated, as a dict."""
+    """Turn 'a=1,b=2', once or repeated, into a dict."""
+    items = [item for text in texts or () for item in text.split(",") if item.strip()]
+    return _assignments(flag, items, form)
+
+
+def _assignments(flag: str, items: Iterable[str], form: str) -> dict[str, str]:
     found: dict[str, str] = {}
-    for item in (item for text in texts or () for item in text.split(",") if item.strip()):
-        name, equals, value = (part.strip() for part in item.partition("="))
-        if not (name and equals and value) or name in found:
+    for item in items:
+        name, _, value = (part.strip() for part in item.partition("="))
+        if not name or not value or name in found:
             raise InputError(f"{flag} takes {form}, each name once, not {item!r}.")
         found[name] = value
     return found
 
 
 def source_of(files: list[str]) -> Any:
-    """A list of paths, or label -> paths. A path that exists is never split at its '='."""
-    split = [
-        ("", text) if Path(text).exists() or "=" not in text else tuple(text.split("=", 1)) for text in files
-    ]
-    if not any(label for label, _ in split):
-        return [path for _, path in split]
-    if bare := [path for label, path in split if not label]:
-        raise InputError(f"Label every file or none: {bare[0]} has no LABEL= before it.")
-    return {label: [path for other, path in split if other == label] for label, _ in split}
+    """Give a list of paths, or label -> paths. A path that exists is never split at its '='."""
+    by_label: dict[str, list[str]] = {}
+    for text in files:
+        label, _, path = ("", "", text) if Path(text).exists() or "=" not in text else text.partition("=")
+        by_label.setdefault(label, []).append(path)
+    if "" not in by_label:
+        return by_label or []
+    if len(by_label) > 1:
+        raise InputError(f"Label every file or none: {by_label[''][0]} has no LABEL= before it.")
+    return by_label[""]
 
 
 def reading(
     columns: list[str] | None, options: list[str] | None, shown: list[str] | None, **others: Any
 ) -> dict[str, Any]:
-    """The keywords of `read`, from the flags of the same names."""
-    further: dict[str, list[str] | None] = {}
-    for text in shown or ():
-        further |= (
-            _lists("--shown", [text]) if "=" in text else dict.fromkeys(map(str.strip, text.split(",")))
-        )
-    labels: Any = None
-    if options and len(options) == 1 and "=" not in options[0]:
-        labels = int(options[0]) if options[0].isdecimal() else options[0].split(",")
-    elif options:
-        labels = _lists("--options", options)
-    parsed = {
-        "columns": pairs("--columns", columns, "ROLE=NAME") or None,
-        "options": labels,
-        "shown": further or None,
-    }
-    return parsed | {name: None if value == [] else value for name, value in others.items()}
+    """Turn the flags for reading into the keywords of the same names."""
+    keywords = {name: None if value == [] else value for name, value in others.items()}
+    keywords["columns"] = pairs("--columns", columns, "ROLE=NAME") or None
+    keywords["options"] = _options(options or [])
+    keywords["shown"] = _shown(shown or [])
+    if keywords.get("derive"):
+        keywords["derive"] = _assignments("--derive", keywords["derive"], "NAME=EXPRESSION")
+    if keywords.get("missing"):
+        keywords["missing"] = _missing(keywords["missing"])
+    return keywords
 
 
-def _lists(flag: str, texts: list[str]) -> dict[str, Any]:
-    """'a=x,y', once or repeated, as a dict of lists."""
-    if bare := [text for text in texts if "=" not in text]:
-        raise InputError(f"When repeated, {flag} takes COLUMN=LABEL,LABEL,..., not {bare[0]!r}.")
-    return {name.strip(): labels.split(",") for name, _, labels in (text.partition("=") for text in texts)}
+def _options(texts: list[str]) -> Any:
+    def labels(text: str) -> list[Any]:
+        return [label.split("|") if "|" in label else label for label in text.split(",")]
+
+    if len(texts) == 1 and "=" not in texts[0]:
+        return int(texts[0]) if texts[0].isdecimal() else labels(texts[0])
+    given = _assignments("When repeated, --options", texts, "COLUMN=LABEL,LABEL,...")
+    return {name: labels(text) for name, text in given.items()} or None
+
+
+def _shown(texts: list[str]) -> dict[str, list[str] | None] | None:
+    shown: dict[str, list[str] | None] = {}
+    for text in texts:
+        name, equals, labels = text.partition("=")
+        if equals:
+            shown[name.strip()] = labels.split(",")
+        else:
+            shown |= dict.fromkeys(map(str.strip, text.split(",")))
+    return shown or None
+
+
+def _missing(texts: list[str]) -> list[Any]:
+    """Give the codes for every choice, and then a dict of those for one column, if there are any."""
+    everywhere: list[Any] = [text for text in texts if "=" not in text]
+    by_column: dict[str, list[str]] = {}
+    for text in texts:
+        name, equals, code = text.partition("=")
+        if equals:
+            by_column.setdefault(name.strip(), []).append(code)
+    return [*everywhere, by_column] if by_column else everywhere

@@ -8,7 +8,6 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,8 +15,8 @@ import pandas as pd
 from bayes_dl.arrays import Array
 from bayes_dl.data.findings import Finding, about_people, summarised
 from bayes_dl.data.reading.cells import number
-from bayes_dl.data.reading.file_checks import paradigm_issues
-from bayes_dl.data.reading.naming import rows_option
+from bayes_dl.data.reading.conventions import paradigm_issues
+from bayes_dl.data.reading.naming import in_expression, rows_option
 from bayes_dl.data.text import folded
 from bayes_dl.data.trials import CODE, GAPS, Trials, learns
 from bayes_dl.errors import InputError, Issue, Severity, count, listing
@@ -39,11 +38,10 @@ _OTHER_TIME = re.compile(r"log|(?<![a-z])(z|iti|isi)(?![a-z])|feedback|fix|instr
 class Study:
     """Trials, with the counts by run that several checks share."""
 
-    def __init__(self, trials: Trials, conventions: Any) -> None:
-        self.conventions = conventions  # BRIDGE
+    def __init__(self, trials: Trials) -> None:
         self.trials = trials
         self.frame = trials._frame
-        self.choice = trials.paradigm._choices[0]
+        self.choice = trials.paradigm.choice_columns[0]
         self.word = trials.paradigm.option_word
         self._by_run = self.frame.groupby(["participant", "task"], sort=False)
         self.runs = self._by_run.agg(
@@ -117,7 +115,7 @@ def _repeated_rows(study: Study) -> Iterator[Issue]:
     first_run = study.trials.trial_columns[study.run == is_repeated.argmax()]
     for name, column in first_run.items():
         if column.nunique() == times and column.iloc[times - 1 :: times].nunique(dropna=False) == 1:
-            condition = f"`{name}` == {column.tolist()[times - 1]!r}"
+            condition = f"{in_expression(str(name))} == {column.tolist()[times - 1]!r}"
     heading = (
         f"Each trial fills {times} rows in a row, and would be counted {times} times. Keep one row of each, "
         f"as with {rows_option(condition)}. This holds for"
@@ -228,7 +226,7 @@ def _options(study: Study) -> Iterator[Issue]:
 
 
 def _of_the_paradigm(study: Study) -> Iterable[Issue]:
-    return paradigm_issues(study.trials, study.conventions)
+    return paradigm_issues(study.trials)
 
 
 def _covariates(study: Study) -> Iterator[Issue]:
@@ -273,9 +271,9 @@ CHECKS: tuple[Callable[[Study], Iterable[Issue]], ...] = (
 )
 
 
-def checked(trials: Trials, conventions: Any) -> Trials:
+def checked(trials: Trials) -> Trials:
     """Run every check on the trials as they now are, in place of any earlier run of them."""
-    study = Study(trials, conventions)
+    study = Study(trials)
     earlier = {finding.code for finding in trials._findings if finding.is_accepted}
     found = [replace(Finding.of(issue), from_check=True) for check in CHECKS for issue in check(study)]
     kept = [finding for finding in trials._findings if not finding.from_check]

@@ -109,6 +109,7 @@ class Expression:
 
     Attributes:
         names: The columns that it reads.
+        texts: The texts that it compares them with.
         compared: For each text that it has looked for so far, whether any cell was equal to it.
     """
 
@@ -123,6 +124,7 @@ class Expression:
         self.compared: dict[str, bool] = {}
         self._quoted: dict[str, str] = {}
         self.names: tuple[str, ...] = ()
+        self.texts: frozenset[str] = frozenset()
         try:
             self._tree = ast.parse(_QUOTED.sub(self._placeholder, self.text), mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
@@ -149,6 +151,7 @@ class Expression:
 
         self.values(Columns(0, get, str))
         self.names = tuple(names)
+        self.texts = frozenset(self.compared)
         self.compared.clear()
 
     def error(self, problem: str) -> InputError:

@@ -52,15 +52,16 @@ def write_csv(frame: pd.DataFrame, path: str | PathLike[str]) -> None:
     table = frame.reset_index(drop=all(name is None for name in frame.index.names))
     for position, dtype in enumerate(table.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
-            table.isetitem(position, table.iloc[:, position].astype(object).map(_escaped).array)
+            table.isetitem(position, table.iloc[:, position].astype(object).map(escaped).array)
     with atomic_path(path) as temporary:
         # With CRLF endings, the writer quotes cells that hold either kind of line break.
-        table.rename(columns=_escaped).to_csv(
+        table.rename(columns=escaped).to_csv(
             temporary, index=False, encoding="utf-8-sig", lineterminator="\r\n"
         )
 
 
-def _escaped(cell: object) -> object:
+def escaped(cell: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 

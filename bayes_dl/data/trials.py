@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
 from bayes_dl.data.expressions import Columns, Expression, UnknownColumn, Values
-from bayes_dl.data.findings import Finding, about_runs, note, remaining, summarised
-from bayes_dl.data.runs import Layout, Runs
+from bayes_dl.data.findings import Finding, note, remaining, summarised
 from bayes_dl.errors import InputError, Issue, Severity, count, listing, notes_of, unknown, warnings_of
 from bayes_dl.modelling.paradigm import PLACE_COLUMNS, Paradigm
+from bayes_dl.modelling.runs import Layout, Runs, runs_in
 
 # The frame's columns that `to_frame` leaves out start with a space, as no name in a file does.
 # These two are kept only where the input's order or numbering differs from ours.
@@ -30,20 +30,13 @@ CODE = re.compile(r"0\d+|\d{16,}")
 
 
 def task_name(task: str) -> str:
-    """In a sentence. Files that name no task get a placeholder, which is no name."""
+    """Name a task in a sentence. Files that name no task get a placeholder, which is no name."""
     return "the task" if task == DEFAULT_TASK else task
 
 
 def on_tasks(tasks: Sequence[str], join: Callable[[Sequence[str]], str] = listing) -> str:
-    """' on igt, sgt', or nothing if the files name no task."""
+    """Give ' on igt, sgt', or nothing if the files name no task."""
     return "" if list(tasks) == [DEFAULT_TASK] else f" on {join(tasks)}"
-
-
-class Doubt(NamedTuple):  # BRIDGE
-    kind: str
-    text: str
-    where: str
-    runs: tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,18 +56,10 @@ class Trials:
     _findings: tuple[Finding, ...] = ()
     # Tasks whose files gave only a net payoff, so that gain and loss are its two signs.
     _net_only: frozenset[str] = frozenset()
-    _varying: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # BRIDGE
-    _doubts: tuple[Doubt, ...] = ()  # BRIDGE
 
     def __post_init__(self) -> None:  # BRIDGE: notes as plain text
         found: Any = tuple(note(item) if isinstance(item, str) else item for item in self._findings)
-        if self._findings and all(isinstance(item, str) for item in self._findings):
-            for kind, *rest in self._doubts:
-                found += tuple(about_runs(kind, Severity.WARNING, *rest))
         object.__setattr__(self, "_findings", found)
-        placed = (f for f in found if f.task)
-        old = (Doubt(f.code, f.text, f.where, tuple((p, f.task) for p in f.participants)) for f in placed)
-        object.__setattr__(self, "_doubts", tuple(old))
 
     @cached_property
     def issues(self) -> tuple[Issue, ...]:
@@ -141,7 +126,7 @@ class Trials:
         return replace(self, _frame=self._frame.drop(columns=unwanted)) if unwanted else self
 
     def to_frame(self) -> pd.DataFrame:
-        """One row per trial, with amounts as in the file. A missed trial has no choice."""
+        """Give one row per trial, with amounts as in the file. A missed trial has no choice."""
         return self._frame.drop(columns=[name for name in self._frame if name.startswith(" ")])
 
     def select(self, *, where: str | None = None, **wanted: Any) -> "Trials":
@@ -218,7 +203,7 @@ def _gaps_left(trials: Trials, kept: Array) -> list[Finding]:
     if not learns(trials.paradigm):
         return []
     frame = trials._frame
-    matters = kept | frame[trials.paradigm._choices].notna().all(axis=1).to_numpy()
+    matters = kept | trials.paradigm.played_rows(frame).to_numpy()
     rows = frame.loc[kept, ["participant", "task"]].assign(position=np.cumsum(matters)[kept])
     runs = rows.groupby(["participant", "task"], sort=False)["position"].agg(["min", "max", "size"])
     findings = []
@@ -280,7 +265,7 @@ def as_input(trials: Trials, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def runs_of(trials: Trials, task: str | None = None) -> Runs:
-    """The arrays of one task, in model units. Without a task, the trials must hold only one."""
+    """Give the arrays of one task, in model units. Without a task, the trials must hold only one."""
     return unscaled_runs(trials, task).in_model_units(trials.scale)
 
 
@@ -291,30 +276,8 @@ def unscaled_runs(trials: Trials, task: str | None = None) -> Runs:
             f"Pick one with trials.select(task={trials.tasks[0]!r})."
         )
     frame = trials._frame if task is None else trials._frame[trials._frame["task"] == task]
-    paradigm, (person, participants) = trials.paradigm, pd.factorize(frame["participant"])
-    table = {" person": person}
-    for name, column in paradigm.columns.items():
-        table[name] = (
-            pd.Index(column.labels).get_indexer(frame[name]) if column.labels else frame[name].to_numpy(float)
-        )
-    for name in ("block", "afresh"):
-        labels = pd.factorize(frame[name])[0] if name in frame else np.zeros(len(frame))
-        table[name] = np.cumsum(np.diff(labels, prepend=0) != 0)
-    steps = paradigm._steps(pd.DataFrame(table, index=frame.index)[played_rows(paradigm, frame)])
-
-    lengths = np.bincount(steps[" person"], minlength=len(participants))[:, None]
-    firsts, step = lengths.cumsum(axis=0) - lengths, np.arange(max(2, int(lengths.max())))
-    source = (firsts + np.minimum(step, lengths - 1)).clip(0)
-
-    def padded(values: Any) -> Any:
-        return np.asarray(values)[source] if len(steps) else np.zeros(source.shape, dtype=int)
-
-    layout = Layout.of(paradigm)
-    values = {name: padded(steps[name]).astype(float) for name in ("afresh", *dict(layout.columns))}
-    values |= {name: values[name] - values[name][:, :1] for name in ("block", "afresh")}
-    return Runs(tuple(participants), layout, values, np.where(step < lengths, padded(steps.index), -1))
+    return runs_in(trials.paradigm, frame)
 
 
-def played_rows(paradigm: Paradigm, frame: pd.DataFrame) -> pd.Series:
-    """Which rows are no missed trials."""
-    return frame[paradigm._choices].notna().all(axis=1)
+def played_rows(paradigm: Paradigm, frame: pd.DataFrame) -> pd.Series:  # BRIDGE: paradigm.played_rows(frame)
+    return paradigm.played_rows(frame)

@@ -43,6 +43,7 @@ def column(trials, name):
         "sep=;\n" + BASIC.replace(",", ";"),
         "Deck gain and loss data\nParticipant,007\n\n" + BASIC,
         BASIC.replace(",", "   "),
+        BASIC + "Total,6,,250,1250\n",
         BASIC.replace(",", " , ").replace("\n", "\r"),
         BASIC.replace("0\n", "0,\n"),
         BASIC.replace("007,3", f"\ufeff{HEADER}\n007,3"),
@@ -81,7 +82,7 @@ def test_ways_to_write_the_same_trials(save, text):
         (BASIC.replace("B,100", "B,-100"), "line 3.*negative"),
         (BASIC.replace("loss", "Verlust"), "no column holds the loss.*Verlust"),
         (BASIC.replace("loss", "outcome"), "could be the loss, the net payoff or neither"),
-        (BASIC + "Total,6,,250,1250\n", "line 5.*totals"),
+        (BASIC + "All,6,,250,1250\n", "line 5.*totals"),
         ("006,1,A,100,0\n" + BASIC, "line 1 looks like data"),
         ("id,deck,choice,gain,loss\n1,A,2,100,0\n", "'deck', 'choice' could each be the deck.*deck=NAME"),
         ("id,deck,gain,gain,loss\n1,A,100,50,0\n", "Rename"),
@@ -214,8 +215,6 @@ def test_a_second_table_is_matched_by_id(save):
     assert trials.covariates["age"].dropna().to_dict() == {"007": 30, "012": 40}
     assert "lacks 1 participant: 013" in " ".join(trials.notes)
     assert read(trials.to_frame()).to_frame().equals(trials.to_frame())
-    with pytest.raises(InputError, match="disagree on 'age' for 007"):
-        read(trials.to_frame(), covariates=pd.DataFrame({"age": [31]}, index=pd.Index(["007"], name="id")))
     with pytest.raises(InputError, match="shares no participant"):
         read(trials.to_frame(), covariates=pd.DataFrame({"id": ["x"], "age": [1]}))
 

@@ -26,15 +26,22 @@ _NUMBER = {
     )
     for point, group in (".,", ",.")
 }
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,100}(\.[0-9]*)?")
+_THREE_DECIMALS = re.compile(r"-?\d+\.\d{3}")
+# Beyond so many distinct texts, a sample settles the decimal mark.
+_SAMPLE = 200
+
+type Reading = dict[str, float | None]
 
 
 def each(function: Callable[[str], Any], cells: Array, dtype: Any) -> Array:
-    """A function of every cell of a column, computed once for each distinct text."""
+    """Apply a function to every cell of a column, computing it once for each distinct text."""
     values = {text: function(text) for text in set(cells)}
     return np.fromiter(map(values.__getitem__, cells), dtype=dtype, count=len(cells))
 
 
 def varies(cells: Array, within: Array) -> bool:
+    """Whether a column has several values within any one value of another."""
     return len(set(zip(within, cells, strict=True))) > len(set(within))
 
 
@@ -44,7 +51,7 @@ def is_blank(text: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def number(text: str, point: str = ".") -> float | None:
-    """A finite number as people format it (`-$1,250.00`, `(50)`), given the decimal mark; else None."""
+    """Parse a finite number as people format it (`-$1,250.00`, `(50)`), given the decimal mark."""
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1]
     text = _CURRENCY.sub(r"\1", text.replace("\u2212", "-"))
@@ -54,72 +61,109 @@ def number(text: str, point: str = ".") -> float | None:
     return value if math.isfinite(value) else None
 
 
-def readings(sheet: Sheet, texts: Collection[str]) -> list[dict[str, float | None]]:
-    """The texts as numbers, under the decimal mark that fits most of them; under both if that is open."""
-    point, comma = (
-        {text: number(text, "." if text in sheet.exact else mark) for text in texts} for mark in ".,"
-    )
-    failures = [sum(value is None for value in reading.values()) for reading in (point, comma)]
+def _reading(sheet: Sheet, texts: Iterable[str], mark: str) -> Reading:
+    """Parse texts under one decimal mark. The plain ones go quickly, as response times have many."""
+    reading: Reading = {}
+    for text in texts:
+        point = "." if text in sheet.exact else mark
+        reading[text] = float(text) if point == "." and _PLAIN_NUMBER.fullmatch(text) else number(text, point)
+    return reading
+
+
+def readings(sheet: Sheet, texts: Collection[str]) -> list[Reading]:
+    """Parse one column's texts under the decimal mark that fits most of them, or both if that is open."""
+    point = _reading(sheet, texts, sheet.decimal_mark or ".")
+    all_fit = None not in point.values()
+    # Where commas separate the fields, the decimal mark is a point.
+    if sheet.decimal_mark or (all_fit and sheet.separator == ","):
+        return [point]
+    if all_fit and any(text not in sheet.exact and number(text, ",") is None for text in texts):
+        return [point]
+    comma = _reading(sheet, texts, ",")
+    failures = [list(reading.values()).count(None) for reading in (point, comma)]
     if failures[0] != failures[1]:
         return [point if failures[0] < failures[1] else comma]
-    # Where commas separate the fields, the decimal mark is a point.
-    return [point] if point == comma or sheet.separator == "," else [point, comma]
+    if point == comma or sheet.separator == "," or _has_three_decimals(sheet, texts):
+        return [point]
+    return [point, comma]
+
+
+def _has_three_decimals(sheet: Sheet, texts: Collection[str]) -> bool:
+    """Whether a column was written with three decimals, as in 13.260 and 38.493.
+
+    Read as thousands, all its values would lie between a thousand and a million, and not be round. Semicolons
+    between the fields are the sign of a decimal comma, so there it stays open.
+    """
+    is_fixed = len(texts) >= 5 and all(_THREE_DECIMALS.fullmatch(text) for text in texts)
+    return is_fixed and sheet.separator != ";" and 2 * sum(text.endswith("0") for text in texts) < len(texts)
 
 
 def as_numbers(sheet: Sheet, cells: Array) -> Array | None:
     """Give a column as floats with NaN for blanks, or None if it holds words, codes or unclear numbers."""
     codes, texts = pd.factorize(cells)
-    # A sample settles the decimal mark. Response times have too many values to parse one by one.
-    sample = [text for text in texts[:200] if not is_blank(text)]
-    reading, *rivals = readings(sheet, sample)
-    if None in reading.values() or any(CODE.fullmatch(text) for text in sample):
-        return None
-    values = np.full(len(texts), np.nan)
-    if not rivals and all(value == number(text) for text, value in reading.items()):
-        values = pd.to_numeric(texts, errors="coerce").astype(float)
-    rest = ~np.isfinite(values)
-    reading, *rivals = readings(sheet, [*sample, *(text for text in texts[rest] if not is_blank(text))])
-    if rivals or None in reading.values():
-        return None
-    values[rest] = each(reading.get, texts[rest], float)
-    return np.asarray(values[codes])
+    # A first look spares parsing a long column of words.
+    for some in (texts[:_SAMPLE], texts):
+        filled = [text for text in some if not is_blank(text)]
+        reading, *rivals = readings(sheet, filled)
+        if None in reading.values() or any(CODE.fullmatch(text) for text in filled[:_SAMPLE]):
+            return None
+    return None if rivals else np.array([reading.get(text) for text in texts], dtype=float)[codes]
 
 
 def numbers(
     sheet: Sheet, columns: Sequence[int], needed: Array, advice: Callable[[int, int], str]
 ) -> list[Array]:
-    """Columns that share a decimal mark. `needed` is (column, row); the other cells get NaN.
+    """Parse columns that share a decimal mark, or refuse the first cell that is no number.
 
-    `advice` is for the row and column of a cell that is no number.
+    Args:
+        needed: Boolean mask (column, row). The other cells get NaN.
+        advice: Says what to do about the cell of a row and a column.
     """
     needed = needed.reshape(len(columns), len(sheet.cells)).T
-    cells, (rows, positions) = sheet.cells[:, columns][needed], np.nonzero(needed)
-    reading, *rival = readings(sheet, set(cells))
+    cells = sheet.cells[:, columns][needed]
+    rows, positions = np.nonzero(needed)
+    reading, *rivals = readings(sheet, set(cells))
 
     def first(texts: Iterable[str]) -> tuple[int, int]:
         at = int(each(set(texts).__contains__, cells, bool).argmax())
         return rows[at], columns[positions[at]]
 
-    if bad := [text for text, value in reading.items() if value is None]:
+    bad = [text for text, value in reading.items() if value is None]
+    if bad:
         cell = first(bad)
-        mixed = number(sheet.cells[cell], ",") is not None or number(sheet.cells[cell]) is not None
-        problem = "has another decimal mark than the rest" if mixed else "is not a number"
+        is_mixed = number(sheet.cells[cell], ",") is not None or number(sheet.cells[cell]) is not None
+        problem = "has another decimal mark than the rest" if is_mixed else "is not a number"
         raise InputError(f"{sheet.place(*cell)}: {sheet.shown(*cell)} {problem}. {advice(*cell)}")
-    if rival:
-        cell = first(text for text in reading if reading[text] != rival[0][text])
-        text = sheet.cells[cell]
-        raise InputError(
-            f"{sheet.place(*cell)}: {text!r} could be {reading[text]:g} or {rival[0][text]:g}. Save the file "
-            "without thousands separators, or with a number of decimals other than three."
-        )
+    if rivals:
+        unclear = {text for text in reading if reading[text] != rivals[0][text]}
+        for position in range(len(columns)):
+            texts = set(cells[positions == position])
+            if _has_three_decimals(sheet, texts):
+                unclear -= texts
+                sheet.note(f"In {sheet.header[columns[position]]!r}, {min(texts)} has three decimals.")
+        if unclear:
+            cell = first(unclear)
+            raise unclear_number(sheet.place(*cell), sheet.cells[cell])
     values = np.full(needed.shape, np.nan)
     values[needed] = each(reading.__getitem__, cells, float)
     return list(values.T)
 
 
+def unclear_number(place: str, text: str) -> InputError:
+    meanings = [f"{value:g}" for value in (number(text), number(text, ",")) if value is not None]
+    problem = (
+        f"could be {' or '.join(meanings)}" if len(meanings) > 1 else "has another decimal mark than others"
+    )
+    return InputError(
+        f"{place}: {text!r} {problem}. Give the decimal mark: decimal='.' (--decimal .) or decimal=',' "
+        "(--decimal ,)."
+    )
+
+
 def code_of(text: str) -> str | float:
-    """The same for all spellings of one label, and "" for all that mean nothing."""
-    if is_blank(text := text.strip()):
+    """Give the same for all spellings of one label, and "" for all that mean nothing."""
+    text = text.strip()
+    if is_blank(text):
         return ""
     # PsychoPy writes what was clicked as a list: ['left'].
     bare = re.sub(r"""^\[u?['"]?(.*?)['"]?\]$""", r"\1", text)

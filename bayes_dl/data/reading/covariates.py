@@ -14,13 +14,14 @@ import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
+from bayes_dl.data.findings import Finding, about_people, note
 from bayes_dl.data.reading.cells import ABSENT, as_numbers, each, is_blank, readings
 from bayes_dl.data.reading.naming import Naming
 from bayes_dl.data.reading.roles import id_column
 from bayes_dl.data.reading.sheet import Sheet
 from bayes_dl.data.text import folded
 from bayes_dl.data.trials import CODE
-from bayes_dl.errors import InputError, count, listing
+from bayes_dl.errors import InputError, Severity, count, listing
 
 # So many of a person's texts show that a column varies. Parsing all their response times would be slow.
 _ENOUGH_TEXTS = 12
@@ -127,62 +128,59 @@ class SpareColumns(dict[str, SpareColumn]):
                 if first.meaning != values[text].meaning:
                     column.varying[participant] = None
 
-    def join(self, sheet: Sheet, participants: Sequence[str]) -> list[str]:
-        """Add a table with a row for each participant. Returns notes on who and what was not matched."""
+    def join(self, sheet: Sheet, participants: Sequence[str]) -> list[Finding]:
+        """Add a table with a row for each participant, and say who and what was not matched."""
         id_position = id_column(sheet, self.naming)
         ids, notes = _matched_ids(sheet, id_position, participants)
         others = [name for i, name in enumerate(sheet.header) if i != id_position]
         reserved = [name for name in others if name in self.naming.roles]
         if reserved:
             notes.append(f"Rename these columns to use them as covariates: {listing(reserved)}.")
+        findings = [note(text) for text in notes]
         has_trials = each(set(participants).__contains__, ids, bool)
         sheet.keep(has_trials)
         table = SpareColumns(self.naming)
         table.add_all(sheet, ids[has_trials], [id_position])
-        for key, new in table.items():
-            old = self.get(key)
+        for name, new in table.items():
             if new.varying:
-                notes.append(
-                    f"In the table of covariates, {new.name!r} is left out, as it has several values for "
-                    f"{listing(new.varying)}."
+                heading = (
+                    f"The table of covariates has several values of {new.name!r}, which is left out, for"
                 )
-            elif old is None:
-                self[key] = new
-            elif old.varying:
-                # Such as each trial's `rt` in one table, and each person's mean `rt` in the other.
-                renamed = f"{new.name}_person"
-                self[renamed.casefold()] = SpareColumn(renamed, new.values)
-                notes.append(
-                    f"The trials have a {old.name!r} of their own, so that of the table of covariates is "
-                    f"called {renamed!r}."
-                )
+                findings += about_people("covariate_varies", Severity.WARNING, heading, new.varying)
+            elif name in self:
+                findings += self._merge(self[name], new)
             else:
-                notes += self._merge(old, new, sheet)
-        return notes
+                self[name] = new
+        return findings
 
-    def _merge(self, old: SpareColumn, new: SpareColumn, sheet: Sheet) -> list[str]:
-        """Both tables have the column. It is one covariate, unless they share nothing but its name."""
+    def _merge(self, old: SpareColumn, new: SpareColumn) -> list[Finding]:
+        """Both tables have a column of this name. Unless they agree, both are kept under different names."""
         shared = [name for name in new.values if name in old.values]
         differing = [name for name in shared if old.values[name].meaning != new.values[name].meaning]
-        if not differing:
+        if not differing and not old.varying:
             old.values = new.values | old.values
             return []
-        meanings = [{value.meaning for value in column.values.values()} for column in (old, new)]
-        is_another_thing = len(shared) >= 3 and not meanings[0] & meanings[1]
-        if not is_another_thing:
-            raise InputError(
-                f"{sheet.name} and the trials disagree on {new.name!r} for {listing(differing)}. "
-                "Correct one of them, or rename the column."
-            )
-        # Such as the `date` of a questionnaire and that of the task. Neither keeps the name, so that no
-        # formula can take the wrong one.
-        del self[old.name.casefold()]
-        for column, suffix in ((old, "trials"), (new, "person")):
-            self[f"{column.name}_{suffix}".casefold()] = SpareColumn(f"{column.name}_{suffix}", column.values)
-        return [
-            f"The trials and the table of covariates each have a {new.name!r}, with no value in common. They "
-            f"are called '{old.name}_trials' and '{new.name}_person'."
-        ]
+        new.name += "_person"
+        self[new.name.casefold()] = new
+        if old.varying:
+            # Such as each trial's `rt` in one table, and each person's mean `rt` in the other.
+            return [
+                note(f"The trials have a {old.name!r}, so that of the table of covariates is {new.name!r}.")
+            ]
+        # Neither keeps the name, so that no formula can take the wrong one.
+        name = old.name
+        old.name += "_trials"
+        self[old.name.casefold()] = self.pop(name.casefold())
+        text = (
+            f"The trials and the table of covariates disagree on {name!r} for {listing(differing)}, so the "
+            f"two are called {old.name!r} and {new.name!r}."
+        )
+        # With no value in common they are different things, such as the dates of two appointments.
+        old_values = {value.meaning for value in old.values.values()}
+        is_same_thing = any(value.meaning in old_values for value in new.values.values())
+        if not is_same_thing:
+            return [note(text)]
+        return [Finding("covariates_disagree", Severity.WARNING, text, tuple(differing))]
 
 
 class _Owners(NamedTuple):
@@ -237,12 +235,13 @@ def _matched_ids(sheet: Sheet, column: int, participants: Sequence[str]) -> tupl
 
 
 def _without_zeros(ours: set[str], theirs: set[str]) -> dict[str, str]:
-    """Map their ids to ours, where a spreadsheet has turned 007 into 7 and only one id on each side fits."""
+    """Map their ids to ours, where a spreadsheet has turned 007 or sub-007 into 7 and only one fits."""
 
     def by_number(ids: set[str]) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
-        for name in sorted(filter(str.isdigit, ids)):
-            found.setdefault(name.lstrip("0"), []).append(name)
+        for name in sorted(ids):
+            bare = name.removeprefix("sub-")
+            found.setdefault(bare.lstrip("0") if bare.isdigit() else bare, []).append(name)
         return found
 
     our_ids = by_number(ours)

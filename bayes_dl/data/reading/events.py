@@ -11,30 +11,36 @@ import numpy as np
 from bayes_dl.arrays import Array
 from bayes_dl.data.reading.cells import code_of, each, is_blank, numbers
 from bayes_dl.data.reading.conventions import Conventions, Part
-from bayes_dl.data.reading.naming import column_option, if_missed, option
+from bayes_dl.data.reading.naming import column_option, derive_option, if_missed, in_expression, option
 from bayes_dl.data.text import shell_word
 from bayes_dl.errors import InputError, listing
 from bayes_dl.modelling.paradigm import MAX_OPTIONS, numbered
 
 _TRUTH = {"true": "1", "false": "0"}
+# A code on so many rows, and such a share of them, is more likely an option than a missed trial.
+_COMMON_COUNT = 10
+_COMMON_SHARE = 0.2
 
 
 def read_events(parts: Sequence[Part], conventions: Conventions) -> None:
     """Give each part its missed trials, and the values of the paradigm's columns."""
-    columns, choice = conventions.paradigm.columns, conventions.naming.choice
-    kinds = {role: columns[role].kind if role in columns else "outcome" for role in conventions.naming.events}
-    coders = {role: Coder(role, conventions.labels(role, parts), kinds[role], conventions) for role in kinds}
+    choice = conventions.naming.choice
+    coders = {role: Coder(role, parts, conventions) for role in conventions.naming.events}
+    for role in (*conventions.options, *conventions.missing_in):
+        if not any(role in part.roles for part in parts):
+            raise conventions.no_column(parts[0].sheet, role)
     for part in parts:
-        _find_missed(part, {} if conventions.timeouts else coders)
+        _find_missed(part, coders)
     if not any(part.played.any() for part in parts):
         raise InputError(
             f"{parts[0].sheet.name}: no trial has a {choice} in {parts[0].name(choice)!r}, with all that "
             f"follows it. Name the column of choices with {column_option(choice)}."
         )
-    _doubt_misses(parts, coders[choice])
-    for role, coder in coders.items():
+    _check_codes_of_misses(parts, coders[choice])
+    _check_missing_is_no_option(parts, coders[choice], coders)
+    for coder in coders.values():
         if coder.labels:
-            coder.decode([part for part in parts if role in part.roles])
+            coder.decode()
     for part in parts:
         numeric = [coder for role, coder in coders.items() if role in part.roles and not coder.labels]
         part.amounts = _amounts(part, numeric)
@@ -45,38 +51,74 @@ def read_events(parts: Sequence[Part], conventions: Conventions) -> None:
 
 
 def _amounts(part: Part, coders: list["Coder"]) -> dict[str, Array]:
-    by_column = {part.roles[coder.role]: coder for coder in coders}
     for coder in coders:
         cells = part.cells(coder.role)
-        found = set(map(code_of, set(cells))) - {""}
-        if coder.kind == "outcome" and found and found <= _TRUTH.keys():
+        words = (text.casefold() for text in set(cells) if not is_blank(text))
+        if (
+            coder.kind == "outcome"
+            and not all(map(is_blank, cells))
+            and all(word in _TRUTH for word in words)
+        ):
             cells[:] = [_TRUTH.get(text.casefold(), text) for text in cells]
-            part.sheet.notes.append(f"In {part.name(coder.role)!r}, true is 1 and false is 0.")
+            part.sheet.note(f"In {part.name(coder.role)!r}, true is 1 and false is 0.")
+    by_column = {part.roles[coder.role]: coder for coder in coders}
     needed = np.array([coder.rows(part) for coder in coders], dtype=bool)
     values = numbers(part.sheet, list(by_column), needed, lambda row, i: by_column[i].if_no_number(part, row))
     return {coder.role: column for coder, column in zip(coders, values, strict=True)}
 
 
-def _doubt_misses(parts: Sequence[Part], choice: "Coder") -> None:
+def _written(code: object) -> str:
+    return f"{code:g}" if isinstance(code, float) else str(code or "none")
+
+
+def _check_codes_of_misses(parts: Sequence[Part], choice: "Coder") -> None:
     """An option written as -1 or as no key passes for a missed trial, and a code for that for an option."""
-    codes = each(code_of, np.concatenate([part.cells(choice.role) for part in parts]), object)
-    chosen = set(codes[np.concatenate([part.played for part in parts])])
+    if choice.given or not choice.labels:
+        return
+    counts = choice.code_counts()
+    chosen = {code_of(text) for part in parts for text in set(part.cells(choice.role)[part.played])}
     # Such a code is 0, or the one after an even number of options.
-    suspects = chosen & {0, len(chosen) if len(chosen) % 2 else 0} if choice.counts else set()
-    for code, n in Counter(codes).items() if not choice.given else ():
-        written = f"{code:g}" if isinstance(code, float) else code or "none"
-        unasked = code not in {*chosen, *choice.conventions.missing}
-        if unasked and len(chosen) < len(choice.labels) and n >= max(10, len(codes) / 5):
-            doubt = (
+    suspects = {0, len(chosen)} if len(chosen) % 2 else {0}
+    for code, n in counts.items():
+        written = _written(code)
+        is_unasked = code not in chosen and code not in choice.missing
+        is_rare = len(chosen) > 2 and n < 0.25 * counts.total() / len(chosen)
+        if is_unasked and len(chosen) < len(choice.labels) and choice.is_common(code):
+            text = (
                 f"A {choice.role} of {written} counts as a missed trial, but is common. If it is an option, "
                 f"list all of them in order, that one as {written}, with {choice.option}."
             )
-        elif code in suspects and len(chosen) > 2 and n < 0.25 * len(codes) / len(chosen):
-            doubt = f"Few choices are {written}. {if_missed(written)}"
-        else:
+            for part in parts:
+                part.sheet.warn("common_miss", text, written)
+        elif choice.counts and code in chosen & suspects and is_rare:
+            for part in parts:
+                part.sheet.warn("rare_option", f"Few choices are {written}. {if_missed(written)}", written)
+
+
+def _check_missing_is_no_option(parts: Sequence[Part], choice: "Coder", coders: dict[str, "Coder"]) -> None:
+    """A code that is common and is followed by outcomes as any option is, is an option, whatever was said."""
+    outcomes = [role for role, coder in coders.items() if coder.kind == "outcome"]
+    for code in choice.missing:
+        if not isinstance(code, float) or code < 0 or not choice.labels or not choice.is_common(code):
             continue
+        followed_by: set[tuple[str, object]] = set()
         for part in parts:
-            part.sheet.doubt(f"code {written}", doubt, "the choices")
+            rows = each(code_of, part.cells(choice.role), object) == code
+            for role in set(outcomes) & part.roles.keys():
+                followed_by |= {
+                    (role, code_of(text)) for text in set(part.cells(role)[rows]) if not is_blank(text)
+                }
+        if max(Counter(role for role, _ in followed_by).values(), default=0) < 2:
+            continue
+        counts = choice.code_counts()
+        text = (
+            f"A {choice.role} of {code:g} is given as missing, but it is {counts[code] / counts.total():.0%} "
+            "of all, and has outcomes as the others have. If it is an option, leave missing (--missing) out; "
+            f"a code for one column alone is written missing={{COLUMN: {code:g}}} (--missing "
+            f"COLUMN={code:g}). {choice.conventions.advice_on_labels(choice.role, counts)}"
+        )
+        for part in parts:
+            part.sheet.contradict("missing_is_an_option", text.strip(), f"{code:g}")
 
 
 def _find_missed(part: Part, coders: dict[str, "Coder"]) -> None:
@@ -84,38 +126,47 @@ def _find_missed(part: Part, coders: dict[str, "Coder"]) -> None:
     marks: set[str] = set()
     for role in coders.keys() & part.roles.keys():
         cells = part.cells(role)
-        found = set(filter(coders[role].marks_missed, set(cells)))
-        part.played &= ~each(found.__contains__, cells, bool)
+        found = coders[role].marks_of_misses(cells)
+        if found:
+            part.played &= ~each(found.__contains__, cells, bool)
         marks |= found
     if marks:
         written = sorted(repr(text) if text else "an empty cell" for text in marks)
-        part.sheet.notes.append(
-            f"A missed trial is marked by {' or '.join(written[:8])}; its amounts are ignored."
-        )
+        part.sheet.note(f"A missed trial is marked by {' or '.join(written[:8])}; its amounts are ignored.")
         if sum(coder.kind == "choice" for coder in coders.values()) > 1:
-            part.sheet.notes.append("A trial in which any choice was missed counts as missed altogether.")
+            part.sheet.note("A trial in which any choice was missed counts as missed altogether.")
 
 
 class Coder:
-    """How one column's text stands for its labels."""
+    """How one column's text stands for its labels, in all the tables that have it.
 
-    def __init__(
-        self, role: str, labels: tuple[str, ...] | None, kind: str, conventions: Conventions
-    ) -> None:
-        self.role, self.labels, self.kind, self.conventions = role, labels or (), kind, conventions
-        self.word, self.given = conventions.word(role), conventions.options.get(role)
-        if self.given:
-            spellings = [[text] for text in self.given]
-        else:
+    Attributes:
+        labels: Empty for a column of numbers.
+        given: The user's labels for each of ours, if they gave any.
+        counts: Whether the labels only count, 1 to N or A onwards, and so may be letters or numbers.
+    """
+
+    def __init__(self, role: str, parts: Sequence[Part], conventions: Conventions) -> None:
+        columns = conventions.paradigm.columns
+        self.role = role
+        self.parts = [part for part in parts if role in part.roles]
+        self.conventions = conventions
+        self.kind = columns[role].kind if role in columns else "outcome"
+        self.labels = conventions.labels(role, parts) or ()
+        self.word = conventions.word(role)
+        self.given = conventions.options.get(role)
+        self.own_missing = conventions.missing_in.get(role, frozenset())
+        self.missing = conventions.missing | self.own_missing
+        spellings = self.given
+        if not spellings:
             others = conventions.codes.get(role, [""] * len(self.labels))
             spellings = [[label, *more.split()] for label, more in zip(self.labels, others, strict=True)]
         # A paradigm's own label "none" is a word. The user's option of that name stands for any empty cell.
         self.words = set() if self.given else {label.casefold() for label in self.labels if is_blank(label)}
         self.table = {self._code(text): i for i, texts in enumerate(spellings) for text in texts}
-        # Labels that only count, 1 to N or A onwards, may be written as letters or numbers.
-        self.lettered = self.labels == tuple(ascii_uppercase[: len(self.labels)])
-        counting = self.lettered or labels == numbered(len(self.labels))
-        self.counts = bool(labels) and counting and not self.given
+        self.is_lettered = self.labels == tuple(ascii_uppercase[: len(self.labels)])
+        is_counting = self.is_lettered or self.labels == numbered(len(self.labels))
+        self.counts = bool(self.labels) and is_counting and not self.given
         self.pattern = re.compile(
             rf"(?:(?:{conventions.prefixes})[\s_.-]*)?(?:([a-z])['\u2032]?|(\d{{1,6}})(?:[.,]0*)?)"
         )
@@ -125,111 +176,166 @@ class Coder:
     def _code(self, text: str) -> str | float:
         return text.casefold() if text.casefold() in self.words else code_of(text)
 
-    def marks_missed(self, text: str) -> bool:
-        code, missing = self._code(text), self.conventions.missing
+    def code_counts(self) -> Counter[str | float]:
+        """Count the column's values, over all their spellings."""
+        counts: Counter[str | float] = Counter()
+        for part in self.parts:
+            for text, n in Counter(part.cells(self.role)).items():
+                counts[code_of(text)] += n
+        return counts
+
+    def is_common(self, code: str | float) -> bool:
+        counts = self.code_counts()
+        return counts[code] >= max(_COMMON_COUNT, _COMMON_SHARE * counts.total())
+
+    def marks_of_misses(self, cells: Array) -> set[str]:
+        """Give the texts among these cells that mark a missed trial."""
+        if self.conventions.timeouts:
+            # A missed choice then counts as an option, and leaves its outcome empty.
+            codes = () if self.role in self.conventions.timeouts else self.own_missing
+            return {text for text in set(cells) if self._code(text) in codes} if codes else set()
+        if self.kind != "choice" and not self.missing:
+            return set()
+        return set(filter(self._marks_missed, set(cells)))
+
+    def _marks_missed(self, text: str) -> bool:
+        code = self._code(text)
+        if code in self.own_missing:
+            return True
         if self.kind == "choice":
-            usual = code == "" or (isinstance(code, float) and code < 0)
-            return code in missing or (usual and code not in self.table)
+            is_usual = code == "" or (isinstance(code, float) and code < 0)
+            return code in self.missing or (is_usual and code not in self.table)
         # A code such as 0 may well be a real amount or label, so only what cannot be one marks a miss here.
-        impossible = code == "" or (self.counts and self.kind == "outcome")
-        return code in missing and impossible and code not in self.table
+        is_impossible = code == "" or (self.counts and self.kind == "outcome")
+        return code in self.missing and is_impossible and code not in self.table
 
     def rows(self, part: Part) -> Array:
-        """Where the column is read. A missed trial keeps what was shown, if the file has it."""
-        if self.kind == "shown":
-            cells = part.cells(self.role)
-            nothing = {"", *(self.conventions.missing if self.labels else ())} - self.table.keys()
-            absent = each(lambda text: self._code(text) in nothing, cells, bool)
-            return np.asarray(part.played | ~absent)
-        return self.conventions.with_outcome(part) if self.kind == "outcome" else part.played
+        """Give a Boolean mask of the rows that are read. A missed trial keeps what was shown."""
+        if self.kind == "outcome":
+            return self.conventions.with_outcome(part)
+        if self.kind != "shown" or part.played.all():
+            return part.played
+        nothing = ({"", *self.missing} if self.labels else {""}) - self.table.keys() | self.own_missing
+        is_absent = each(lambda text: self._code(text) in nothing, part.cells(self.role), bool)
+        return np.asarray(part.played | ~is_absent)
 
-    def decode(self, parts: Sequence[Part]) -> None:
-        """The tables decide together where numbers start: one person may never pick option 0."""
-        numeric = dict.fromkeys(filter(self._as_written, parts))
+    def decode(self) -> None:
+        """Store each row's position among the labels.
+
+        The tables decide together where numbers start, since one person may never pick option 0.
+        """
+        numeric = [part for part in self.parts if self._store_as_written(part)]
+        if not self.counts:
+            return
         top = len(self.labels)
-
-        def first(code: int) -> str | None:
-            for part in numeric:
-                if (rows := part.values[self.role] == code).any():
-                    return part.sheet.place(int(rows.argmax()), part.roles[self.role])
-            return None
-
-        start = 0 if first(0) else 2 if first(top + 1) else 1
-        low, high = (0, top + bool(first(top + 1))) if start == 0 else (1, top + 1)
-        if first(low) and first(high):
-            word, more = self.word, self._more(top + 1)
+        places = {code: self._first_place(numeric, code) for code in (0, 1, top, top + 1)}
+        start = 1
+        if places[0]:
+            start = 0
+        elif places[top + 1]:
+            start = 2
+        low = 0 if places[0] else 1
+        high = top if places[0] and not places[top + 1] else top + 1
+        if places[low] and places[high]:
             raise InputError(
-                f"Both {word} {low} ({first(low)}) and {word} {high} ({first(high)}) occur, but there are "
-                f"{top} {word}s. If {low} marks a missed trial, give {option('missing', low)}.{more} If "
-                f"files number their {word}s differently, recode them."
+                f"Both {self.word} {low} ({places[low]}) and {self.word} {high} ({places[high]}) occur, but "
+                f"there are {top} {self.word}s. {self._if_one_too_many(low)}"
             )
-        for part in parts if self.counts else ():
-            part.values[self.role] -= start if part in numeric else 1
-            self._note(part, start if part in numeric else None)
+        are_numbers = set(numeric)
+        for part in self.parts:
+            part.values[self.role] -= start if part in are_numbers else 1
+            self._note_start(part, start if part in are_numbers else None)
 
-    def _note(self, part: Part, start: int | None) -> None:
-        words, first, last = f"{self.word.capitalize()}s", self.labels[0], self.labels[-1]
+    def _first_place(self, parts: Sequence[Part], count: int) -> str | None:
+        for part in parts:
+            rows = part.values[self.role] == count
+            if rows.any():
+                return part.sheet.place(int(rows.argmax()), part.roles[self.role])
+        return None
+
+    def _if_one_too_many(self, low: int) -> str:
+        advice = self.conventions.advice_on_labels(self.role, self.code_counts())
+        if advice:
+            return advice
+        missed = f"If {low} marks a missed trial, give {option('missing', low)}."
+        if self.is_common(low):
+            missed = f"There are too many of {low} for it to mark missed trials."
+        more = self._if_more(len(self.labels) + 1)
+        return f"{missed}{more} If files number their {self.word}s differently, recode them."
+
+    def _note_start(self, part: Part, start: int | None) -> None:
+        words = f"{self.word.capitalize()}s"
         if start is None:
-            note = f"{words} are the letters A to {ascii_uppercase[len(self.labels) - 1]}."
-        elif self.lettered:
+            text = f"{words} are the letters A to {ascii_uppercase[len(self.labels) - 1]}."
+        elif self.is_lettered:
             end = start + len(self.labels) - 1
-            note = f"{words} count from {start}: {start} is {first} and {end} is {last}."
+            text = f"{words} count from {start}: {start} is {self.labels[0]} and {end} is {self.labels[-1]}."
         else:
-            note = f"{words} count from {start} in the file, and from 1 here."
+            text = f"{words} count from {start} in the file, and from 1 here."
         if start == 0:
             advice = f"If 0 marks a missed trial, give {option('missing', 0)}."
-            part.sheet.warn("counts_from_zero", f"{note} {advice}", self.role)
-        elif self.lettered or start != 1:
-            part.sheet.notes.append(note)
+            part.sheet.warn("counts_from_zero", f"{text} {advice}", self.role)
+        elif self.is_lettered or start != 1:
+            part.sheet.note(text)
 
-    def _as_written(self, part: Part) -> bool:
+    def _store_as_written(self, part: Part) -> bool:
         """Store each row's position, or its count with A as 1. Returns whether the counts are numbers."""
-        cells, rows = part.cells(self.role), self.rows(part)
-        texts = list(dict.fromkeys(cells[rows]))
-        codes = {text: self._value(text) for text in texts}
-        top = len(self.labels) + (self.role in self.conventions.from_two)
-        if strange := [t for t in texts if codes[t] > (len(self.labels) if self._is_letter(t) else top)]:
-            raise self._unknown(part, int((rows & (cells == strange[0])).argmax()), codes, strange)
-        kinds = {self._is_letter(text): text for text in reversed(texts)} if self.counts else {}
-        if len(kinds) > 1:
-            row = max(int((cells == text).argmax()) for text in kinds.values())
+        cells = part.cells(self.role)
+        rows = self.rows(part)
+        values = {text: self._value(text) for text in dict.fromkeys(cells[rows])}
+        top = len(self.labels)
+        top_number = top + 1 if self.role in self.conventions.from_two else top
+        strange = [text for text in values if values[text] > (top if self._is_letter(text) else top_number)]
+        if strange:
+            raise self._unknown(part, int((rows & (cells == strange[0])).argmax()), values, strange)
+        part.values[self.role] = np.where(rows, each(values.get, cells, float), np.nan)
+        if not self.counts:
+            pairs = sorted((int(i), text) for text, i in values.items() if self.labels[int(i)] != text)
+            if pairs:
+                meanings = listing((f"{text!r} is {self.labels[i]}" for i, text in pairs), 24)
+                part.sheet.note(f"In {part.name(self.role)!r}, {meanings}.")
+            return False
+        letters = [text for text in values if self._is_letter(text)]
+        digits = [text for text in values if not self._is_letter(text)]
+        if letters and digits:
+            row = max(int((cells == text).argmax()) for text in (letters[0], digits[0]))
             raise InputError(
                 f"{part.sheet.place(row, part.roles[self.role])}: {self.word}s are both letters "
-                f"({kinds[True]!r}) and numbers ({kinds[False]!r}). Use one kind, or give "
+                f"({letters[0]!r}) and numbers ({digits[0]!r}). Use one kind, or give "
                 f"{option('missing', 'CODE')} if one marks a missed trial."
             )
-        part.values[self.role] = np.where(rows, each(codes.get, cells, float), np.nan)
-        pairs = sorted((codes[t], t) for t in texts if not self.counts and self.labels[int(codes[t])] != t)
-        if pairs:
-            meanings = listing((f"{text!r} is {self.labels[int(i)]}" for i, text in pairs), 24)
-            part.sheet.notes.append(f"In {part.name(self.role)!r}, {meanings}.")
-        return self.counts and True not in kinds
+        return not letters
 
     def _match(self, text: str) -> re.Match[str] | None:
         code = code_of(text)
         return self.pattern.fullmatch(f"{code:g}" if isinstance(code, float) else code)
 
     def _is_letter(self, text: str) -> bool:
-        return bool((match := self._match(text)) and match[1])
+        match = self._match(text)
+        return bool(match and match[1])
 
     def _value(self, text: str) -> float:
-        if (timeout := self.conventions.timeouts.get(self.role)) and self.marks_missed(text):
+        """Give a text's position among the labels, or its count, or infinity if it has neither."""
+        timeout = self.conventions.timeouts.get(self.role)
+        if timeout and self._marks_missed(text):
             return self.labels.index(timeout)
         if not self.counts:
             return self.table.get(self._code(text), math.inf)
         match = self._match(text)
-        return math.inf if not match else ord(match[1]) - ord("a") + 1 if match[1] else int(match[2])
+        if not match:
+            return math.inf
+        return ord(match[1]) - ord("a") + 1 if match[1] else int(match[2])
 
-    def _more(self, count: float) -> str:
+    def _if_more(self, count: float) -> str:
         name = self.conventions.count_option
         if not name or self.role != self.conventions.naming.choice or count > MAX_OPTIONS:
             return ""
         return f" If there are more {self.word}s, give {option(name, int(count))}."
 
-    def _unknown(self, part: Part, row: int, codes: dict[str, float], strange: list[str]) -> InputError:
-        """Each piece of advice is given only where the column's other values bear it out."""
-        cell, top = (row, part.roles[self.role]), len(self.labels)
-        valid = f"They are {listing(self.given or self.labels, MAX_OPTIONS)}"
+    def _unknown(self, part: Part, row: int, values: dict[str, float], strange: list[str]) -> InputError:
+        cell = row, part.roles[self.role]
+        top = len(self.labels)
+        valid = f"They are {listing(map('|'.join, self.given) if self.given else self.labels, MAX_OPTIONS)}"
         if self.counts:
             valid = f"They are A to {ascii_uppercase[top - 1]}, 1 to {top} or 0 to {top - 1}"
         if is_blank(strange[0]):
@@ -237,35 +343,58 @@ class Coder:
                 f"{part.sheet.place(*cell)}: the {self.word} is an empty cell. {valid}. Fill it in, also on "
                 f"trials where it does not matter.{self._if_blank(part)}"
             )
-        advice = ""
-        if len(strange) == 1 and self.kind == "choice" and len(codes) > 2:
-            advice = f" {if_missed(shell_word(strange[0]))}"
-        if self.counts and min(codes.values()) <= 1:
-            advice += self._more(max(codes.values()))
-        empty = "" if part.played.all() else " Write none if one of them is an empty cell."
-        # Where the number of options is open, the list sets it.
-        is_open = self._more(2) and not self.lettered
-        which = "them in" if is_open else f"those for {listing(self.labels, 4)} in that"
+        advice = self.conventions.advice_on_labels(self.role, self.code_counts())
         return InputError(
             f"{part.sheet.place(*cell)}: unknown {self.word} {part.sheet.shown(*cell)}. {valid}, and the "
-            f"column holds {listing(sorted(text[:20] for text in codes), MAX_OPTIONS)}.{advice} If the file "
-            f"has other labels, list {which} order, with {self.option}.{empty}"
+            f"column holds {listing(sorted(text[:20] for text in values), MAX_OPTIONS)}. "
+            f"{advice or self._if_unknown(part, values, strange)}"
         )
 
+    def _if_unknown(self, part: Part, values: dict[str, float], strange: list[str]) -> str:
+        """Give each piece of advice only where the column's other values bear it out."""
+        name = in_expression(part.name(self.role))
+        are_many = len(values) > (6 if len(self.labels) == 2 else 2 * MAX_OPTIONS)
+        if are_many and all(isinstance(code_of(text), float) for text in values):
+            example = derive_option(self.role, f"{name} > 0")
+            return f"If the {self.role} follows from these numbers, work it out, as with {example}."
+        advice = []
+        code = shell_word(strange[0])
+        if len(strange) == 1 and len(values) > 2 and not self.is_common(code_of(strange[0])):
+            if self.kind == "choice":
+                advice.append(if_missed(code))
+            elif self.kind == "outcome":
+                own = f"missing={{{self.role!r}: {strange[0]!r}}} (--missing {self.role}={code})"
+                advice.append(f"If that marks a missed trial, give {own}.")
+        if self.counts and min(values.values()) <= 1:
+            advice.append(self._if_more(max(values.values())).strip())
+        # Where the number of options is open, the list sets it.
+        is_open = self._if_more(2) and not self.is_lettered
+        which = "them in" if is_open else f"those for {listing(self.labels, 4)} in that"
+        advice.append(f"If the file has other labels, list {which} order, with {self.option}.")
+        if len(values) > len(self.labels) + 1:
+            advice.append("Several labels for one go in a list of their own (LABEL|LABEL).")
+        if not part.played.all():
+            advice.append("Write none if one of them is an empty cell.")
+        return " ".join(filter(None, advice))
+
     def if_no_number(self, part: Part, row: int) -> str:
+        """Advise on a cell that should be a number."""
         cells = part.cells(self.role)
+        name = in_expression(part.name(self.role))
         advice = "Correct it; where nothing was won or lost, write 0."
         if is_blank(cells[row]):
-            return advice + self._if_blank(part)
+            zero = derive_option(self.role, f"0 if {name} == None else {name}")
+            return f"{advice}{self._if_blank(part)} If every empty cell stands for 0, give {zero}."
         if self.kind == "shown" and self.role not in self.conventions.names:
             return "Correct it, or list its labels: shown={NAME: [...]} (--shown NAME=A,B,...)."
         if any(isinstance(code_of(text), float) for text in set(cells)):
             return advice
-        return f"Write numbers, or name another column with {column_option(self.role)}."
+        example = derive_option(self.role, f"1 if {name} == {cells[row][:40]!r} else 0")
+        return f"Name another column with {column_option(self.role)}, or work out numbers, as with {example}."
 
     def _if_blank(self, part: Part) -> str:
         """Many empty cells more likely stand for 0. In a doubtful file, they may be another task's."""
-        blank = each(is_blank, part.cells(self.role)[part.played], bool)
-        if self.conventions.timeouts or part.sheet.remarks or blank.sum() > max(1, len(blank) / 10):
+        is_empty = each(is_blank, part.cells(self.role)[part.played], bool)
+        if self.conventions.timeouts or part.sheet.remarks or is_empty.sum() > max(1, len(is_empty) / 10):
             return ""
         return f" To count such trials as missed, give {option('missing', 'NA')}."

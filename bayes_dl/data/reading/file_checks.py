@@ -1,141 +1,158 @@
-"""Step 4: things in valid trials that their owner should look at before fitting."""
+"""What is valid but unlikely, and shows only in a file's own lines and spare columns."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from bayes_dl.data.reading.cells import code_of, varies
+from bayes_dl.data.checks import SHORT_RUN, TELLING_RUN
+from bayes_dl.data.reading.cells import code_of, is_blank, varies
 from bayes_dl.data.reading.conventions import YES, Conventions, Part, pair_numbers
-from bayes_dl.data.reading.naming import column_option, option
-from bayes_dl.data.trials import Trials
-from bayes_dl.errors import Issue, Severity
+from bayes_dl.data.reading.naming import column_option, derive_option, in_expression, key, option, rows_option
+from bayes_dl.data.reading.sheet import Sheet
 
-SHORT_RUN = 20
-MISSED_SHARE = 0.1
-# Below this, two people can make the same choices, or keep to one option, by chance.
-_TELLING_RUN = 10
-# Amounts that are so many times larger or smaller than usual are taken to be in another unit.
-_OTHER_UNIT = 8
-_CODES = [999, 9999, 99999]
+_NINES = [999, 9999, 99999]
+# An amount that is so many times the next largest stands out.
+_WILD_RATIO = 8
 _PRACTICE = re.compile(r"(?<![a-z])(prac|train|demo|tutorial)", re.IGNORECASE)
 # A column that says where the options lay, and not what each side would have paid.
 _SIDE = re.compile("(?!.*(rew|prob|pay|out|val|amount|win|gain|loss)).*(left|side|position|swap|flip)")
 
 
-def paradigm_issues(trials: Trials, conventions: Conventions) -> list[Issue]:  # BRIDGE
-    texts = [*_unit(trials.to_frame(), trials.scale, conventions), *conventions.doubts(trials)]
-    return [Issue("paradigm", Severity.WARNING, text) for text in texts]
+def check_paradigm(sheet: Sheet, own: Conventions, others: Mapping[str, type[Conventions]]) -> None:
+    """A file read as the wrong paradigm can give numbers that look right, so its columns have to tell."""
+    for i, name in enumerate(sheet.header):
+        texts = set(sheet.cells[:1000, i]) - {""}
+        if len(texts) < 2:
+            continue
+        values = {key(text) for text in texts if not is_blank(text)} if len(texts) < 9 else None
+        for paradigm, other in others.items():
+            by_name = re.fullmatch(other.telltale_names, key(name)) and not own.naming.role_of(name)
+            by_values = values in other.telltale_values and key(name) not in own.paradigm.columns
+            if by_name or by_values:
+                sheet.warn(
+                    f"looks_like_{paradigm}",
+                    f"The column {name!r} of {sheet.name} is typical of the {paradigm.replace('_', ' ')} "
+                    f"task, but the file is read as {own.paradigm.name}. If it is of that task, give "
+                    f"{option('paradigm', paradigm)}.",
+                )
 
 
-def doubt_files(parts: Sequence[Part], conventions: Conventions) -> None:
-    """What needs the files' own lines and spare columns, which the trials do not keep."""
+def check_files(parts: Sequence[Part], conventions: Conventions) -> None:
+    """Run the checks that need the values too."""
     for role in dict.fromkeys(role for part in parts for role in part.amounts):
         having = [part for part in parts if role in part.amounts]
-        _doubt_wild(having, role)
+        _check_wild(having, role)
         column = conventions.paradigm.columns.get(role)
-        for part in having if column is None or column.kind == "outcome" else ():
-            _doubt_payoff(part, role)
+        if column is None or column.kind == "outcome":
+            for part in having:
+                _check_payoff(part, role)
     for part in parts:
-        if "trial" not in {*part.roles, *conventions.naming.given}:
-            _doubt_order(part)
-        _doubt_practice(part)
-        _doubt_sides(part, conventions)
+        if "trial" not in part.roles and "trial" not in conventions.naming.given:
+            _check_order(part)
+        _check_practice(part)
+        _check_sides(part, conventions)
 
 
-def _doubt_order(part: Part) -> None:
+def _check_order(part: Part) -> None:
     """With no trial column, a column of another name may show that the rows are out of order."""
-    for _, name, cells in part.spare() if len(part.order) >= SHORT_RUN else ():
-        if not all(text.isdecimal() and len(text) < 6 for text in cells):
+    if len(part.order) < SHORT_RUN:
+        return
+    for _, name, cells in part.spare():
+        # PsychoPy's `thisIndex` is the row in its table of conditions, which is shuffled on purpose.
+        if "thisIndex" in name or not all(text.isdecimal() and len(text) < 6 for text in cells):
             continue
         by_run = pd.Series(cells.astype(int)).groupby(part.run)
-        counts = (by_run.nunique() == by_run.size()) & (by_run.max() - by_run.min() < by_run.size())
-        # PsychoPy's `thisIndex` is the row in its table of conditions, which is shuffled on purpose.
-        if counts.all() and not by_run.is_monotonic_increasing.all() and "thisIndex" not in name:
-            doubt = (
+        is_count = (by_run.nunique() == by_run.size()) & (by_run.max() - by_run.min() < by_run.size())
+        if is_count.all() and not by_run.is_monotonic_increasing.all():
+            part.sheet.warn(
+                "row_order",
                 f"The rows of {part.sheet.name} are taken to be in order, but {name!r} numbers them "
-                f"otherwise. If it counts the trials, give {column_option('trial', name)}."
+                f"otherwise. If it counts the trials, give {column_option('trial', name)}.",
             )
-            part.sheet.doubt("order", doubt)
 
 
-def _doubt_practice(part: Part) -> None:
-    """A block or an id that is called practice, or a column that calls a part of a run so."""
-    columns = {name: c for _, name, c in part.spare() if len(set(c)) <= 5 and varies(c, part.run)}
-    columns["participant"] = part.values["participant"]
+def _check_practice(part: Part) -> None:
+    """Look for a block or an id that is called practice, or a column that calls a part of a run so."""
+    columns = {name: cells for _, name, cells in part.spare() if len(set(cells)) <= 5}
+    spare = set(columns)
+    if "participant" in part.roles:
+        columns[part.name("participant")] = part.cells("participant")
     if "block" in part.roles:
         columns[part.name("block")] = part.cells("block")
     for name, cells in columns.items():
         for text in dict.fromkeys(cells):
-            if _PRACTICE.search(name if text.casefold() in YES.split() else text):
-                doubt = (
-                    f"In {name!r}, {text[:40]!r} looks like practice, but its trials count like any others."
-                )
-                part.sheet.doubt("practice", doubt, repr(text[:40]), part.runs(cells == text))
+            if not _PRACTICE.search(name if text.casefold() in YES.split() else text):
+                continue
+            if name in spare and not varies(cells, part.run):
+                break
+            part.sheet.warn(
+                "practice",
+                f"In {name!r}, {text[:40]!r} looks like practice, but its trials count like any others. To "
+                f"leave them out, give {rows_option(f'{in_expression(name)} != {text!r}')}.",
+                repr(text[:40]),
+                part.runs(cells == text),
+            )
+    if "participant" not in part.roles and _PRACTICE.search(part.values["participant"][0]):
+        part.sheet.warn("practice", f"{part.sheet.name} looks like practice, but is read as a participant.")
 
 
-def _doubt_sides(part: Part, conventions: Conventions) -> None:
+def _check_sides(part: Part, conventions: Conventions) -> None:
     """A key or a side says which option was chosen only if the options keep their places."""
     choice = conventions.naming.choice
-    labels = [str(code_of(label)) for label in conventions.options.get(choice, ())]
-    if not any("left" in label or len(label) == 1 for label in labels):
+    labels = {str(code_of(label)) for labels in conventions.options.get(choice, ()) for label in labels}
+    is_one_each = len(labels) == len(conventions.options.get(choice, ()))
+    if not is_one_each or not any("left" in label or len(label) == 1 for label in labels):
         return
     blocks = pair_numbers(part.run, part.values["block"])[part.played]
     for _, name, cells in part.spare():
         places = set(map(code_of, set(cells))) if _SIDE.match(name.lower()) else set()
-        if 1 < len(places) <= 12 and not set(labels) <= places and varies(cells[part.played], blocks):
-            doubt = (
+        if 1 < len(places) <= 12 and not labels <= places and varies(cells[part.played], blocks):
+            example = derive_option(choice, "LEFT_OPTION if KEY == 'left' else RIGHT_OPTION")
+            part.sheet.warn(
+                "sides_change",
                 f"{part.name(choice)!r} looks like a key or a side, but {name!r} changes between trials. If "
-                f"the options change places, the {choice} must be the one chosen, wherever it lay."
+                f"the options change places, the {choice} must be the one chosen, wherever it lay: "
+                f"{example}.",
+                "the choices",
             )
-            part.sheet.doubt("sides", doubt, "the choices")
 
 
-def _doubt_wild(parts: Sequence[Part], role: str) -> None:
+def _check_wild(parts: Sequence[Part], role: str) -> None:
     """A rare amount far above all others, or a row of nines, is a slip or a code. One moves an estimate."""
-    sizes = np.abs(np.concatenate([part.amounts[role] for part in parts]))
-    if np.isfinite(sizes).sum() < SHORT_RUN or len(sizes := np.sort(sizes[sizes > 0])) < 5:
+    all_sizes = np.abs(np.concatenate([part.amounts[role] for part in parts]))
+    sizes = np.sort(all_sizes[all_sizes > 0])
+    if np.isfinite(all_sizes).sum() < SHORT_RUN or len(sizes) < 5:
         return
     top = sizes[-max(3, len(sizes) // 50) :]
-    wild = top[1:][np.logical_or.accumulate(top[1:] >= 8 * top[:-1])].tolist()
-    if len(set(sizes)) < 100:
-        wild += _CODES
+    wild = top[1:][np.logical_or.accumulate(top[1:] >= _WILD_RATIO * top[:-1])].tolist()
+    if np.count_nonzero(np.diff(sizes)) < 99:
+        wild += _NINES
     usual = sizes[~np.isin(sizes, wild)].max(initial=0)
     for part in parts:
         for row in np.flatnonzero(np.isin(np.abs(part.amounts[role]), wild)).tolist():
             cell = f"{part.amounts[role][row]:g} ({part.sheet.place(row)})"
-            doubt = (
+            text = (
                 f"In {part.name(role)!r}, whose other values are at most {usual:g} in size, {cell} stands "
                 "out. Correct any slip or code, since one can move a person's estimates."
             )
-            part.sheet.doubt(f"wild {role}", doubt, cell, part.runs([row]))
+            part.sheet.warn("wild_amount", text, cell, part.runs([row]))
 
 
-def _doubt_payoff(part: Part, role: str) -> None:
-    name, values = part.name(role), np.unique(part.amounts[role][part.order])
-    if values.tolist() == [1, 2] and len(part.order) >= _TELLING_RUN:
-        part.sheet.doubt("codes", f"{name!r} is only 1 or 2. If those are codes, write what each one paid.")
+def _check_payoff(part: Part, role: str) -> None:
+    name = part.name(role)
+    values = np.unique(part.amounts[role][part.order])
+    if values.tolist() == [1, 2] and len(part.order) >= TELLING_RUN:
+        example = derive_option(role, f"1 if {in_expression(name)} == 1 else 0")
+        text = f"{name!r} is only 1 or 2. If those are codes, say what each one paid, as with {example}."
+        part.sheet.warn("payoff_codes", text)
     # A running total takes many values in a few kinds of step. With payoffs it is the other way round.
     changes = part.changes(part.amounts[role])
     steps = len(np.unique(changes[~np.isnan(changes)].round(6)))
-    if steps > 1 and len(values) >= max(_TELLING_RUN, 2 * steps):
-        part.sheet.doubt(
-            "running",
+    if steps > 1 and len(values) >= max(TELLING_RUN, 2 * steps):
+        part.sheet.warn(
+            "running_total",
             f"{name!r} in {part.sheet.name} looks like a running total: it moves in a few kinds of step. If "
             "it is one, replace it by its change on each trial.",
-        )
-
-
-def _unit(frame: pd.DataFrame, scale: float, conventions: Conventions) -> Iterator[str]:
-    """Amounts in cents or in won would press a temperature or a sensitivity against its bound."""
-    if (usual := conventions.usual_amount) is None:
-        return
-    sizes = frame[[name for name, column in conventions.paradigm.columns.items() if column.amount]].abs()
-    typical = sizes[sizes > 0].stack().median()
-    if abs(np.log(typical / scale / usual)) > np.log(_OTHER_UNIT):
-        yield (
-            f"At scale {scale:g} a typical amount is {typical / scale:.3g}, where the models' ranges and "
-            f"priors expect about {usual:g}. Give {option('scale', f'{typical / usual:.3g}')}, or a round "
-            "number near it."
         )

@@ -11,72 +11,131 @@ from bayes_dl.arrays import Array
 from bayes_dl.data.reading.cells import each, is_blank, number, varies
 from bayes_dl.data.reading.conventions import Conventions, Part, pair_numbers
 from bayes_dl.data.reading.covariates import SpareColumns
-from bayes_dl.data.reading.naming import column_option, key, option
+from bayes_dl.data.reading.file_names import bids_fields
+from bayes_dl.data.reading.naming import column_option, key, option, pattern_option, rows_option
 from bayes_dl.data.text import folded
 from bayes_dl.data.trials import DEFAULT_TASK
 from bayes_dl.errors import InputError, listing
 
+# The covariate that keeps the name of a BIDS dataset's only task.
+BIDS_TASK = "bids_task"
 _TRAITS = {"age", "ageyears", "sex", "gender", "birthyear", "yearofbirth", "dob"}
 _PERSON = re.compile("^(first|last|full)?name$|subj|partic|player|user|worker|proband")
+# The end of a file's name that says which of a person's files it is, as in p01_run2.
+_ONE_OF_SEVERAL = re.compile(
+    r"(?P<person>.+?)(?P<before>[\W_]*(?P<word>run|block|part|session|sess|ses|visit|day|wave)[\W_]*)\d+"
+    r"(?P<after>[\W_].*)?",
+    re.IGNORECASE,
+)
 
 
 def identify(parts: Sequence[Part], meaning: str, conventions: Conventions) -> SpareColumns:
-    """Give each part its participants and tasks. `meaning` says what the sheets' labels are."""
-    covariates = SpareColumns(conventions.naming)
+    """Give each part its participants and tasks, and gather the other columns.
+
+    Args:
+        meaning: What the sheets' labels are: "task", "session", "participant" or a covariate.
+    """
+    spare = SpareColumns(conventions.naming)
+    _leave_only_task_unnamed(parts)
+    named_by_file = []
     for part in parts:
-        sheet, names = part.sheet, part.values
-        labelled = _replaced_by_label(part, meaning)
-        given = {meaning: part.filled(sheet.label)} if sheet.label else {}
+        sheet = part.sheet
+        replaced = _replaced_by_label(part, meaning)
         for role in ("participant", "task", "session"):
-            if role in given or role in part.roles:
-                names[role] = given.pop(role) if role in given else _names(part, role)
-        if "participant" not in names:
-            names["participant"] = part.filled(_name_of_file(part, conventions, len(parts) == 1))
-        names.setdefault("task", part.filled(DEFAULT_TASK))
-        for name, cells in given.items():
-            covariates.add(sheet, name, names["participant"], cells)
-        covariates.add_all(sheet, names["participant"], [*part.roles.values(), *labelled])
+            if sheet.label and role == meaning:
+                part.values[role] = part.filled(sheet.label)
+            elif role in part.roles:
+                part.values[role] = _names(part, role)
+        if "participant" not in part.values:
+            part.values["participant"] = part.filled(_name_of_file(part, conventions, len(parts) == 1))
+            named_by_file.append(part)
+        part.values.setdefault("task", part.filled(DEFAULT_TASK))
+        if sheet.label and meaning not in part.values:
+            spare.add(sheet, meaning, part.values["participant"], part.filled(sheet.label))
+        spare.add_all(sheet, part.values["participant"], [*part.roles.values(), *replaced])
     _sessions_as_tasks([part for part in parts if "session" in part.values])
-    _doubt_changing_traits(parts)
+    _check_one_file_each(named_by_file)
+    _check_traits(parts)
     _check_distinct_runs(parts)
-    if parts[0].sheet.label and (labels := covariates.get(meaning.casefold())) and labels.varying:
+    labels = spare.get(meaning.casefold())
+    if parts[0].sheet.label and labels and labels.varying:
         raise InputError(
             f"These ids occur under more than one {meaning}: {listing(labels.varying)}. "
             "If they are different people, give them different ids."
         )
-    return covariates
+    return spare
 
 
-def _name_of_file(part: Part, conventions: Conventions, alone: bool) -> str:
+def _leave_only_task_unnamed(parts: Sequence[Part]) -> None:
+    """BIDS names a task even where there is only one. That one is read as the same trials in one file are."""
+    tasks = {bids_fields(part.sheet.path).get("task") if part.sheet.path else None for part in parts}
+    if len(tasks) == 1 and all("task" in part.roles and set(part.cells("task")) == tasks for part in parts):
+        for part in parts:
+            part.sheet.header[part.roles.pop("task")] = BIDS_TASK
+
+
+def _name_of_file(part: Part, conventions: Conventions, is_alone: bool) -> str:
     sheet = part.sheet
     if not sheet.stem:
-        raise conventions.no_column(sheet, "participant")
-    # An id column of an unknown name would merge people unseen. Trial numbers that restart would tell.
-    for _, name, cells in part.spare() if "participant" not in conventions.naming.given else ():
-        starts = np.flatnonzero(np.r_[True, cells[1:] != cells[:-1]])
-        if 1 < len(starts) == len(set(cells)) and all(cells[starts]) and len(cells) >= 5 * len(starts):
-            splits = (
-                f"but {name!r} splits its rows into {len(starts)} parts. If those are people, give "
-                f"{column_option('participant', name)}. If the file is one person's run, give "
-                f"{column_option('participant', None)}."
-            )
-            if "trial" not in part.roles:
-                raise InputError(f"{sheet.name} has no participant or trial column, {splits}")
-            if alone or _PERSON.search(key(name)):
-                sheet.doubt("people", f"{sheet.name} has no participant column, {splits}")
-    sheet.notes.append("There is no participant column, so the id is the name of the file or worksheet.")
+        raise InputError(f"{conventions.no_column(sheet, 'participant')} {sheet.id_advice}".strip())
+    if "participant" not in conventions.naming.given and not sheet.is_one_person:
+        _check_one_person(part, is_alone)
+    source = "its folder" if sheet.is_one_person else "the file or worksheet"
+    sheet.note(f"There is no participant column, so the id is the name of {source}.")
     # macOS stores an accent in a file's name as a character of its own; typed text does not.
     return unicodedata.normalize("NFC", sheet.stem)
 
 
+def _check_one_person(part: Part, is_alone: bool) -> None:
+    """An id column of an unknown name would merge people unseen. Trial numbers that restart would tell."""
+    sheet = part.sheet
+    for _, name, cells in part.spare():
+        starts = np.flatnonzero(np.r_[True, cells[1:] != cells[:-1]])
+        is_in_stretches = 1 < len(starts) == len(set(cells)) and all(cells[starts])
+        if not is_in_stretches or len(cells) < 5 * len(starts):
+            continue
+        text = (
+            f"{sheet.name} has no participant column, but {name!r} splits its rows into {len(starts)} parts. "
+            f"If those are people, give {column_option('participant', name)}. If the file is one person's "
+            f"run, give {column_option('participant', None)}."
+        )
+        is_likely = is_alone or _PERSON.search(key(name))
+        if is_likely and "trial" not in part.roles:
+            raise InputError(text)
+        if is_likely or "trial" not in part.roles:
+            sheet.warn("file_splits", text)
+
+
+def _check_one_file_each(parts: Sequence[Part]) -> None:
+    """Where the file's name is the id, p01_run1 and p01_run2 would be two people."""
+    files_of: dict[str, list[tuple[Part, re.Match[str]]]] = {}
+    for part in parts:
+        match = _ONE_OF_SEVERAL.fullmatch(part.sheet.stem or "")
+        if match:
+            files_of.setdefault(match["person"], []).append((part, match))
+    for (part, match), *others in files_of.values():
+        if not others:
+            continue
+        field = "run" if match["word"].lower() in ("run", "block", "part") else "session"
+        pattern = f"{{participant}}{match['before']}{{{field}}}{'*' if match['after'] else ''}"
+        part.sheet.contradict(
+            "files_of_one_person",
+            f"The files' names are the ids, so {match[0]} and {others[0][1][0]} would be two people. If they "
+            f"are one person's, give {pattern_option(pattern)}.",
+            match["person"],
+        )
+
+
 def _names(part: Part, role: str) -> Array:
-    sheet, cells = part.sheet, part.cells(role)
-    # Merged cells name each person once. Ignoring such a column would merge the people too.
-    ignore = f", or ignore the column with {column_option(role, None)}" if len(set(cells)) <= 2 else ""
+    sheet = part.sheet
+    cells = part.cells(role)
     if not all(cells):
+        # Merged cells name each person once. Ignoring such a column would merge the people too.
+        ignore = f", or ignore the column with {column_option(role, None)}" if len(set(cells)) <= 2 else ""
         raise InputError(
             f"{sheet.place(int((cells == '').argmax()), part.roles[role])}: the {role} is empty. Fill it in "
-            f"on every trial and delete rows that are not trials{ignore}."
+            f"on every trial{ignore}. Rows that are not trials can be left out with "
+            f"{rows_option('CONDITION')}."
         )
     if role == "participant":
         return cells  # Two people may well be called a1 and A1.
@@ -90,35 +149,46 @@ def _names(part: Part, role: str) -> Array:
 
 def _sessions_as_tasks(parts: Sequence[Part]) -> None:
     # A file that has been through a spreadsheet has 1 where the others have 001.
-    first: dict[str, str] = {}
+    first_spelling: dict[str, str] = {}
     for part in parts:
-        part.sheet.notes.append("Each session is a task of its own, in which learning starts afresh.")
-        cells = part.values.pop("session")
-        spelling = {t: first.setdefault(re.sub(r"^0+(?=\d+$)", "", t), t) for t in dict.fromkeys(cells)}
-        part.sheet.notes += [f"The session {a!r} is read as {b!r}." for a, b in spelling.items() if a != b]
-        part.values["task"] = part.values["task"] + ":" + each(spelling.get, cells, object)
+        part.sheet.note("Each session is a task of its own, in which learning starts afresh.")
+        cells = part.values["session"]
+        spelling = {}
+        for text in dict.fromkeys(cells):
+            spelling[text] = first_spelling.setdefault(re.sub(r"^0+(?=\d+$)", "", text), text)
+            if spelling[text] != text:
+                part.sheet.note(f"The session {text!r} is read as {spelling[text]!r}.")
+        part.values["session"] = each(spelling.get, cells, object)
+        part.values["task"] = part.values["task"] + ":" + part.values["session"]
 
 
-def _doubt_changing_traits(parts: Sequence[Part]) -> None:
+def _check_traits(parts: Sequence[Part]) -> None:
     """Ids that restart in each group look like one person doing several tasks, but for their age or sex."""
     seen: dict[tuple[str, str], str] = {}
     for part in parts:
         ids = part.values["participant"]
         for _, name, cells in part.spare():
-            trait, advice = key(name), ""
-            for person, text in dict.fromkeys(zip(ids, cells, strict=True)) if trait in _TRAITS else ():
-                if is_blank(text) or _same(trait, before := seen.setdefault((trait, person), text), text):
+            trait = key(name)
+            if trait not in _TRAITS:
+                continue
+            advice = ""
+            for person, value in dict.fromkeys(zip(ids, cells, strict=True)):
+                if is_blank(value):
+                    continue
+                before = seen.setdefault((trait, person), value)
+                if _is_same(trait, before, value):
                     continue
                 advice = advice or _joined_id(part, cells)
-                doubt = (
-                    f"{name!r} changes within participant {person!r}, from {before} to {text}, so one id may "
-                    f"stand for several people. {advice}"
+                text = (
+                    f"{name!r} changes within participant {person!r}, from {before} to {value}, so one id "
+                    f"may stand for several people. {advice}"
                 )
-                part.sheet.doubt("traits", doubt, repr(person), part.runs(ids == person))
+                part.sheet.warn("traits_change", text, repr(person), part.runs(ids == person))
 
 
-def _same(trait: str, before: str, after: str) -> bool:
-    old, new = number(before), number(after)
+def _is_same(trait: str, before: str, after: str) -> bool:
+    old = number(before)
+    new = number(after)
     if old is None:
         return folded(before)[:1] == folded(after)[:1]
     birthday = 1 if trait.startswith("age") else 0
@@ -126,7 +196,7 @@ def _same(trait: str, before: str, after: str) -> bool:
 
 
 def _joined_id(part: Part, trait: Array) -> str:
-    """Advice on an id that does tell people apart: with some other column, it settles the trait."""
+    """Advise on an id that does tell people apart: with some other column, it settles the trait."""
     ids = part.values["participant"]
     groups = {part.name(role): part.cells(role) for role in ("session", "task") if role in part.roles}
     for name, cells in (groups | {name: cells for _, name, cells in part.spare()}).items():
@@ -140,32 +210,41 @@ def _joined_id(part: Part, trait: Array) -> str:
 
 
 def _check_distinct_runs(parts: Sequence[Part]) -> None:
-    owners: dict[tuple[str, str], Part] = {}
+    """Two files share a run only if their names number them as its segments."""
+    owners: dict[tuple[str, str], list[Part]] = {}
     for part in parts:
         for run in part.runs():
-            if (other := owners.setdefault(run, part)) is not part:
-                raise InputError(
-                    f"Participant {run[0]!r} is in both {other.sheet.name} and {part.sheet.name}, with no "
-                    "task or session to tell the runs apart. If it is one person, add a task or session "
-                    "column, or label the files as tasks: {'first': ..., 'second': ...} (first=FILE "
-                    "second=FILE). Different people need different ids, such as "
-                    f"{column_option('participant', 'GROUP+ID')}."
-                )
+            for other in owners.setdefault(run, []):
+                segments = {part.sheet.segment, other.sheet.segment}
+                if None in segments or len(segments) == 1:
+                    raise InputError(
+                        f"Participant {run[0]!r} is in both {other.sheet.name} and {part.sheet.name}, with "
+                        "no task or session to tell the runs apart. If it is one person, say what the files' "
+                        f"names mean, as with {pattern_option('*_{session}.csv')}, or '*_{{run}}.csv' if "
+                        "learning "
+                        "carried on. Or label the files as tasks: {'first': ..., 'second': ...} (first=FILE "
+                        "second=FILE). Different people need different ids, such as "
+                        f"{column_option('participant', 'GROUP+ID')}."
+                    )
+            owners[run].append(part)
 
 
 def _replaced_by_label(part: Part, meaning: str) -> list[int]:
-    """A label may rename what a column says, but not merge what the column keeps apart."""
-    sheet, label = part.sheet, part.sheet.label
-    same_name = [i for i, name in enumerate(sheet.header) if name.casefold() == meaning.casefold()]
-    columns = [] if not label else [part.roles[meaning]] if meaning in part.roles else same_name
+    """Give the columns for which a sheet's label stands. It may rename a value, but not merge several."""
+    sheet = part.sheet
+    if not sheet.label:
+        return []
+    columns = [i for i, name in enumerate(sheet.header) if name.casefold() == meaning.casefold()]
+    if meaning in part.roles:
+        columns = [part.roles[meaning]]
     for i in columns:
         values = [text for text in dict.fromkeys(sheet.cells[:, i]) if text]
         if len(values) > 1:
             raise InputError(
-                f"{sheet.name} is labelled as the {meaning} {label!r}, but its column {sheet.header[i]!r} "
-                f"holds {listing(values)}. Leave the label out, or say what it is with "
+                f"{sheet.name} is labelled as the {meaning} {sheet.label!r}, but its column "
+                f"{sheet.header[i]!r} holds {listing(values)}. Leave the label out, or say what it is with "
                 f"{option('label', 'NAME')}."
             )
-        if values and values != [label]:
-            sheet.notes.append(f"The label {label!r} replaces {values[0]!r} as the {meaning}.")
+        if values and values != [sheet.label]:
+            sheet.note(f"The label {sheet.label!r} replaces {values[0]!r} as the {meaning}.")
     return columns

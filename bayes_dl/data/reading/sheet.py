@@ -1,7 +1,7 @@
 """A table as cells of text that know where they came from. Every kind of source becomes one of these."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -11,15 +11,17 @@ import pandas as pd
 
 from bayes_dl.arrays import Array
 from bayes_dl.data.findings import Run
-from bayes_dl.data.reading.naming import Naming
+from bayes_dl.data.reading.naming import Naming, column_option
 from bayes_dl.data.trials import MAX_TRIALS
 from bayes_dl.errors import InputError, Severity, listing
 
+# The header is sought among so many first rows.
 HEAD_ROWS = 100
 MAX_COLUMNS = 50_000
 # Rows that stop short of the header are padded, which a small file could turn into any amount of memory.
 _MAX_PADDING = 50_000_000
 
+# The number of a line, and its cells.
 type Row = tuple[int, list[str]]
 
 
@@ -40,37 +42,57 @@ class Remark(NamedTuple):
 
 @dataclass(eq=False)
 class Sheet:
+    """One table.
+
+    Attributes:
+        name: What an error calls it.
+        cells: (row, column), stripped of surrounding space, and "" where empty.
+        lines: What a message calls each row, after the word in `unit`.
+        short_path: What notes call its file, if its name alone would not tell it from others.
+        stem: The participant, if no column gives one.
+        id_advice: What to do if neither a column nor `stem` gives one.
+        is_one_person: Whether its place among the folders says that it is one person's.
+        segment: Its place among the files that are joined into one run, if it is one of them.
+        decimal_mark: The user's, if they gave one.
+        exact: Cells that the source held as numbers, so that their point is surely a decimal point.
+        label: The user's label for the file.
+        headless: Whether the file has no column names, so that `header` holds positions.
+        is_prepared: Whether `rows` and `derive` have been applied. `is_left_out` says that they kept no row.
+        origin: For a table that was rearranged, where the cell of a line and a column was before.
+    """
+
     name: str
     header: list[str] = field(default_factory=list)
-    # (row, column), stripped of surrounding space; "" where empty.
     cells: Array = field(default_factory=lambda: np.empty((0, 0), dtype=object))
-    # What to call each row in a message: `unit` and its entry in `lines`.
     lines: Array = field(default_factory=lambda: np.empty(0, dtype=int))
     unit: str = "line"
     path: Path | None = None
-    # The participant, if no column gives one.
+    short_path: str = ""
     stem: str | None = None
+    id_advice: str = ""
+    is_one_person: bool = False
+    segment: int | None = None
     separator: str = ""
-    # Cells that the source held as numbers, so that their point is surely a decimal point.
+    decimal_mark: str | None = None
     exact: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
     remarks: list[Remark] = field(default_factory=list)
-    # The user's label for the file.
     label: str = ""
-    # Whether the file has no column names, so that `header` holds positions.
     headless: bool = False
-    # For a table that was rearranged: where a cell was before.
+    is_prepared: bool = False
+    is_left_out: bool = False
     origin: Callable[[int, int], str] | None = None
 
     def place(self, row: int, column: int | None = None) -> str:
+        """Say where a row or a cell is."""
         if self.origin:
             return self.origin(int(self.lines[row]), column or 0)
         where = f"{self.name}, {self.unit} {self.lines[row]}"
         return where if column is None else f"{where}, column {self.header[column]!r}"
 
     def short(self, text: str) -> str:
-        """Notes and doubts go into reports, which should not depend on where the files lie."""
-        return text.replace(str(self.path), self.path.name) if self.path else text
+        """Shorten the file's path in a text. Issues go into reports, which should not say where files lie."""
+        return text.replace(str(self.path), self.short_path or self.path.name) if self.path else text
 
     def note(self, text: str) -> None:
         """Say how the table was read."""
@@ -95,23 +117,37 @@ class Sheet:
     doubt = warn  # BRIDGE
 
     def shown(self, row: int, column: int) -> str:
+        """Quote a cell for a message."""
         text = self.cells[row, column]
         return repr(text if len(text) <= 60 else text[:60] + "...") if text else "an empty cell"
 
     def found(self) -> str:
-        if self.headless and len(self.header) > 50:
-            return "It has no header. If each column is a trial, head them Choice_1, Choice_2, and so on."
-        if self.headless:
-            first = listing((f"{i} = {text[:20]!r}" for i, text in enumerate(self.cells[0], 1)), 20)
-            return f"It has no header, so give every column by its position. The first row is: {first}."
-        return f"Columns found: {listing((name[:60] for name in self.header if name), 40) or 'none'}."
+        """Say which columns there are."""
+        if not self.headless:
+            return f"Columns found: {listing((name[:60] for name in self.header if name), 40) or 'none'}."
+        if len(self.header) > 50:
+            return f"It has no header. {MATRIX_ADVICE}"
+        first = listing((f"{i} = {text[:20]!r}" for i, text in enumerate(self.cells[:1].ravel(), 1)), 20)
+        return f"It has no header, so give every column by its position. The first row is: {first}."
 
     def keep(self, rows: Array) -> None:
+        """Keep the rows of a Boolean mask."""
         if not rows.all():
-            self.cells, self.lines = self.cells[rows], self.lines[rows]
+            self.take(rows)
+
+    def take(self, rows: Array) -> None:
+        """Keep these rows, in this order."""
+        self.cells = self.cells[rows]
+        self.lines = self.lines[rows]
+
+    def add_column(self, name: str, cells: Array | str) -> None:
+        """Add a column at the right, so that positions stay as they were. One text fills every row."""
+        column = np.broadcast_to(np.asarray(cells, dtype=object), len(self.cells))
+        self.header = [*self.header, name]
+        self.cells = np.column_stack([self.cells, column])
 
     def text_of(self, value: object) -> str:
-        """A spreadsheet's or DataFrame's value as a cell. Whole numbers lose their `.0`, as ids need."""
+        """Turn a value into a cell's text. Whole numbers lose their `.0`, as ids need."""
         if value is None:
             return ""
         if isinstance(value, float | np.floating):
@@ -121,7 +157,7 @@ class Sheet:
         return str(value).strip()
 
     def find_row_names(self, first: Sequence[Row]) -> bool:
-        """R writes row names without a heading for them."""
+        """Give the row names a heading, if the first rows have them. R writes them without one."""
         found = any(len(cells) == len(self.header) + 1 and cells[-1] for _, cells in first)
         if found:
             self.header = ["", *self.header]
@@ -134,14 +170,18 @@ class Sheet:
             raise InputError(f"{self.name} has {width:,} columns. The limit is {MAX_COLUMNS:,}.")
         found = naming.candidates(self.header)
         run = [i for role in ("participant", "task", "session") for i in found.get(role, [])]
-        choice = found[naming.choice][0] if naming.choice in found else None
+        # Expressions may yet split the rows into runs, or drop most of them.
+        choice = found[naming.choice][0] if naming.choice in found and not naming.mentioned else None
+        first_name = None if self.headless else self.header[0]
+        other_names = self.header[1:]
         lengths: Counter[tuple[str, ...]] = Counter()
         flat: list[str] = []
-        lines, padding, heading = [], 0, None if self.headless else self.header[0]
+        lines = []
+        padding = 0
         # Equal cells share one string, which keeps a large file near eight bytes a cell.
         shared: dict[str, str] = {}
         for line, cells in rows:
-            if cells[1:width] == self.header[1:] and cells[0].lstrip("\ufeff") == heading:
+            if cells[0].lstrip("\ufeff") == first_name and cells[1:width] == other_names:
                 continue  # The header again, where files were joined end to end.
             if len(cells) != width:
                 padding += max(0, width - len(cells))
@@ -159,6 +199,12 @@ class Sheet:
         self.lines = np.array(lines, dtype=int)
 
 
+MATRIX_ADVICE = (
+    "Matrices are read if they are named for what they hold, such as choices and outcomes. Say whether "
+    f"people are their rows or their columns, with {column_option('participant', 'rows')} or 'columns'."
+)
+
+
 def too_long(place: str) -> InputError:
     return InputError(
         f"{place}: a run has more than {MAX_TRIALS:,} trials, which is the limit. If it is really several "
@@ -166,53 +212,85 @@ def too_long(place: str) -> InputError:
     )
 
 
+def _count_numbers(cells: list[str]) -> int:
+    return sum(cell.lstrip("-").replace(".", "", 1).replace(",", "", 1).isdigit() for cell in cells)
+
+
+def _is_data(cells: list[str]) -> bool:
+    return len(cells) > 1 and 2 * _count_numbers(cells) >= len(cells)
+
+
 def find_header(rows: Sequence[Row], naming: Naming) -> tuple[int, int]:
-    """The score and position of the first row that names the most roles, or else of the first widest."""
+    """Give the score and position of the first row that names the most roles, or else of the first widest."""
     filled = [sum(map(bool, cells)) for _, cells in rows]
     scores = [naming.score(cells) if n > 1 else 0 for (_, cells), n in zip(rows, filled, strict=True)]
-    return max(scores), int(np.argmax(scores if max(scores) else filled))
+    best = int(np.argmax(scores))
+    widest = int(np.argmax(filled))
+    # One known word among numbers, below a full row of words, is a value such as the event "response".
+    is_value = widest < best and _count_numbers(rows[best][1]) > 0 == _count_numbers(rows[widest][1])
+    if scores[best] == 0 or (scores[best] == 1 and is_value):
+        return 0, widest
+    return scores[best], best
 
 
 def start_at(sheet: Sheet, head: Sequence[Row], position: int, naming: Naming) -> int:
     """Make one of the first rows the header, or find that there is none. Returns where the table starts."""
-
-    def numbers(cells: list[str]) -> int:
-        return sum(cell.lstrip("-").replace(".", "", 1).replace(",", "", 1).isdigit() for cell in cells)
-
-    def is_data(cells: list[str]) -> bool:
-        return 2 * numbers(cells) >= len(cells) > 1
-
     best = head[position][1]
-    if is_data(best) and naming.score(best) < 2 and "participant" not in map(naming.role_of, best):
-        position = next(i for i, (_, cells) in enumerate(head) if is_data(cells))
+    has_ids = any(naming.role_of(cell) == "participant" for cell in best)
+    if _is_data(best) and naming.score(best) < 2 and not has_ids:
+        position = next(i for i, (_, cells) in enumerate(head) if _is_data(cells))
         # Names that we do not know may stand just above the numbers.
         sheet.headless = position == 0 or len(head[position - 1][1]) < max(2, len(best) - 1)
-        position -= 0 if sheet.headless else 1
+        if not sheet.headless:
+            position -= 1
     line, sheet.header = head[position]
     if sheet.headless:
         sheet.header = [str(i + 1) for i in range(max(len(cells) for _, cells in head))]
     for above, cells in head[:position]:
-        if numbers(cells) >= 3 and len(cells) >= sum(map(bool, sheet.header)):
+        if _count_numbers(cells) >= 3 and len(cells) >= sum(map(bool, sheet.header)):
             raise InputError(
                 f"{sheet.name}, {sheet.unit} {above} looks like data, but the column names come later, on "
                 f"{sheet.unit} {line}. Put them above all the data, or delete what is above them."
             )
     if position:
-        sheet.notes.append("Text above the column names was skipped.")
+        sheet.note("Text above the column names was skipped.")
     if any(len(columns) > MAX_TRIALS for columns in naming.matrices(sheet.header).values()):
         raise too_long(sheet.name)
     return position
 
 
+def likeliest(whole: Sheet, scores: Mapping[Sheet, int], kind: str, naming: Naming) -> list[Sheet]:
+    """Pick, among the tables of one file, those whose headers name enough roles.
+
+    Args:
+        kind: What the file's format calls them, such as "Worksheets".
+    """
+    if not scores:
+        raise InputError(f"{whole.name} is empty. Export it again.")
+    enough = min(3, max(scores.values()))
+    sheets = [sheet for sheet, score in scores.items() if score >= enough]
+    # Matrices that are named for what they hold have no header to go by.
+    matrices = [sheet for sheet in scores if naming.event_of((sheet.stem or "").rpartition(".")[2])]
+    if len(matrices) > 1 and enough < 2:
+        sheets = matrices
+    skipped = [repr(sheet.stem) for sheet in scores if sheet not in sheets]
+    if skipped:
+        sheets[0].note(f"{kind} without the needed columns were skipped: {listing(skipped)}.")
+    if len(sheets) == 1:
+        sheets[0].stem = whole.stem
+    return sheets
+
+
 def frame_sheet(frame: pd.DataFrame, name: str, naming: Naming) -> Sheet:
+    """Turn a DataFrame into a sheet. Levels of its index that have names are columns too."""
     sheet = Sheet(name, unit="row", lines=frame.index.to_flat_index().to_numpy())
     levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
     columns = [(level, frame.index.get_level_values(level)) for level in levels] + list(frame.items())
-    names = [str(column).strip() for column, _ in columns]
-    if naming.matrices(names) and not levels and not isinstance(frame.index, pd.RangeIndex):
-        columns, names = [("", frame.index), *columns], ["", *names]  # A matrix's row names are its ids.
-    sheet.header = names
-    sheet.cells = np.empty((len(frame), len(names)), dtype=object)
+    is_matrix = naming.matrices(str(column).strip() for column, _ in columns)
+    if is_matrix and not levels and not isinstance(frame.index, pd.RangeIndex):
+        columns.insert(0, ("", frame.index))  # A matrix's row names are its ids.
+    sheet.header = [str(column).strip() for column, _ in columns]
+    sheet.cells = np.empty((len(frame), len(columns)), dtype=object)
     for i, (_, values) in enumerate(columns):
         try:
             codes, distinct = pd.factorize(values)

@@ -1,1 +1,1 @@
-from bayes_dl.data.reading.tables.sources import MANIFEST  # noqa: F401  # BRIDGE
+from bayes_dl.data.reading.tables.folders import MANIFEST  # noqa: F401  # BRIDGE
