@@ -40,6 +40,11 @@ def _formula(texts: list[str] | None, models: list[str] | None, source: Any, rea
     return {name: formula(name) for name in named}
 
 
+def _names(texts: list[str] | None) -> list[str] | None:
+    """Split a flag that is repeated, or has commas."""
+    return [name.strip() for text in texts or () for name in text.split(",")] or None
+
+
 @o.reads_trials()
 def analyze(
     files: o.Files,
@@ -66,6 +71,12 @@ def analyze(
     ] = None,
     by: Annotated[
         str | None, Option(metavar="COVARIATE", help="Fit and rank the models within each group.")
+    ] = None,
+    include: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME,...", help="Covariates to show in the tables and report, though no fit uses them."
+        ),
     ] = None,
     joint: Annotated[
         str | None, Option(metavar="KIND", help="Also fit 2 to 4 tasks together: correlated or shared.")
@@ -98,9 +109,10 @@ def analyze(
         "priors": priors,
         "reference": o.pairs("--reference", reference, "COVARIATE=LEVEL") or None,
         "by": by,
+        "include": _names(include) or (),
         "joint": joint,
         "population": population,
-        "mixture": [name.strip() for text in mixture or () for name in text.split(",")] or None,
+        "mixture": _names(mixture),
         "engine": engine,
         "sampler": sampler,
     }

@@ -23,7 +23,7 @@ _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
 _PLAIN_ON_WINDOWS = re.compile(r"[\w.:/\\=-]+")
 
 # On Windows, a virus scanner or OneDrive holds a new file for a moment, which shows as a PermissionError.
-despite_brief_locks = tenacity.retry(
+retry_on_lock = tenacity.retry(
     retry=tenacity.retry_if_exception_type(PermissionError),
     wait=tenacity.wait_exponential(multiplier=0.02),
     stop=tenacity.stop_after_attempt(8),  # 2.5 s in all
@@ -38,9 +38,9 @@ def atomic_path(path: str | PathLike[str]) -> Iterator[Path]:
     temporary = target.with_name(f".partial-{secrets.token_hex(8)}{target.suffix}")
     try:
         yield temporary
-        despite_brief_locks(Path.replace)(temporary, target)
+        retry_on_lock(Path.replace)(temporary, target)
     finally:
-        despite_brief_locks(Path.unlink)(temporary, missing_ok=True)
+        retry_on_lock(Path.unlink)(temporary, missing_ok=True)
 
 
 def write_csv(frame: pd.DataFrame, path: str | PathLike[str]) -> None:
@@ -103,3 +103,7 @@ def folded(text: str) -> str:
 def printable(text: object) -> str:
     """Text on one line, with anything that a terminal would obey written out, as in `\\x1b`."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))
+
+
+_escaped = escaped  # BRIDGE
+despite_brief_locks = retry_on_lock  # BRIDGE

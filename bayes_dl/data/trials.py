@@ -23,6 +23,8 @@ INPUT_TRIAL = " trial"
 # What stands before the name of each of the `trial_columns`.
 TRIAL_COLUMN = " column "
 DEFAULT_TASK = "task"
+# Each session is a task of its own, named by the task, this and the session.
+SESSION_MARK = ":"
 MAX_TRIALS = 10_000
 GAPS = "The trial numbers have gaps, across which learning carries on as if nothing happened"
 # Digits that stay text: leading zeros mark a code, and a float would round 16 digits or more.
@@ -32,6 +34,12 @@ CODE = re.compile(r"0\d+|\d{16,}")
 def task_name(task: str) -> str:
     """Name a task in a sentence. Files that name no task get a placeholder, which is no name."""
     return "the task" if task == DEFAULT_TASK else task
+
+
+def task_and_session(task: str) -> tuple[str, str | None]:
+    """Split a task's name, such as "igt:2", into the task itself and its session, if it has one."""
+    name, mark, session = task.rpartition(SESSION_MARK)
+    return (name, session) if mark else (task, None)
 
 
 def on_tasks(tasks: Sequence[str], join: Callable[[Sequence[str]], str] = listing) -> str:

@@ -355,8 +355,12 @@ class Coder:
         name = in_expression(part.name(self.role))
         are_many = len(values) > (6 if len(self.labels) == 2 else 2 * MAX_OPTIONS)
         if are_many and all(isinstance(code_of(text), float) for text in values):
+            # Which is right depends on what the numbers mean: a time, or a balloon's earnings.
             example = derive_option(self.role, f"{name} > 0")
-            return f"If the {self.role} follows from these numbers, work it out, as with {example}."
+            return (
+                f"If the {self.role} follows from these numbers, say when it is {self.labels[-1]}, as with "
+                f"{example} or '{name} == 0'."
+            )
         advice = []
         code = shell_word(strange[0])
         if len(strange) == 1 and len(values) > 2 and not self.is_common(code_of(strange[0])):

@@ -14,7 +14,7 @@ from bayes_dl.data.reading.covariates import SpareColumns
 from bayes_dl.data.reading.file_names import bids_fields
 from bayes_dl.data.reading.naming import column_option, key, option, pattern_option, rows_option
 from bayes_dl.data.text import folded
-from bayes_dl.data.trials import DEFAULT_TASK
+from bayes_dl.data.trials import DEFAULT_TASK, SESSION_MARK
 from bayes_dl.errors import InputError, listing
 
 # The covariate that keeps the name of a BIDS dataset's only task.
@@ -159,7 +159,7 @@ def _sessions_as_tasks(parts: Sequence[Part]) -> None:
             if spelling[text] != text:
                 part.sheet.note(f"The session {text!r} is read as {spelling[text]!r}.")
         part.values["session"] = each(spelling.get, cells, object)
-        part.values["task"] = part.values["task"] + ":" + part.values["session"]
+        part.values["task"] = part.values["task"] + SESSION_MARK + part.values["session"]
 
 
 def _check_traits(parts: Sequence[Part]) -> None:

@@ -114,8 +114,6 @@ class Sheet:
     def _remark(self, code: str, severity: Severity, text: str, where: str, runs: tuple[Run, ...]) -> None:
         self.remarks.append(Remark(code, severity, self.short(text), self.short(where or self.name), runs))
 
-    doubt = warn  # BRIDGE
-
     def shown(self, row: int, column: int) -> str:
         """Quote a cell for a message."""
         text = self.cells[row, column]
