@@ -50,6 +50,7 @@ nav:
   - Guides:
       - guides/which-model.md
       - guides/groups.md
+      - guides/conditions.md
       - guides/generalization.md
       - guides/retest.md
       - guides/populations.md
@@ -86,6 +87,7 @@ nav:
           - reference/paradigms/discounting.md
           - reference/paradigms/risk.md
           - reference/paradigms/play_or_pass.md
+          - reference/paradigms/authoring.md
   - Worked analyses:
       - notebooks/research/
   - Course:

@@ -14,8 +14,8 @@ from typing import Self
 import filelock
 import pandas as pd
 
-from bayes_dl.data.reading.tables.sources import MANIFEST
-from bayes_dl.data.text import atomic_path, despite_brief_locks, write_csv
+from bayes_dl.data.reading.tables.folders import MANIFEST
+from bayes_dl.data.text import atomic_path, retry_on_lock, write_csv
 from bayes_dl.errors import InputError, Issue, Severity, listing
 from bayes_dl.inference.migrations import upgraded_run
 from bayes_dl.inference.netcdf import FORMAT
@@ -30,7 +30,7 @@ IN_USE = "is open in another program or read-only"
 type Writer = Callable[[Path], object]
 
 
-@despite_brief_locks
+@retry_on_lock
 def _digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
@@ -91,7 +91,7 @@ class Folder:
         if not manifest.is_file():
             return
         try:
-            stored = json.loads(despite_brief_locks(Path.read_bytes)(manifest))
+            stored = json.loads(retry_on_lock(Path.read_bytes)(manifest))
             newer = stored["format"] > FORMAT
             if not newer:
                 self._files = dict(stored["files"])
@@ -246,7 +246,7 @@ class Folder:
         """False if the file is locked. One that the user has changed is theirs, and stays."""
         try:
             if not self._is_foreign(name):
-                despite_brief_locks(Path.unlink)(self.path / name, missing_ok=True)
+                retry_on_lock(Path.unlink)(self.path / name, missing_ok=True)
                 del self._files[name]
         except PermissionError:
             return False

@@ -121,7 +121,10 @@ def _of_fit(job: Job, record: FitRecord) -> JobResult:
 
 
 def _of_mixture(record: MixtureRecord) -> JobResult:
-    issues = [replace(issue, task=record.problem.task, method=MIXTURE) for issue in record.score_issues]
+    issues = []
+    for issue in record.score_issues:
+        models = tuple(label for label in issue.models if label != MIXTURE)
+        issues.append(replace(issue, task=record.problem.task, method=MIXTURE, models=models))
     return JobResult(Evaluation(mixture_tables(record), issues), record)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from bayes_dl.data.battery import Battery, prefixed_errors
 from bayes_dl.data.design import level_labels
 from bayes_dl.data.formula import Formula, columns_in
-from bayes_dl.data.terms import covariate
+from bayes_dl.data.terms import coding_issues, covariate
 from bayes_dl.data.trials import Trials
 from bayes_dl.engine.definition import Definition
 from bayes_dl.errors import InputError, Issue, Severity, listing, unknown
@@ -97,7 +97,10 @@ def _check_parameter_names(options: StudyOptions) -> None:
     for given in (options.fullest.formula, options.fullest.spread, options.fullest.priors):
         if isinstance(given, Mapping):
             for name in given:
-                if name not in parameters:
+                is_slope = given is options.fullest.priors and any(
+                    options.fullest.can_name(name, model) for model in models
+                )
+                if name not in parameters and not is_slope:
                     raise unknown("parameter", name, parameters)
 
 
@@ -172,7 +175,10 @@ def targets_of(problem: Problem, cohort: Battery) -> tuple[Trials, ...]:
 
 def advice(jobs: Sequence[Job], battery: Battery) -> list[str]:
     """What to say before the work starts: how covariates are coded, and whether tasks look like groups."""
-    coding = [issue for job in jobs for issue in job.problem.settings.design.issues]
+    # The models of one place code their columns alike, unless their formulas differ.
+    problems = [job.problem for job in jobs if isinstance(job.problem, Problem)]
+    distinct = {(problem.task, str(problem.terms)): problem for problem in problems}.values()
+    coding = [issue for problem in distinct for issue in coding_issues(problem.terms, problem.trials)]
     found = list(dict.fromkeys(issue.text for issue in coding))
     for trials in battery.parts:
         runs = trials.to_frame()[["participant", "task"]].drop_duplicates()
