@@ -137,6 +137,6 @@ def assess(definition: Definition, prior: Mixture, run: Runs, rng: np.random.Gen
         log_bf_preferences=found.log_evidence - preferences,
         described=not issues,
     )
-    if found.error > SLACK * smc.TARGET_ERROR:
+    if found.error > SLACK * smc.SETTINGS.target_error:
         issues.append(HARD_TO_SAMPLE)
     return Assessed(found.draws, adequacy, tuple(issues))

@@ -1,4 +1,4 @@
-"""The Wiener diffusion between two boundaries (Ratcliff 1978), with optional variability of its drift.
+"""The Wiener diffusion between two boundaries, with optional variability of its drift.
 
 Evidence starts at w a, between the boundaries 0 and a, and drifts upward at the rate v with a noise of 1.
 The upper boundary is the second option. From trial to trial, v is normal with the SD sv. The formulas are for
@@ -58,6 +58,10 @@ class Diffusion(Timed):
     """Two options, at the two boundaries of one diffusion. `separation` is the whole distance a."""
 
     kind = "diffusion"
+    methods_text = (
+        "each choice and its time came from a Wiener diffusion with a noise of 1, whose separation is the "
+        "whole distance between its boundaries (Navarro & Fuss 2009)"
+    )
     argument_names = (*TIMING_ARGUMENTS, "drift", "separation", "start", "drift_sd")
     n_required = len(argument_names)
     positive = ("separation",)

@@ -68,7 +68,7 @@ class Race(Timed):
 class RacingDiffusions(Race):
     """Each accumulator is a diffusion with noise 1 and the drift v, which finishes at the threshold b.
 
-    With x = (b - v t) / sqrt(t) and y = (b + v t) / sqrt(t) (Tillman, Van Zandt & Logan 2020):
+    With x = (b - v t) / sqrt(t) and y = (b + v t) / sqrt(t):
 
         f = b / sqrt(2 pi t^3) exp(-x^2 / 2)
         S = Phi(x) - exp(2 b v) Phi(-y)
@@ -77,6 +77,10 @@ class RacingDiffusions(Race):
     """
 
     kind = "race"
+    methods_text = (
+        "each choice and its time came from a race between independent diffusions with a noise of 1, one for "
+        "each option, to a shared threshold"
+    )
     argument_names = (*TIMING_ARGUMENTS, "drifts", "threshold")
     n_required = len(argument_names)
     positive = ("threshold",)
@@ -177,6 +181,10 @@ class Ballistic(_Ballistic):
     """
 
     kind = "lba"
+    methods_text = (
+        "each choice and its time came from a linear ballistic accumulator for each option, with normal "
+        "drifts of which at least one was positive"
+    )
 
     @property
     def _log_all_negative(self) -> Number:
@@ -209,6 +217,10 @@ class TruncatedBallistic(_Ballistic):
     """The LBA in which each drift is truncated at 0, as in EMC2: f / (1 - n) and (S - n) / (1 - n)."""
 
     kind = "lba_truncated"
+    methods_text = (
+        "each choice and its time came from a linear ballistic accumulator for each option, with normal "
+        "drifts that were truncated at 0"
+    )
 
     def _finishing(self, t: Number) -> Finishing:
         plain = super()._finishing(t)

@@ -28,6 +28,10 @@ class Rating(Response):
     high: float = math.inf
 
     kind = "rating"
+    column_kinds = ("rating",)
+    methods_text = (
+        "each rating was normal around the model's prediction, and censored at the ends of its scale"
+    )
     argument_names = ("mean", "sd")
     n_required = 2
 
@@ -39,7 +43,8 @@ class Rating(Response):
             if shape:
                 raise InputError(f"{subject} {name} must be one number, but is {describe_shape(shape)}.")
         arithmetic.watch(arithmetic.apply("le", self.arguments[1], 0), f"{subject} sd is not above 0.")
-        return replace(self, low=columns[0].low, high=columns[0].high)
+        low, high = _ends(columns[0])
+        return replace(self, low=low, high=high)
 
     def log_density(self, arithmetic: Arithmetic, observed: Sequence[Value]) -> Value:
         """Return the log density inside the scale, and the log of the chance at an end."""
@@ -54,10 +59,15 @@ class Rating(Response):
     @classmethod
     def baseline_log_density(cls, columns: Sequence["Column"], observed: Sequence[Array]) -> Array:
         """Take the mean and the SD of a uniform rating. A uniform one itself would rule out both ends."""
-        low = columns[0].low
-        high = columns[0].high
+        low, high = _ends(columns[0])
         sd = (high - low) / math.sqrt(12)
         return np.asarray(_log_censored_normal(np.asarray(observed[0]), (low + high) / 2, sd, low, high))
+
+
+def _ends(column: "Column") -> tuple[float, float]:
+    assert column.low is not None
+    assert column.high is not None
+    return column.low, column.high
 
 
 def _log_censored_normal(rating: Number, mean: Number, sd: Number, low: float, high: float) -> Number:

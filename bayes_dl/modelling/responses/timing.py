@@ -60,6 +60,7 @@ class Timed(Response):
     options: int = 0
     deadline: float | None = None
 
+    column_kinds = ("choice", "time")
     by_option: ClassVar[tuple[str, ...]] = ()
     positive: ClassVar[tuple[str, ...]] = ()
 
@@ -118,6 +119,12 @@ class Timed(Response):
         log_contaminant = response._log_contaminant(time)
         share = exp(log_contaminant - response._log_density(option, time))
         return where(log_contaminant > LOG_ZERO, share, 0).value
+
+    def regressors(self, arithmetic: Arithmetic, observed: Sequence[Value]) -> dict[str, Value]:
+        """Give each trial's chance of being a contaminant, if the model has any."""
+        if arithmetic.is_zero(self.arguments[1]):
+            return {}
+        return {"contaminant_probability": self.contaminant_probability(arithmetic, observed)}
 
     def _log_density(self, option: Symbol, time: Symbol) -> Symbol:
         tau, share = self.arguments[:2]
