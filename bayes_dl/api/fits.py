@@ -1,9 +1,10 @@
 """The fit of one model, and all that can be asked of it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -27,8 +28,14 @@ from bayes_dl.evaluation.criteria.scores import Scores
 from bayes_dl.evaluation.estimates import posterior
 from bayes_dl.evaluation.estimates.distributions import distributions_table
 from bayes_dl.evaluation.estimates.effects import effects_table
+from bayes_dl.evaluation.estimates.events import write_events
 from bayes_dl.evaluation.estimates.groups import grouping
-from bayes_dl.evaluation.estimates.people import determined, parameters_table, participants_table
+from bayes_dl.evaluation.estimates.people import (
+    conditions_table,
+    determined,
+    parameters_table,
+    participants_table,
+)
 from bayes_dl.evaluation.estimates.population import estimate_issues, population_table
 from bayes_dl.evaluation.estimates.regressors import regressors
 from bayes_dl.evaluation.prediction import check_predictions
@@ -112,6 +119,11 @@ class Fit(Printable):
         return effects_table(self._record, self._label)
 
     @property
+    def conditions(self) -> pd.DataFrame:
+        """The rows of `conditions.csv`: each person's value of a parameter in each condition."""
+        return conditions_table(self._record, self._label)
+
+    @property
     def distributions(self) -> pd.DataFrame:
         """The rows of `distributions.csv`, for `plots.population` and `plots.group_posteriors`."""
         return distributions_table(self._record, self._label)
@@ -167,6 +179,25 @@ class Fit(Printable):
         """The trials in the input's order, with the posterior mean of the model's values on each."""
         warn(warnings_of(self._record.issues))
         return regressors(self._record)
+
+    def write_events(
+        self,
+        folder: str | PathLike[str],
+        *,
+        onset: str | Mapping[str, str] = "onset",
+        duration: str | float | None = None,
+        trials: Trials | None = None,
+    ) -> list[Path]:
+        """Write the `regressors` beside the file's own onsets, as a BIDS events file for each run.
+
+        Args:
+            onset: The column of onsets in seconds, or one for each type of event, as in
+                {"choice": "cue_onset", "outcome": "feedback_onset"}.
+            duration: A column, or a number of seconds. By default the column `duration`, or else 0.
+            trials: The same trials read again. A loaded fit needs them, since it keeps no onsets.
+        """
+        warn(warnings_of(self._record.issues))
+        return write_events(self._record, self._label, folder, onset=onset, duration=duration, trials=trials)
 
     def predict(
         self,
@@ -251,7 +282,7 @@ class Fit(Printable):
             if record.problem.population.copies > 1:
                 columns = ["task", *columns]
             yield self.population[columns].round({"ess": 0})
-            yield effect_rows(self.effects)
+        yield effect_rows(self.effects)
         yield posterior.added_table(record)
         also = record.problem.settings.also_observed
         evidence = record.log_evidence

@@ -30,7 +30,6 @@ class SmcSettings:
 
 
 SETTINGS = SmcSettings()
-TARGET_ERROR = SETTINGS.target_error  # BRIDGE
 
 
 @dataclass(frozen=True)

@@ -64,10 +64,6 @@ def term_bayes_factors(record: FitRecord) -> dict[TermOf, Estimate]:
     }
 
 
-def log_bayes_factors(record: FitRecord) -> tuple[Estimate, ...]:  # BRIDGE
-    return tuple(term_bayes_factors(record).values())
-
-
 def log_bayes_factor(log_prior: float, log_densities: Array) -> Estimate:
     """Compute one from the log prior density at zero and the conditional ones (chain, draw)."""
     if not math.isfinite(log_prior):
