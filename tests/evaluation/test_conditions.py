@@ -220,6 +220,21 @@ def test_events_files_hold_each_scans_trials_beside_their_onsets(scanned, tmp_pa
     assert not any("Secret" in path.read_text() for path in tmp_path.rglob("*.*"))
 
 
+@pytest.mark.filterwarnings("ignore:Each person's files are joined as blocks")
+def test_a_bids_dataset_gets_its_own_file_names_back(frame, model, tmp_path):
+    names = []
+    for (who, run), rows in frame.query("participant < 'p02'").groupby(["participant", "run"]):
+        names.append(f"sub-{who}/ses-pre/func/sub-{who}_ses-pre_task-bets_run-0{run}_events.tsv")
+        path = tmp_path / "raw" / names[-1]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        rows[["onset", "choice", "net"]].assign(duration=1.0).to_csv(path, sep="\t", index=False)
+    (tmp_path / "raw" / "dataset_description.json").write_text('{"Name": "bets"}')
+    fit = bdl.fit(read(tmp_path / "raw"), model, method="mle", **QUIET)
+    assert [path.relative_to(tmp_path / "out").as_posix() for path in events(fit, tmp_path / "out")] == names
+    with pytest.raises(bdl.InputError, match="Nothing was written"):
+        events(fit, tmp_path / "raw")
+
+
 def test_a_loaded_fit_takes_its_onsets_from_the_same_data_and_no_other(scanned, frame, tmp_path):
     scanned.save(tmp_path / "fit.nc")
     loaded = bdl.load(tmp_path / "fit.nc")

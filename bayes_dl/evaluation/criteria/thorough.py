@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.trials import played_rows, with_rows
+from bayes_dl.data.trials import with_rows
 from bayes_dl.engine.priors import centre_and_sd
 from bayes_dl.engine.program import coded_name
 from bayes_dl.errors import InputError
@@ -102,7 +102,7 @@ class _FirstHalves(Problem):
 def _first_halves(problem: Problem) -> Problem:
     trials = problem.trials
     frame = trials.to_frame()
-    played = played_rows(trials.paradigm, frame).groupby([frame["task"], frame["participant"]])
+    played = trials.paradigm.played_rows(frame).groupby([frame["task"], frame["participant"]])
     is_early = played.cumsum() <= np.maximum(played.transform("sum") // 2, 1)
     return _FirstHalves(
         problem.definition, with_rows(trials, is_early.to_numpy()), problem.settings, problem.runs

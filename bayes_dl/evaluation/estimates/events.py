@@ -19,9 +19,8 @@ from typing import Any
 import pandas as pd
 
 from bayes_dl._version import __version__
-from bayes_dl.data.text import _escaped as escaped
-from bayes_dl.data.text import atomic_path, printable
-from bayes_dl.data.trials import Trials, played_rows
+from bayes_dl.data.text import atomic_path, escaped, printable
+from bayes_dl.data.trials import DEFAULT_TASK, Trials, task_and_session
 from bayes_dl.errors import InputError, listing
 from bayes_dl.evaluation.estimates.regressors import model_columns, used_columns
 from bayes_dl.evaluation.table_spec import row_issues, warning_text
@@ -58,7 +57,7 @@ def write_events(
     rows = _matching_rows(fitted, source)
     computed = model_columns(record)
     table = pd.concat([used_columns(record), computed], axis=1)
-    table["missed"] = (~played_rows(fitted.paradigm, table)).astype(int)
+    table["missed"] = (~fitted.paradigm.played_rows(table)).astype(int)
     events = _events(table, source, rows, onset, duration)
 
     files = {}
@@ -148,14 +147,14 @@ def _by_file(events: pd.DataFrame, source: Trials, rows: pd.Index) -> Iterator[t
     runs = pd.Series("", range(len(rows)))
     if RUN in source.columns:
         runs = source.column(RUN).loc[rows].reset_index(drop=True).map(_run_label)
-    visits = {task: task.partition(":") for task in events["task"].unique()}
+    visits = {task: task_and_session(task) for task in events["task"].unique()}
     subjects = _labels({name: name.removeprefix("sub-") for name in events["participant"].unique()})
-    tasks = _labels({task: task for task, _, _ in visits.values()})
-    sessions = _labels({session: session for _, _, session in visits.values() if session})
+    tasks = _labels({task: _task_name(task, source) for task, _ in visits.values()})
+    sessions = _labels({session: session for _, session in visits.values() if session})
     run_labels = _labels({run: run for run in runs.unique() if run})
     keys = [events["participant"].to_numpy(), events["task"].to_numpy(), runs[events.index].to_numpy()]
     for (participant, visit, run), own in events.groupby(keys, sort=False):
-        task, _, session = visits[visit]
+        task, session = visits[visit]
         folders = [f"sub-{subjects[participant]}"]
         if session:
             folders.append(f"ses-{sessions[session]}")
@@ -167,8 +166,15 @@ def _by_file(events: pd.DataFrame, source: Trials, rows: pd.Index) -> Iterator[t
         yield path, own.sort_values("onset", kind="stable")
 
 
+def _task_name(task: str, source: Trials) -> str:
+    """The only task of a BIDS dataset is not a task of the trials, and has its name in a covariate."""
+    if task == DEFAULT_TASK and "bids_task" in source.columns:
+        return str(source.column("bids_task").iloc[0])
+    return task
+
+
 def _run_label(value: object) -> str:
-    if pd.isna(value):  # type: ignore[call-overload]
+    if pd.isna(value):
         return ""
     return f"{value:g}" if isinstance(value, float) else str(value)
 
