@@ -68,6 +68,11 @@ def has_monte_carlo_error(comparison: pd.DataFrame) -> pd.Series:
     return comparison["delta_se_kind"].eq(ErrorKind.MONTE_CARLO)
 
 
+def is_within(rows: pd.DataFrame) -> pd.Series:
+    """Mark the rows whose `covariate` varies within runs, so that their subgroups are conditions."""
+    return rows.reindex(columns=["within"])["within"].eq(True)
+
+
 def failed(rows: pd.DataFrame) -> pd.Series:
     """Mark the rows that stand for a fit that failed."""
     return rows["status"].eq(Status.FAILED)

@@ -93,7 +93,7 @@ def effects(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Draw contrasts, slopes and correlations with their 95% intervals, from `effects.csv`."""
     TABLES["effects"].require(table, "model", "parameter", "term", "kind", "mean", "lower", "upper")
     table = _having_values(table[table["kind"] != "level"], "mean")
-    keys = [key for key in ("group", "task", "model", "kind") if key in table]
+    keys = [key for key in ("group", "task", "method", "model", "kind") if key in table]
     return panels(table, keys, _intervals, ax, height_for(1.4 * table.groupby(keys).size().max()))
 
 
@@ -107,7 +107,9 @@ def _intervals(rows: pd.DataFrame, ax: Axes) -> None:
     ax.locator_params(axis="x", nbins=5, min_n_ticks=3)
     quantities = {"correlation": "Correlation", "spread": "Effect on ln sigma"}
     quantity = quantities.get(rows["kind"].iloc[0], "Effect on the latent scale")
-    ax.set_xlabel(f"{quantity}\n(mean and 95% interval)")
+    over_people = "method" in rows and rows["method"].iloc[0] != "hierarchical"
+    summary = "mean over people, 95% t interval" if over_people else "mean and 95% interval"
+    ax.set_xlabel(f"{quantity}\n({summary})")
 
 
 def counterparts(points: pd.DataFrame, *, ax: Axes | None = None) -> Axes:

@@ -1,4 +1,4 @@
-"""Figures that set groups of people side by side. A group keeps its colour and marker in all of them."""
+"""Figures that set groups or conditions side by side. Each keeps its colour and marker in all of them."""
 
 import math
 import textwrap
@@ -7,9 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
-from bayes_dl.evaluation.estimates.distributions import GROUP_ESTIMATE, GROUP_MEDIAN, PARTICIPANT, POPULATION
+from bayes_dl.display.rows import is_within, split
+from bayes_dl.evaluation.estimates.distributions import (
+    GROUP_ESTIMATE,
+    GROUP_MEDIAN,
+    PARTICIPANT,
+    POPULATION,
+    TREND,
+    TREND_PARTICIPANT,
+)
 from bayes_dl.evaluation.estimates.population import NEAR
 from bayes_dl.evaluation.estimates.robustness import AVERAGE, MODEL, PRIOR
 from bayes_dl.evaluation.table_spec import INTERVAL
@@ -38,6 +47,8 @@ GOLDEN = (5**0.5 - 1) / 2
 def group_posteriors(table: pd.DataFrame, *, parameter: str | None = None, ax: Axes | None = None) -> Axes:
     """Draw the posterior of each group's median above its people's estimates, from `distributions.csv`.
 
+    Conditions within a run are drawn alike, with a line that joins each person's estimates.
+
     Args:
         parameter: Show only this one.
     """
@@ -62,9 +73,51 @@ def population(table: pd.DataFrame, *, parameter: str | None = None, ax: Axes | 
     return panels(_of_kinds(table, parameter, POPULATION), [*FIT, "parameter"], _shares, ax, height_for(4))
 
 
+def trend(table: pd.DataFrame, *, parameter: str | None = None, ax: Axes | None = None) -> Axes:
+    """Draw the population's median and its 95% interval along a covariate, from `distributions.csv`.
+
+    A factor that crosses the covariate gives a line for each level. Between people, a dot is a person.
+
+    Args:
+        parameter: Show only this one.
+    """
+    TABLES["distributions"].require(table, "covariate", "subgroup", "within", "at")
+    table = _of_kinds(table, parameter, TREND, TREND_PARTICIPANT)
+    return panels(table, [*FIT, "covariate", "parameter"], _trends, ax, untitled=["covariate"])
+
+
+def _trends(rows: pd.DataFrame, ax: Axes) -> None:
+    people = rows[rows["kind"] == TREND_PARTICIPANT]
+    dot: dict[str, Any] = {"linestyle": "none", "markersize": 2.6, "alpha": 0.6, "mew": 0}
+    handles = {}
+    for position, line in enumerate(split(rows[rows["kind"] == TREND], "subgroup")):
+        level = line["subgroup"].iloc[0]
+        style = group_style(position)
+        bands = line.pivot(index="at", columns="probability", values="value")
+        lower, median, upper = bands.to_numpy().T
+        ax.fill_between(bands.index, lower, upper, color=style["color"], alpha=0.2, linewidth=0)
+        ax.plot(bands.index, median, color=style["color"])
+        if pd.notna(level):
+            own = people[people["subgroup"] == level]
+            ax.plot(own["at"], own["value"], **style | dot)
+            handles[short(level)] = Line2D([], [], color=style["color"])
+    ungrouped = people[people["subgroup"].isna()]
+    ax.plot(ungrouped["at"], ungrouped["value"], marker="o", color=GREY, **dot)
+    first = rows.iloc[0]
+    ax.set_xlabel(short(first["covariate"]) + (" (within a run)" if first["within"] else ""))
+    ax.set_ylabel(textwrap.fill(parameter_label(first), LONGEST_LABEL))
+    if handles:
+        # An empty strip above the lines holds the legend.
+        low, high = ax.get_ylim()
+        ax.set_ylim(low, high + 0.15 * (high - low) * math.ceil(len(handles) / 3))
+        legend(ax, handles, 3, fontsize="small")
+
+
 def _of_kinds(table: pd.DataFrame, parameter: str | None, *kinds: str) -> pd.DataFrame:
+    """Keep the rows of these kinds, and refuse a table that has none of the first."""
     TABLES["distributions"].require(table, "model", "parameter", "meaning", "kind", "probability", "value")
-    table = pd.concat(having(table, "kind", kind) for kind in kinds)
+    having(table, "kind", kinds[0])
+    table = table[table["kind"].isin(kinds)].reset_index(drop=True)
     return table if parameter is None else having(table, "parameter", parameter)
 
 
@@ -73,7 +126,9 @@ def _quantiles(rows: pd.DataFrame, *probabilities: float) -> Any:
 
 
 def _medians_and_people(rows: pd.DataFrame, ax: Axes) -> None:
+    within = is_within(rows).all()
     names = []
+    dots = []
     for row, (name, own) in enumerate(rows.groupby("subgroup", sort=False)):
         median = own[own["kind"] == GROUP_MEDIAN]
         estimate = own["value"][own["kind"] == GROUP_ESTIMATE]
@@ -83,9 +138,15 @@ def _medians_and_people(rows: pd.DataFrame, ax: Axes) -> None:
         ax.fill_between(x, row, row - 0.48 * density, color=style["color"], alpha=0.45, linewidth=0)
         ax.hlines(row, *_quantiles(median, *INTERVAL), color=INK, linewidth=1.4)
         ax.plot(estimate, [row], "o", color=INK, markerfacecolor="white", markersize=4)
-        heights = row + 0.14 + 0.24 * (GOLDEN * np.arange(len(people)) % 1)
+        scatter = np.zeros(len(people)) if within else GOLDEN * np.arange(len(people)) % 1
+        heights = row + 0.14 + 0.24 * scatter
         ax.plot(people, heights, linestyle="none", alpha=0.7, mew=0, **style)
-        names.append(f"{short(name)}\n(n = {len(people)})")
+        dots.append(own.loc[people.index].assign(height=heights))
+        names.append(short(name) if within else f"{short(name)}\n(n = {len(people)})")
+    if within:
+        paths = [own[["value", "height"]].to_numpy() for _, own in pd.concat(dots).groupby("participant")]
+        ax.add_collection(LineCollection(paths, color=GREY, linewidth=0.4, alpha=0.4, zorder=0))
+        ax.set_ylabel(short(rows["covariate"].iloc[0]))
     label_rows(ax, names)
     ax.set_xlabel(parameter_label(rows.iloc[0]))
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from bayes_dl.data.battery import Battery
-from bayes_dl.data.design import Formula
+from bayes_dl.data.formula import Formula
 from bayes_dl.data.trials import DEFAULT_TASK
 from bayes_dl.display.rows import leading, like, ranked
 from bayes_dl.engine.definition import Definition

@@ -56,7 +56,11 @@ def ranking_key(comparison: pd.DataFrame, criteria: Sequence[str]) -> str:
 def effect_rows(effects: pd.DataFrame) -> pd.DataFrame:
     """Keep the rows and columns of `effects` that are printed: differences, slopes and correlations."""
     columns = ["parameter", "term", "mean", "lower", "upper", "p_positive", "bayes_factor"]
-    return effects[effects["kind"] != "level"][columns]
+    rows = effects[effects["kind"] != "level"]
+    if rows["p_positive"].isna().all():
+        # Without a hierarchical fit there is only the mean of people's own estimates, and its interval.
+        columns = ["parameter", "term", "mean", "lower", "upper"]
+    return rows[columns]
 
 
 def analysis_blocks(study: Study, folder: Path) -> list[Block]:
@@ -85,8 +89,8 @@ def _rankings(study: Study) -> Iterator[Block]:
         best = ranked(rows).iloc[0]
         title = f"Fit on {task_name(best['task'])}{in_group(best.get('group'))} ({best['method']}): {RANKING}"
         yield ranking_table(title, rows, criteria[best["method"]])
-        effects = like(study.valued("effects", "mean"), best, "task", "model")
-        if best["method"] == "hierarchical" and len(effects):
+        effects = like(study.valued("effects", "mean"), best, "task", "method", "model")
+        if len(effects):
             title = (
                 f"Effects under {best['model']}, on the latent scale with 95% intervals (more in "
                 "effects.csv):"

@@ -95,7 +95,7 @@ def test_a_joint_fits_correlations_between_tasks_are_what_carries_over():
     tasks = {"first": "a, b", "second": "c]", "between_tasks": True}
     results = study(
         comparison=ranking({"A": (0, 0), "B": (9, 0.1)}, method="hierarchical", task="igt+sgt"),
-        effects=rows.assign(task="igt+sgt", model="A", kind="correlation", **tasks),
+        effects=rows.assign(task="igt+sgt", method="hierarchical", model="A", kind="correlation", **tasks),
     )
     (verdict,) = carry_over_verdicts(results)
     assert (verdict.carried, verdict.reversed, verdict.not_shown) == (["lambda"], ["c"], ["A"])

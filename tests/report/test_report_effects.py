@@ -21,6 +21,7 @@ def effect(mean, **others):
     latent = {"mean": mean, "lower": mean - 0.3, "upper": mean + 0.3}
     natural = {f"natural_{name}": 2 * value for name, value in latent.items()}
     keys = {"task": "igt", "model": "A", "parameter": "lambda", "kind": "contrast", "status": "ok"}
+    keys |= {"method": "hierarchical", "within": False, "power": 1}
     figures = {"p_positive": 0.5 + 0.475 * np.clip(mean / 0.3, -1, 1), "bayes_factor": 12.0}
     return keys | GROUPS | latent | natural | figures | others
 
@@ -64,6 +65,9 @@ def test_a_warning_on_a_bayes_factor_alone_does_not_make_the_effects_provisional
 @pytest.mark.parametrize(
     ("row", "claim"),
     [
+        (effect(0.4, within=True), "Loss aversion (lambda) is higher when arm is b - c than when it is a."),
+        (effect(-0.4, **AGE, within=True), "Loss aversion (lambda) is lower on trials with a higher age."),
+        (effect(-0.4, **AGE, power=2), "The curve of loss aversion (lambda) against age is bent downwards."),
         (effect(0.28, **AGE), "Loss aversion (lambda) may be higher in people with a higher age."),
         (
             effect(-0.4, kind="spread"),
@@ -83,9 +87,26 @@ def test_each_kind_of_effect_has_its_own_claim(row, claim):
     assert paragraphs(results_with(row))[1].lead == claim
 
 
+def test_a_slope_beside_its_square_holds_only_near_the_mean():
+    results = results_with(effect(0.4, **AGE), effect(0.1, **AGE | {"term": "age^2"}, power=2), effect(0.35))
+    slope, groups = effects_verdicts(results)[0].told
+    assert (slope.curved, groups.curved) == (True, False)
+    assert "any effect of age" not in paragraphs(results)[1].text
+
+
+def test_only_the_leading_methods_effects_are_told():
+    of_people = effect(0.9, method="mle", within=True, p_positive=np.nan, bayes_factor=np.nan)
+    (verdict,) = effects_verdicts(results_with(of_people, effect(0.1, within=True)))
+    assert (verdict.method, verdict.n_effects, verdict.n_clear) == ("hierarchical", 1, 0)
+    results = study(comparison=ranking({"A": (0, 0)}, "bic", "mle"), effects=pd.DataFrame([of_people]))
+    (verdict,) = effects_verdicts(results)
+    assert (verdict.method, verdict.n_clear) == ("mle", 1)
+    assert "median" not in paragraphs(results)[1].text
+
+
 def robustness(*rows):
     defaults = {"variant": "model", "prior_width": 1.0, "averaged_with": "A, B", "meaning": "loss aversion"}
-    return pd.DataFrame([defaults | row for row in rows])
+    return pd.DataFrame([defaults | row for row in rows]).drop(columns="method")
 
 
 def test_other_priors_and_rivals_can_contradict_an_effect():

@@ -185,7 +185,15 @@ def test_population_and_effects_tables_keep_a_joint_fit_apart(analysed):
         "median_lower": 0.1,
         "median_upper": 0.9,
     }
-    effect = {"task": "igt", "term": "age", "kind": "contrast", "mean": -0.5, "lower": -1, "upper": 0}
+    effect = {
+        "task": "igt",
+        "method": "hierarchical",
+        "term": "age",
+        "kind": "contrast",
+        "mean": -0.5,
+        "lower": -1,
+        "upper": 0,
+    }
     tables = {
         "population": conformed("population", pd.DataFrame(keys | medians)),
         "effects": conformed("effects", pd.DataFrame([keys | effect | {"p_positive": 0}])),

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayes_dl import plots
 from bayes_dl.display.blocks import Block, Chart, bullets
-from bayes_dl.display.rows import place, split
+from bayes_dl.display.rows import is_within, place, split
 from bayes_dl.errors import joined
 from bayes_dl.report.charts import charts_by_group
 from bayes_dl.report.study import Study
@@ -31,7 +31,8 @@ def checks_section(study: Study) -> list[Block]:
         *bullets("What could not be checked", missing),
         *bullets("How often the model that ranks first misses, where chance allows about 1 in 20", counts),
         *_charts(overall, ""),
-        *_charts(by_group, "_by_group"),
+        *_charts([rows for rows in by_group if not is_within(rows).all()], "_by_group"),
+        *_charts([rows for rows in by_group if is_within(rows).all()], "_by_condition"),
     ]
 
 

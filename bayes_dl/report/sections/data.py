@@ -7,7 +7,7 @@ from bayes_dl.data.design import level_labels
 from bayes_dl.data.trials import Trials, played_rows, unscaled_runs
 from bayes_dl.display.blocks import Block, Chart, TextTable, bullets, sentences
 from bayes_dl.display.numbers import cells, fixed, number, probability, with_error
-from bayes_dl.display.rows import split
+from bayes_dl.display.rows import is_within, split
 from bayes_dl.evaluation.estimates.groups import MOST_GROUPS
 from bayes_dl.report.charts import charts_by_group
 from bayes_dl.report.columns import labels
@@ -97,12 +97,16 @@ def _group_charts(study: Study) -> list[Chart]:
     table = study["behaviour_groups"]
     if table.empty:
         return []
-    caption = "Each group's mean, with its standard error. The vertical axes need not start at 0."
+    within = is_within(table)
     tested = table["series"].isin(study["behaviour_tests"].get("series", ()))
+    if not tested.any():
+        tested[:] = True
     charts = []
-    for name, rows in {"behaviour_by_group": table[tested], "options_by_group": table[~tested]}.items():
-        parts = split(rows, "task", "covariate", "series")
-        charts += charts_by_group(name, caption, plots.behaviour_groups, parts)
+    for unit, of_unit in {"group": ~within, "condition": within}.items():
+        caption = f"Each {unit}'s mean, with its standard error. The vertical axes need not start at 0."
+        for name, wanted in {"behaviour": tested, "options": ~tested}.items():
+            parts = split(table[of_unit & wanted], "task", "covariate", "series")
+            charts += charts_by_group(f"{name}_by_{unit}", caption, plots.behaviour_groups, parts)
     return charts
 
 
@@ -142,7 +146,12 @@ def _tests(study: Study) -> list[TextTable]:
     notes = ["With an epsilon, p has the Greenhouse-Geisser correction. None is corrected for other tests."]
     if not of_groups.all():
         notes.append(_caption(study, "behaviour_tests"))
-    if of_groups.any():
+    if is_within(rows).any():
+        notes.append(
+            "A column that varies within runs asks whether its conditions differ: a repeated-measures ANOVA "
+            "of each person's mean in each."
+        )
+    if (of_groups & ~is_within(rows)).any():
         notes.append(
             "A covariate alone asks whether its groups differ overall, and one after an x whether their "
             "curves differ in shape: mixed ANOVAs, of the people who have the whole curve."

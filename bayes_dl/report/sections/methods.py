@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 import pandas as pd
 
 from bayes_dl.data.design import level_labels
+from bayes_dl.data.formula import Term, parse, term_label
 from bayes_dl.data.trials import Trials, on_tasks, played_rows
 from bayes_dl.display.blocks import Block, Paragraph, TextTable, sentences
-from bayes_dl.display.rows import failed
+from bayes_dl.display.rows import failed, is_within
 from bayes_dl.errors import count, joined
 from bayes_dl.evaluation.across_tasks.generalization import REPEATS, SMOOTHING
 from bayes_dl.evaluation.criteria.registry import CRITERIA
@@ -18,7 +19,7 @@ from bayes_dl.modelling.parameter import Parameter, prior_of
 from bayes_dl.plots.assignment import LEAST_FACTOR
 from bayes_dl.report.study import Study
 from bayes_dl.report.verdicts.across_tasks import LEVEL, transfers
-from bayes_dl.report.wording.phrases import capitalised
+from bayes_dl.report.wording.phrases import METHOD_NAMES, capitalised
 
 SMC = "tempered sequential Monte Carlo (Del Moral, Doucet & Jasra 2006), followed by importance sampling"
 NUTS = "the No-U-Turn sampler of nutpie"
@@ -45,6 +46,7 @@ def methods_text(study: Study) -> list[Paragraph]:
     """Write a paragraph on each topic that applies."""
     topics = {
         "Data and models.": [*_data(study), *_models(study)],
+        "Changes within a run.": _within_runs(study),
         "Estimation.": _estimation(study),
         "Comparison.": [*_comparison(study), *_generalization(study)],
         "Simulation.": _simulation(study),
@@ -145,6 +147,54 @@ def _models(study: Study) -> Iterator[str]:
         yield f"Each group of {study.by} was fitted and compared on its own."
 
 
+def _trial_columns(study: Study) -> set[str]:
+    """Name the columns with which some model's parameters vary within a run."""
+    return {name for definition in study.models.values() for name in definition.conditions.columns}
+
+
+def _within_runs(study: Study) -> Iterator[str]:
+    designs = {label: model.conditions.design for label, model in study.models.items() if model.conditions}
+    if not designs:
+        return
+    models_by_terms: dict[str, list[str]] = {}
+    for label, design in designs.items():
+        formulas = {name: _written(terms) for name, terms in design.terms.items() if terms}
+        models_by_terms.setdefault(_terms(formulas), []).append(label)
+    described = joined(f"{joined(labels)} ({terms})" for terms, labels in models_by_terms.items())
+    yield f"Parameters varied from trial to trial in {described}."
+    yield (
+        "On the latent scale, a parameter's value on a trial was the participant's own level plus their own "
+        "slope times each coded column. That value governed the trial's choice and the learning from its "
+        "outcome, and learning carried on across these changes."
+    )
+    factors = dict.fromkeys(name for design in designs.values() for name in design.levels)
+    numbers = dict.fromkeys(name for design in designs.values() for name in design.standardised)
+    if factors:
+        yield f"We coded {joined(factors)} by sum-to-zero contrasts."
+    if numbers:
+        yield f"We centred {joined(numbers)} within each run, and divided by the pooled within-run SD."
+    n_empty = sum(_n_with_empty_cell(part, [*factors, *numbers]) for part in study.battery.parts)
+    if n_empty:
+        yield f"On {count(n_empty, 'trial')}, an empty cell took its run's mean, and the trial was kept."
+    if "hierarchical" in study.methods:
+        yield (
+            "In the hierarchical fits, each slope had a population mean and SD of its own. We report that "
+            "mean as the effect, with its Savage-Dickey Bayes factor."
+        )
+    unpooled = [METHOD_NAMES[method] for method in study.methods if method != "hierarchical"]
+    if unpooled:
+        yield (
+            f"In the {joined(unpooled)} fits, the effect was the mean of the participants' slopes, with a t "
+            "interval."
+        )
+
+
+def _n_with_empty_cell(trials: Trials, columns: Iterable[str]) -> int:
+    """Count the played trials on which one of these columns is empty."""
+    cells = pd.DataFrame({name: trials.column(name) for name in columns if name in trials.columns})
+    return int((cells.isna().any(axis=1) & played_rows(trials.paradigm, trials.to_frame())).sum())
+
+
 def _estimation(study: Study) -> Iterator[str]:
     if "mle" in study.methods:
         yield (
@@ -195,18 +245,43 @@ def _priors(study: Study) -> Iterator[str]:
     )
 
 
+def _written(terms: Iterable[Term]) -> str:
+    return "~ " + " + ".join(map(term_label, terms))
+
+
+def _between_people(study: Study) -> str:
+    """Write the formula without the terms that lie wholly within runs. It is empty if none is left."""
+    within = _trial_columns(study)
+
+    def between(text: str) -> str:
+        terms = parse(text).terms
+        kept = [term for term in terms if not within.issuperset(term)]
+        if not kept:
+            return ""
+        return text if len(kept) == len(terms) else _written(kept)
+
+    if isinstance(study.formula, Mapping):
+        return _terms({name: between(text) for name, text in study.formula.items() if between(text)})
+    return between(study.formula) if study.formula else ""
+
+
 def _population(study: Study) -> Iterator[str]:
     yield (
         "In the hierarchical fits, the participants' latent variables were normal around the population "
         "mean, with a standard deviation sigma for each parameter."
     )
-    if study.formula:
+    formula = _between_people(study)
+    if formula:
         priors = {str(prior_of(parameter, "effect")) for parameter in _free_parameters(study)}
         named = f"{priors.pop()} priors" if len(priors) == 1 else "the tabled priors"
-        yield f"The means depended on covariates ({_terms(study.formula)}), with {named} on the coefficients."
+        yield f"The means depended on covariates ({formula}), with {named} on the coefficients."
         yield (
-            "Any continuous covariate was standardised, and any factor had orthonormal sum-to-zero contrasts."
+            "Between people, any continuous covariate was standardised and any factor had orthonormal "
+            "sum-to-zero contrasts."
         )
+        effects = study["effects"]
+        if len(effects) and (effects["within"].eq(True) & effects["interaction"].eq(True)).any():
+            yield "Where such a covariate was crossed with a within-run column, it shifted the mean slope."
         yield "Bayes factors for effects are Savage-Dickey ratios."
     if study.joint:
         yield f"The tasks were also fitted together, {JOINTS[study.joint]}."
@@ -314,8 +389,10 @@ def _simulation(study: Study) -> Iterator[str]:
 
 
 def _groups(study: Study) -> Iterator[str]:
-    if len(study["behaviour_groups"]):
+    if not is_within(study["behaviour_groups"]).all():
         yield "Groups' behaviour was compared by mixed ANOVAs, with the Greenhouse-Geisser correction."
+    if is_within(study["behaviour_groups"]).any():
+        yield "Conditions' behaviour was compared by repeated-measures ANOVAs of each participant's means."
     variants = set(study["robustness"].get("variant", ()))
     if variants:
         yield (
@@ -355,7 +432,7 @@ def _priors_table(study: Study) -> TextTable:
         roles["Latent prior"] = "mu"
     if "hierarchical" in study.methods:
         roles["Prior on sigma"] = "sigma"
-    if study.formula or study.joint == "correlated":
+    if _between_people(study) or study.joint == "correlated":
         roles["Prior on effects"] = "effect"
     models_by_line: dict[tuple[str, ...], list[str]] = {}
     for model, definition in study.models.items():

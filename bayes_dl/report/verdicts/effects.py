@@ -66,9 +66,11 @@ class Effect:
     """One difference, slope, ratio of spreads or correlation. The names are those of `effects.csv`.
 
     Attributes:
+        curved: Whether its parameter also has a higher power of this covariate, so that a slope holds only
+            at the covariate's mean.
         level: With `reference`, the two groups that it compares. Both are None for any other effect.
         medians: Those of these two groups, for a difference between them.
-        certainty: The probability of the direction that its mean has.
+        certainty: The probability of the direction that its mean has. NaN without a hierarchical fit.
         has_warning: Whether its row has one, on the fit or on the Bayes factor.
     """
 
@@ -77,6 +79,9 @@ class Effect:
     kind: str
     covariate: str | None
     interaction: bool
+    within: bool
+    power: int
+    curved: bool
     level: str | None
     reference: str | None
     correlated: tuple[str, str] | None
@@ -104,6 +109,7 @@ class EffectsVerdict:
     """The effects on one task, in one group, under the model that ranks first.
 
     Attributes:
+        method: Unless it is hierarchical, each effect is a mean of people's own estimates.
         told: The clearest effects or, if none is clear, those that come nearest.
         provisional: Whether that model's fit or evidence has a warning.
         only_under_rivals: What a paper that had fitted another model would have reported.
@@ -112,6 +118,7 @@ class EffectsVerdict:
     task: str
     group: str | None
     model: str
+    method: str
     n_effects: int
     n_clear: int
     told: tuple[Effect, ...]
@@ -124,7 +131,7 @@ def effects_verdicts(study: Study) -> list[EffectsVerdict]:
     verdicts = []
     for comparison in study.comparisons:
         winner = ranked(comparison).iloc[:1]
-        own = like(study.valued("effects", "mean"), winner.iloc[0], "task", "model")
+        own = like(study.valued("effects", "mean"), winner.iloc[0], "task", "method", "model")
         if len(own) and len(_questions(own)):
             verdicts.append(_verdict(study, own, provisional=bool(warned(winner).any())))
     return verdicts
@@ -142,7 +149,9 @@ def _is_clear(rows: pd.DataFrame) -> pd.Series:
 def _verdict(study: Study, effects: pd.DataFrame, provisional: bool) -> EffectsVerdict:
     rows = _questions(effects)
     rows = rows.assign(certainty=0.5 + (rows["p_positive"] - 0.5).abs())
-    rows = rows.sort_values("certainty", ascending=False, kind="stable")
+    # Ties are common among the clearest effects, and only a hierarchical fit gives a certainty at all.
+    rows = rows.assign(z=(rows["mean"] / rows["sd"]).abs())
+    rows = rows.sort_values(["certainty", "z"], ascending=False, kind="stable")
     clear = rows[_is_clear(rows)]
     if len(clear):
         told = clear.head(MOST_CLEAR_TOLD)
@@ -154,6 +163,7 @@ def _verdict(study: Study, effects: pd.DataFrame, provisional: bool) -> EffectsV
         task=first["task"],
         group=first.get("group"),
         model=first["model"],
+        method=first["method"],
         n_effects=len(rows),
         n_clear=len(clear),
         told=tuple(_effect(row, effects, robustness) for _, row in told.iterrows()),
@@ -178,6 +188,9 @@ def _effect(row: pd.Series, effects: pd.DataFrame, robustness: pd.DataFrame) -> 
         kind=row["kind"],
         covariate=labels.get("covariate") or None,
         interaction=bool(labels.get("interaction")),
+        within=bool(labels.get("within")),
+        power=int(labels.get("power", 1)),
+        curved=bool((like(effects, row, "parameter", "covariate", "kind")["power"] > 1).any()),
         level=labels.get("level") or None,
         reference=labels.get("reference") or None,
         correlated=(row["first"], row["second"]) if row["kind"] == "correlation" else None,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import pandas as pd
 
 from bayes_dl.display.blocks import Paragraph, sentences
-from bayes_dl.display.numbers import bayes_factor, interval, number, probability
+from bayes_dl.display.numbers import LARGEST_FACTOR, bayes_factor, interval, number, probability
 from bayes_dl.errors import count, joined
 from bayes_dl.plots.assignment import LEAST_FACTOR
 from bayes_dl.report.study import Study
@@ -37,6 +37,11 @@ def effects_paragraphs(study: Study, verdict: EffectsVerdict) -> list[Paragraph]
 
 def _remarks(verdict: EffectsVerdict) -> Iterator[str]:
     yield "Clear means that the 95% interval excludes 0."
+    if verdict.method != "hierarchical":
+        yield (
+            "Each effect is the mean of people's own estimates, with a t interval. The hierarchical method "
+            "weighs people by what their data show, and gives a Bayes factor."
+        )
     if not verdict.n_clear:
         yield "That does not show that there is no effect."
         if verdict.told:
@@ -50,7 +55,7 @@ def _remarks(verdict: EffectsVerdict) -> Iterator[str]:
 
 
 def _paragraph(study: Study, verdict: EffectsVerdict, effect: Effect) -> Paragraph:
-    claim, size = _claim_and_size(effect, study.named(verdict.model, effect.parameter))
+    claim, size = _claim_and_size(effect, study.named(verdict.model, effect.parameter), verdict.method)
     direction = ""
     if not effect.latent.is_clear:
         direction = f"The probability of that direction is {probability(effect.certainty)}."
@@ -64,31 +69,46 @@ def _paragraph(study: Study, verdict: EffectsVerdict, effect: Effect) -> Paragra
     return Paragraph(text, f"{capitalised(claim)}.")
 
 
-def _claim_and_size(effect: Effect, name: str) -> tuple[str, str]:
+def _claim_and_size(effect: Effect, name: str, method: str) -> tuple[str, str]:
     def compared(up: str, down: str) -> str:
         verb = "is" if effect.latent.is_clear else "may be"
         return f"{verb} {up if effect.latent.mean > 0 else down}"
 
     change = interval(*effect.natural, decimals=3)
-    groups = f"for {effect.level} than for {effect.reference}"
+    on_latent_scale = f"On the latent scale it is {interval(*effect.latent)}."
     if effect.correlated:
         claim = f"the link between {joined(effect.correlated)} {compared('positive', 'negative')}"
         return claim, f"Across people they correlate {change}."
-    if effect.interaction:
-        claim = f"the effect {effect.term} on {name} {compared('positive', 'negative')}"
-        return claim, f"On the latent scale it is {interval(*effect.latent)}."
+    if effect.interaction or effect.power > 2 or (effect.power == 2 and effect.kind == "spread"):
+        return f"the effect {effect.term} on {name} {compared('positive', 'negative')}", on_latent_scale
+    if effect.power == 2:
+        claim = f"the curve of {name} against {effect.covariate} {compared('bent upwards', 'bent downwards')}"
+        return claim, f"On the latent scale, the coefficient of {effect.term} is {interval(*effect.latent)}."
     if effect.kind == "spread":
-        where = groups if effect.level else f"in people with a higher {effect.covariate}"
-        claim = f"the spread of {name} {compared('wider', 'narrower')} {where}"
+        claim = f"the spread of {name} {compared('wider', 'narrower')} {_where(effect)}"
         return claim, f"The ratio of the standard deviations is {change}."
+    claim = f"{name} {compared('higher', 'lower')} {_where(effect)}"
+    return claim, _size(effect, change, "median" if method == "hierarchical" else "mean")
+
+
+def _where(effect: Effect) -> str:
+    """Say what is set against what, for an effect of one column."""
+    if effect.level and effect.within:
+        return f"when {effect.covariate} is {effect.level} than when it is {effect.reference}"
     if effect.level:
-        size = f"The difference of the medians is {change}."
-        if effect.medians:
-            medians = joined(number(median, 3) for median in effect.medians)
-            size = f"The medians are {medians}, a difference of {change}."
-        return f"{name} {compared('higher', 'lower')} {groups}", size
-    claim = f"{name} {compared('higher', 'lower')} in people with a higher {effect.covariate}"
-    return claim, f"The median changes by {change} for each standard deviation of {effect.covariate}."
+        return f"for {effect.level} than for {effect.reference}"
+    where = f"{'on trials' if effect.within else 'in people'} with a higher {effect.covariate}"
+    return f"{where}, near its mean" if effect.curved else where
+
+
+def _size(effect: Effect, change: str, centre: str) -> str:
+    if effect.medians:
+        values = joined(number(value, 3) for value in effect.medians)
+        return f"The {centre}s are {values}, a difference of {change}."
+    if effect.level:
+        return f"The difference of the {centre}s is {change}."
+    unit = f"standard deviation of {effect.covariate}{' within a run' if effect.within else ''}"
+    return f"The {centre} changes by {change} for each {unit}."
 
 
 def _bayes_factor(effect: Effect, provisional: bool) -> str:
@@ -101,11 +121,16 @@ def _bayes_factor(effect: Effect, provisional: bool) -> str:
         reading = "evidence against one"
     else:
         reading = "too little to decide"
-    text = (
-        f"The Bayes factor for any effect of {effect.covariate} on it is "
-        f"{bayes_factor(effect.bayes_factor)}, which is {reading}."
-    )
-    if effect.has_warning and not provisional:
+    if effect.curved:
+        tested = f"the term {effect.term}"
+    elif effect.within:
+        # With or without the term's mean, people may each have an effect of their own.
+        tested = f"an average effect of {effect.covariate} on it"
+    else:
+        tested = f"any effect of {effect.covariate} on it"
+    text = f"The Bayes factor for {tested} is {bayes_factor(effect.bayes_factor)}, which is {reading}."
+    # A huge factor is always imprecise, and is only said to be over a bound.
+    if effect.has_warning and not provisional and effect.bayes_factor <= LARGEST_FACTOR:
         return f"{text} That number has a warning in effects.csv."
     return text
 
