@@ -8,8 +8,9 @@ import pandas as pd
 
 import bayes_dl as bdl
 from bayes_dl.data.trials import Trials
-from bayes_dl.evaluation.estimates.summaries import population_table
-from bayes_dl.inference.fitting import checked_problem, solve
+from bayes_dl.evaluation.estimates.population import population_table
+from bayes_dl.inference.fitting import solve
+from bayes_dl.inference.options import FitOptions
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.stats.convergence import mean_error
 from benchmarks.measuring import QUIET, Row, timed
@@ -50,7 +51,7 @@ def convergence() -> list[Row]:
 
 def _population_draws(name: str, sampler: str) -> FitRecord:
     definition = bdl.get_model(name)._definition
-    problem = checked_problem(definition, _example(name), method="hierarchical", seed=1, sampler=sampler)
+    problem = FitOptions(method="hierarchical", seed=1, sampler=sampler).problem(definition, _example(name))
     return solve(problem, maxima=pd.Series(dtype=float), evidence=False)
 
 

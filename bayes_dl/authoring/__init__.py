@@ -5,7 +5,6 @@ page "Writing a paradigm" lists the rest by purpose.
 """
 
 from bayes_dl.arrays import Array
-from bayes_dl.authoring.checks import falls_with
 from bayes_dl.authoring.formulas import power, pt, towards
 from bayes_dl.authoring.inferring import inferred_task, seen_runs, seen_schedule
 from bayes_dl.authoring.own_schedules import Drift, OwnSchedule, drifted, maximum
@@ -18,12 +17,30 @@ from bayes_dl.authoring.payoff_reading import (
 )
 from bayes_dl.authoring.payoffs import PAYOFF, Payoffs, as_payoffs, net_only_tasks
 from bayes_dl.authoring.schedules import Follows, Schedule
+from bayes_dl.authoring.shapes import ListedOffers, advice_on_reversed, changes_in, with_columns, with_only
 from bayes_dl.authoring.table_task import TableTask
-from bayes_dl.authoring.units import InDollars, check_amounts, check_dollars, unit_of
+from bayes_dl.authoring.units import (
+    InDollars,
+    Unscaled,
+    check_amounts,
+    check_dollars,
+    check_one_unit,
+    check_unit,
+    unit_of,
+)
 from bayes_dl.data.reading.cells import code_of, each
 from bayes_dl.data.reading.conventions import CHOICE_NAMES, NO, YES, Conventions, Part
-from bayes_dl.data.reading.naming import if_missed, key, option
+from bayes_dl.data.reading.naming import (
+    column_option,
+    derive_option,
+    if_missed,
+    in_expression,
+    key,
+    option,
+    rows_option,
+)
 from bayes_dl.data.reading.sheet import Sheet
+from bayes_dl.data.text import shell_word
 from bayes_dl.errors import InputError, Issue, Severity, count, listing, unknown
 from bayes_dl.modelling.agent import Agent, Expression, Trial, Values
 from bayes_dl.modelling.behaviour import (
@@ -38,6 +55,8 @@ from bayes_dl.modelling.behaviour import (
     shares_by_block,
     starts_afresh,
 )
+from bayes_dl.modelling.card import built_in_cards
+from bayes_dl.modelling.checks import Verdict, association, verdict_on_people, verdict_on_z
 from bayes_dl.modelling.column import MAX_OPTIONS, Column, key_of, numbered
 from bayes_dl.modelling.paradigm import Groups, ModelUse, Observed, Paradigm
 from bayes_dl.modelling.parameter import Parameter
@@ -67,6 +86,7 @@ __all__ = [
     "InDollars",
     "InputError",
     "Issue",
+    "ListedOffers",
     "ModelUse",
     "Observed",
     "OwnSchedule",
@@ -88,18 +108,28 @@ __all__ = [
     "Task",
     "Trial",
     "UnknownSchedule",
+    "Unscaled",
     "Values",
+    "Verdict",
+    "advice_on_reversed",
     "anova",
     "as_payoffs",
+    "association",
+    "built_in_cards",
+    "changes_in",
     "check_amounts",
     "check_dollars",
+    "check_one_unit",
+    "check_unit",
     "code_of",
+    "column_option",
     "count",
+    "derive_option",
     "drifted",
     "each",
-    "falls_with",
     "has_previous",
     "if_missed",
+    "in_expression",
     "inferred_task",
     "key",
     "key_of",
@@ -115,13 +145,19 @@ __all__ = [
     "power",
     "previous",
     "pt",
+    "rows_option",
     "seen_runs",
     "seen_schedule",
     "shares_by_block",
+    "shell_word",
     "shuffled",
     "starts_afresh",
     "surely_net",
     "towards",
     "unit_of",
     "unknown",
+    "verdict_on_people",
+    "verdict_on_z",
+    "with_columns",
+    "with_only",
 ]

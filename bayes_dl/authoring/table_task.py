@@ -20,7 +20,7 @@ from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.modelling.column import Column, key_of
 from bayes_dl.modelling.paradigm import Paradigm
 from bayes_dl.modelling.runs import Runs
-from bayes_dl.modelling.task import Player, Task, cycles
+from bayes_dl.modelling.task import Player, Task, cycles, rows_for
 
 
 class _Shown(NamedTuple):
@@ -78,8 +78,7 @@ class TableTask(Task):
 
     def _replayed(self, seen: Runs, player: Player) -> _Shown:
         """Each person is shown what they saw. Strangers take the seen runs in turn."""
-        run = pd.Index(seen.participants).get_indexer(player._people)
-        run = np.resize(np.where(run < 0, np.arange(len(run)) % len(seen), run), player.size)
+        run = rows_for(player._people, seen.participants, len(seen), player.size)
         columns = self.paradigm.step_columns()
         replayed = {
             name: values
@@ -139,6 +138,8 @@ class TableTask(Task):
             settings["offers"] = self._labelled(self.offers).to_dict("list")
         if self.schedules:
             settings["cards"] = [self._cards(schedule).to_dict("list") for schedule in self.schedules]
+        if self.conditions:
+            settings["conditions"] = {name: own.values.tolist() for name, own in self.conditions.items()}
         settings["paradigm"] = self.paradigm.to_json()
         with atomic_path(target) as temporary:
             temporary.write_text(tomli_w.dumps(settings), "utf-8")
@@ -152,6 +153,10 @@ class TableTask(Task):
         rng = np.random.default_rng(seed)
         shown = {name: values[0] for name, values in self._dealt_offers(1, rng).items()}
         parts = [pd.DataFrame({"row": np.arange(self.n_trials) + 1}), self._labelled(shown)]
+        parts += [
+            pd.DataFrame({name: own.dealt([""], 1, self.n_trials)[:, 0]})
+            for name, own in self.conditions.items()
+        ]
         for schedule in self.schedules:
             dealt = schedule.deal(1, self.n_trials, self.shuffle, rng)[:, 0]
             situations = self._cards(schedule)[list(schedule.given)].drop_duplicates().to_numpy()

@@ -1,6 +1,7 @@
 """The unit of the amounts: whether it suits the ranges and priors of a paradigm's models."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -8,10 +9,18 @@ import pandas as pd
 from bayes_dl.data.reading.conventions import Conventions
 from bayes_dl.data.reading.naming import option
 from bayes_dl.errors import InputError, Issue, Severity, listing
-from bayes_dl.modelling.paradigm import Observed
+from bayes_dl.modelling.checks import verdict_on_people
+from bayes_dl.modelling.paradigm import Observed, Paradigm
 
 # Amounts that are so many times larger or smaller than usual are taken to be in another unit.
 OTHER_UNIT = 8
+# Payoffs that are too small press a temperature against its bound, which takes less.
+TOO_SMALL = 4
+# A run whose amounts are so many times larger or smaller than the others' is in another unit than theirs.
+MIXED = 20
+# The codes of two notes: that no scale was given for amounts of an unusual size, and that nothing was read.
+SCALE_ASSUMED = "scale_assumed"
+SIMULATED = "simulated"
 UNITS = {1.0: "dollars", 100.0: "points"}
 _GIVE = "scale=X (--scale X)"
 
@@ -97,15 +106,73 @@ def check_dollars(trials: Observed, net: pd.Series) -> Iterator[Issue]:
         yield Issue("mixed_units", Severity.WARNING, text)
 
 
-def check_amounts(trials: Observed, usual: float) -> Iterator[Issue]:
-    """Check that a typical amount is near `usual`. Cents would press a temperature against its bound."""
-    amounts = [name for name, column in trials.paradigm.columns.items() if column.amount]
-    sizes = trials.to_frame()[amounts].abs()
-    typical = sizes[sizes > 0].stack().median()
-    if abs(np.log(typical / trials.scale / usual)) > np.log(OTHER_UNIT):
-        text = (
-            f"At scale {trials.scale:g} a typical amount is {typical / trials.scale:.3g}, where the models' "
-            f"ranges and priors expect about {usual:g}. Give {option('scale', f'{typical / usual:.3g}')}, or "
-            "a round number near it."
-        )
+class Unscaled(Conventions):
+    """For amounts that are taken as they are, unless the user gives a scale.
+
+    Attributes:
+        usual_amount: The size of amount that the models' ranges and priors suit.
+    """
+
+    usual_amount: ClassVar[float] = 1
+
+    def scale(self, frame: pd.DataFrame, source: str, notes: list[str]) -> float:
+        typical = _unsuited(self.paradigm, frame, self.usual_amount)
+        if typical is not None:
+            text = f"No scale is given, so the amounts are taken as they are. A typical one is {typical:g}."
+            self.issues.append(Issue(SCALE_ASSUMED, Severity.NOTE, text))
+        return 1.0
+
+
+def _sizes(paradigm: Paradigm, frame: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each amount that is not zero, with its participant, its task and its size."""
+    amounts = [name for name, column in paradigm.columns.items() if column.amount]
+    rows = pd.concat([frame[["participant", "task"]].assign(size=frame[name].abs()) for name in amounts])
+    return rows[rows["size"] > 0]
+
+
+def _unsuited(paradigm: Paradigm, frame: pd.DataFrame, usual: float) -> float | None:
+    """Return the median size of the amounts of the first task in which it is far from `usual`."""
+    paid = any(column.amount and column.kind == "outcome" for column in paradigm.columns.values())
+    smallest = usual / (TOO_SMALL if paid else OTHER_UNIT)
+    medians = _sizes(paradigm, frame).groupby("task", sort=False)["size"].median()
+    far = medians[~medians.between(smallest, usual * OTHER_UNIT)]
+    return float(far.iloc[0]) if len(far) else None
+
+
+def check_unit(trials: Observed, usual: float, whose: str = "the models'") -> Iterator[Issue]:
+    """Check that a typical amount is near `usual`. Cents would press a temperature against its bound.
+
+    It is an error if the files' `Unscaled` conventions had to assume the scale, and otherwise a warning.
+    """
+    typical = _unsuited(trials.paradigm, trials.to_frame(), usual * trials.scale)
+    codes = {issue.code for issue in trials.issues}
+    if typical is None or SIMULATED in codes:
+        return
+    text = (
+        f"At scale {trials.scale:g} a typical amount is {typical / trials.scale:.3g}, where {whose} ranges "
+        f"and priors expect about {usual:g}. Read the trials with "
+        f"{option('scale', f'{typical / usual:.3g}')}, or a round number near it."
+    )
+    if SCALE_ASSUMED in codes:
+        keep = f" To keep the amounts as they are, with ranges of your own, give {option('scale', 1)}."
+        yield Issue("amount_unit", Severity.ERROR, text + keep)
+    else:
         yield Issue("amount_unit", Severity.WARNING, text)
+
+
+def check_one_unit(trials: Observed) -> Iterator[Issue]:
+    """Check that all who did a task have amounts of a like size."""
+    sizes = _sizes(trials.paradigm, trials.to_frame())
+    runs = sizes.groupby(["participant", "task"], sort=False)["size"].median()
+    usual = runs.groupby(level="task").transform("quantile", 0.5, interpolation="lower")
+    odd = np.abs(np.log(runs / usual)) >= np.log(MIXED)
+    verdict = verdict_on_people(odd.groupby(level="participant", sort=False).any())
+    if verdict:
+        finding = f"A typical amount is {usual[odd].iloc[0]:g}, but it is as far off as {runs[odd].iloc[0]:g}"
+        yield verdict.issue("mixed_units", finding, "Convert all the amounts to one unit.")
+
+
+def check_amounts(trials: Observed, usual: float) -> Iterator[Issue]:
+    """Check both that the amounts are in one unit, and that it suits models which expect about `usual`."""
+    yield from check_one_unit(trials)
+    yield from check_unit(trials, usual)

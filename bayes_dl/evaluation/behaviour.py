@@ -1,60 +1,114 @@
 """What people did, before any model: their paradigm's picture, as a table."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from bayes_dl.arrays import Array
+from bayes_dl.data.terms import Varies, where_it_varies
 from bayes_dl.data.trials import Trials, runs_of
+from bayes_dl.engine.definition import Definition
 from bayes_dl.errors import Issue
-from bayes_dl.evaluation.estimates.groups import MOST_GROUPS, Grouping
+from bayes_dl.evaluation.estimates.groups import MOST_GROUPS, Grouping, grouping
 from bayes_dl.modelling.behaviour import means_table
+from bayes_dl.modelling.runs import Runs
+from bayes_dl.modelling.splits import Split
 from bayes_dl.stats import anova
+
+# The groups of people of a covariate, or the kinds of trial of a column that varies within a run.
+type By = Grouping | Split
+
+
+def split_by(trials: Trials, name: str, order: Sequence[str] = ()) -> By:
+    """Find whether a column sets people apart or trials. `order` has the levels that are shown first."""
+    if (
+        name in trials.columns
+        and name != "participant"
+        and where_it_varies(trials, name) == Varies.WITHIN_RUNS
+    ):
+        return Split(name, order)
+    return grouping(trials, name, order)
+
+
+def splits_of(definition: Definition) -> list[Split]:
+    """Return a split for each column that moves a parameter of the model within a run."""
+    conditions = definition.conditions
+    return [Split(name, conditions.design.levels.get(name, ())) for name in conditions.columns]
+
+
+def column_by_step(trials: Trials, runs: Runs, name: str) -> Array:
+    """Return a column of the trials as (run, step), as the file has it."""
+    return np.asarray(trials.column(name).to_numpy()[runs.row])
 
 
 def describe_behaviour(
-    trials: Trials, block: int | None, by: Sequence[Grouping], good: Iterable[str] | None
+    trials: Trials, block: int | None, by: Sequence[By], good: Iterable[str] | None
 ) -> tuple[dict[str, pd.DataFrame], list[Issue]]:
-    """Return the tables and issues of one task: the paradigm's own, and the curves and tests of groups."""
-    paradigm = trials.paradigm
+    """Return the tables and issues of one task: the paradigm's own, and the curves and tests of `by`."""
     runs = runs_of(trials)
+    paradigm = replace(trials.paradigm, picture=trials.paradigm.picture.with_levels_of(runs))
     task = trials.tasks[0]
     block = block or paradigm.picture.block
-    # A row for each participant, and a column for each series and level.
-    values = pd.DataFrame(paradigm.behaviour(runs, runs.values, block), index=runs.participants)
-    found = paradigm.statistics(trials, values, block, {groups.name: groups.members for groups in by}, good)
-    tables = dict(found.tables)
-    by = [groups for groups in by if len(groups.members) <= MOST_GROUPS]
-    if not by:
-        return tables, list(found.issues)
 
-    tested = values
-    if found.headline is not None:
-        tested = found.headline
-        values = pd.concat([found.headline, values], axis=1)
-    titles = paradigm.picture.titles(block)
-    means = [
-        means_table(task, values[values.index.isin(people)]).assign(
-            covariate=groups.name, subgroup=level, **titles
+    def picture_of(runs: Runs) -> pd.DataFrame:
+        """It has a row for each participant, and a column for each series and level."""
+        return pd.DataFrame(paradigm.behaviour(runs, runs.values, block), index=runs.participants)
+
+    groups = {each.name: each.members for each in by if isinstance(each, Grouping)}
+    everyone = picture_of(runs)
+    found = paradigm.statistics(trials, everyone, block, groups, good)
+
+    def with_headline(values: pd.DataFrame) -> pd.DataFrame:
+        sums = {name: sum(values[series] for series in parts) for name, parts in found.headline.items()}
+        return pd.concat([pd.concat(sums, axis=1), values], axis=1) if sums else values
+
+    means = []
+    tests = []
+    for each in by:
+        if isinstance(each, Split):
+            column = column_by_step(trials, runs, each.name)
+            levels = each.settled(column[runs.played]).apart(runs, column)
+            parts = {level: with_headline(picture_of(own)) for level, own in levels.items()}
+            rows = _tests_within(task, parts, each.name)
+        elif len(each.members) <= MOST_GROUPS:
+            values = with_headline(everyone)
+            parts = {level: values[values.index.isin(people)] for level, people in each.members.items()}
+            rows = _tests(task, values, each, paradigm.picture.axis)
+        else:
+            continue
+        within = isinstance(each, Split)
+        for level, own_values in parts.items():
+            labels = {"covariate": each.name, "subgroup": level, **paradigm.picture.titles(block)}
+            means.append(means_table(task, own_values).assign(**labels, within=within))
+        tests += [
+            row | {"within": within} for row in rows if row["series"] in (found.headline or [row["series"]])
+        ]
+
+    tables = dict(found.tables)
+    if means:
+        tables["behaviour_groups"] = pd.concat(means, ignore_index=True)
+        tables["behaviour_tests"] = pd.concat(
+            [tables.get("behaviour_tests"), pd.DataFrame(tests)], ignore_index=True
         )
-        for groups in by
-        for level, people in groups.members.items()
-    ]
-    tables["behaviour_groups"] = pd.concat(means, ignore_index=True)
-    tests = pd.DataFrame(
-        [row for groups in by for row in _tests(task, tested, groups, paradigm.picture.axis)]
-    )
-    tables["behaviour_tests"] = pd.concat([tables.get("behaviour_tests"), tests], ignore_index=True)
     return tables, list(found.issues)
 
 
-def behaviour_of(*arguments: Any) -> tuple[dict[str, pd.DataFrame], list[str]]:  # BRIDGE
-    tables, issues = describe_behaviour(*arguments)
-    return tables, [issue.text for issue in issues]
-
-
-def in_own_words(table: pd.DataFrame, paradigm: Any) -> pd.DataFrame:  # BRIDGE
-    return table
+def _tests_within(task: str, parts: Mapping[str, pd.DataFrame], name: str) -> Iterator[dict[str, Any]]:
+    """Run a repeated-measures ANOVA of each series, on each person's mean of it in each condition."""
+    table = pd.concat(parts, axis=1)
+    for series in table.columns.unique(1):
+        by_point = table.xs(series, axis=1, level=1)
+        # Conditions that share points are compared on those, so that neither has the easier offers.
+        shared = by_point.notna().T.groupby(level=1).transform("all").T
+        if shared.any(axis=1).mean() > 0.5:
+            by_point = by_point.where(shared)
+        complete = anova.complete_cases(by_point.T.groupby(level=0, sort=False).mean().T)
+        if complete.shape[1] > 1 and len(complete):
+            outcome = anova.repeated_measures(complete.to_numpy())
+            yield {"task": task, "test": name, **outcome._asdict(), "n": len(complete), "series": series}
 
 
 def _tests(task: str, values: pd.DataFrame, by: Grouping, axis: str) -> Iterator[dict[str, Any]]:

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
+from bayes_dl.authoring.units import SIMULATED
 from bayes_dl.data.findings import note
-from bayes_dl.data.trials import Trials
+from bayes_dl.data.trials import Trials, with_trial_columns
 from bayes_dl.engine.definition import Definition
-from bayes_dl.engine.kernel.player import RESET_COLUMNS, KernelPlayer
+from bayes_dl.engine.kernel.player import RESET_COLUMNS, play_task
 from bayes_dl.engine.probe import explain
 from bayes_dl.errors import InputError
 from bayes_dl.modelling.runs import Layout, Runs
@@ -41,21 +42,26 @@ def play(
     *,
     people: Sequence[str] | None = None,
     own_deals: bool = True,
+    lengths: Array | None = None,
 ) -> Played:
     """Play one run for each of theta (parameter, repeat, participant).
 
     A task seen in data shows each of `people` what they were shown. Without `own_deals`, a repeat's
     participants all face one shuffle. That leaves every average as it is, and saves shuffling far more
-    outcomes than are drawn.
+    outcomes than are drawn. `lengths` has the trials of each participant that will be kept, over which a
+    number that moves a parameter is centred.
     """
-    layout = Layout.of(task.paradigm)
-    definition.check_runs_on(layout)
     flat = theta.reshape(len(theta), -1)
     lanes = np.arange(flat.shape[1])
     names = people or [""] * theta.shape[2]
     deals = lanes if own_deals else lanes // theta.shape[2]
-    player = KernelPlayer(definition.program, layout, flat, task.n_trials, task.scale, names, deals, rng)
-    task.play(player, rng)
+    columns = {}
+    for name in task.conditions.keys() & set(definition.conditions.columns):
+        columns[name] = task.conditions[name].dealt(names, len(lanes), task.n_trials)
+        if lengths is not None:
+            kept = np.arange(task.n_trials)[:, None] < np.resize(lengths, len(lanes))
+            columns[name] = np.where(kept, columns[name], np.nan)
+    player = play_task(definition, task, flat, names, deals, rng, columns)
     played = Played(player.history(), task.scale, player.forecast)
     if player.broken.any():
         first = int(player.broken.argmax())
@@ -79,13 +85,13 @@ def play_like(
 ) -> Iterator[Played]:
     """Play batch by batch. A run ends where its participant's observed one did, unless the task decides."""
     people = None if observed is None else observed.participants
+    lengths = None if observed is None or task.open_ended else observed.n_trials
     for part in in_batches(theta, task.n_trials * task.steps_per_trial):
-        played = play(definition, part, task, rng, people=people, own_deals=own_deals)
-        if observed is not None and not task.open_ended:
+        played = play(definition, part, task, rng, people=people, own_deals=own_deals, lengths=lengths)
+        if lengths is not None:
             row = played.unscaled.row
-            lengths = np.tile(observed.n_trials, part.shape[1])
-            cut = replace(played.unscaled, row=np.where(row < lengths[:, None], row, -1))
-            played = replace(played, unscaled=cut)
+            kept = row < np.tile(lengths, part.shape[1])[:, None]
+            played = replace(played, unscaled=replace(played.unscaled, row=np.where(kept, row, -1)))
         yield played
 
 
@@ -110,17 +116,36 @@ def simulated_trials(
             f"{given}. Simulate them one at a time."
         )
     frames = []
+    carried = []
     for theta, task in zip(thetas, tasks, strict=True):
         played = play(definition, theta[:, None], task, rng, people=list(people.index))
         frames.append(_as_rows(played.unscaled, task, people.index))
+        carried.append(_conditions_met(definition, task, frames[-1], people.index))
     frame = pd.concat(frames, ignore_index=True)
     for name in RESET_COLUMNS:
         if frame[name].any():
             frame[name] = frame[name].astype(int) + 1
         else:
             del frame[name]
-    notes = tuple(note(f"Simulated from {definition.name} on {task!r}.") for task in tasks)
-    return Trials(frame.join(people, on="participant"), first.scale, first.paradigm, notes)
+    notes = tuple(note(f"Simulated from {definition.name} on {task!r}.", SIMULATED) for task in tasks)
+    conditions = pd.concat(carried, ignore_index=True)
+    # The blocks are written under the labels by which the model knows them.
+    for name in conditions.columns.intersection(RESET_COLUMNS):
+        frame[name] = conditions.pop(name)
+    frame = frame.join(people, on="participant")
+    return with_trial_columns(Trials(frame, first.scale, first.paradigm, notes), dict(conditions.items()))
+
+
+def _conditions_met(definition: Definition, task: Task, rows: pd.DataFrame, people: pd.Index) -> pd.DataFrame:
+    """Return the conditions of simulated rows. Of those seen in real trials, only the model's are kept."""
+    trial = rows["trial"].to_numpy() - 1
+    lane = people.get_indexer(rows["participant"])
+    met = {
+        name: condition.dealt(list(people), len(people), task.n_trials)[trial, lane]
+        for name, condition in task.conditions.items()
+        if not condition.owners or name in definition.conditions.columns
+    }
+    return pd.DataFrame(met, index=range(len(rows))).infer_objects()
 
 
 def _as_rows(runs: Runs, task: Task, people: pd.Index) -> pd.DataFrame:

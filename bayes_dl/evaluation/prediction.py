@@ -1,9 +1,9 @@
 """Predictive checks: the paradigm's picture of behaviour, as predicted and as observed."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,8 @@ import pandas as pd
 from bayes_dl.arrays import Array
 from bayes_dl.data.trials import Trials, runs_of
 from bayes_dl.engine.definition import Definition
-from bayes_dl.engine.kernel.scorer import draw_options
-from bayes_dl.errors import InputError, Issue, Severity, listing
+from bayes_dl.errors import InputError, Issue, Severity, listing, unknown
+from bayes_dl.evaluation.behaviour import By, column_by_step
 from bayes_dl.evaluation.cohorts import (
     draws_for,
     from_prior,
@@ -22,18 +22,49 @@ from bayes_dl.evaluation.cohorts import (
     whole_number,
 )
 from bayes_dl.evaluation.estimates.groups import Grouping
-from bayes_dl.evaluation.estimates.summaries import INTERVAL
 from bayes_dl.evaluation.playing import in_batches, play_like
+from bayes_dl.evaluation.table_spec import INTERVAL
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.inference.seeds import resolve_seed, stream
 from bayes_dl.modelling.behaviour import Summary
 from bayes_dl.modelling.paradigm import Paradigm
+from bayes_dl.modelling.response import draw_options
 from bayes_dl.modelling.runs import Layout, Runs
+from bayes_dl.modelling.splits import Split
 from bayes_dl.modelling.task import Task, UnknownSchedule
-from bayes_dl.paradigms.tasks import TaskSource, get_task
+from bayes_dl.paradigms.tasks import TaskSource, get_task, with_own_conditions
 
 SIMULATED = "simulated"
 ONE_STEP = "one step ahead"
+
+
+# Which trials a picture is of: a column and one of its levels, or all.
+type View = tuple[str, str]
+type Views = dict[View, Summary]
+ALL: View = ("", "")
+
+
+class _Painter:
+    """Draws runs, as a whole and by condition. The first that it sees fix the levels for all the others."""
+
+    def __init__(self, paradigm: Paradigm, block: int, splits: Sequence[Split]) -> None:
+        self.paradigm = paradigm
+        self.block = block
+        self.splits = splits
+        self._settled = False
+
+    def draw(self, runs: Runs, chosen: Mapping[str, Array], columns: Mapping[str, Array]) -> Views:
+        """`columns` has those of the splits as (run, step)."""
+        if not self._settled:
+            self.paradigm = replace(self.paradigm, picture=self.paradigm.picture.with_levels_of(runs))
+            self.splits = [split.settled(columns[split.name][runs.played]) for split in self.splits]
+            self._settled = True
+        views = {ALL: runs}
+        for split in self.splits:
+            views |= {
+                (split.name, level): own for level, own in split.apart(runs, columns[split.name]).items()
+            }
+        return {view: self.paradigm.behaviour(own, chosen, self.block) for view, own in views.items()}
 
 
 class _Players(NamedTuple):
@@ -52,7 +83,7 @@ def check_predictions(
     runs: int,
     block: int | None = None,
     seed: int | None = None,
-    by: Sequence[Grouping] = (),
+    by: Sequence[By] = (),
     schedule: TaskSource | None = None,
     each_person: bool = True,
 ) -> tuple[dict[str, pd.DataFrame], list[Issue]]:
@@ -69,7 +100,7 @@ def check_predictions(
     issues = [] if isinstance(source, Definition) else list(source.all_issues)
     task = None
     if isinstance(target, Trials):
-        observed = runs_of(target)
+        observed = (source if isinstance(source, Definition) else source.definition).runs(target)
         name = target.tasks[0]
         paradigm = target.paradigm
         try:
@@ -102,33 +133,21 @@ def check_predictions(
         text = f"No prediction for {listing(left_out)}: no estimates, or no trials."
         issues.append(Issue("not_predicted", Severity.WARNING, text, tuple(left_out)))
 
-    modes, actual = _pictures(players, paradigm, task, block, rng)
-    tables = {"group": _table(modes, actual, None)}
+    splits = [each for each in by if isinstance(each, Split)]
+    painter = _Painter(paradigm, block, splits)
+    modes, actual = _pictures(players, painter, task, target if isinstance(target, Trials) else None, rng)
+    whole = {mode: views[ALL] for mode, views in modes.items()}
+    tables = {"group": _table(whole, actual.get(ALL), None)}
     if each_person:
-        tables["participants"] = _table(modes, actual, players.people)
-    subgroups = list(_by_subgroup(modes, actual, players.people, by))
+        tables["participants"] = _table(whole, actual.get(ALL), players.people)
+    groups = [each for each in by if isinstance(each, Grouping)]
+    subgroups = [*_by_subgroup(whole, actual.get(ALL), players.people, groups), *_by_condition(modes, actual)]
     if subgroups:
         tables["subgroups"] = pd.concat(subgroups, ignore_index=True)
     tables = {key: table.assign(**paradigm.picture.titles(block)) for key, table in tables.items()}
     unscheduled = f"{name}: no schedule, so one step ahead only"
     tables["group"].attrs["schedule"] = unscheduled if task is None else repr(task)
     return tables, issues
-
-
-def predictive_check(  # BRIDGE
-    source: Any,
-    target: Any,
-    runs: int,
-    block: Any,
-    seed: Any,
-    by: Any = (),
-    schedule: Any = None,
-    **more: Any,
-) -> tuple[dict[str, pd.DataFrame], list[str]]:
-    tables, issues = check_predictions(
-        source, target, runs=runs, block=block, seed=seed, by=by, schedule=schedule, **more
-    )
-    return tables, [issue.text for issue in issues if issue.severity != Severity.NOTE]
 
 
 def _task_behind(trials: Trials, schedule: TaskSource) -> Task:
@@ -138,7 +157,7 @@ def _task_behind(trials: Trials, schedule: TaskSource) -> Task:
     seen = Layout.of(trials.paradigm)
     if stated.paradigm != seen.paradigm or stated.choices != seen.choices:
         raise InputError(f"The task {task.name} has another paradigm, or other options, than these trials.")
-    return task
+    return with_own_conditions(task, trials)
 
 
 def _usable(players: _Players) -> _Players:
@@ -157,26 +176,49 @@ def _usable(players: _Players) -> _Players:
 
 
 def _pictures(
-    players: _Players, paradigm: Paradigm, task: Task | None, block: int, rng: np.random.Generator
-) -> tuple[dict[str, Summary], Summary | None]:
-    """Return the predicted picture by mode, and the observed one. Each point is (repeat, participant)."""
+    players: _Players, painter: _Painter, task: Task | None, trials: Trials | None, rng: np.random.Generator
+) -> tuple[dict[str, Views], Views]:
+    """Return the predicted pictures by mode, and the observed ones. Each point is (repeat, participant)."""
     definition, people, theta, observed = players
+    names = [split.name for split in painter.splits]
     modes = {}
-    if observed is not None:
-        paradigm = replace(paradigm, picture=paradigm.picture.with_levels_of(observed))
+    actual = {}
+    seen = {}
+    if trials is not None and observed is not None:
+        seen = {name: column_by_step(trials, observed, name) for name in names}
+        actual = _joined([painter.draw(observed, observed.values, seen)], len(people))
     if task is not None:
         batches = []
         for played in play_like(definition, theta, task, observed, rng):
+            owners = [""] * len(people) if observed is None else people
+            columns = {name: _simulated_column(played.unscaled, task, owners, name) for name in names}
             runs = played.runs
-            # Without observed runs, the first batch fixes the levels for the others.
-            paradigm = replace(paradigm, picture=paradigm.picture.with_levels_of(runs))
-            batches.append(paradigm.behaviour(runs, runs.values, block))
+            batches.append(painter.draw(runs, runs.values, columns))
         modes[SIMULATED] = _joined(batches, len(people))
-    if observed is None:
-        return modes, None
-    if paradigm.picture.one_step:
-        modes[ONE_STEP] = _joined(_one_step(definition, theta, paradigm, observed, block, rng), len(people))
-    return modes, _joined([paradigm.behaviour(observed, observed.values, block)], len(people))
+    if observed is not None and painter.paradigm.picture.one_step:
+        modes[ONE_STEP] = _joined(_one_step(players, observed, painter, seen, rng), len(people))
+    return modes, actual
+
+
+def _simulated_column(runs: Runs, task: Task, people: Sequence[str], name: str) -> Array:
+    """Return a column of simulated runs as (run, step), as a file would have it."""
+    if name in task.conditions:
+        by_trial = task.conditions[name].dealt(people, len(runs), task.n_trials)
+        return np.asarray(by_trial[runs.row, np.arange(len(runs))[:, None]])
+    if name == "trial":
+        return runs.row + 1
+    columns = dict(task.paradigm.step_columns())
+    if name not in columns:
+        raise unknown(f"column of the task {task.name},", name, [*columns, *task.conditions])
+    labels = columns[name].labels
+    return np.array(labels, dtype=object)[runs.values[name].astype(int)] if labels else runs.values[name]
+
+
+def _by_condition(modes: Mapping[str, Views], actual: Views) -> Iterator[pd.DataFrame]:
+    for view in next(iter(modes.values())):
+        if view != ALL:
+            table = _table({mode: views[view] for mode, views in modes.items()}, actual.get(view), None)
+            yield table.assign(covariate=view[0], subgroup=view[1], within=True)
 
 
 def _by_subgroup(
@@ -193,30 +235,32 @@ def _by_subgroup(
             if chosen.any():
                 own = {mode: among(summary, chosen) for mode, summary in modes.items()}
                 table = _table(own, actual and among(actual, chosen), None)
-                yield table.assign(covariate=covariate, subgroup=level)
+                yield table.assign(covariate=covariate, subgroup=level, within=False)
 
 
 def _one_step(
-    definition: Definition,
-    theta: Array,
-    paradigm: Paradigm,
+    players: _Players,
     observed: Runs,
-    block: int,
+    painter: _Painter,
+    columns: Mapping[str, Array],
     rng: np.random.Generator,
-) -> Iterator[Summary]:
-    scorer = definition.scorer(observed)
-    for part in in_batches(theta, observed.width):
+) -> Iterator[Views]:
+    scorer = players.definition.scorer(observed)
+    for part in in_batches(players.theta, observed.width):
         chances = scorer.trace(part).log_probability
         drawn = {column: draw_options(x, rng).reshape(observed.width, -1).T for column, x in chances.items()}
-        yield paradigm.behaviour(
-            observed.take(np.tile(np.arange(len(observed)), part.shape[1])), drawn, block
-        )
+        again = np.tile(np.arange(len(observed)), part.shape[1])
+        yield painter.draw(observed.take(again), drawn, {name: x[again] for name, x in columns.items()})
 
 
-def _joined(batches: Iterable[Summary], people: int) -> Summary:
+def _joined(batches: Iterable[Views], people: int) -> Views:
     """Return each point's values as (repeat, participant). A batch lacks those that no run reached."""
-    table = pd.concat(map(pd.DataFrame, batches))
-    return {key: values.to_numpy().reshape(-1, people) for key, values in table.items()}
+    batches = list(batches)
+    joined = {}
+    for view in batches[0]:
+        table = pd.concat([pd.DataFrame(batch[view]) for batch in batches])
+        joined[view] = {key: values.to_numpy().reshape(-1, people) for key, values in table.items()}
+    return joined
 
 
 def _table(modes: dict[str, Summary], actual: Summary | None, people: list[str] | None) -> pd.DataFrame:

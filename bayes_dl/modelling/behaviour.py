@@ -136,13 +136,13 @@ class Statistics(NamedTuple):
     Attributes:
         tables: By the name of their CSV files. "behaviour_tests" is joined to the tests of groups.
         issues: What should be read beside them.
-        headline: The values on which groups are tested, if not those of the picture. It has a row for each
-            participant, and a column for each (series, level).
+        headline: The series on which groups are tested, if not those of the picture. Each is the sum of some
+            of the picture's.
     """
 
     tables: dict[str, pd.DataFrame]
     issues: Sequence[Issue] = ()
-    headline: pd.DataFrame | None = None
+    headline: Mapping[str, Sequence[str]] = {}
 
 
 def means_table(task: str, values: pd.DataFrame) -> pd.DataFrame:
@@ -194,9 +194,10 @@ def previous(values: Array) -> Array:
 def starts_afresh(runs: Runs) -> Array:
     """Mark the first trial, and each later one on which learning starts afresh."""
     afresh = runs.values["afresh"]
-    return np.asarray(((afresh != previous(afresh)) & runs.played) | (np.arange(runs.width) == 0))
+    return np.asarray(((afresh != previous(afresh)) & runs.whole.played) | (np.arange(runs.width) == 0))
 
 
 def has_previous(runs: Runs) -> Array:
     """Mark the trials that directly follow a played one, with no missed trial or fresh start in between."""
-    return np.asarray(runs.played & (runs.row == previous(runs.row) + 1) & ~starts_afresh(runs))
+    adjacent = (runs.row == previous(runs.row) + 1) & previous(runs.whole.responded)
+    return np.asarray(runs.played & adjacent & ~starts_afresh(runs))

@@ -10,6 +10,8 @@ from bayes_dl.arrays import Array
 from bayes_dl.errors import InputError
 
 MAX_OPTIONS = 12
+# The column of response times that any paradigm's trials may have.
+TIME = "rt"
 # Every table of trials has these, so no paradigm may use them for a column of its own.
 PLACE_COLUMNS = ("participant", "task", "session", "block", "afresh", "trial")
 
@@ -19,22 +21,29 @@ class Column:
     """One thing that happens in a trial.
 
     Attributes:
-        kind: What is "shown" to the person, a "choice" of theirs, or an "outcome" that follows one.
+        kind: What is "shown" to the person, a "choice" of theirs, the "time" in seconds that the choice
+            before it took, a "rating" of theirs, or an "outcome" that follows a choice.
         labels: Its possible values, which models see as 0, 1, .... None for a number.
         amount: Whether it is a payoff, which is divided by the scale before a model sees it.
         given: The earlier columns whose values set it apart: a choice's baseline has shares for each of
             them, and an outcome has a schedule for each.
         aliases: Other names by which a model may ask for it.
         difference_of: For a net amount, the columns of the gain and the loss of which it is the difference.
+        deadline: For a time, the seconds after which a trial ended without a response, if there was a limit.
+        low: For a rating, the lower end of its scale.
+        high: Likewise the upper end.
     """
 
-    kind: Literal["shown", "choice", "outcome"]
+    kind: Literal["shown", "choice", "time", "rating", "outcome"]
     labels: tuple[str, ...] | None = None
     _: KW_ONLY
     amount: bool = False
     given: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
     difference_of: tuple[str, ...] = ()
+    deadline: float | None = None
+    low: float | None = None
+    high: float | None = None
 
     @property
     def options(self) -> int:

@@ -1,7 +1,9 @@
 """A paradigm: the columns of a trial, and all that follows from the kind of experiment."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, field, replace
+from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import pandas as pd
@@ -72,6 +74,7 @@ class Paradigm:
         name: What messages and reports call it.
         columns: By the name that files and models use.
         afresh: A column, such as "block", at each new value of which learning starts afresh.
+        deadline: The seconds that people had to respond, as `read` was told. It overrules a time column's.
         picture: What `behaviour` and the predictive check draw. By default, each option's share by block.
 
     Attributes:
@@ -89,6 +92,7 @@ class Paradigm:
     columns: Mapping[str, Column]
     _: KW_ONLY
     afresh: str | None = None
+    deadline: float | None = None
     picture: Picture = field(default_factory=Picture)
 
     option_word: ClassVar[str] = "option"
@@ -130,7 +134,30 @@ class Paradigm:
         known = None if labels is None else checked_labels(labels)
         return Column("outcome", known, amount=labels is None, given=_names(given))
 
+    @staticmethod
+    def time(*, deadline: float | None = None) -> Column:
+        """How long the choice just before it took, in seconds. Only models of response times score it.
+
+        With a `deadline`, a missed trial is an omission, which such a model scores too.
+        """
+        return Column("time", deadline=_checked_deadline(deadline))
+
+    @staticmethod
+    def rating(low: float | None = None, high: float | None = None) -> Column:
+        """A number that the person gives, on a scale from `low` to `high`. It may be empty on any trial."""
+        for end in (low, high):
+            if end is not None and not (isinstance(end, Real) and math.isfinite(end)):
+                raise InputError(
+                    f"An end of a rating's scale is a number, or None if it is open, not {end!r}."
+                )
+        if low is not None and high is not None and low >= high:
+            raise InputError(f"A rating's scale runs from low to high, not from {low:g} to {high:g}.")
+        return Column(
+            "rating", low=None if low is None else float(low), high=None if high is None else float(high)
+        )
+
     def __post_init__(self) -> None:
+        object.__setattr__(self, "deadline", _checked_deadline(self.deadline))
         _check_columns(self.name, self.columns)
         object.__setattr__(self, "columns", dict(self.columns))
         _check_given(self.step_columns())
@@ -250,6 +277,7 @@ class Paradigm:
         """Return each run's value at each point of the picture, for observed and simulated runs alike.
 
         `chosen` has the choices to describe: the runs' own, or ones drawn one step ahead of that history.
+        Only the trials of `runs.played` count, which for a picture of one condition are not all.
         """
         return self.picture.summary(runs, chosen, block)
 
@@ -275,6 +303,7 @@ class Paradigm:
             "name": self.name,
             "classes": [class_label(kind) for kind in lineage],
             "afresh": self.afresh,
+            "deadline": self.deadline,
             "steps": list(self.step_columns()),
             "scores_first_trial": self.scores_first_trial,
             "columns": {name: _stated(asdict(column)) for name, column in self.columns.items()},
@@ -290,15 +319,6 @@ class Paradigm:
         )
         return f"Paradigm {self.name}: {', then '.join(columns)}"
 
-    # BRIDGE: the former names, from here to the end of the class.
-    _table_names: ClassVar[Mapping[str, str]] = {}
-    _choices = property(lambda self: self.choice_columns)
-    _scores_first_trial = property(lambda self: self.scores_first_trial)
-    _inputs = property(lambda self: self.step_columns)
-    _steps = property(lambda self: self.to_steps)
-    _with_options = property(lambda self: self.with_options)
-    _showing = property(lambda self: self.showing)
-
 
 def class_label(kind: type[Paradigm]) -> str:
     """Name a class in a file. A user's goes by its bare name, since its module depends on how it was run."""
@@ -311,6 +331,14 @@ def _stated(entries: Mapping[str, Any]) -> dict[str, Any]:
     """Leave out what is absent, for which TOML has no value, and turn tuples into lists as JSON does."""
     present = {name: value for name, value in entries.items() if value not in (None, ())}
     return {name: list(value) if isinstance(value, tuple) else value for name, value in present.items()}
+
+
+def _checked_deadline(seconds: Any) -> float | None:
+    if seconds is None:
+        return None
+    if isinstance(seconds, bool) or not isinstance(seconds, Real) or not 0 < float(seconds) < math.inf:
+        raise InputError(f"A deadline is a positive number of seconds, not {seconds!r}.")
+    return float(seconds)
 
 
 def _names(given: str | Sequence[str]) -> tuple[str, ...]:
@@ -332,6 +360,9 @@ def _check_columns(paradigm: str, columns: Mapping[str, Column]) -> None:
     kinds = [column.kind for column in columns.values()]
     if "choice" not in kinds:
         raise InputError(f"The paradigm {paradigm} needs a Paradigm.choice(...) among its columns.")
+    for name, kind, before in zip(columns, kinds, [None, *kinds], strict=False):
+        if kind == "time" and before != "choice":
+            raise InputError(f"The time {name!r} must come directly after the choice that took it.")
     if "outcome" in kinds[: kinds.index("choice")]:
         raise InputError(
             f"The outcome {list(columns)[kinds.index('outcome')]!r} comes before any choice. List the "

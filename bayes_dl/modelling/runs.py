@@ -1,14 +1,16 @@
 """One task's trials as padded arrays."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
-from bayes_dl.modelling.column import Column
+from bayes_dl.errors import listing
+from bayes_dl.modelling.column import TIME, Column
 
 if TYPE_CHECKING:
     from bayes_dl.modelling.paradigm import Paradigm
@@ -22,9 +24,44 @@ class Layout(NamedTuple):
     unscored_trials: int
 
     @classmethod
-    def of(cls, paradigm: "Paradigm") -> "Layout":
-        columns = (("block", Column("shown")), *paradigm.step_columns().items())
-        return cls(paradigm.name, columns, 0 if paradigm.scores_first_trial else 1)
+    def of(cls, paradigm: "Paradigm", scored: Collection[str] | None = None) -> "Layout":
+        """Return the columns as a model sees them that scores these, by name or alias. None is the choices.
+
+        A time or a rating that it does not score is left out, and a choice that it does not is an outcome.
+        """
+        columns = [("block", Column("shown"))]
+        for name, column in paradigm.step_columns().items():
+            if scored is None:
+                is_scored = column.kind == "choice"
+            else:
+                is_scored = not {name, *column.aliases}.isdisjoint(scored)
+            if is_scored or column.kind in ("shown", "outcome"):
+                columns.append((name, column))
+            elif column.kind == "choice":
+                columns.append((name, replace(column, kind="outcome")))
+        choices = [position for position, (_, column) in enumerate(columns) if column.kind == "choice"]
+        if TIME in (scored or ()) and TIME not in dict(columns) and choices:
+            columns.insert(choices[-1] + 1, (TIME, Column("time")))
+        for position, (name, column) in enumerate(columns):
+            if column.kind == "time" and paradigm.deadline is not None:
+                columns[position] = (name, replace(column, deadline=paradigm.deadline))
+        return cls(paradigm.name, tuple(columns), 0 if paradigm.scores_first_trial else 1)
+
+    @property
+    def responses(self) -> dict[str, Column]:
+        """The choices and ratings. Each is scored on its own, a choice together with its time."""
+        return {name: column for name, column in self.columns if column.kind in ("choice", "rating")}
+
+    @property
+    def times(self) -> dict[str, str]:
+        """Each time that is scored, with the choice that took it."""
+        pairs = pairwise(self.columns)
+        return {name: before for (before, _), (name, column) in pairs if column.kind == "time"}
+
+    @property
+    def scored(self) -> dict[str, Column]:
+        """Every column that is scored: the `responses` and the times."""
+        return {name: column for name, column in self.columns if column.kind not in ("shown", "outcome")}
 
     @property
     def choices(self) -> dict[str, Column]:
@@ -32,8 +69,8 @@ class Layout(NamedTuple):
 
     @property
     def options(self) -> int:
-        """The number of options of the first choice."""
-        return next(iter(self.choices.values())).options
+        """The number of options of the first choice, which is 0 if no choice is scored."""
+        return next((column.options for column in self.choices.values()), 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,12 +81,19 @@ class Runs:
     from 0 within each run. Missed trials are left out, because they change no state and are not counted.
     `row` is each trial's position in `Trials.to_frame()`. Shorter runs end in padding, where `row` is -1 and
     the values are those of some real trial, so that every model can work on them.
+
+    For a model of response times with a deadline, a missed trial is kept as an omission: its time is
+    infinite, and its choice and outcomes are 0. A rating that was not given is NaN.
+
+    A picture of one condition gets runs with a `focus`. Only the trials in it count as `played`, but the
+    others keep their values and rows, since they are what came before.
     """
 
     participants: tuple[str, ...]
     layout: Layout
     values: Mapping[str, Array]
     row: Array
+    focus: Array | None = None
 
     def __len__(self) -> int:
         return len(self.participants)
@@ -60,7 +104,20 @@ class Runs:
 
     @property
     def played(self) -> Array:
-        return np.asarray(self.row >= 0)
+        return np.asarray(self.row >= 0 if self.focus is None else (self.row >= 0) & self.focus)
+
+    @property
+    def whole(self) -> "Runs":
+        """The same runs with every trial in focus."""
+        return replace(self, focus=None)
+
+    @property
+    def responded(self) -> Array:
+        """Boolean mask (participant, trial): True for a played trial that is not an omission."""
+        responded = self.played
+        for name in self.layout.times:
+            responded = responded & np.isfinite(self.values[name])
+        return responded
 
     @property
     def lengths(self) -> Array:
@@ -69,7 +126,7 @@ class Runs:
     @property
     def trial_index(self) -> Array:
         """Which of the run's played trials each step belongs to. Most paradigms have one step a trial."""
-        return np.cumsum((np.diff(self.row, axis=1, prepend=self.row[:, :1]) != 0) & self.played, axis=1)
+        return np.cumsum((np.diff(self.row, axis=1, prepend=self.row[:, :1]) != 0) & (self.row >= 0), axis=1)
 
     @property
     def n_trials(self) -> Array:
@@ -87,7 +144,12 @@ class Runs:
 
     @property
     def chance_loglik(self) -> Array:
-        """Each participant's log-likelihood if every option is equally likely."""
+        """Each participant's log-likelihood if every option is equally likely.
+
+        It is NaN where times or ratings are scored, since chance says nothing about those.
+        """
+        if len(self.layout.scored) > len(self.layout.choices):
+            return np.full(len(self), np.nan)
         per_trial = sum(np.log(column.options) for column in self.layout.choices.values())
         return np.asarray(-self.counted.sum(axis=1) * per_trial)
 
@@ -103,7 +165,9 @@ class Runs:
 
     @property
     def choice_rows(self) -> Array:
-        return self.by_choice([self.row] * len(self.layout.choices))
+        """The row of each response, as (participant, response). It is -1 for padding and an empty rating."""
+        empty = [np.isnan(self.values[name]) for name in self.layout.responses]
+        return self.by_choice([np.where(is_empty, -1, self.row) for is_empty in empty])
 
     @property
     def scored(self) -> Array:
@@ -135,8 +199,12 @@ class Runs:
         """In words, the first way in which these people's runs in `other` differ. Empty if they do not."""
         if self.layout.paradigm != other.layout.paradigm:
             return f"their paradigms differ, {self.layout.paradigm} against {other.layout.paradigm}"
+        if list(self.layout.scored) != list(other.layout.scored):
+            return f"one scores {listing(self.layout.scored)}, and the other {listing(other.layout.scored)}"
         if self.layout.choices != other.layout.choices:
             return f"their options differ, {self.layout.options} against {other.layout.options}"
+        if self.layout.scored != other.layout.scored:
+            return "their deadlines or the scales of their ratings differ"
         other = other.of(self.participants)
         unequal = np.flatnonzero(self.lengths != other.lengths)
         if unequal.size:
@@ -147,9 +215,12 @@ class Runs:
             )
         width = min(self.width, other.width)
         # A column that only one has kept for its model, like a block, does not make the choices others.
-        shared = [name for name in self.values if name in other.values and name != "block"]
+        own = ("afresh", *dict(self.layout.columns))
+        shared = [name for name in own if name in other.values and name != "block"]
         for name in shared:
-            differs = (self.values[name][:, :width] != other.values[name][:, :width]) & self.played[:, :width]
+            ours = self.values[name][:, :width]
+            theirs = other.values[name][:, :width]
+            differs = (ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs)) & self.played[:, :width]
             if differs.any():
                 person, step = np.argwhere(differs)[0]
                 return f"the {name} of participant {self.participants[person]} differs on trial {step + 1}"
@@ -160,19 +231,29 @@ class Runs:
         return replace(self, values={**self.values, **{name: self.values[name] / scale for name in amounts}})
 
 
-def runs_in(paradigm: "Paradigm", frame: pd.DataFrame) -> Runs:
-    """Return the rows of one task, as `Trials.to_frame()` has them, as arrays in the file's own units."""
+def runs_in(paradigm: "Paradigm", frame: pd.DataFrame, scored: Collection[str] | None = None) -> Runs:
+    """Return the rows of one task, as `Trials.to_frame()` has them, as arrays in the file's own units.
+
+    `scored` is as for `Layout.of`. If it has a time, the frame must have that column, in seconds.
+    """
+    layout = Layout.of(paradigm, scored)
     person, participants = pd.factorize(frame["participant"])
     table = {" person": person}
     for name, column in paradigm.columns.items():
         if column.labels:
-            table[name] = pd.Index(column.labels).get_indexer(frame[name])
+            positions = pd.Index(column.labels).get_indexer(frame[name])
+            table[name] = np.where(positions < 0, np.nan, positions)
         else:
             table[name] = frame[name].to_numpy(float)
+    table |= {name: frame[name].to_numpy(float) for name in layout.times}
     for name in ("block", "afresh"):
         labels = pd.factorize(frame[name])[0] if name in frame else np.zeros(len(frame))
         table[name] = np.cumsum(np.diff(labels, prepend=0) != 0)
-    steps = paradigm.to_steps(pd.DataFrame(table, index=frame.index)[paradigm.played_rows(frame)])
+    rows = pd.DataFrame(table, index=frame.index)
+    kept = paradigm.played_rows(frame)
+    for name in layout.times:
+        kept = _with_omissions(rows, kept, paradigm, name, dict(layout.columns)[name].deadline)
+    steps = paradigm.to_steps(rows[kept])
 
     lengths = np.bincount(steps[" person"], minlength=len(participants))[:, None]
     firsts = lengths.cumsum(axis=0) - lengths
@@ -182,10 +263,27 @@ def runs_in(paradigm: "Paradigm", frame: pd.DataFrame) -> Runs:
     def padded(values: Any) -> Any:
         return np.asarray(values)[source] if len(steps) else np.zeros(source.shape, dtype=int)
 
-    layout = Layout.of(paradigm)
     values = {name: padded(steps[name]).astype(float) for name in ("afresh", *dict(layout.columns))}
     values |= {name: values[name] - values[name][:, :1] for name in ("block", "afresh")}
     return Runs(tuple(participants), layout, values, np.where(step < lengths, padded(steps.index), -1))
+
+
+def _with_omissions(
+    rows: pd.DataFrame, played: pd.Series, paradigm: "Paradigm", time: str, deadline: float | None
+) -> pd.Series:
+    """Mark the rows that a model of this time scores, and write the omissions among them into `rows`."""
+    timed = played & rows[time].notna()
+    if deadline is None:
+        return timed
+    names = list(paradigm.columns)
+    choice = names.index(time) - 1 if time in names else names.index(paradigm.choice_columns[-1])
+    # Nothing can be said of an omission unless the file has what was shown.
+    needed = [name for name in names[:choice] if paradigm.columns[name].kind != "rating"]
+    omitted = (rows[names[choice]].isna() | (rows[time] > deadline)) & rows[needed].notna().all(axis=1)
+    unrated = [name for name in names[choice:] if paradigm.columns[name].kind != "rating"]
+    rows.loc[omitted, unrated] = 0.0
+    rows.loc[omitted, time] = np.inf
+    return timed | omitted
 
 
 def joined(parts: Sequence[Runs]) -> Runs:

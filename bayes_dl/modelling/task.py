@@ -1,11 +1,12 @@
 """A task: one schedule of a paradigm. Only simulation needs it."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 import numpy as np
+import pandas as pd
 
 from bayes_dl.arrays import Array
 from bayes_dl.errors import InputError
@@ -49,6 +50,31 @@ class Player(Protocol):
 type Script = Callable[[Player, np.random.Generator], None]
 
 
+class Condition(NamedTuple):
+    """A column that a task carries beside those of its paradigm.
+
+    Attributes:
+        values: Its labels or numbers, with a row for each order in which they can come.
+        lengths: How many trials of each row are real. Past those, the row starts over.
+        owners: The participant of each row, if the rows were seen in trials.
+    """
+
+    values: Array
+    lengths: Array
+    owners: tuple[str, ...] = ()
+
+    def dealt(self, people: Sequence[str], size: int, n_trials: int) -> Array:
+        """Return the values as (trial, lane), for lanes that stand for these people in turn."""
+        row = rows_for(people, self.owners, len(self.values), size)
+        return np.asarray(self.values[row, np.arange(n_trials)[:, None] % self.lengths[row]])
+
+
+def rows_for(people: Sequence[str], owners: Sequence[str], rows: int, size: int) -> Array:
+    """Give each lane its person's own row. Strangers take the rows in turn."""
+    own = pd.Index(owners, dtype=object).get_indexer(pd.Index(people, dtype=object))
+    return np.resize(np.where(own < 0, np.arange(len(own)) % rows, own), size)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Task:
     """A task, as made by `get_task` or `Paradigm.task`.
@@ -61,6 +87,7 @@ class Task:
         scale: The amount that models take as 1.
         steps_per_trial: The most steps that one trial can take.
         open_ended: Whether doing well ends a run early.
+        conditions: The further columns that its trials have, on which a model's parameters may depend.
     """
 
     name: str
@@ -72,6 +99,31 @@ class Task:
     scale: float = 1.0
     steps_per_trial: int = 1
     open_ended: bool = False
+    conditions: Mapping[str, Condition] = field(default_factory=dict)
+
+    def with_conditions(self, conditions: Mapping[str, Any]) -> Self:
+        """Return the same task with further columns, such as `{"mood": ["safe"] * 50 + ["threat"] * 50}`.
+
+        Each is a list of labels or numbers with one for each trial, which starts over if the task is longer.
+        Several such lists are orders that people take in turn, as in counterbalancing.
+        """
+        if not isinstance(conditions, Mapping):
+            raise InputError(f"conditions is a dict of a list for each column, not {conditions!r}.")
+        found = {}
+        for name, given in conditions.items():
+            if name in (*self.paradigm.columns, "participant", "task", "trial", "afresh"):
+                raise InputError(f"The task's trials have a column {name!r} already. Choose another name.")
+            values = np.array(given, dtype=object, ndmin=2)
+            flat = pd.Series(values.ravel())
+            if values.ndim > 2 or not values.size or not flat.map(pd.api.types.is_scalar).all():
+                raise InputError(
+                    f"The condition {name!r} is a list with a value for each trial, or several "
+                    "equally long ones."
+                )
+            if pd.api.types.is_numeric_dtype(flat.dropna().infer_objects()):
+                values = values.astype(float)
+            found[name] = Condition(values, np.full(len(values), values.shape[1]))
+        return replace(self, conditions={**self.conditions, **found})
 
     def play(self, player: Player, rng: np.random.Generator) -> None:
         """Lead the player's people through all their trials."""
@@ -80,9 +132,6 @@ class Task:
 
     def __repr__(self) -> str:
         return f"{self.name}: {self.origin}; {'up to ' if self.open_ended else ''}{self.n_trials} trials"
-
-    _open_ended = property(lambda self: self.open_ended)  # BRIDGE
-    _steps_per_trial = property(lambda self: self.steps_per_trial)  # BRIDGE
 
 
 def cycles(rows: int, cycle: int, length: int, rng: np.random.Generator | None) -> Array:

@@ -74,15 +74,13 @@ def paradigm_from_json(stored: Mapping[str, Any]) -> Paradigm:
     No code is stored, and none is run. A user's subclass is found again if it has been defined by now.
     Otherwise its nearest ancestor that is defined stands in for it, provided that it scores the same choices.
     """
-    if "built_in" in stored:  # BRIDGE: until the migrations call it
-        stored = upgraded_paradigm(stored)
     agent_modules()  # A class can be found only once its module is imported.
     # A class that was defined twice, as in a notebook, is taken in its later form.
     defined = {class_label(kind): kind for kind in _with_subclasses(Paradigm)}
     wanted = stored["classes"][0]
     kind = next(defined[label] for label in stored["classes"] if label in defined)
     columns = {name: _column(entries) for name, entries in stored["columns"].items()}
-    paradigm = kind(stored["name"], columns, afresh=stored.get("afresh"))
+    paradigm = kind(stored["name"], columns, afresh=stored.get("afresh"), deadline=stored.get("deadline"))
     advice = f"Define or import the class {wanted} before you open the file."
     same_steps = list(paradigm.step_columns()) == stored["steps"]
     if not same_steps or kind.scores_first_trial != stored["scores_first_trial"]:
@@ -96,18 +94,6 @@ def paradigm_from_json(stored: Mapping[str, Any]) -> Paradigm:
     return paradigm
 
 
-def upgraded_paradigm(old: Mapping[str, Any]) -> dict[str, Any]:  # BRIDGE: belongs in the migrations
-    """Turn a paradigm as format 2 stored it into what `Paradigm.to_json` gives."""
-    built_in = find_paradigm(old["name"]) if old["built_in"] else None
-    known = built_in.columns if built_in else {}
-    columns = {
-        name: replace(known.get(name, Column(kind)), labels=labels and tuple(labels), amount=amount)
-        for name, (kind, labels, amount) in old["columns"].items()
-    }
-    paradigm = replace(built_in, columns=columns) if built_in else Paradigm(old["name"], columns)
-    return replace(paradigm, afresh=old["afresh"]).to_json()
-
-
 def _with_subclasses(kind: type[Paradigm]) -> Iterator[type[Paradigm]]:
     yield kind
     for subclass in kind.__subclasses__():
@@ -119,26 +105,3 @@ def _column(entries: Mapping[str, Any]) -> Column:
         name: tuple(value) if isinstance(value, list) else value for name, value in entries.items()
     }
     return Column(**fields)
-
-
-def is_built_in(paradigm: Paradigm) -> bool:  # BRIDGE
-    return paradigm.model_folder == paradigm.name
-
-
-def is_default(paradigm: Paradigm) -> bool:  # BRIDGE
-    return paradigm.has_paper_tables
-
-
-def part_of(paradigm: Paradigm, part: str) -> Any:  # BRIDGE
-    from types import SimpleNamespace
-
-    from bayes_dl.modelling.paradigm import ModelUse
-
-    def texts(columns: set[str], trials: Any) -> list[str]:
-        return [issue.text for issue in paradigm.check_model(ModelUse("", frozenset(columns), {}), trials)]
-
-    return SimpleNamespace(model_warnings=texts)
-
-
-def all_parts(part: str) -> list[ModuleType]:  # BRIDGE
-    return rule_modules() if part == "rules" else agent_modules()

@@ -5,11 +5,14 @@ pumps and m the bursts of earlier balloons, and l is this opportunity to pump.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtrc
 
 from bayes_dl.authoring import (
     NO,
@@ -19,6 +22,7 @@ from bayes_dl.authoring import (
     Column,
     Conventions,
     Expression,
+    InputError,
     Issue,
     Observed,
     Paradigm,
@@ -28,23 +32,44 @@ from bayes_dl.authoring import (
     Player,
     Runs,
     Severity,
+    Sheet,
     Summary,
     Task,
     Trial,
     UnknownSchedule,
     Values,
+    association,
+    changes_in,
+    column_option,
+    count,
+    derive_option,
+    each,
     if_missed,
     key,
+    listing,
     means_by_level,
     pt,
     seen_runs,
     towards,
+    verdict_on_z,
+    with_columns,
+    with_only,
 )
 
 # The limit of the balloons is estimated only from at least so many bursts.
 FEWEST_BURSTS = 10
 # Each pump is a step of the likelihood. The standard balloon takes at most 128.
 MAX_PUMPS = 512
+# What a file with a row for each key press calls the three things that can happen.
+_ACTIONS = {
+    "pump": re.compile("pump(ed)?|inflated?|accept"),
+    "stop": re.compile("bank(ed)?|cash(ed)?(in|out)?|collect(ed)?|stop(ped)?|save"),
+    "burst": re.compile("bang|burst|pop(ped)?|exploded?|explosion|boom"),
+}
+# A usual code for a missed trial, which is also a possible number of pumps; and how far its neighbours reach.
+CODE = 99
+NEAR = 20
+_OTHER_WAY = "options={'explosion': [1, 0]} (--options explosion=1,0)"
 
 
 class BalloonFiles(Conventions):
@@ -57,6 +82,59 @@ class BalloonFiles(Conventions):
     codes = {"explosion": (NO, YES)}
     telltale_names = "n?pumps|explosion|exploded|popped"
 
+    def reshape(self, sheet: Sheet) -> Sheet:
+        """Turn a row for each pump into one for each balloon."""
+        if len(sheet.cells) < 2:
+            return sheet
+        found = self.naming.candidates(sheet.header)
+        starts = changes_in(sheet, self.naming, "participant", "task", "session", "block")
+        numbered_starts = starts | changes_in(sheet, self.naming, "trial")
+        # A trial column may count the balloons, or the rows.
+        counts_balloons = "trial" in found and numbered_starts.mean() < 0.8
+        if "pumps" in found:
+            pumps = pd.to_numeric(sheet.cells[:, found["pumps"][0]], errors="coerce")
+            rises = np.diff(pumps.astype(float))[~numbered_starts[1:]]
+            if not counts_balloons or not np.isin(rises, (0, 1)).all() or rises.mean() < 0.5:
+                return sheet
+            sheet.note("There is a row for each pump, so the last row of each balloon is taken.")
+            return with_only(sheet, np.flatnonzero(np.r_[numbered_starts[1:], True]), self.naming)
+        for name, cells in zip(sheet.header, sheet.cells.T, strict=True):
+            action = each(_action_of, cells, object)
+            if {"pump", "stop"} <= set(action) and (action == "")[cells != ""].mean() < 0.5:
+                return self._counted(sheet, name, action, numbered_starts if counts_balloons else starts)
+        return sheet
+
+    def _counted(self, sheet: Sheet, name: str, action: Array, starts: Array) -> Sheet:
+        """Count each balloon's pumps in a column of actions. One that is never ended is a missed trial."""
+        ended = np.isin(action, ["stop", "burst"])
+        rows = np.flatnonzero(action != "")
+        balloon = (starts | np.r_[False, ended[:-1]]).cumsum()[rows]
+        last = pd.Series(rows).groupby(balloon).last().to_numpy()
+        pumps = pd.Series(action[rows] == "pump").groupby(balloon).sum().to_numpy()
+        burst = action[last] == "burst"
+        # No balloon bursts unpumped, so such a burst shows that its row stands for the last pump.
+        burst_is_pump = bool((burst & (pumps == 0)).any())
+        pumps = pumps + burst * burst_is_pump
+        meaning = "counts as a pump" if burst_is_pump else "is taken to follow that of the last pump"
+        sheet.note(
+            f"There is a row for each action in {name!r}, so the pumps of each balloon are counted. The row "
+            f"of a burst {meaning}."
+        )
+        columns = {"pumps": np.where(ended[last], pumps.astype(str), "")}
+        if "explosion" not in self.naming.candidates(sheet.header):
+            if not burst.any():
+                raise InputError(
+                    f"{sheet.name} has a row for each pump, but {name!r} marks no burst. Write 'burst' on "
+                    "the last row of a balloon that did, or give each balloon one row."
+                )
+            columns["explosion"] = burst.astype(int).astype(str)
+        return with_columns(with_only(sheet, last, self.naming), columns)
+
+    def advice_on_labels(self, role: str, codes: Counter[Any]) -> str:
+        if len(codes) > 4 and 0 in codes:
+            return f"If it holds what each balloon earned, give {derive_option('explosion', 'COLUMN == 0')}."
+        return ""
+
     def complete(self, parts: Sequence[Part]) -> None:
         for part in parts:
             pumps = part.values["pumps"]
@@ -67,17 +145,41 @@ class BalloonFiles(Conventions):
             )
             burst = part.values["explosion"] == 1
             part.refuse(
-                burst & (pumps == 0), "pumps", "pumps cannot burst a balloon. Count the one that burst it."
+                burst & (pumps == 0),
+                "pumps",
+                f"pumps cannot burst a balloon. Count the one that burst it, or if 1 means "
+                f"cashing in, give {_OTHER_WAY}.",
             )
             if (
                 re.search("cash|collect|bank", key(part.name("explosion")))
                 and "explosion" not in self.options
             ):
                 part.sheet.warn(
-                    "cashed",
+                    "burst_or_cashed",
                     f"In {part.name('explosion')!r}, 1 is read as a burst. If it means cashing in, "
-                    "give options={'explosion': [1, 0]} (--options explosion=1,0).",
+                    f"give {_OTHER_WAY}.",
                 )
+
+
+def _action_of(text: str) -> str:
+    return next((action for action, words in _ACTIONS.items() if words.fullmatch(key(text))), "")
+
+
+def _early_bursts(rows: pd.DataFrame) -> float:
+    """Return z for a person's bursts on the earlier half of all their pumps, against the fewest to expect.
+
+    If the bursting pump is uniform, that half has at least 1 - 1 / sqrt(2) of the bursts, which is 0.58 of
+    its due. It has so few only if every balloon is pumped until it bursts.
+    """
+    pumps = rows["pumps"].to_numpy(int)
+    bursts = pumps[rows["explosion"] == "1"]
+    if not len(bursts):
+        return np.nan
+    # The share of all the pumps that were a balloon's nth or earlier, for each n.
+    share = np.minimum(pumps, np.arange(pumps.max() + 1)[:, None]).sum(axis=1) / pumps.sum()
+    half = int(np.searchsorted(share, 0.5))
+    chance = 0.58 * share[half]
+    return float(((bursts <= half).mean() - chance) / np.sqrt(chance * (1 - chance) / len(bursts)))
 
 
 class Balloons(Paradigm):
@@ -101,22 +203,51 @@ class Balloons(Paradigm):
         return last.assign(pumps=last["opportunity"] - 1 + last["pump"], explosion=last["burst"])
 
     def behaviour(self, runs: Runs, chosen: Mapping[str, Array], block: int) -> Summary:
-        part = np.where(runs.played, runs.trial_index // block, -1)
+        part = np.where(runs.whole.played, runs.trial_index // block, -1)
         pumps = runs.values["opportunity"] - 1
         stopped = runs.played & (chosen["pump"] == 0)
         return means_by_level("adjusted pumps", pumps, stopped, part, range(1, part.max() + 2))
 
     def check(self, trials: Observed) -> Iterator[Issue]:
-        frame = trials.to_frame()
-        if frame["explosion"].nunique() < 2:
+        played = trials.to_frame().dropna(subset="pumps")
+        pumps = played["pumps"]
+        if played["explosion"].nunique() < 2:
             text = "Either no balloon burst, or all did. Check the column of explosions."
             yield Issue("bursts_constant", Severity.WARNING, text)
-        steps = frame.groupby(["participant", "task"])["pumps"].diff().dropna()
+        steps = played.groupby(["participant", "task"])["pumps"].diff().dropna()
         if len(steps) >= 20 and (steps == 1).mean() > 0.6:
             text = (
-                "The pumps mostly rise by 1. If each row is a pump, keep only the last row of each balloon."
+                "The pumps mostly rise by 1, as if each row were a pump. Name the column that numbers the "
+                f"balloons with {column_option('trial')}, and the last row of each is taken."
             )
-            yield Issue("row_per_pump", Severity.WARNING, text)
+            yield Issue("row_per_pump", Severity.ERROR, text)
+            return
+
+        coded = pumps == CODE
+        near = (pumps - CODE).abs() <= NEAR
+        if coded.any() and bdtrc(coded.sum() - 1, near.sum(), 1 / (2 * NEAR + 1)) < 1e-3:
+            people = tuple(played["participant"][coded].unique())
+            one_odd_person = len(people) == 1 < played["participant"].nunique()
+            text = (
+                f"{count(int(coded.sum()), 'balloon')} got exactly {CODE} pumps, and {(near & ~coded).sum()} "
+                f"any other number from {CODE - NEAR} to {CODE + NEAR}: see {listing(people)}. "
+                f"{if_missed(CODE)}"
+            )
+            yield Issue("missed_code", Severity.WARNING if one_odd_person else Severity.ERROR, text, people)
+            return
+
+        # A burst cuts the pumping short, and comes on early pumps too, where people seldom stop.
+        longer_if_safe = association(played, played["explosion"] == "0", pumps)
+        early = played.groupby("participant", sort=False)[["pumps", "explosion"]].apply(_early_bursts)
+        verdict = verdict_on_z(early) if longer_if_safe.sum() < 0 else None
+        if verdict:
+            advice = (
+                f"If 1 means cashing in, give {_OTHER_WAY}. If the pumps are those that were intended, "
+                "replace them by those that were made before the burst."
+            )
+            yield verdict.issue(
+                "bursts_reversed", "Balloons that burst have more pumps than the others", advice
+            )
 
     def tasks(self) -> list[Task]:
         return [_task(PARADIGM, "balloons", 30, 128)]

@@ -4,7 +4,8 @@ The picture is how often a choice is repeated, by how well it paid. In the model
 its net payoff.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from bayes_dl.authoring import (
     Drift,
     GainsAndLosses,
     InputError,
+    Issue,
+    ModelUse,
     Observed,
     OwnSchedule,
     Paradigm,
@@ -27,11 +30,16 @@ from bayes_dl.authoring import (
     Picture,
     Player,
     Runs,
+    Severity,
     Summary,
     Task,
     Trial,
+    Unscaled,
     Values,
     as_payoffs,
+    built_in_cards,
+    check_one_unit,
+    check_unit,
     drifted,
     has_previous,
     inferred_task,
@@ -52,7 +60,7 @@ DIFFUSION = 2.8
 NOISE = 4
 
 
-class BanditFiles(GainsAndLosses):
+class BanditFiles(Unscaled, GainsAndLosses):
     """How files of bandit tasks are written."""
 
     names = {"choice": f"{CHOICE_NAMES} arm chosenarm bandit machine option action deck", **AMOUNT_NAMES}
@@ -91,6 +99,13 @@ class Bandit(Payoffs):
     conventions = BanditFiles
     model_folder = "bandit"
 
+    def check(self, trials: Observed) -> Iterator[Issue]:
+        yield from super().check(trials)
+        yield from check_one_unit(trials)
+
+    def check_model(self, model: ModelUse, trials: Observed) -> Iterator[Issue]:
+        return check_payoffs_suit(model, trials)
+
     def tasks(self) -> list[Task]:
         four_arms = PARADIGM.with_options(4)
         return [
@@ -120,7 +135,7 @@ class Bandit(Payoffs):
     def behaviour(self, runs: Runs, chosen: Mapping[str, Array], block: int) -> Summary:
         net = runs.values["net"]
         stay = chosen["choice"] == previous(runs.values["choice"])
-        high = previous(net > mean_where(net, runs.played)[:, None])
+        high = previous(net > mean_where(net, runs.whole.played)[:, None])
         follows = has_previous(runs)
         after = {"after a high payoff": follows & high, "after a low payoff": follows & ~high}
         return shares_by_block(runs, dict.fromkeys(after, stay), block, after)
@@ -131,6 +146,25 @@ PARADIGM = Bandit(
     {"choice": Paradigm.choice(2), "gain": PAYOFF, "loss": PAYOFF},
     picture=Picture("Share of choices repeated"),
 )
+
+
+def check_payoffs_suit(model: ModelUse, trials: Observed) -> Iterator[Issue]:
+    """Check the payoffs against the size that a built-in model expects. An author knows their own model's."""
+    card = next((card for card in built_in_cards() if card.name == model.name), None)
+    # The reversal models and win-stay-lose-shift learn from the sign alone.
+    if card is None or card.paradigm == "reversal" or set(card.rules.values()) == {"WSLS"}:
+        return
+    if card.agent != KalmanFilter.__name__:
+        yield from check_unit(trials, 1, f"{model.name}'s")
+        return
+    # It is among the usual models, and no one scale suits both it and the others. So it only warns.
+    for issue in check_unit(trials, CENTRE, f"{model.name}'s"):
+        text = (
+            f"The ranges and priors of {model.name} suit payoffs from 1 to 100, and these are far from that "
+            f"at scale {trials.scale:g}. Its estimates and its rank among the models depend on the unit. "
+            "Read the trials with another scale for it, or change its ranges."
+        )
+        yield replace(issue, severity=Severity.WARNING, text=text)
 
 
 def _of_chosen(values: Array, arm: Array) -> Array:

@@ -4,10 +4,12 @@ The picture is how often a card is sorted by an attribute that the last one was.
 perseveration, and after "right" it is keeping to the rule.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from bayes_dl.authoring import (
     CHOICE_NAMES,
@@ -34,16 +36,24 @@ from bayes_dl.authoring import (
     code_of,
     count,
     has_previous,
+    key,
+    listing,
     option,
     previous,
     pt,
     seen_runs,
     shares_by_block,
+    shell_word,
     towards,
 )
 
 ATTRIBUTES = ("colour", "form", "number")
 PILES = 4
+_ATTRIBUTE_WORDS = {
+    "colour": re.compile("colou?r"),
+    "form": re.compile("shape|(?<!per)(?<!plat)form(?!at)"),
+    "number": re.compile("num|count|quantity"),
+}
 # The standard test has colour, form and number twice over. Each rule holds until ten are right in a row.
 IN_A_ROW = 10
 RULES = 6
@@ -78,17 +88,20 @@ class CardSortingFiles(Conventions):
     def complete(self, parts: Sequence[Part]) -> None:
         answers = self.settings.get("cards")
         cards = np.tile(STANDARD_CARDS, (2, 1)) if answers is None else self._cards_in(answers)
+        ignored = False
         for part in parts:
             absent = [role for role in ATTRIBUTES if role not in part.roles]
             if len(absent) == len(ATTRIBUTES):
                 _deal_by_trial(part, cards, "the standard order" if answers is None else answers.name)
+                ignored |= _has_other_cards(part)
             elif absent:
                 raise self.no_column(part.sheet, absent[0], f"pile that the card matches in {absent[0]}")
             elif answers is not None:
                 raise InputError(
                     f"{part.sheet.name} has the cards in its own columns. Leave cards (--cards) out."
                 )
-        _check_feedback(parts)
+        if not ignored:
+            _check_feedback(parts)
 
     def _cards_in(self, sheet: Sheet) -> Array:
         """An answer sheet has a row for each attribute, as hBayesDM's does, or a column."""
@@ -113,6 +126,30 @@ def _deal_by_trial(part: Part, cards: Array, source: str) -> None:
         )
     part.values |= dict(zip(ATTRIBUTES, cards[trial - 1].T.astype(float), strict=True))
     part.sheet.note(f"The cards are those of {source}, by the number of the trial.")
+
+
+def _has_other_cards(part: Part) -> bool:
+    """Refuse a file whose spare columns describe other cards than those that were dealt by the trial."""
+    found: dict[str, list[tuple[str, bool]]] = {}
+    for attribute, words in _ATTRIBUTE_WORDS.items():
+        for _, name, cells in part.spare():
+            if words.search(key(name)) and 2 <= len(set(cells[part.played])) <= PILES:
+                piles = pd.Series(part.values[attribute]).groupby(cells).nunique()
+                found.setdefault(attribute, []).append(
+                    (name, bool(piles.drop("", errors="ignore").max() == 1))
+                )
+    # A file may also describe the pile that was chosen, so one column that agrees is enough.
+    if len(found) < 2 or all(any(agrees for _, agrees in columns) for columns in found.values()):
+        return False
+    names = {attribute: columns[0][0] for attribute, columns in found.items()}
+    flag = shell_word(",".join(f"{attribute}={name}" for attribute, name in names.items()))
+    text = (
+        f"{part.sheet.name} describes its cards in {listing(map(repr, names.values()))}, and they are not "
+        f"those that were assumed. Give columns={names} (--columns {flag}), and list each one's labels in "
+        "the order of the piles, as in options={'colour': ['red', 'green', 'yellow', 'blue'], ...}."
+    )
+    part.sheet.contradict("cards_ignored", text)
+    return True
 
 
 def _impossible(part: Part) -> Array:

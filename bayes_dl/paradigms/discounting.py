@@ -5,17 +5,20 @@ P(later) = logistic(beta (V_later - V_sooner)).
 """
 
 import itertools
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
 from bayes_dl.authoring import (
     CHOICE_NAMES,
     Agent,
     Array,
-    Conventions,
     Expression,
+    InputError,
     Issue,
+    ListedOffers,
     Observed,
     Paradigm,
     Parameter,
@@ -27,12 +30,21 @@ from bayes_dl.authoring import (
     Summary,
     Task,
     Trial,
+    Unscaled,
     Values,
+    advice_on_reversed,
+    association,
     check_amounts,
-    falls_with,
+    code_of,
+    each,
+    key,
+    listing,
     power,
     pt,
     shuffled,
+    unknown,
+    verdict_on_people,
+    verdict_on_z,
 )
 
 MOST_DELAYS = 12
@@ -43,25 +55,149 @@ AMOUNTS, DELAYS = np.array(
 ).T
 
 
-class DiscountingFiles(Conventions):
-    """How files of delay discounting are written."""
+# In days. A month counts as 30 and a year as 365, as in most papers.
+DELAY_UNITS = {
+    "seconds": 1 / 86_400,
+    "minutes": 1 / 1440,
+    "hours": 1 / 24,
+    "days": 1.0,
+    "weeks": 7.0,
+    "months": 30.0,
+    "years": 365.0,
+}
+# A longest delay outside these limits is hardly in days.
+USUAL_DAYS = (21, 36_500)
+_DELAY_NAMES = {
+    "delay_sooner": "delaysooner soonerdelay ssdelay delayss",
+    "delay_later": "delaylater laterdelay lldelay delayll delay",
+}
+_UNIT = re.compile("(second|minute|hour|day|week|month|year)s?$")
+_WRITTEN_OUT = re.compile(r"(?:in )?(\d+(?:\.\d+)?) ?([a-z]+)")
+_NO_DELAY = ("now", "today", "immediately", "immediate")
+
+
+def _unit_in(text: str) -> str | None:
+    """Return the unit of time in which a name or a cell ends."""
+    match = _UNIT.search(key(text))
+    return f"{match[1]}s" if match else None
+
+
+def _with_units(names: str) -> str:
+    """Let each name of a delay end in a unit too, as `delay_months` and `Delay (in weeks)` do."""
+    endings = ["", *DELAY_UNITS, *(f"in{unit}" for unit in DELAY_UNITS)]
+    return " ".join(name + ending for name in names.split() for ending in endings)
+
+
+class DiscountingFiles(ListedOffers, Unscaled):
+    """How files of delay discounting are written. Delays are turned into days."""
 
     names = {
         "amount_sooner": "sooneramount ssamount amountss immediateamount",
-        "delay_sooner": "soonerdelay ssdelay delayss",
+        "delay_sooner": _with_units(_DELAY_NAMES["delay_sooner"]),
         "amount_later": "lateramount llamount amountll delayedamount",
-        "delay_later": "laterdelay lldelay delayll delay",
+        "delay_later": _with_units(_DELAY_NAMES["delay_later"]),
         "choice": CHOICE_NAMES,
     }
     zero_if_none = ("delay_sooner",)
     codes = {"choice": ("0 ss now immediate", "1 ll delayed")}
+    takes = ("offers", "delay_unit")
+    usual_amount = 10
     telltale_names = "(amount|delay)(sooner|later)"
     telltale_values = ({"sooner", "later"},)
 
+    def check_roles(self, part: Part, named: set[str]) -> None:
+        """Delays that are written out, as "6 months" is, become days before they are read as numbers."""
+        super().check_roles(part, named)
+        for role in _DELAY_NAMES.keys() & part.roles.keys():
+            cells = part.cells(role)
+            days = {text: _days_in(text) for text in set(cells) if code_of(text) not in ("", 0)}
+            if not days or None in days.values():
+                continue
+            if "delay_unit" in self.settings and any(days.values()):
+                raise InputError(f"{part.name(role)!r} says the unit of each delay. Leave delay_unit out.")
+            written = {text: f"{value:.12g}" for text, value in days.items()}
+            part.sheet.exact |= set(written.values())
+            cells[:] = [written.get(text, text) for text in cells]
+            if any(days.values()):
+                part.sheet.header[part.roles[role]] += " (in days)"
+
     def complete(self, parts: Sequence[Part]) -> None:
+        unstated = []
         for part in parts:
-            for role in ("delay_sooner", "delay_later"):
+            for role in _DELAY_NAMES:
                 part.refuse(part.values[role] < 0, role, "is negative, which a delay cannot be. Correct it.")
+            if not self._into_days(part):
+                unstated.append(part)
+        if unstated:
+            _ask_unless_days(unstated)
+
+    def _into_days(self, part: Part) -> bool:
+        """Convert the delays. Returns whether the user or the file said which unit they have."""
+        stated = self.settings.get("delay_unit")
+        if stated is not None:
+            if not _UNIT.fullmatch(key(str(stated))):
+                raise unknown("delay_unit", stated, DELAY_UNITS)
+            stated = _unit_in(str(stated))
+        headed = {role: _unit_in(part.name(role)) for role in _DELAY_NAMES if role in part.roles}
+        for role, unit in headed.items():
+            if stated and unit and unit != stated:
+                raise InputError(
+                    f"{part.sheet.name}: {part.name(role)!r} says {unit}, and delay_unit (--delay-unit) says "
+                    f"{stated}. Leave that out, or rename the column."
+                )
+        common = stated or headed["delay_later"]
+        if not common:
+            return _by_column_of_units(part)
+        for role, own in headed.items():
+            part.values[role] = part.values[role] * DELAY_UNITS[own or common]
+        if common != "days":
+            part.sheet.note(
+                f"The delays are in {common}, and are now in days ({DELAY_UNITS[common]:.3g} each)."
+            )
+        return True
+
+
+def _days_in(text: str) -> float | None:
+    if text.casefold() in _NO_DELAY:
+        return 0.0
+    match = _WRITTEN_OUT.fullmatch(text.casefold())
+    if not match or not _UNIT.fullmatch(match[2]):
+        return None
+    return float(match[1]) * DELAY_UNITS[str(_unit_in(match[2]))]
+
+
+def _by_column_of_units(part: Part) -> bool:
+    """Convert the delays by a spare column that has each row's unit, if there is one."""
+    for _, name, cells in part.spare():
+        texts = set(cells[part.played])
+        if not texts or not all(_UNIT.fullmatch(key(text)) for text in texts):
+            continue
+        days = each(lambda text: DELAY_UNITS.get(_unit_in(text) or "", np.nan), cells, float)
+        longer = part.played & (days > 1)
+        # The lab may have converted the delays, and kept the unit in which they were shown.
+        if longer.any() and (part.values["delay_later"][longer] >= 0.9 * days[longer]).all():
+            return False
+        for role in _DELAY_NAMES:
+            part.values[role] = part.values[role] * days
+        part.sheet.note(f"The delays are in the units of {name!r}, and are now in days.")
+        return True
+    return False
+
+
+def _ask_unless_days(parts: Sequence[Part]) -> None:
+    """The rates of discounting are per day, and reach their bound of 1 if the delays are in months."""
+    delays = np.unique(np.concatenate([part.values["delay_later"][part.played] for part in parts]))
+    like_months = 12 in delays and (delays[delays > 12] % 6 == 0).all()
+    like_weeks = {26, 52} <= set(delays) and len(delays) <= MOST_DELAYS
+    if USUAL_DAYS[0] <= delays[-1] <= USUAL_DAYS[1] and not like_months and not like_weeks:
+        return
+    text = (
+        f"The delays ({listing(f'{delay:g}' for delay in delays)}) do not look like days, for which the "
+        "models' rates are made. Give their unit, as in delay_unit='months' (--delay-unit months), or "
+        "delay_unit='days' if they are."
+    )
+    for part in parts:
+        part.sheet.contradict("delay_unit", text, "the delays")
 
 
 class Discounting(Paradigm):
@@ -69,18 +205,38 @@ class Discounting(Paradigm):
     model_folder = "discounting"
 
     def check(self, trials: Observed) -> Iterator[Issue]:
-        yield from check_amounts(trials, usual=10)
+        yield from check_amounts(trials, DiscountingFiles.usual_amount)
         played = trials.to_frame().dropna(subset="choice")
+        if 0 < played["delay_later"].max() < 1:
+            text = (
+                "Every delay is under a day, which the models' rates of at most 1 a day can hardly discount. "
+                "To get rates in the file's own unit, give its bare numbers with delay_unit='days'."
+            )
+            yield Issue("short_delays", Severity.SERIOUS, text)
         sooner = played["amount_sooner"].abs()
         later = played["amount_later"].abs()
-        if (played["delay_later"] < played["delay_sooner"]).any() or (later < sooner).mean() > 0.5:
-            text = "The later offer comes first on some trials, or is mostly the smaller. Check the columns."
-            yield Issue("offers_swapped", Severity.WARNING, text)
+        wait = played["delay_later"] - played["delay_sooner"]
+        backwards = pd.DataFrame({"delays": wait < 0, "amounts": later < sooner})
+        shares = backwards.groupby(played["participant"], sort=False).mean()
+        # A few such trials are there to catch those who do not read the offers.
+        verdict = verdict_on_people((shares["delays"] > 0.2) | (shares["amounts"] > 0.5))
+        if verdict:
+            advice = (
+                "The columns must hold the sooner and the later offer, and not the left and the right one."
+            )
+            yield verdict.issue("offers_swapped", "The later offer is often the first or the smaller", advice)
+            return
         # The rate of discounting at which the offers are equal, roughly.
         rate = (played["amount_later"] - played["amount_sooner"]) / (sooner * played["delay_later"])
-        if falls_with(played["choice"] == "later", rate):
-            text = "The better the later offer, the less often it is taken. Check the coding of the choice."
-            yield Issue("choice_reversed", Severity.WARNING, text)
+        # A staircase settles at another rate for each delay, so offers are compared within a delay.
+        repeated = played.groupby(["participant", "task", "delay_later"]).size().median() >= 4
+        within = played["delay_later"] if repeated else None
+        verdict = verdict_on_z(association(played, played["choice"] == "later", rate, within))
+        if verdict:
+            finding = "The better the later offer, the less often it is taken"
+            yield verdict.issue(
+                "choice_reversed", finding, advice_on_reversed(verdict, "choice", "SOONER,LATER")
+            )
 
     def tasks(self) -> list[Task]:
         description = "10 now against 10.5 to 50 after 1 to 170 days; 54 offers"

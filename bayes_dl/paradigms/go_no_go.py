@@ -3,9 +3,12 @@
 The picture is the rate of going, by cue.
 """
 
+from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayes_dl.authoring import (
     CHOICE_NAMES,
@@ -13,22 +16,26 @@ from bayes_dl.authoring import (
     OUTCOME_NAMES,
     YES,
     Agent,
-    Conventions,
     Issue,
     Observed,
     Paradigm,
     Parameter,
     Picture,
     Player,
-    Severity,
     Task,
     Trial,
+    Unscaled,
     Values,
+    association,
     check_amounts,
-    falls_with,
+    column_option,
+    derive_option,
+    listing,
     pt,
     shuffled,
     towards,
+    verdict_on_people,
+    verdict_on_z,
 )
 
 CUES = ("go to win", "no-go to win", "go to avoid loss", "no-go to avoid loss")
@@ -38,7 +45,7 @@ WORSE_OUTCOME = np.array([0, 0, -1, -1])
 VALIDITY = 0.8
 
 
-class GoNoGoFiles(Conventions):
+class GoNoGoFiles(Unscaled):
     """How files of go/no-go learning are written."""
 
     names = {
@@ -51,25 +58,48 @@ class GoNoGoFiles(Conventions):
     telltale_names = "cue"
     telltale_values = ({"go", "nogo"},)
 
+    def advice_on_labels(self, role: str, codes: Counter[Any]) -> str:
+        values = set(codes) - {""}
+        if role == "press" and len(values) > 10:
+            return f"If it holds response times, give {derive_option('press', 'COLUMN > 0')}."
+        if role == "cue" and len(values) > len(CUES) and len(values) % len(CUES) == 0:
+            return (
+                f"If each block has new cues, list those of each kind ({listing(CUES)}), as in "
+                "options={'cue': [[1, 5], [2, 6], [3, 7], [4, 8]]}, and give "
+                f"{column_option('afresh', 'BLOCK')}, so that learning starts afresh."
+            )
+        return ""
+
 
 class GoNoGo(Paradigm):
     conventions = GoNoGoFiles
     model_folder = "go_no_go"
 
     def check(self, trials: Observed) -> Iterator[Issue]:
-        yield from check_amounts(trials, usual=1)
+        yield from check_amounts(trials, GoNoGoFiles.usual_amount)
         played = trials.to_frame().dropna(subset="press")
-        to_win = played["cue"].isin(["1", "2"])
+        cue = played["cue"].astype(int) - 1
         outcome = played["outcome"]
-        right = (played["press"] == "go") == played["cue"].isin(["1", "3"])
-        backwards = any(falls_with(right[rows.index], rows) for _, rows in outcome.groupby(played["cue"]))
-        if backwards or (outcome[to_win] < 0).any() or (outcome[~to_win] > 0).any():
-            text = (
-                "The outcomes do not fit cues 1 to 4 being go to win, no-go to win, go to avoid loss and "
-                "no-go to avoid loss. Check the coding of the presses, and list the file's cues in that "
-                "order with options={'cue': [...]} (--options cue=LABEL,...)."
+        went = played["press"] == "go"
+        impossible = np.sign(outcome) == np.where(WORSE_OUTCOME[cue] < 0, 1, -1)
+        verdict = verdict_on_people(impossible.groupby(played["participant"], sort=False).sum() > 1)
+        if verdict and not (outcome < 0).any():
+            advice = (
+                "If 1 is the better outcome and 0 the worse, a loss must become -1 and an avoided loss 0, as "
+                f"with {derive_option('outcome', 'outcome - 1 if cue > 2 else outcome')}."
             )
-            yield Issue("cue_order", Severity.WARNING, text)
+            yield verdict.issue(
+                "outcome_coding", "No outcome is a loss, and the cues to avoid one pay", advice
+            )
+            return
+        # With the cues in order, the action that is right for each pays better than the other.
+        for i, action in enumerate(RIGHT_ACTION):
+            rows = cue == i
+            verdict = verdict or verdict_on_z(association(played[rows], went[rows] == action, outcome[rows]))
+        if verdict:
+            finding = f"The outcomes do not fit cues 1 to 4 being {listing(CUES)}"
+            odd = played["participant"].isin(verdict.people or played["participant"])
+            yield verdict.issue("cue_order", finding, _advice_on_cues(cue[odd], went[odd], outcome[odd]))
 
     def tasks(self) -> list[Task]:
         description = "four shuffled cues; the right action gives the better outcome with chance 0.8"
@@ -85,6 +115,28 @@ PARADIGM = GoNoGo(
     },
     picture=Picture("Share of go responses", block=40, option="go", lines="cue", names=CUES),
 )
+
+
+def _advice_on_cues(cue: pd.Series, went: pd.Series, outcome: pd.Series) -> str:
+    """Say what each cue seems to be, judging by the sign of its outcomes and by which action pays."""
+    paid = outcome.groupby([cue, went]).mean().unstack().reindex(range(len(CUES)), columns=[False, True])
+    kinds = 2 * (paid.mean(axis=1) < 0) + (paid[False] > paid[True])
+    mixed = outcome.groupby(cue).agg(lambda own: own.min() < 0 < own.max()).any()
+    if mixed or sorted(kinds) != list(range(len(CUES))) or kinds.is_monotonic_increasing:
+        return (
+            "The cue must be its kind, and not a picture that differs between people, and each outcome must "
+            "be on its own trial's row. List the file's cues in that order with options={'cue': [...]} "
+            "(--options cue=LABEL,...)."
+        )
+    order = (np.argsort(kinds.to_numpy()) + 1).tolist()
+    advice = (
+        f"If the file numbers them 1 to 4, give options={{'cue': {order}}} "
+        f"(--options cue={','.join(map(str, order))})."
+    )
+    if order == [2, 1, 4, 3]:
+        # Both slips look alike, but the wrong remedy would turn a bias to go into its opposite.
+        return f"Either go and no-go are swapped, so check their codes first, or the cues are. {advice}"
+    return f"They look like {listing(CUES[kind] for kind in kinds)}. {advice}"
 
 
 def _orthogonal(player: Player, rng: np.random.Generator) -> None:

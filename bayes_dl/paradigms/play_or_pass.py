@@ -75,7 +75,9 @@ class PlayOrPassFiles(InDollars):
                     f"{part.sheet.place(row)} is a pass with a payoff. Such payoffs count as 0. Check that "
                     f"{part.name('play')!r} says whether the card was played."
                 )
-                part.sheet.warn("passes", doubt, repr(part.values["participant"][row]), part.runs([row]))
+                part.sheet.warn(
+                    "pass_with_payoff", doubt, repr(part.values["participant"][row]), part.runs([row])
+                )
             part.values["outcome"][passed] = 0.0
 
 

@@ -4,7 +4,9 @@ The picture is accuracy round a reversal. Files rarely say when the options swap
 a two-state hidden Markov model. In the models, c is the option chosen and x the sign of its payoff.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -17,6 +19,7 @@ from bayes_dl.authoring import (
     Array,
     GainsAndLosses,
     Issue,
+    ModelUse,
     Observed,
     OwnSchedule,
     Paradigm,
@@ -31,16 +34,19 @@ from bayes_dl.authoring import (
     Task,
     Trial,
     UnknownSchedule,
+    Unscaled,
     Values,
     as_payoffs,
     inferred_task,
     maximum,
     means_by_level,
+    option,
     previous,
     pt,
     starts_afresh,
     towards,
 )
+from bayes_dl.paradigms.bandit import check_payoffs_suit
 
 # How often the better option of the standard task wins.
 STANDARD_WIN_CHANCE = 0.7
@@ -52,10 +58,20 @@ WIN_CHANCE = 0.75
 HAZARD = 0.03
 
 
-class ReversalFiles(GainsAndLosses):
+class ReversalFiles(Unscaled, GainsAndLosses):
     """How files of reversal learning are written."""
 
     names = {"choice": f"{CHOICE_NAMES} option action", **AMOUNT_NAMES}
+
+    def advice_on_labels(self, role: str, codes: Counter[Any]) -> str:
+        """A code for a missed trial is rare, and a third option is not."""
+        options = [code for code, times in codes.items() if code != "" and times >= 0.1 * codes.total()]
+        if len(options) < 3:
+            return ""
+        return (
+            f"The choices are spread over {len(options)} values, and this paradigm has two options. If there "
+            f"were more, give {option('paradigm', 'bandit')}, on which the reversal models run too."
+        )
 
     def complete(self, parts: Sequence[Part]) -> None:
         super().complete(parts)
@@ -78,6 +94,9 @@ class Reversal(Payoffs):
             )
             yield Issue("no_punishment", Severity.WARNING, text)
 
+    def check_model(self, model: ModelUse, trials: Observed) -> Iterator[Issue]:
+        return check_payoffs_suit(model, trials)
+
     def tasks(self) -> list[Task]:
         description = "the option picked first wins with chance 0.7, the other 0.3; they swap half way"
         return [PARADIGM.task(_one_reversal, n_trials=80, description=description)]
@@ -86,9 +105,9 @@ class Reversal(Payoffs):
         return inferred_task(trials, estimate_own=_own_reversals)
 
     def behaviour(self, runs: Runs, chosen: Mapping[str, Array], block: int) -> Summary:
-        better = better_option(runs)
+        better = better_option(runs.whole)
         trial = np.arange(runs.width)
-        reverses = (better != previous(better)) & ~starts_afresh(runs) & runs.played
+        reverses = (better != previous(better)) & ~starts_afresh(runs) & runs.whole.played
         last = np.maximum.accumulate(np.where(reverses, trial, -np.inf), axis=1)
         coming = np.minimum.accumulate(np.where(reverses, trial, np.inf)[:, ::-1], axis=1)[:, ::-1]
         since = trial - last

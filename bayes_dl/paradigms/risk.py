@@ -3,6 +3,7 @@
 The picture is the share of gambles taken, by what is risked.
 """
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -13,8 +14,8 @@ from bayes_dl.authoring import (
     YES,
     Agent,
     Array,
-    Conventions,
     Issue,
+    ListedOffers,
     Observed,
     Paradigm,
     Parameter,
@@ -22,19 +23,28 @@ from bayes_dl.authoring import (
     Picture,
     Player,
     Runs,
-    Severity,
     Summary,
     Task,
     Trial,
+    Unscaled,
     Values,
+    advice_on_reversed,
+    association,
     check_amounts,
-    falls_with,
+    code_of,
+    in_expression,
+    key,
+    listing,
     loss_magnitudes,
     means_by_level,
+    option,
     power,
+    rows_option,
     shuffled,
+    verdict_on_z,
 )
 
+_CHANCE_NAME = re.compile("prob(?!e|lem|and)|chance|odds|^p(win|gain|loss|lose|gamble|risky)?$")
 RATIOS = np.arange(1, 9) / 4
 # The mixed gambles of Sokol-Hessner et al. (2009), and gambles without a loss, as (gain, loss, sure).
 MIXED = [(gain, gain * eighths / 8, 0) for gain in (2, 4, 5, 6, 8, 9, 10, 12) for eighths in range(2, 17)]
@@ -42,7 +52,7 @@ GAINS_ONLY = [(sure * times, 0, sure) for sure in (1, 3, 6, 10) for times in (1.
 OFFERS = np.array(MIXED + GAINS_ONLY)
 
 
-class RiskFiles(Conventions):
+class RiskFiles(ListedOffers, Unscaled):
     """How files of risky choice are written."""
 
     names = {
@@ -53,6 +63,7 @@ class RiskFiles(Conventions):
     }
     zero_if_none = ("cert",)
     codes = {"gamble": (f"{NO} safe certain reject", f"{YES} risky accept")}
+    usual_amount = 6
     telltale_names = "cert|gamble"
 
     def complete(self, parts: Sequence[Part]) -> None:
@@ -62,6 +73,27 @@ class RiskFiles(Conventions):
                     part.values[role] < 0, role, f"is negative, and these models need a {role} of 0 or more."
                 )
             part.values["loss"] = loss_magnitudes(part)
+            _check_even_odds(part)
+
+
+def _check_even_odds(part: Part) -> None:
+    """The models know no chances but even ones, so a column of others would be ignored."""
+    for _, name, cells in part.spare():
+        if not _CHANCE_NAME.search(key(name)):
+            continue
+        chances = {code_of(text.removesuffix("%")) for text in set(cells[part.played])} - {""}
+        numbers = sorted(chance for chance in chances if isinstance(chance, float))
+        if len(numbers) < len(chances) or not numbers or numbers[0] < 0 or numbers[-1] > 100:
+            continue
+        whole = 1 if numbers[-1] <= 1 else 100
+        if set(numbers) - {0, whole / 2, whole}:
+            even = f"{in_expression(name)} == {whole / 2:g}"
+            text = (
+                f"{name!r} in {part.sheet.name} holds the chances {listing(f'{x:g}' for x in numbers)}, but "
+                f"these models take every gamble to be 50:50. Keep those with "
+                f"{rows_option(even)}, or give {option('shown', name)} and a model of your own that reads it."
+            )
+            part.sheet.contradict("uneven_chances", text)
 
 
 class Risk(Paradigm):
@@ -69,11 +101,17 @@ class Risk(Paradigm):
     model_folder = "risk"
 
     def check(self, trials: Observed) -> Iterator[Issue]:
-        yield from check_amounts(trials, usual=6)
+        yield from check_amounts(trials, RiskFiles.usual_amount)
         played = trials.to_frame().dropna(subset="gamble")
-        if falls_with(played["gamble"] == "gamble", (played["gain"] - played["loss"]) / 2 - played["cert"]):
-            text = "The better the gamble, the less often it is taken. Check the coding of the choice."
-            yield Issue("choice_reversed", Severity.WARNING, text)
+        lead = (played["gain"] - played["loss"]) / 2 - played["cert"]
+        # People weigh losses differently, so gambles with one are set only against each other.
+        z = association(played, played["gamble"] == "gamble", lead, within=played["loss"] > 0)
+        verdict = verdict_on_z(z)
+        if verdict:
+            finding = "The better the gamble, the less often it is taken"
+            yield verdict.issue(
+                "choice_reversed", finding, advice_on_reversed(verdict, "gamble", "SURE,GAMBLE")
+            )
 
     def tasks(self) -> list[Task]:
         description = "120 mixed gambles against 0, and 20 gains against a sure amount"

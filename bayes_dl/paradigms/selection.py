@@ -3,7 +3,9 @@
 The picture is the share of choices of each pair's first, better symbol.
 """
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,34 +13,65 @@ from bayes_dl.authoring import (
     CHOICE_NAMES,
     OUTCOME_NAMES,
     Agent,
-    Conventions,
     Issue,
     Observed,
     Paradigm,
     Parameter,
+    Part,
     Picture,
     Player,
     Severity,
     Task,
     Trial,
+    Unscaled,
     Values,
+    association,
     check_amounts,
-    falls_with,
+    code_of,
+    each,
     pt,
+    rows_option,
     shuffled,
     towards,
+    verdict_on_z,
 )
 
 PAIRS = ("AB", "CD", "EF")
+# The first symbols win more often than the second by 0.2 in the hardest pair, and so by more than this.
+SMALLEST_LEAD = 0.15
+FEWEST_TRIALS = 100
 WIN_CHANCES = np.array([[0.8, 0.2], [0.7, 0.3], [0.6, 0.4]])
 
 
-class SelectionFiles(Conventions):
+class SelectionFiles(Unscaled):
     """How files of probabilistic selection are written."""
 
     names = {"pair": "type pairtype stimpair", "choice": CHOICE_NAMES, "reward": OUTCOME_NAMES}
-    codes = {"pair": ("12", "34", "56"), "choice": ("1 true", "0 false")}
+    codes = {"pair": ("12", "34", "56"), "choice": ("1 true a c e", "0 false b d f")}
     telltale_values = ({"12", "34", "56"}, {"ab", "cd", "ef"})
+
+    def advice_on_labels(self, role: str, codes: Counter[Any]) -> str:
+        if role != "pair" or len(set(codes) - {""}) <= len(PAIRS):
+            return ""
+        return (
+            "The test phase, with its new pairs, is not modelled: keep the training with "
+            f"{rows_option('PHASE == 1')}. If a pair is written in several ways, list them, as in "
+            "options={'pair': [['AB', 'BA'], ['CD', 'DC'], ['EF', 'FE']]}."
+        )
+
+    def complete(self, parts: Sequence[Part]) -> None:
+        """A choice may be the symbol's letter, but then it is one of its pair's, and not a key or a side."""
+        if "choice" in self.options:
+            return
+        pair_of = {symbol.lower(): i for i, pair in enumerate(PAIRS) for symbol in pair}
+        for part in parts:
+            pair = each(lambda text: pair_of.get(str(code_of(text)), -1), part.cells("choice"), int)
+            part.refuse(
+                part.played & (pair >= 0) & (pair != part.values["pair"]),
+                "choice",
+                "is not a symbol of this row's pair. If it stands for the first or the second of any pair, "
+                "list those two labels with options=[...] (--options FIRST,SECOND).",
+            )
 
 
 class Selection(Paradigm):
@@ -47,11 +80,25 @@ class Selection(Paradigm):
     model_folder = "selection"
 
     def check(self, trials: Observed) -> Iterator[Issue]:
-        yield from check_amounts(trials, usual=1)
+        yield from check_amounts(trials, SelectionFiles.usual_amount)
         played = trials.to_frame().dropna(subset="choice")
-        if falls_with(played["choice"] == "first", played["reward"]):
-            text = "The second symbols pay more often than the first. Check the coding of the choice."
-            yield Issue("choice_reversed", Severity.WARNING, text)
+        first = played["choice"] == "first"
+        verdict = verdict_on_z(association(played, first, played["reward"], within=played["pair"]))
+        if verdict:
+            advice = (
+                "The first of each pair must be the better one. List the file's codes for the better and "
+                "the worse symbol with options=[...] (--options BETTER,WORSE)."
+            )
+            yield verdict.issue("choice_reversed", "The second symbols pay more often than the first", advice)
+            return
+        won = (played["reward"] > played["reward"].mean()).groupby(first).agg(["mean", "sem"])
+        lead = won["mean"].get(True, np.nan) - won["mean"].get(False, np.nan)
+        if len(played) >= FEWEST_TRIALS and lead + 3 * np.hypot.reduce(won["sem"]) < SMALLEST_LEAD:
+            text = (
+                "The first symbols pay no more often than the second. Check that the choice is the symbol "
+                "and not its side or key, and that each reward is on its own trial's row."
+            )
+            yield Issue("sides_for_options", Severity.ERROR, text)
 
     def tasks(self) -> list[Task]:
         description = "pairs that win 80:20, 70:30 and 60:40, in shuffled blocks of 60"

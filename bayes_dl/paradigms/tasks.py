@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayes_dl.authoring.inferring import inferred_task
@@ -17,12 +18,23 @@ from bayes_dl.data.trials import MAX_TRIALS, Trials
 from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.modelling.card import read_toml
 from bayes_dl.modelling.paradigm import Paradigm
-from bayes_dl.modelling.task import Task, UnknownSchedule
+from bayes_dl.modelling.task import Condition, Task, UnknownSchedule
 from bayes_dl.paradigms import find_paradigm, gambling, paradigm_from_json, paradigm_names
 
 type TaskSource = str | PathLike[str] | Mapping[str, Any] | Trials | Task | Paradigm
 
-FILE_SETTINGS = ("name", "paradigm", "options", "columns", "n_trials", "shuffle", "scale", "offers", "cards")
+FILE_SETTINGS = (
+    "name",
+    "paradigm",
+    "options",
+    "columns",
+    "n_trials",
+    "shuffle",
+    "scale",
+    "offers",
+    "cards",
+    "conditions",
+)
 
 
 @cache
@@ -104,7 +116,24 @@ class _Content:
 @lru_cache(maxsize=4)
 def _inferred(content: _Content) -> Task:
     """It is cached because every fit of an analysis asks for it, with its own copy of the trials."""
-    return content.paradigm.infer_task(content.trials) or inferred_task(content.trials)
+    task = content.paradigm.infer_task(content.trials) or inferred_task(content.trials)
+    return with_own_conditions(task, content.trials)
+
+
+def with_own_conditions(task: Task, trials: Trials) -> Task:
+    """Let each person meet the conditions that they met in these trials, unless the task has its own."""
+    frame = trials.to_frame()
+    columns = pd.concat([frame.filter(["block", "afresh"]), trials.trial_columns], axis=1)
+    played = trials.paradigm.played_rows(frame).to_numpy()
+    person, owners = pd.factorize(frame["participant"][played])
+    lengths = np.bincount(person)
+    # Each run's rows are adjacent. A shorter run is padded with its last, which is never dealt.
+    rows = (lengths.cumsum() - lengths)[:, None] + np.minimum(np.arange(lengths.max()), lengths[:, None] - 1)
+    own = {
+        str(name): Condition(values.to_numpy()[played][rows], lengths, tuple(owners))
+        for name, values in columns.items()
+    }
+    return replace(task, conditions=own | dict(task.conditions))
 
 
 def _in_file(path: Path, scale: float | None) -> Task:
@@ -127,7 +156,7 @@ def _in_file(path: Path, scale: float | None) -> Task:
         shuffle=settings.get("shuffle", True),
         offers=offers,
         schedules=schedules,
-    )
+    ).with_conditions(settings.get("conditions", {}))
 
 
 def _paradigm_in(settings: Mapping[str, Any]) -> Paradigm:

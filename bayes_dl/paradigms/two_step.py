@@ -3,17 +3,21 @@
 The picture is how often the first choice is repeated, by the last trial's reward and transition.
 """
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from bayes_dl.authoring import (
+    CHOICE_NAMES,
     OUTCOME_NAMES,
     Agent,
     Array,
-    Conventions,
     Drift,
     Expression,
+    InputError,
     Issue,
     Observed,
     OwnSchedule,
@@ -24,31 +28,43 @@ from bayes_dl.authoring import (
     Player,
     Runs,
     Severity,
+    Sheet,
     Summary,
     Task,
     Trial,
+    Unscaled,
     Values,
+    changes_in,
     check_amounts,
     code_of,
+    derive_option,
     drifted,
+    each,
     has_previous,
     inferred_task,
+    key,
     key_of,
-    listing,
     mean_where,
     numbered,
     previous,
     pt,
     towards,
+    verdict_on_z,
+    with_columns,
+    with_only,
 )
 
 # The standard task's chance of the common transition, and the limits within which its rewards' chances drift.
 COMMON = 0.7
 LOWEST = 0.25
 HIGHEST = 0.75
+# No version of the task has a common transition that is rarer than this.
+RAREST = 0.6
+_STAGE_NAME = re.compile("stage|step|level|screen|phase|event|trialtype")
+_STAGE = re.compile("(?:stage|step|level|choice|s)?(1|2|first|second)(?:stage|step|level|choice)?")
 
 
-class TwoStepFiles(Conventions):
+class TwoStepFiles(Unscaled):
     """How files of the two-step task are written."""
 
     names = {
@@ -63,13 +79,68 @@ class TwoStepFiles(Conventions):
     prefixes = "state|option|choice"
     telltale_names = "(level|stage)[12]choice|choice(stage)?2|transition"
     _four = False
+    # The column that the user named for both choices.
+    _shared: str | None = None
+
+    def option_count(self, role: str) -> set[int]:
+        return {2, 4} if role == "choice2" else super().option_count(role)
+
+    def reshape(self, sheet: Sheet) -> Sheet:
+        """Join a row for each stage into one for each trial."""
+        given = self.naming.given
+        if given.get("choice1") and given["choice1"] == given.get("choice2"):
+            self._shared = given["choice1"]
+            others = {role: name for role, name in given.items() if role not in ("choice1", "choice2")}
+            self.naming = replace(self.naming, given=others)
+        stated = self._shared
+        if not stated and {"choice1", "choice2"} & self.naming.candidates(sheet.header).keys():
+            return sheet
+        names = [key(stated)] if stated else [*CHOICE_NAMES.split(), "action"]
+        choices = [i for i, name in enumerate(sheet.header) if key(name) in names]
+        stage = _stages(sheet) if len(choices) == 1 else None
+        if stage is None:
+            if stated:
+                raise InputError(
+                    f"{sheet.name}: with a row for each stage, one column must be {stated!r}, and one called "
+                    f"'stage' must say 1 or 2. {sheet.found()} Or give each trial one row, with both choices."
+                )
+            return sheet
+        starts = (stage == 1) | changes_in(sheet, self.naming, "participant", "task", "session")
+        trial = starts.cumsum()
+        firsts = np.flatnonzero(stage == 1)
+        seconds = np.flatnonzero(stage == 2)
+        alone = ~np.isin(trial[seconds], trial[firsts]) | pd.Index(trial[seconds]).duplicated()
+        if alone.any():
+            raise InputError(
+                f"{sheet.place(seconds[alone][0])} is a second stage that follows no first one. Put the rows "
+                "in the order in which they happened."
+            )
+        joined = with_only(sheet, firsts, self.naming)
+        choice1 = joined.cells[:, choices[0]].copy()
+        choice2 = pd.Series(sheet.cells[seconds, choices[0]], trial[seconds]).reindex(trial[firsts])
+        # The state and the reward are those of the second stage, or of the screens after it.
+        later = pd.Series(stage == 2).groupby(trial).cummax().to_numpy()
+        found = self.naming.candidates(sheet.header)
+        for i in (*found.get("state", []), *found.get("reward", [])):
+            filled = later & (each(code_of, sheet.cells[:, i], object) != "")
+            cells = pd.Series(sheet.cells[filled, i]).groupby(trial[filled]).first().reindex(trial[firsts])
+            joined.cells[:, i] = np.where(cells.isna(), joined.cells[:, i], cells)
+        joined.header = ["" if i == choices[0] else name for i, name in enumerate(sheet.header)]
+        joined.note(
+            f"The rows of the two stages were joined, with the choices in {sheet.header[choices[0]]!r}."
+        )
+        return with_columns(joined, {"choice1": choice1, "choice2": choice2.fillna("").to_numpy()})
 
     def labels(self, role: str, parts: Sequence[Part]) -> tuple[str, ...] | None:
         """hBayesDM numbers the second choices 1 to 4 across the two states."""
-        if role == "choice2" and role not in self.options:
+        if role != "choice2":
+            return super().labels(role, parts)
+        if role in self.options:
+            self._four = len(self.options[role]) == 4
+        else:
             codes = {code_of(text) for part in parts for text in set(part.cells(role))}
-            self._four = bool((codes - self.missing) & {3, 4})
-        return numbered(4) if role == "choice2" and self._four else super().labels(role, parts)
+            self._four = bool((codes - self.missing - self.missing_in.get(role, set())) & {3, 4})
+        return numbered(4) if self._four else super().labels(role, parts)
 
     def complete(self, parts: Sequence[Part]) -> None:
         for part in parts:
@@ -81,27 +152,59 @@ class TwoStepFiles(Conventions):
                 raise self.no_column(part.sheet, "state")
 
 
+def _stages(sheet: Sheet) -> Array | None:
+    """Return each row's stage, or 0 for other screens, from the first column that tells them apart."""
+
+    def stage_of(text: str) -> int:
+        match = _STAGE.fullmatch(key(text))
+        return 0 if not match else 1 if match[1] in ("1", "first") else 2
+
+    for name, cells in zip(sheet.header, sheet.cells.T, strict=True):
+        if _STAGE_NAME.search(key(name)):
+            stage = each(stage_of, cells, int)
+            order = stage[stage > 0]
+            if len(order) > 1 and (np.diff(order) != 0).mean() > 0.7:
+                return stage
+    return None
+
+
+def _common(trials: Observed) -> pd.Series:
+    """Mark the transitions that the models take to be the common ones. The index is the participant."""
+    played = trials.to_frame().dropna(subset="choice1").set_index("participant")
+    return (played["choice1"] == "1") == (played["state"] == "A")
+
+
 class TwoStep(Paradigm):
     conventions = TwoStepFiles
     model_folder = "two_step"
 
     def check(self, trials: Observed) -> Iterator[Issue]:
-        yield from check_amounts(trials, usual=1)
-        played = trials.to_frame().dropna(subset="choice1")
-        common = ((played["choice1"] == "1") == (played["state"] == "A")).groupby(
-            played["participant"], sort=False
-        )
+        yield from check_amounts(trials, TwoStepFiles.usual_amount)
+        common = _common(trials)
+        if common.empty:
+            return
+        finding = "First choice 1 does not mostly lead to state A"
+        by_person = common.groupby(level=0, sort=False)
         # Counterbalancing can swap the states for only some people.
-        swapped = common.mean() < 0.5 - 1 / np.sqrt(common.size())
-        if swapped.any() or (len(played) >= 50 and common.sum().sum() < 0.55 * len(played)):
-            who = f" for {listing(swapped.index[swapped])}" if swapped.any() else ""
-            text = (
-                f"First choice 1 does not mostly lead to state A{who}, as the models assume. Check that "
-                "choice1 is the option and not its side, and that state is where it led and not whether that "
-                "was common. If the states are the other way round for everyone, list them with "
-                "options={'state': [...]} (--options state=LABEL,LABEL)."
+        verdict = verdict_on_z((2 * by_person.mean() - 1) * np.sqrt(by_person.size()))
+        if verdict:
+            remedy = (
+                "Recode the states of those people with derive= (--derive state=...)."
+                if verdict.people
+                else "List the states the other way round with options={'state': [...]} (--options "
+                "state=LABEL,LABEL), or make state where the choice led, and not whether that was common."
             )
-            yield Issue("states_swapped", Severity.WARNING, text)
+            yield verdict.issue("states_swapped", finding, f"The models assume that it does. {remedy}")
+            return
+        highest = common.mean() + 3 * np.sqrt(0.25 / len(common))
+        if highest < COMMON and common.mean() < RAREST:
+            text = (
+                f"{finding}: {common.mean():.0%} of the transitions are as the models assume. Check that "
+                "choice1 is the option and not its side, and that state is where it led and not whether that "
+                "was common. A column that marks the common transitions gives the option, as in "
+                f"{derive_option('choice1', 'state if common == 1 else 3 - state')}."
+            )
+            yield Issue("sides_for_options", Severity.ERROR if highest < RAREST else Severity.SERIOUS, text)
 
     def tasks(self) -> list[Task]:
         description = "transitions of 0.7, and chances of reward that drift from 0.25 to 0.75"

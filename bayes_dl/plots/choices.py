@@ -22,10 +22,6 @@ TITLE_LETTERS = 34
 SHARES = Picture().measure
 
 
-def in_common_words(table: pd.DataFrame, name: str) -> pd.DataFrame:  # BRIDGE
-    return _with_series(table, name)
-
-
 def _with_series(table: pd.DataFrame, name: str, *columns: str) -> pd.DataFrame:
     """Check a table's columns, and leave out the rows that only say that a fit failed."""
     rows = checked(table, name, "series", *columns).dropna(subset="series")

@@ -17,14 +17,13 @@ from scipy.stats import qmc
 from bayes_dl.arrays import Array
 from bayes_dl.authoring.schedules import Schedule
 from bayes_dl.authoring.table_task import TableTask, table_task
-from bayes_dl.engine.latent import natural
 from bayes_dl.errors import InputError, listing, unknown
+from bayes_dl.evaluation.people import People
 from bayes_dl.evaluation.playing import play
 from bayes_dl.modelling.column import key_of
 from bayes_dl.modelling.paradigm import Paradigm
 from bayes_dl.modelling.runs import Layout, Runs
 from bayes_dl.modelling.task import Task
-from bayes_dl.prospective.people import People, drawn
 
 CYCLE = 10
 MOST_OFFERS = 200
@@ -287,6 +286,7 @@ def _like(like: Task, paradigm: Paradigm, schedules: tuple[Schedule, ...], offer
         f"searched from {like.name}",
         scale=like.scale,
         shuffle=True,
+        conditions={name: own for name, own in like.conditions.items() if not own.owners},
         schedules=schedules,
         offers=offers if offers.size else None,
     )
@@ -294,7 +294,7 @@ def _like(like: Task, paradigm: Paradigm, schedules: tuple[Schedule, ...], offer
 
 def space_like(like: Task, people: People, limits: Limits, rng: np.random.Generator) -> Space:
     """What `like` shows and pays is learned by letting people play it, which works for any task."""
-    theta = natural(list(people.definition.parameters.values()), drawn(*people.typical, PLAYERS, rng))
+    theta = people.natural(people.sample(PLAYERS, rng))
     runs = play(people.definition, theta[:, None], like, rng).unscaled
     columns = {name: column for name, column in runs.layout.columns if name != "block"}
     outcomes = [name for name, column in columns.items() if column.kind == "outcome"]

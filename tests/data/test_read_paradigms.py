@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bayes_dl import get_task, simulate
 from bayes_dl.api.reading import describe, read
 from bayes_dl.cli.options import reading
 from bayes_dl.data.text import write_csv
@@ -11,6 +12,9 @@ from bayes_dl.errors import InputError, ResultWarning
 from bayes_dl.modelling.paradigm import Paradigm
 from bayes_dl.paradigms import find_paradigm, paradigm_names
 from bayes_dl.paradigms.card_sorting import STANDARD_CARDS
+
+# Most tables here are a few rows.
+pytestmark = pytest.mark.filterwarnings("ignore:Very short runs")
 
 
 def signs(raw, name):
@@ -108,7 +112,7 @@ def test_hbayesdms_examples_read_by_paradigm_alone(real, name):
         assert frame[role].tolist() == list(values)
     assert description.trials.scale == (100 if name == "igt_pp" else 1)
     # The two-step file has had its missed trials taken out.
-    assert ["gaps" in doubt for doubt in description.suspicions] == ([True] if name == "ts" else [])
+    assert ["gaps" in doubt for doubt in description.trials.warnings] == ([True] if name == "ts" else [])
 
 
 @pytest.mark.parametrize("name", ["gng", "pst", "ts", "bart", "dd", "ra", "igt_pp"])
@@ -117,7 +121,9 @@ def test_a_file_of_another_paradigm_is_noticed(real, name, wrong):
     choice = {"gng": "keyPressed", "ts": "level1_choice", "ra": "gamble", "igt_pp": "deck"}.get(name)
     columns = {"deck" if wrong == "gambling" else "choice": choice} if choice else None
     try:
-        said = " ".join(describe(example(real, name), paradigm=wrong, columns=columns, scale=1).suspicions)
+        said = " ".join(
+            describe(example(real, name), paradigm=wrong, columns=columns, scale=1).trials.warnings
+        )
     except InputError as error:
         said = str(error)
     assert f"--paradigm {EXAMPLES[name][0]}" in said
@@ -133,35 +139,35 @@ def test_real_two_step_with_its_missed_trials(real):
     assert frame.loc[missed, ["choice1", "state", "choice2", "reward"]].isna().all(axis=None)
     assert frame["state"][~missed].tolist() == raw["state"][~missed].map({2: "A", 3: "B"}).tolist()
     assert description.trials.covariates["age"].count() == 151
-    assert [doubt[:8] for doubt in description.suspicions] == ["Over 10%"]
+    assert [doubt[:8] for doubt in description.trials.warnings] == ["Over 10%", "Over 20%"]
 
 
 def test_real_bandits_and_play_or_pass(real):
     restless = describe(real / "data/restless_bandit", paradigm="bandit", columns={"participant": "cond+id"})
     assert (len(restless.trials.participants), restless.trials.decks) == (80, 4)
-    assert restless.suspicions == ("One arm was chosen throughout: nts_1.",)
+    assert restless.trials.warnings == ("One arm was chosen throughout: nts_1.",)
     two = describe(real / "data/two_armed_bandit", paradigm="bandit", columns={"afresh": "block"})
     assert column(two.trials, "afresh")[9:11] == [1, 2]
-    assert not two.suspicions
+    assert [issue.code for issue in two.trials.issues if issue.severity != "note"] == ["fast_responses"]
     raw = pd.read_csv(real / "data/play_or_pass/session1.csv")
     offers = describe(real / "data/play_or_pass/session1.csv", paradigm="play_or_pass")
     assert column(offers.trials, "play") == raw["ydata"].map({1: "play", 2: "pass"}).tolist()
-    assert not offers.suspicions
+    assert not offers.trials.warnings
 
 
 @pytest.mark.parametrize("name", paradigm_names())
 def test_simulated_trials_survive_their_own_csv(tmp_path, name):
-    paradigm, random = find_paradigm(name), np.random.default_rng(0)
-    frame = pd.DataFrame({"participant": ["007"] * 30, "task": "t", "trial": np.arange(2, 32)})
-    for role, about in paradigm.columns.items():
-        frame[role] = random.choice(about.labels, 30) if about.labels else random.integers(1, 4, 30) * 1.0
-    if name == "play_or_pass":
-        frame["outcome"] = frame["outcome"].where(frame["play"] == "play", 0)
-    else:
+    paradigm = find_paradigm(name)
+    simulated = simulate(paradigm.usual_models()[0], get_task(name, n_trials=30), n_participants=1, seed=0)
+    frame = simulated.to_frame()[["participant", "task", "trial", *paradigm.columns]].assign(
+        participant="007"
+    )
+    if name != "play_or_pass":
         frame.loc[4, [role for role, about in paradigm.columns.items() if about.kind != "shown"]] = np.nan
     frame = frame.assign(block=frame["trial"] // 9, afresh=frame["trial"] // 20, id=3, response="fast")
     write_csv(frame, tmp_path / "trials.csv")
-    pd.testing.assert_frame_equal(read(tmp_path / "trials.csv", paradigm=name).to_frame(), frame)
+    again = describe(tmp_path / "trials.csv", paradigm=name).trials
+    pd.testing.assert_frame_equal(again.to_frame(), frame, check_dtype=False)
 
 
 EFFORT = {"force": Paradigm.shown(), "effort": Paradigm.choice(["none", "some"]), "pay": Paradigm.outcome()}
@@ -228,8 +234,8 @@ def test_cards_go_by_the_number_of_the_trial(real):
             frame[["colour", "form", "number"]].astype(int), order.iloc[[0, 1, 3, 69]]
         )
         assert frame["correct"].fillna("-").tolist() == ["right", "-", "wrong", "right"]
-    (doubt,) = describe(example(real, "wcs"), paradigm="card_sorting", cards=cards[::-1]).suspicions
-    assert "no rule gives the feedback" in doubt
+    with pytest.raises(InputError, match="no rule gives the feedback"):
+        read(example(real, "wcs"), paradigm="card_sorting", cards=cards[::-1])
 
 
 def test_true_and_false_are_outcomes_of_1_and_0():
@@ -284,10 +290,9 @@ def test_impossible_values_are_refused(paradigm, columns, message):
         ("ra", [1, 0], "the less often it is taken"),
     ],
 )
-def test_swapped_codes_are_doubted(real, name, swapped, words):
-    assert words in " ".join(
-        describe(example(real, name), paradigm=EXAMPLES[name][0], options=swapped).suspicions
-    )
+def test_swapped_codes_are_refused(real, name, swapped, words):
+    with pytest.raises(InputError, match=words):
+        read(example(real, name), paradigm=EXAMPLES[name][0], options=swapped)
 
 
 def test_the_flags_become_keywords():

@@ -1,7 +1,7 @@
 """What a paradigm tells the reader. The defaults read any paradigm by its own names and labels."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
@@ -13,6 +13,7 @@ from bayes_dl.arrays import Array
 from bayes_dl.data.reading.naming import Naming, column_option
 from bayes_dl.data.reading.sheet import Sheet
 from bayes_dl.errors import InputError, Issue
+from bayes_dl.modelling.checks import declared_issues
 from bayes_dl.modelling.paradigm import Observed, Paradigm
 
 NO = "0 false no n"
@@ -128,10 +129,6 @@ class Conventions:
     telltale_names: ClassVar[str] = "(?!)"
     telltale_values: ClassVar[tuple[set[str], ...]] = ()
 
-    usual_amount: ClassVar[None] = None  # BRIDGE
-    takes_cards = property(lambda self: "cards" in self.takes)  # BRIDGE
-    cards = property(lambda self: None, lambda self, sheet: self.settings.update(cards=sheet))  # BRIDGE
-
     def option_count(self, role: str) -> set[int]:
         """Return how many labels the user may list for a column."""
         return {self.paradigm.columns[role].options}
@@ -195,9 +192,6 @@ class Conventions:
         paid = [name for name, c in self.paradigm.columns.items() if c.kind == "outcome" and c.amount]
         return frame[paid[0]] if len(paid) == 1 else None
 
-    def doubts(self, trials: Observed) -> Iterable[str]:  # BRIDGE
-        return [issue.text for issue in paradigm_issues(trials)]
-
 
 def conventions_of(paradigm: Paradigm, columns: Mapping[str, object] | None = None) -> Conventions:
     """Start one reading of a paradigm's files. `columns` is the user's option of that name."""
@@ -209,7 +203,7 @@ def conventions_of(paradigm: Paradigm, columns: Mapping[str, object] | None = No
 
 
 def paradigm_issues(trials: Observed) -> list[Issue]:
-    """Run the paradigm's checks on finished trials."""
+    """Run the paradigm's own checks on finished trials, and those that follow from its columns."""
     found = list(trials.paradigm.check(trials) or ())
     for issue in found:
         if not isinstance(issue, Issue):
@@ -217,4 +211,4 @@ def paradigm_issues(trials: Observed) -> list[Issue]:
                 f"The check of the paradigm {trials.paradigm.name} must yield "
                 f"bayes_dl.Issue(code, severity, text), not {issue!r}."
             )
-    return found
+    return [*found, *declared_issues(trials)]

@@ -59,10 +59,7 @@ def deck_statistics(
     for table in tables.values():
         table.insert(0, "task", task)
     tables["behaviour_decks"] = means_table(task, values).assign(**trials.paradigm.picture.titles(block))
-    if not good:
-        return Statistics(tables, issues)
-    headline = {f"good decks ({', '.join(good)})": sum(values[deck] for deck in good)}
-    return Statistics(tables, issues, pd.concat(headline, axis=1))
+    return Statistics(tables, issues, {f"good decks ({', '.join(good)})": good} if good else {})
 
 
 def _unusual(task: str, good: Sequence[str]) -> Issue:
