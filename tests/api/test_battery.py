@@ -1,5 +1,7 @@
 """One analysis of tasks of different paradigms, which the same simulated people did."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -145,3 +147,34 @@ def test_doubts_about_a_file_outlast_the_naming_of_its_task(battery, folder):
     frame.assign(task="first").to_csv(folder / "igt.csv", index=False)
     assert "9999" in describe_parts(folder / "battery.toml")[0].short()
     assert "9999" not in describe_parts(folder / "battery.toml", exclude="a")[0].short()
+
+
+def test_one_person_cannot_be_in_two_groups(battery, folder):
+    groups = dict(zip("abcdef", ["control"] * 3 + ["patient"] * 3, strict=True))
+    for name, own in {"igt": groups, "risk": groups | {"c": "patient"}}.items():
+        frame = pd.read_csv(folder / f"{name}.csv")
+        frame.assign(group=frame["participant"].map(own)).to_csv(folder / f"{name}.csv", index=False)
+    with pytest.raises(bdl.InputError, match="risk: The group of c is patient here, but control in igt"):
+        describe_parts(folder / "battery.toml")
+    assert len(describe_parts(folder / "battery.toml", exclude="c")) == 2
+    parts = Battery(
+        tuple(part.trials for part in describe_parts(folder / "battery.toml", accept="covariates_disagree"))
+    )
+    with pytest.raises(bdl.InputError, match="group of c"):
+        parts.require_agreement(["group"])
+
+
+def test_a_condition_in_one_file_excludes_people_from_every_task(folder):
+    frame = pd.read_csv(folder / "igt.csv")
+    frame.assign(reject=frame["participant"].isin(["b", "d"])).to_csv(folder / "igt.csv", index=False)
+    igt, risk = describe_parts(folder / "battery.toml", exclude="reject == 1")
+    assert (igt.trials.participants, risk.trials.participants) == (tuple("acef"), tuple("fec"))
+
+
+def test_a_paradigms_file_is_sought_beside_the_battery_file(folder, monkeypatch, tmp_path_factory):
+    code = "import bayes_dl as bdl\nOWN = bdl.Paradigm({!r}, {{'deck': bdl.Paradigm.choice(list('ABCD'))}})"
+    (folder / "own.py").write_text(code.format("beside"))
+    monkeypatch.chdir(tmp_path_factory.mktemp("elsewhere"))
+    Path("own.py").write_text(code.format("elsewhere"))
+    (folder / "battery.toml").write_text('[igt]\nfile = "igt.csv"\nparadigm = "own.py:OWN"')
+    assert describe_parts(folder / "battery.toml")[0].trials.paradigm.name == "beside"

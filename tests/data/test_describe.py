@@ -139,7 +139,7 @@ def test_options_that_do_not_fit_the_data():
 
 
 def test_ready_trials_are_described_as_they_are():
-    trials = read(run("\x1b[2J", length=5))
+    trials = describe(run("\x1b[2J", length=5)).trials
     description = describe(trials)
     assert description.trials.issues == trials.issues
     assert "\\x1b[2J" in description.full()

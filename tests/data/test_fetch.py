@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
+import numpy as np
 import pytest
 
 from bayes_dl.api.reading import fetch
@@ -32,7 +33,9 @@ def served(tmp_path, closed_port):
     folder.mkdir()
     hashes = {}
     for person, file in enumerate(DATA_SETS["ahn2014"].groups.values()):
-        content = f"trial\tdeck\tgain\tloss\tsubjID\n1\t3\t50\t0\t{person}\n".encode()
+        decks = np.random.default_rng(person).integers(1, 5, 30)
+        lines = [f"{i}\t{deck}\t50\t{0 if i % 3 else 25}\t{person}\n" for i, deck in enumerate(decks, 1)]
+        content = "".join(["trial\tdeck\tgain\tloss\tsubjID\n", *lines]).encode()
         (folder / file).write_bytes(content)
         hashes[file] = hashlib.sha256(content).hexdigest()
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
@@ -82,6 +85,7 @@ def test_an_unknown_name_lists_the_choices(tmp_path):
         fetch("igt_sgt", folder=tmp_path)
 
 
+@pytest.mark.filterwarnings("ignore:Some runs are identical", "ignore:One deck was chosen")
 @pytest.mark.parametrize(("name", "participants"), [("ahn2014", 129), ("steingroever2015", 617)])
 def test_the_pinned_hashes_are_those_of_the_real_files(real, name, participants):
     assert len(fetch(name, folder=real / "data").participants) == participants

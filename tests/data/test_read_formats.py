@@ -13,8 +13,9 @@ import pytest
 import rdata
 import scipy.io
 import xlwt
+from studies import trials_of
 
-from bayes_dl.api.reading import describe, read
+from bayes_dl.api.reading import describe
 from bayes_dl.data.reading.tables import formats
 from bayes_dl.errors import InputError
 
@@ -123,11 +124,11 @@ def assert_is_the_study(trials):
 def test_each_format_alone_in_a_folder_and_damaged(tmp_path, name):
     path = tmp_path / name
     WRITERS[name](path)
-    assert_is_the_study(read(path))
-    assert_is_the_study(read(tmp_path))
+    assert_is_the_study(trials_of(path))
+    assert_is_the_study(trials_of(tmp_path))
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 3])
     with pytest.raises(InputError, match=name):
-        read(path)
+        trials_of(path)
 
 
 def test_a_table_without_names_is_read_by_position(tmp_path):
@@ -136,11 +137,11 @@ def test_a_table_without_names_is_read_by_position(tmp_path):
     positions = {name: i for i, name in enumerate(STUDY, 1)}
     for name in ("a.csv", "a.xlsx"):
         with pytest.raises(InputError, match=r"no header.*1 = '007', 2 = '1'"):
-            read(tmp_path / name)
-        assert_is_the_study(read(tmp_path / name, columns=positions))
-    assert_is_the_study(read(STUDY.set_axis(list("vwxyz"), axis=1), columns=positions))
+            trials_of(tmp_path / name)
+        assert_is_the_study(trials_of(tmp_path / name, columns=positions))
+    assert_is_the_study(trials_of(STUDY.set_axis(list("vwxyz"), axis=1), columns=positions))
     scipy.io.savemat(tmp_path / "p1.mat", {"data": np.array([[2, 100, 0], [4, 50, 250]])})
-    frame = read(tmp_path / "p1.mat", columns={"deck": 1, "gain": 2, "loss": 3}).to_frame()
+    frame = trials_of(tmp_path / "p1.mat", columns={"deck": 1, "gain": 2, "loss": 3}).to_frame()
     assert frame.to_numpy().tolist() == [["p1", "task", 1, "B", 100, 0], ["p1", "task", 2, "D", 50, 250]]
 
 
@@ -148,13 +149,13 @@ def test_what_is_not_read_says_how_to_export(tmp_path):
     for name, words in [("a.edat3", "E-DataAid"), ("a.dta", "Stata"), ("a.zip", "Unpack")]:
         (tmp_path / name).write_bytes(b"\0")
         with pytest.raises(InputError, match=words):
-            read(tmp_path / name)
+            trials_of(tmp_path / name)
     scipy.io.savemat(tmp_path / "a.mat", {"version": 3, "choice": np.ones((3, 5))})
     with pytest.raises(InputError, match=r"\(version, choice\).*writetable"):
-        read(tmp_path / "a.mat")
+        trials_of(tmp_path / "a.mat")
     scipy.io.savemat(tmp_path / "a.mat", {"choice_5": np.ones((3, 5))})
     with pytest.raises(InputError, match=r"\(choice_5\).*writetable"):
-        read(tmp_path / "a.mat")
+        trials_of(tmp_path / "a.mat")
 
 
 def test_the_size_limit_holds_once_unpacked(tmp_path, monkeypatch):
@@ -166,7 +167,7 @@ def test_the_size_limit_holds_once_unpacked(tmp_path, monkeypatch):
     pyreadstat.write_sav(pd.DataFrame({"zeros": zeros}), tmp_path / "a.sav", compress=True)
     for path in tmp_path.iterdir():
         with pytest.raises(InputError, match="once unpacked"):
-            read(path)
+            trials_of(path)
 
 
 def test_a_folder_lists_what_it_leaves_out_and_never_loses_a_person_in_silence(tmp_path):
@@ -182,7 +183,7 @@ def test_a_folder_lists_what_it_leaves_out_and_never_loses_a_person_in_silence(t
     assert "as large: p2.ods" in describe(tmp_path).trials.warnings[0]
     (tmp_path / "p3.csv").write_text("Person,Wahl\nx,1\n")
     with pytest.raises(InputError, match=r"p3\.csv: no column holds the chosen deck"):
-        read(tmp_path)
+        trials_of(tmp_path)
 
 
 def test_steingroever_in_the_shape_of_its_deposit(real, tmp_path):
@@ -196,3 +197,30 @@ def test_steingroever_in_the_shape_of_its_deposit(real, tmp_path):
     assert description.trials.covariates["study"].count() == 617
     assert len(description.trials.warnings) == 2
     assert all(name in description.short() for name in ("authors.csv", "all.rdata", "wi_95.txt"))
+
+
+def test_an_error_in_a_cell_is_no_missed_trial(tmp_path):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("trials", cell_overwrite_ok=True)
+    for i, row in enumerate(ROWS):
+        for j, value in enumerate(row):
+            sheet.write(i, j, value)
+    sheet.row(3).set_cell_error(2, "#REF!")
+    book.save(tmp_path / "a.xls")
+    with pytest.raises(InputError, match="row 4, column 'deck': unknown deck '#REF!'"):
+        trials_of(tmp_path / "a.xls")
+
+
+def test_an_r_workspace_may_hold_a_function_and_a_scaled_column(tmp_path):
+    ages = np.array([[-1.0], [-1], [-1], [1], [1]])
+    workspace = rdata.conversion.convert_python_to_r_data({"d": FOR_R.assign(age=0.0)}, file_type="rda")
+    workspace.object.value[0].value[-1] = rdata.conversion.convert_python_to_r_object(ages)
+    content = rdata.unparser.unparse_data(workspace, file_type="rda")
+    # One more link in the list of variables, tagged f: a closure with an environment, and no attributes.
+    link = struct.pack(">4i", 0x402, 1, 0x40009, 1) + b"f" + struct.pack(">4i", 0x403, 253, 254, 254)
+    (tmp_path / "a.rda").write_bytes(content[:-4] + link + content[-4:])
+    with pytest.raises(AssertionError):  # The library's own reading of the whole workspace.
+        rdata.read_rda(tmp_path / "a.rda")
+    trials = trials_of(tmp_path / "a.rda")
+    assert_is_the_study(trials)
+    assert trials.covariates["age"].tolist() == [-1, 1]

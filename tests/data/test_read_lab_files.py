@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from studies import trials_of
 
-from bayes_dl.api.reading import describe, read
+from bayes_dl.api.reading import describe
 from bayes_dl.data.trials import runs_of
 from bayes_dl.errors import InputError
 
@@ -40,25 +41,25 @@ def clean(real):
 )
 def test_each_layout_reads_as_the_clean_file(real, clean, name):
     columns = {"deck": "mouse.clicked_name"} if name == "psychopy" else None
-    trials = read(real / "files" / name, columns=columns)
+    trials = trials_of(real / "files" / name, columns=columns)
     pd.testing.assert_frame_equal(trials.to_frame()[list(CORE_COLUMNS)], clean)
     assert trials.scale == 100
 
 
 def test_dollars_give_the_same_model_input(real, clean):
-    trials = read(real / "files/dollars_semicolon.csv")
+    trials = trials_of(real / "files/dollars_semicolon.csv")
     assert trials.scale == 1
-    np.testing.assert_allclose(nets(trials), nets(read(clean)), rtol=1e-15)
+    np.testing.assert_allclose(nets(trials), nets(trials_of(clean)), rtol=1e-15)
 
 
 def test_a_signed_amount_gives_the_same_nets(real, clean):
-    trials = read(real / "files/net_only.csv")
-    np.testing.assert_array_equal(nets(trials), nets(read(clean)))
+    trials = trials_of(real / "files/net_only.csv")
+    np.testing.assert_array_equal(nets(trials), nets(trials_of(clean)))
     assert trials._net_only == {"task"}
 
 
 def test_missed_trials_keep_their_rows_and_lose_their_amounts(real, clean):
-    frame = read(real / "files/missed.csv").to_frame()
+    frame = trials_of(real / "files/missed.csv").to_frame()
     missed = [4, 11, 27]
     assert frame.loc[missed, ["deck", "gain", "loss"]].isna().all(axis=None)
     pd.testing.assert_frame_equal(frame.drop(missed), clean.drop(missed))
@@ -78,7 +79,7 @@ def test_missed_trials_keep_their_rows_and_lose_their_amounts(real, clean):
 )
 def test_refusals_name_the_file_and_the_cause(real, name, words):
     with pytest.raises(InputError, match=f"{name}.csv.*{words}"):
-        read(real / f"files/refuse/{name}.csv")
+        trials_of(real / f"files/refuse/{name}.csv")
 
 
 def test_steingroever_matches_its_matrices(real):
@@ -103,5 +104,5 @@ def test_steingroever_matches_its_matrices(real):
 
 def test_labelled_groups_of_ahn2014(real):
     groups = {"control": "healthy_control", "heroin": "heroin", "amphetamine": "amphetamine"}
-    trials = read({k: real / f"data/ahn2014/IGTdata_{v}.txt" for k, v in groups.items()}, label="group")
+    trials = trials_of({k: real / f"data/ahn2014/IGTdata_{v}.txt" for k, v in groups.items()}, label="group")
     assert trials.covariates["group"].value_counts().to_dict() == dict(zip(groups, (48, 43, 38), strict=True))

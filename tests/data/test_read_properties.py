@@ -8,8 +8,9 @@ import openpyxl
 import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from studies import trials_of
 
-from bayes_dl.api.reading import describe, read
+from bayes_dl.api.reading import describe
 from bayes_dl.data.text import write_csv
 from bayes_dl.errors import InputError
 
@@ -108,7 +109,7 @@ def test_any_long_layout_reads_back(tmp_path_factory, study, data):
     else:
         text = as_text(rows, separator, data.draw(st.sampled_from(["\n", "\r\n"])))
         path.write_bytes(text.encode(data.draw(st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))))
-    assert_same(read(path, scale=100, decks=decks), frame)
+    assert_same(trials_of(path, scale=100, decks=decks), frame)
 
 
 @given(studies(tasks=("task",)), st.booleans())
@@ -124,19 +125,19 @@ def test_matrices_and_one_file_each_read_back(tmp_path_factory, study, wide):
     else:
         for person, rows in frame.groupby("participant"):
             rows.drop(columns=["participant", "task"]).to_csv(folder / f"{person}.csv")
-    assert_same(read(folder, scale=100, decks=decks), frame)
+    assert_same(trials_of(folder, scale=100, decks=decks), frame)
 
 
 @given(studies(), st.floats(0.1, 10), st.randoms())
 def test_trials_survive_their_own_frame_and_csv(tmp_path_factory, study, factor, random):
     frame, decks = study
     frame = frame.assign(gain=frame["gain"] * factor, block=frame["trial"] // 3, group="=a, b")
-    trials = read(frame.iloc[random.sample(range(len(frame)), len(frame))], scale=7, decks=decks)
+    trials = trials_of(frame.iloc[random.sample(range(len(frame)), len(frame))], scale=7, decks=decks)
     assert_same(trials, frame[[*CORE_COLUMNS, "block", "age", "group"]])
     path = tmp_path_factory.mktemp("own") / "trials.csv"
     write_csv(trials.to_frame(), path)
     for source in (trials.to_frame(), path):
-        again = read(source, scale=trials.scale, decks=trials.decks)
+        again = trials_of(source, scale=trials.scale, decks=trials.decks)
         pd.testing.assert_frame_equal(again.to_frame(), trials.to_frame(), check_exact=True)
 
 

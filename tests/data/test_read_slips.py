@@ -2,8 +2,9 @@
 
 import pandas as pd
 import pytest
+from studies import trials_of
 
-from bayes_dl.api.reading import describe, read
+from bayes_dl.api.reading import describe
 from bayes_dl.errors import InputError
 
 EVENTS = ["trial", "deck", "gain", "loss"]
@@ -40,7 +41,7 @@ def test_the_same_trials_with_no_doubt(find, clean, name, options):
 
 @pytest.mark.parametrize("name", ["k02a", "k02b", "k02c"])
 def test_the_plays_are_the_same_trials(find, clean, name):
-    plays = read(find(name), paradigm="play_or_pass").to_frame().query("play == 'play'")
+    plays = trials_of(find(name), paradigm="play_or_pass").to_frame().query("play == 'play'")
     assert plays["deck"].tolist() == clean["deck"].tolist()
     assert plays["outcome"].tolist() == (clean["gain"] - clean["loss"]).tolist()
 
@@ -62,7 +63,7 @@ def test_the_plays_are_the_same_trials(find, clean, name):
     ],
 )
 def test_doubts_stay_with_the_trials(find, name, options, words):
-    assert words in " ".join(describe(read(find(name), **options)).trials.warnings)
+    assert words in " ".join(describe(trials_of(find(name), **options)).trials.warnings)
 
 
 @pytest.mark.parametrize(
@@ -79,14 +80,14 @@ def test_doubts_stay_with_the_trials(find, name, options, words):
 )
 def test_refusals_give_only_safe_advice(find, name, advice, misleading):
     with pytest.raises(InputError) as error:
-        read(find(name))
+        trials_of(find(name))
     assert advice in str(error.value)
     assert misleading not in str(error.value)
 
 
 def test_a_trial_without_its_amount_can_count_as_missed(find, clean):
     clean.loc[7, ["deck", "gain", "loss"]] = None
-    pd.testing.assert_frame_equal(read(find("s6"), missing="NA").to_frame()[EVENTS], clean[EVENTS])
+    pd.testing.assert_frame_equal(trials_of(find("s6"), missing="NA").to_frame()[EVENTS], clean[EVENTS])
 
 
 def test_columns_that_bear_the_amounts_out_raise_no_doubt(clean):

@@ -7,11 +7,11 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from studies import trials_of
 
-from bayes_dl.api.reading import read
 from bayes_dl.data.reading.tables import formats
 from bayes_dl.data.trials import MAX_TRIALS
-from bayes_dl.errors import InputError, ResultWarning
+from bayes_dl.errors import InputError
 
 HEADER = "participant,trial,deck,gain,loss"
 BASIC = f"{HEADER}\n007,1,A,100,0\n007,2,B,100,1250\n007,3,D,50,0\n"
@@ -59,7 +59,7 @@ def column(trials, name):
     ],
 )
 def test_ways_to_write_the_same_trials(save, text):
-    assert rows(read(save(text))) == ROWS
+    assert rows(trials_of(save(text))) == ROWS
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_ways_to_write_the_same_trials(save, text):
 )
 def test_what_could_be_misread_is_refused(save, text, message):
     with pytest.raises(InputError, match=message):
-        read(save(text))
+        trials_of(save(text))
 
 
 @pytest.mark.parametrize(
@@ -114,34 +114,34 @@ def test_what_could_be_misread_is_refused(save, text, message):
 )
 def test_bad_options(save, options, message):
     with pytest.raises(InputError, match=message):
-        read(save(BASIC), **options)
+        trials_of(save(BASIC), **options)
 
 
 def test_sources_that_are_no_tables(tmp_path, save):
     cases = [(tmp_path / "no.csv", "no file"), (tmp_path, "holds no"), ([], "No files"), (3, "read int")]
     for source, message in cases:
         with pytest.raises(InputError, match=message):
-            read(source)
+            trials_of(source)
     with pytest.raises(InputError, match="not an Excel workbook"):
-        read(save(BASIC, "text.xlsx"))
+        trials_of(save(BASIC, "text.xlsx"))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_accents_survive(save, encoding):
-    assert read(save(BASIC.replace("007", "Zoë"), encoding=encoding)).participants == ("Zoë",)
+    assert trials_of(save(BASIC.replace("007", "Zoë"), encoding=encoding)).participants == ("Zoë",)
 
 
 def test_columns_settle_rivals_and_switch_roles_off(save):
     path = save("id,deck,choice,gain,loss,net\n1,A,2,100,0,2100\n")
-    assert column(read(path, columns={"deck": "Choice", "net": "none"}), "deck") == ["B"]
+    assert column(trials_of(path, columns={"deck": "Choice", "net": "none"}), "deck") == ["B"]
 
 
 def test_deck_zero_decides_for_the_whole_folder_and_is_announced(save):
     save("deck,gain,loss\n0,100,0\n3,50,0\n", "f/p2.csv")
     folder = save("deck,gain,loss\n1,100,0\n2,50,0\n", "f/p10.csv").parent
     save("About this study", "f/README.txt")
-    with pytest.warns(ResultWarning, match="count from 0"):
-        trials = read(folder)
+    trials = trials_of(folder)
+    assert "Decks count from 0" in trials.warnings[0]
     assert trials.participants == ("p2", "p10")
     assert column(trials, "deck") == list("ADBC")
     assert any("README.txt" in note for note in trials.notes)
@@ -150,9 +150,9 @@ def test_deck_zero_decides_for_the_whole_folder_and_is_announced(save):
 def test_zero_and_four_need_an_option(save):
     path = save("id,deck,gain,loss\n1,0,100,0\n1,4,50,0\n")
     with pytest.raises(InputError, match=r"deck 0 .*line 2.*deck 4 .*line 3.*missing=0"):
-        read(path)
-    assert read(path, missing="0").to_frame()["deck"].fillna("-").tolist() == ["-", "D"]
-    assert column(read(path, decks=5), "deck") == ["A", "E"]
+        trials_of(path)
+    assert trials_of(path, missing="0").to_frame()["deck"].fillna("-").tolist() == ["-", "D"]
+    assert column(trials_of(path, decks=5), "deck") == ["A", "E"]
 
 
 def test_sessions_are_tasks_and_blocks_are_not(save):
@@ -161,7 +161,7 @@ def test_sessions_are_tasks_and_blocks_are_not(save):
         for visit in (1, 2)
         for block, trial, deck in [(10, 1, "C"), (2, 2, "B"), (2, 1, "A"), (10, 2, "D")]
     )
-    trials = read(save(text))
+    trials = trials_of(save(text))
     assert trials.tasks == ("igt:1", "igt:2")
     assert column(trials, "deck") == list("ABCDABCD")
     assert column(trials, "trial") == [1, 2, 3, 4] * 2
@@ -170,23 +170,23 @@ def test_sessions_are_tasks_and_blocks_are_not(save):
 
 def test_named_blocks_follow_the_rows_unless_mixed(save):
     lines = ["id,block,trial,deck,gain,loss", "1,pre,1,A,99,0", "1,pre,2,B,99,0", "1,main,1,C,99,0"]
-    assert column(read(save("\n".join(lines))), "deck") == list("ABC")
+    assert column(trials_of(save("\n".join(lines))), "deck") == list("ABC")
     with pytest.raises(InputError, match="order is unknown"):
-        read(save("\n".join(lines[i] for i in (0, 1, 3, 2))))
+        trials_of(save("\n".join(lines[i] for i in (0, 1, 3, 2))))
 
 
 def test_one_id_in_two_files_needs_tasks(save):
     a, b = save(BASIC, "a.csv"), save(BASIC.replace(",2,", ",7,").replace(",1,", ",8,"), "b.csv")
     for source, options in [([a, b], {}), ({"x": a, "y": b}, {"label": "group"})]:
         with pytest.raises(InputError, match=r"'007' is in both .*a\.csv and .*b\.csv"):
-            read(source, **options)
-    both = read({"igt": a, "sgt": [b]})
+            trials_of(source, **options)
+    both = trials_of({"igt": a, "sgt": [b]})
     assert both.tasks == ("igt", "sgt")
-    assert read({1: a, 2: b}, label="session").tasks == ("task:1", "task:2")
+    assert trials_of({1: a, 2: b}, label="session").tasks == ("task:1", "task:2")
     with pytest.raises(InputError, match="holds igt, sgt"):
-        read({"all": both.to_frame()})
+        trials_of({"all": both.to_frame()})
     with pytest.raises(InputError, match="more than one group: 007"):
-        read({task: both.select(task=task).to_frame() for task in both.tasks}, label="group")
+        trials_of({task: both.select(task=task).to_frame() for task in both.tasks}, label="group")
 
 
 def test_spare_columns_become_covariates(save):
@@ -194,7 +194,7 @@ def test_spare_columns_become_covariates(save):
         "id;deck;gain;loss;age;drug;code;rt;outcome\n"
         "a;A;100;0;23,5;None;01;1;relapse\na;B;100;0;;None;01;2;relapse\nb;A;100;0;NA;x;02;3;well\n"
     )
-    trials = read(save(text))
+    trials = trials_of(save(text))
     expected = {"age": [23.5, np.nan], "drug": ["None", "x"], "code": ["01", "02"]}
     expected = pd.DataFrame(
         expected | {"outcome": ["relapse", "well"]}, pd.Index(["a", "b"], name="participant")
@@ -205,18 +205,18 @@ def test_spare_columns_become_covariates(save):
 
 def test_a_covariate_survives_a_slip_of_spelling():
     source = pd.DataFrame({"id": "a", "deck": "A", "gain": 100, "loss": 0, "group": ["Old.", "old", "old"]})
-    assert read(source).covariates["group"].tolist() == ["old"]
+    assert trials_of(source).covariates["group"].tolist() == ["old"]
 
 
 def test_a_second_table_is_matched_by_id(save):
     save(BASIC + "012,1,A,100,0\n013,1,A,100,0\n", "f/trials.csv")
     table = save("Subject,age,reward\n12,40,5\n7,30,6\n99,50,7\n", "f/people.csv")
-    trials = read(table.parent, covariates=table)
+    trials = trials_of(table.parent, covariates=table)
     assert trials.covariates["age"].dropna().to_dict() == {"007": 30, "012": 40}
     assert "lacks 1 participant: 013" in " ".join(trials.notes)
-    assert read(trials.to_frame()).to_frame().equals(trials.to_frame())
+    assert trials_of(trials.to_frame()).to_frame().equals(trials.to_frame())
     with pytest.raises(InputError, match="shares no participant"):
-        read(trials.to_frame(), covariates=pd.DataFrame({"id": ["x"], "age": [1]}))
+        trials_of(trials.to_frame(), covariates=pd.DataFrame({"id": ["x"], "age": [1]}))
 
 
 def test_a_dataframe_is_read_by_value_and_left_alone():
@@ -229,7 +229,7 @@ def test_a_dataframe_is_read_by_value_and_left_alone():
         }
     ).set_index("id")
     before = frame.copy()
-    assert rows(read(frame))[0] == ["7", "task", 1, "A", 1.125, 0.1]
+    assert rows(trials_of(frame))[0] == ["7", "task", 1, "A", 1.125, 0.1]
     pd.testing.assert_frame_equal(frame, before)
 
 
@@ -242,7 +242,7 @@ def test_worksheets(tmp_path):
         sheet.append([person, 1, 1.125, 0])
         sheet["A2"].number_format = "000"
     book.save(tmp_path / "book.xlsx")
-    trials = read(tmp_path / "book.xlsx")
+    trials = trials_of(tmp_path / "book.xlsx")
     assert trials.participants == ("007", "012")
     assert column(trials, "gain") == [1.125, 1.125]
 
@@ -251,23 +251,27 @@ def test_matrices_are_matched_by_id(save):
     save("Choice_1,Choice_2\na,1,2\nb,3,NA\n", "w/choice.csv")
     save("Wins_1,Wins_2\nb,50,NA\na,100,110\n", "w/wi.csv")
     folder = save("Losses_1,Losses_2\na,0,-250\nb,0,NA\n", "w/lo.csv").parent
-    assert [row[2:] for row in rows(read(folder))] == [[1, "A", 100, 0], [2, "B", 110, 250], [1, "C", 50, 0]]
+    assert [row[2:] for row in rows(trials_of(folder))] == [
+        [1, "A", 100, 0],
+        [2, "B", 110, 250],
+        [1, "C", 50, 0],
+    ]
     with pytest.raises(InputError, match="needs matrices"):
-        read(folder / "choice.csv")
+        trials_of(folder / "choice.csv")
     for wins, message in [("b,50,NA\na,100,x", "wi.csv, line 3, column 'Wins_2'"), ("a,1,1", "see b")]:
         save(f"Wins_1,Wins_2\n{wins}\n", "w/wi.csv")
         with pytest.raises(InputError, match=message):
-            read(folder)
+            trials_of(folder)
 
 
 def test_the_longest_run_is_read_and_a_longer_one_stops_the_reading(save):
     text = "id,deck,gain,loss\n" + "1,A,100,0\n" * MAX_TRIALS
-    assert len(read(save(text))) == MAX_TRIALS
+    assert len(trials_of(save(text))) == MAX_TRIALS
     # The broken last line would be reported instead, if it were reached.
     with pytest.raises(InputError, match="line 10002: a run has more than 10,000"):
-        read(save(text + '1,A,100,0\n"'))
+        trials_of(save(text + '1,A,100,0\n"'))
     with pytest.raises(InputError, match="more than 10,000"):
-        read(pd.DataFrame({"id": 1, "deck": ["A"] * (MAX_TRIALS + 1), "gain": 100, "loss": 0}))
+        trials_of(pd.DataFrame({"id": 1, "deck": ["A"] * (MAX_TRIALS + 1), "gain": 100, "loss": 0}))
 
 
 def test_large_files_are_refused_unread(tmp_path, monkeypatch):
@@ -279,7 +283,7 @@ def test_large_files_are_refused_unread(tmp_path, monkeypatch):
     try:
         for name, message in [("large.csv", "6 MB, and the limit"), ("packed.xlsx", "6 MB once unpacked")]:
             with pytest.raises(InputError, match=message):
-                read(tmp_path / name)
+                trials_of(tmp_path / name)
         assert tracemalloc.get_traced_memory()[1] < 1_000_000
     finally:
         tracemalloc.stop()
@@ -287,6 +291,6 @@ def test_large_files_are_refused_unread(tmp_path, monkeypatch):
 
 def test_a_task_typed_in_two_ways_is_one_task_but_ids_stay_apart():
     tasks, ids = ["IGT", "igt", "igt.", "igt"], ["a", "a", "A", "A"]
-    trials = read(pd.DataFrame({"id": ids, "task": tasks, "deck": "A", "gain": 100, "loss": 0}))
+    trials = trials_of(pd.DataFrame({"id": ids, "task": tasks, "deck": "A", "gain": 100, "loss": 0}))
     assert (trials.tasks, trials.participants) == (("igt",), ("a", "A"))
     assert "The task 'IGT' is read as 'igt'." in trials.warnings[0]

@@ -53,6 +53,8 @@ def name_columns(sheet: Sheet, naming: Naming) -> None:
     """Head the columns of a matrix that only its own name explains, as in `responses.csv`."""
     roles = {naming.event_of(word) for word in [sheet.stem or "", *_WORD.findall((sheet.stem or "").lower())]}
     roles.discard(None)
+    if len(roles) > 1:
+        roles.discard(naming.choice)  # In `deck_rewards`, the other word says what it holds.
     if len(roles) != 1 or naming.candidates(sheet.header).keys() & set(naming.events):
         return
     if naming.matrices(sheet.header):

@@ -23,7 +23,11 @@ def sheets_in(value: object, whole: Sheet, naming: Naming) -> list[Sheet]:
         sheet.stem = name if name[:1].isalpha() else f"{whole.stem}{name}"
         sheet.headless = sheet.header == [str(i + 1) for i in range(len(sheet.header))]
         sheets.append(sheet)
-    if not sheets:
+    has_bare_choices = isinstance(value, Mapping) and any(
+        getattr(inner, "ndim", 0) == 2 and naming.event_of(str(name)) == naming.choice
+        for name, inner in value.items()
+    )
+    if not sheets or (has_bare_choices and not naming.given and all(sheet.headless for sheet in sheets)):
         held = listing(value, 20) if isinstance(value, Mapping) else type(value).__name__
         raise NoTable(
             f"{whole.name} holds no table that can be read ({held or 'nothing'}). It needs a data frame, a "
