@@ -18,6 +18,7 @@ from bayes_dl.data.trials import Trials
 from bayes_dl.engine.definition import Definition, from_agent, from_card, from_rules
 from bayes_dl.engine.interface import bind
 from bayes_dl.engine.probe import check_sound
+from bayes_dl.engine.timed import PROCESSES
 from bayes_dl.errors import InputError
 from bayes_dl.evaluation.cohorts import given_values
 from bayes_dl.evaluation.prediction import check_predictions
@@ -78,6 +79,8 @@ class Model(Printable):
     ) -> Any:
         """A plain `pm.Model` whose observed variable, `choice`, has one value per scored choice.
 
+        For a model of times or ratings it is `response`, with a row such as (option, time) for each.
+
         With engine="scan" the likelihood is a `pytensor.scan` over trials; with "fused" it is the same
         function as one compiled operation. Predictive draws are one step ahead of the observed history.
         """
@@ -132,7 +135,9 @@ def _built_in(name: str) -> Definition:
     return from_card(find_card(name))
 
 
-def get_model(source: ModelSource, *, name: str | None = None, priors: Priors = None) -> Model:
+def get_model(
+    source: ModelSource, *, name: str | None = None, priors: Priors = None, response: str | None = None
+) -> Model:
     """A model to fit, simulate or inspect.
 
     Args:
@@ -143,7 +148,13 @@ def get_model(source: ModelSource, *, name: str | None = None, priors: Priors = 
         priors: "hbayesdm", or changes by parameter: `{"lambda": {"range": (0, 5)}, "alpha": 0.5}`, where a
             number fixes the parameter, another's name ties it to that, and a dict
             sets fields of `Parameter`.
+        response: "diffusion" (for two options) or "race" (for any number), to explain the choice's time too.
+            Text can say the same, as in "pst_Q+diffusion".
     """
+    if isinstance(source, str):
+        plain, _, process = source.rpartition("+")
+        if plain and process.strip().casefold() in PROCESSES:
+            source = get_model(plain.strip(), response=process.strip().casefold())
     if isinstance(source, Model):
         definition = source._definition
     elif isinstance(source, Mapping):
@@ -160,6 +171,8 @@ def get_model(source: ModelSource, *, name: str | None = None, priors: Priors = 
         raise InputError(
             f"A model is a name, a card's path, an Agent, or a dict of rules by role, not {given}."
         )
+    if response is not None:
+        definition = definition.with_response(response)
     return Model(replace(definition, name=name or definition.name).with_priors(priors))
 
 

@@ -147,35 +147,3 @@ def complete(name: str, covariates: pd.DataFrame) -> pd.Series:
             "trials.select(participant=[...]) in Python."
         )
     return values
-
-
-# BRIDGE: everything from here on.
-from bayes_dl.data.formula import Formula, columns_in, keeping  # noqa: E402
-from bayes_dl.data.trials import Trials  # noqa: E402
-
-Design.notes = property(lambda self: [issue.text for issue in self.issues])  # type: ignore[attr-defined]
-
-
-def covariate(trials: Trials, name: str) -> pd.Series:
-    from bayes_dl.data import terms
-
-    return terms.covariate(trials, name)
-
-
-def has_within_terms(formula: Formula) -> bool:
-    return TASK in columns_in(formula)
-
-
-def between_people(formula: Formula) -> Formula:
-    return keeping(formula, set(columns_in(formula)) - {TASK})
-
-
-def build_design(
-    formula: Formula, trials: Trials, parameters: Sequence[str], spread: Formula = None
-) -> Design:
-    from bayes_dl.data import terms
-
-    design, conditions = terms.build_terms(trials, parameters, formula, spread)
-    for name in (*conditions.columns, *design.by_visit):
-        terms.covariate(trials, name)
-    return design

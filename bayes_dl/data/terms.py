@@ -201,7 +201,7 @@ def _check_condition(trials: Trials, table: pd.DataFrame, name: str) -> None:
     if (
         own is not None
         and own.kind == "shown"
-        and "choice" in kinds[: list(trials.paradigm.columns).index(name)]
+        and {"choice", "rating"} & set(kinds[: list(trials.paradigm.columns).index(name)])
     ):
         raise InputError(
             f"The column {name!r} is shown only after a trial's first choice, so it cannot set a parameter "

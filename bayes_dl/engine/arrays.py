@@ -125,7 +125,7 @@ class Arrays:
         return self._elementwise(name, values)
 
     def only_if(self, condition: Value, compute: Callable[[], Value], otherwise: Value | float) -> Value:
-        return self.apply("switch", condition, compute(), otherwise)
+        return self.apply("only_if", condition, compute(), otherwise)
 
     def is_zero(self, x: Value) -> bool:
         return is_constant(x) and not x.any()

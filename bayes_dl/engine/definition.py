@@ -14,13 +14,15 @@ from bayes_dl.data.trials import Trials, runs_of
 from bayes_dl.engine.cache import make_pytensor_importable
 from bayes_dl.engine.kernel.scorer import FusedScorer
 from bayes_dl.engine.kernel.unroll import unroll
-from bayes_dl.engine.old_formats import upgraded_model
 from bayes_dl.engine.program import Program
+from bayes_dl.engine.timed import find_process, with_times
 from bayes_dl.engine.varying import acting_on_trials, slope_parameter, with_coded_columns, with_slopes
 from bayes_dl.errors import InputError, unknown
 from bayes_dl.modelling.agent import Agent
 from bayes_dl.modelling.card import Card, find_part
+from bayes_dl.modelling.paradigm import Paradigm
 from bayes_dl.modelling.parameter import Parameter, Priors, is_tie, with_priors
+from bayes_dl.modelling.response import Choice
 from bayes_dl.modelling.rule import Rule
 from bayes_dl.modelling.runs import Layout, Runs
 from bayes_dl.paradigms import DEFAULT, agent_modules, rule_modules
@@ -32,6 +34,8 @@ RESERVED = (
     "effect",
     "correlation",
     "choice",
+    "response",
+    "response_column",
     "partial_correlation",
     "correlated_pair",
     "sigma_effect",
@@ -90,9 +94,22 @@ class Definition:
             {name: p.fixed for name, p in self.declared.items() if p.fixed is not None}
         )
 
+    @property
+    def scored(self) -> tuple[str, ...] | None:
+        """The columns that it scores, by its own names for them. None stands for the choices alone."""
+        if all(isinstance(response, Choice) for response in self.traced.responses):
+            return None
+        return tuple(column for response in self.traced.responses for column in response.columns)
+
+    def layout(self, paradigm: Paradigm) -> Layout:
+        """Return a paradigm's columns as this model sees them, or an InputError if it does not fit them."""
+        layout = Layout.of(paradigm, self.scored)
+        self.check_runs_on(layout)
+        return layout
+
     def runs(self, trials: Trials, task: str | None = None) -> Runs:
         """Return one task's trials as this model needs them. Without `task`, they must hold only one."""
-        runs = runs_of(trials, task)
+        runs = runs_of(trials, task) if self.scored is None else runs_of(trials, task, self.scored)  # type: ignore[call-arg]  # BRIDGE
         if not self.conditions:
             return runs
         table = table_of(trials, self.conditions.columns)
@@ -113,6 +130,22 @@ class Definition:
     def scorer(self, runs: Runs) -> FusedScorer:
         self.check_runs_on(runs.layout)
         return FusedScorer.of(self.program, runs)
+
+    def with_response(self, response: str) -> "Definition":
+        """Return the model that also explains its choice's time, by a "diffusion" or a "race"."""
+        process = find_process(response)
+        try:
+            traced, added = with_times(self.traced, process, self.declared)
+        except InputError as error:
+            raise InputError(f"{self.name} cannot take response={response!r}. {error}") from None
+        slopes = {slope.name: self.declared[slope.name] for slope in self.conditions.slopes}
+        return replace(
+            self,
+            name=f"{self.name}+{response}",
+            declared={**self.without_conditions().declared, **added, **slopes},
+            traced=traced,
+            titles={**self.titles, "response": process.title},
+        )
 
     def without_conditions(self) -> "Definition":
         """Return the same model with no parameter that varies within a run."""
@@ -229,7 +262,6 @@ class Definition:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Definition":
-        stored = upgraded_model(stored)  # BRIDGE
         declared = {name: Parameter(**entries) for name, entries in stored["declared"].items()}
         return cls(
             name=stored["name"],
@@ -301,6 +333,8 @@ def from_card(card: Card) -> Definition:
     folder = card.path.parent
     try:
         model = from_agent(card.agent, folder) if card.agent else from_rules(card.rules, folder)
+        if card.response:
+            model = model.with_response(card.response)
         model = replace(
             model,
             name=card.name,

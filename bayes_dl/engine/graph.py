@@ -37,7 +37,7 @@ class Tensors(Arrays):
         return pt.broadcast_to(x, (*self.shape_of(x), self.like.shape[-1])) if is_constant(x) else x
 
     def _elementwise(self, name: str, arguments: Sequence[Value]) -> Value:
-        if name == "switch" and not is_constant(arguments[0]):
+        if name in ("switch", "only_if") and not is_constant(arguments[0]):
             arguments = [self._truths.get(arguments[0], arguments[0]), *arguments[1:]]
         result = on_tensors(name, *arguments)
         if result.dtype != "bool":
@@ -167,17 +167,20 @@ def _on_every_trial(
     return vectorize_graph(result, by_trial)
 
 
-def log_densities(program: Program, layout: Layout, theta: Any, history: Mapping[str, Any]) -> list[Any]:
-    """Return, for each response of a trial, the log density of the history's own as (trial, participant).
+def log_densities(
+    program: Program, layout: Layout, theta: Any, history: Mapping[str, Any], answers: Mapping[str, Any]
+) -> list[Any]:
+    """Return, for each response of a trial, the log density of `answers` as (trial, participant).
 
     `theta` is (parameter, participant), and `history` has `step.trial_columns` as (trial, participant).
+    `answers` has each scored column in that shape. Learning follows the history, also where they differ.
     """
 
     def formula(response: Response, arrays: Arrays, columns: Mapping[str, Any]) -> Any:
         return log_density(response, layout, arrays, columns)
 
     responses = _scan_responses(program, layout, theta, history)
-    return [_on_every_trial(formula, response, history) for response in responses]
+    return [_on_every_trial(formula, response, {**history, **answers}) for response in responses]
 
 
 def log_probabilities(program: Program, layout: Layout, theta: Any, history: Mapping[str, Any]) -> list[Any]:

@@ -149,6 +149,8 @@ OPERATIONS = {
     "hold": Operation(1, np.positive, "identity", lambda a: a),
     # A switch selects its branch's derivative outright, so that a NaN in the other branch stays out.
     "switch": Operation(3, np.where, "switch", simd.where),
+    # A switch whose first branch is costly. The kernels skip that where no lane takes it.
+    "only_if": Operation(3, np.where, "switch", simd.where),
     "lt": _comparison("<", np.less, "lt"),
     "le": _comparison("<=", np.less_equal, "le"),
     "eq": _comparison("==", np.equal, "eq"),

@@ -13,7 +13,7 @@ from bayes_dl.engine.latent import natural
 from bayes_dl.engine.nodes import Node, evaluator
 from bayes_dl.engine.operations import on_arrays
 from bayes_dl.engine.program import Program
-from bayes_dl.engine.step import trial_columns
+from bayes_dl.engine.step import omitted, trial_columns
 from bayes_dl.errors import InputError, listing
 from bayes_dl.modelling.parameter import Parameter
 from bayes_dl.modelling.response import ROUNDING, Softmax
@@ -61,7 +61,7 @@ def probe(definition: Definition, runs: Runs) -> list[str]:
         run = runs.take([person])
         never = np.isinf(definition.scorer(run).pointwise(inside[:, :, person])).all(axis=1)
         if never.any():
-            step = run.layout.unscored_trials + int(never.argmax()) // len(run.layout.choices)
+            step = run.layout.unscored_trials + int(never.argmax()) // len(run.layout.responses)
             impossible.append(f"participant {run.participants[0]} on trial {_trial_number(run, step)}")
     return impossible
 
@@ -160,6 +160,9 @@ def _made_up_runs(program: Program, runs: Runs, rng: np.random.Generator) -> Run
         if column.options:
             values[name] = rng.integers(column.options, size=shape).astype(float)
             continue
+        if name in runs.layout.scored:
+            values[name] = rng.choice(runs.values[name].ravel(), shape)
+            continue
         any_size = rng.normal(size=shape) * 10.0 ** rng.integers(-1, 3, size=shape)
         sources = [rng.choice(runs.values[name].ravel(), shape), rng.choice([0.0, *named], shape), any_size]
         # A negative amount makes some models NaN for good, so half of the runs have none.
@@ -211,15 +214,18 @@ def _faults(definition: Definition, run: Runs, theta: Array) -> list[_Fault]:
 
     for made, (_, message) in zip(scorer.mistakes(theta[:, None]), scorer.trial.mistakes, strict=True):
         note(made, 0, f"{message} That happens", advice="")
-    for name, values in trace.log_probability.items():
-        note(np.isnan(values), 1, f"a probability of {name!r} is NaN or infinite")
+    densities = scorer.pointwise(theta[:, None]).reshape(-1, len(trace.responses)).T
+    unscored = [(run.layout.unscored_trials, 0)]
+    for (name, response), density in zip(trace.responses.items(), densities, strict=True):
+        rows = [np.pad(density, unscored), *(x.reshape(-1, run.width) for x in response.arguments)]
+        note(np.isnan(np.vstack(rows)), 1, f"a probability of {name!r} is NaN or infinite")
     for name, values in trace.values.items():
         what = f"{name!r} is NaN or infinite"
         if name in states:
             # The trace holds a state on the trial after the one that made it.
             note(~np.isfinite(values), 3, what, lag=1)
         else:
-            note(~np.isfinite(values), 2, what)
+            note(~np.isfinite(values[..., 0]) & ~omitted(run.layout, run.values).ravel(), 2, what)
     return faults
 
 

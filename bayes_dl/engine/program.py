@@ -17,9 +17,19 @@ from bayes_dl.engine.nodes import (
     nodes_to_json,
     results_from_json,
 )
-from bayes_dl.modelling.response import KINDS, Response
+from bayes_dl.modelling.response import Categorical, Response, Softmax
+from bayes_dl.modelling.responses.diffusion import Diffusion
+from bayes_dl.modelling.responses.races import Ballistic, RacingDiffusions, TruncatedBallistic
+from bayes_dl.modelling.responses.rating import Rating
 
 VERSION = 3
+# The kinds of response that a stored program may have.
+KINDS: dict[str, type[Response]] = {
+    kind.kind: kind
+    for kind in (Softmax, Categorical, Diffusion, RacingDiffusions, Ballistic, TruncatedBallistic, Rating)
+}
+# What a program may ask of a trial beside its columns.
+TRIAL_LEAVES = ("t", "n_options", "fastest_time")
 
 
 def coded_name(column: str) -> str:
@@ -56,6 +66,11 @@ class Program:
     def leaves(self) -> list[frozenset[Node]]:
         """For each node, the leaves that it is computed from."""
         return leaves_of(self.nodes)
+
+    def constant(self, index: int) -> float | None:
+        """Return a node's value if it is a plain number, as a fixed parameter is, and otherwise None."""
+        node = self.nodes[index]
+        return float(node[1]) if node[0] == "constant" else None
 
     def inputs_of(self, response: Response) -> frozenset[Node]:
         """Return the leaves from which a response's distribution is computed on its own trial."""
@@ -124,7 +139,7 @@ class Program:
             raise ValueError(f"its model is in format {stored['version']}, not {VERSION}")
         start, update, exports = results_from_json(stored)
         parameters = tuple(map(str, stored["parameters"]))
-        names = {"parameter": parameters, "state": dict(start), "trial": ("t", "n_options"), "column": None}
+        names = {"parameter": parameters, "state": dict(start), "trial": TRIAL_LEAVES, "column": None}
         nodes = nodes_from_json(stored["nodes"], names)
         responses = tuple(_response_from_json(nodes, *response) for response in stored["responses"])
         return cls(nodes, parameters, start, responses, update, exports, bool(stored["afresh_each_block"]))

@@ -1,4 +1,4 @@
-"""The observed variable of a PyMC model: every scored choice, given each participant's parameters."""
+"""The observed variable of a PyMC model: every scored response, given each participant's parameters."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 
 from bayes_dl.arrays import Array
 from bayes_dl.engine.definition import Definition
-from bayes_dl.engine.graph import log_probabilities
+from bayes_dl.engine.graph import log_densities, log_probabilities
 from bayes_dl.engine.kernel.op import fused_pointwise
 from bayes_dl.engine.kernel.scorer import FusedScorer
 from bayes_dl.engine.program import Program
@@ -25,6 +25,42 @@ def _data_name(column: str) -> str:
     return f"history_{column.replace(' ', '_')}"
 
 
+def observed_name(layout: Layout) -> str:
+    """Return "choice" for a model that scores choices alone, and "response" for any other."""
+    return "choice" if layout.scored == layout.choices else "response"
+
+
+def _columns_by_response(layout: Layout) -> list[list[str]]:
+    """Return each response's columns, in time order. A time belongs to the choice before it."""
+    found: list[list[str]] = []
+    for name in layout.scored:
+        if name in layout.responses:
+            found.append([])
+        found[-1].append(name)
+    return found
+
+
+def _as_table(layout: Layout, columns: Mapping[str, Any], xp: Any) -> Any:
+    """Stack the scored columns on two new last axes, (response, its column), and fill up with zeros."""
+    responses = _columns_by_response(layout)
+    width = max(map(len, responses))
+    zeros = xp.zeros_like(columns[responses[0][0]])
+    rows = [[columns[name] for name in names] + [zeros] * (width - len(names)) for names in responses]
+    return xp.stack([xp.stack(row, axis=-1) for row in rows], axis=-2)
+
+
+def observed_values(runs: Runs) -> Array:
+    """Return the observed variable, with one entry for each scored response of each run in turn.
+
+    An entry of "choice" is the option. One of "response" is a row: an option and its time, which is infinite
+    for an omission, or else an option or a rating, with a 0 to fill the row if any other has a time.
+    """
+    if observed_name(runs.layout) == "choice":
+        return np.asarray(runs.choices[runs.scored])
+    table = _as_table(runs.layout, runs.values, np)[:, runs.layout.unscored_trials :]
+    return np.asarray(table.reshape(len(runs), -1, table.shape[-1])[runs.scored])
+
+
 def model_data(program: Program, tasks: Sequence[Runs]) -> dict[str, Array]:
     """Return the model's `pm.Data`: the history (trial, run), then each scored choice and where it falls."""
     runs = joined(tasks)
@@ -32,15 +68,15 @@ def model_data(program: Program, tasks: Sequence[Runs]) -> dict[str, Array]:
         _data_name(name): column.T.astype(float) for name, column in trial_columns(program, runs).items()
     }
     run, position = np.nonzero(runs.scored)
-    trial, choice = np.divmod(position, len(runs.layout.choices))
+    trial, choice = np.divmod(position, len(runs.layout.responses))
     place = dict(zip(PLACE, (trial + runs.layout.unscored_trials, choice, run), strict=True))
-    return history | place | {"scored_choice": runs.choices[run, position]}
+    return history | place | {f"scored_{observed_name(runs.layout)}": observed_values(runs)}
 
 
 def observe(
     model: pm.Model, definition: Definition, tasks: Mapping[str, Runs], theta: Any, engine: str
 ) -> None:
-    """Add `choice`, over one dimension of scored choices. Its draws are one step ahead of the history."""
+    """Add the observed variable, over one dimension of scored responses. Its draws are one step ahead."""
     program = definition.program
     runs = joined(list(tasks.values()))
     data = model_data(program, [runs])
@@ -51,18 +87,25 @@ def observe(
         model.add_coord(
             "run", [f"{task}, {name}" for task, own in tasks.items() for name in own.participants]
         )
-    shared = {name: pm.Data(name, x, dims=dims if x.ndim == 2 else "scored") for name, x in data.items()}
-    history = {name: shared[_data_name(name)] for name in trial_columns(program, runs)}
-    place = [shared[name] for name in PLACE]
-    observed = {"observed": shared["scored_choice"], "dims": "scored", "dtype": "int64"}
-    if engine == "fused":
-        _by_kernel(program, runs.layout, theta, history, place, observed)
-        return
-    if len(runs) == 1:
+    layout = runs.layout
+    name = observed_name(layout)
+    values = data.pop(f"scored_{name}")
+    shared = {key: pm.Data(key, x, dims=dims if x.ndim == 2 else "scored") for key, x in data.items()}
+    history = {column: shared[_data_name(column)] for column in trial_columns(program, runs)}
+    place = [shared[key] for key in PLACE]
+    observed_dims: tuple[str, ...] = ("scored",)
+    if name == "response":
+        model.add_coord("response_column", ["value", "time"][: values.shape[1]])
+        observed_dims = ("scored", "response_column")
+    observed = {"observed": pm.Data(f"scored_{name}", values, dims=observed_dims), "dims": observed_dims}
+    if engine == "scan" and len(runs) == 1:
         # Samplers later fix the shapes, and a scan refuses an input that has become broadcastable.
         theta = pt.specify_broadcastable(theta, 1)
-        history = {name: pt.specify_broadcastable(column, 1) for name, column in history.items()}
-    _by_scan(program, runs.layout, theta, history, place, observed)
+        history = {key: pt.specify_broadcastable(column, 1) for key, column in history.items()}
+    if engine == "scan" and name == "choice":
+        _by_scan(program, layout, theta, history, place, observed)
+    else:
+        _by_history(program, layout, engine, theta, history, place, observed)
 
 
 def _by_scan(
@@ -81,7 +124,9 @@ def _by_scan(
         log_probability = by_choice[0][trial, run]
     else:
         log_probability = pt.stack(by_choice, axis=1)[trial, choice, run]
-    pm.CustomDist("choice", log_probability, logp=_picked, random=_draw, signature="(d)->()", **observed)
+    pm.CustomDist(
+        "choice", log_probability, logp=_picked, random=_draw, signature="(d)->()", dtype="int64", **observed
+    )
 
 
 def _picked(value: Any, log_probability: Any) -> Any:
@@ -95,38 +140,63 @@ def _draw(log_probability: Any, rng: np.random.Generator, size: Any) -> Any:
     return draw_options(np.moveaxis(np.broadcast_to(log_probability, shape), -1, 0), rng)
 
 
-def _by_kernel(
-    program: Program, layout: Layout, theta: Any, history: Mapping[str, Any], place: list[Any], observed: Any
+def _by_history(
+    program: Program,
+    layout: Layout,
+    engine: str,
+    theta: Any,
+    history: Mapping[str, Any],
+    place: list[Any],
+    observed: Any,
 ) -> None:
-    """Add `choice` as a variable of theta and the history, whose density is one compiled operation."""
-    options = np.array([column.options for column in layout.choices.values()])
+    """Add the observed variable as one of theta and the history, whose density runs the trials itself."""
+    name = observed_name(layout)
+    responses = _columns_by_response(layout)
+    options = np.array([column.options for column in layout.responses.values()])
 
     def unpacked(inputs: Sequence[Any]) -> tuple[Any, dict[str, Any], tuple[Any, ...]]:
-        # PyMC gives the matrices a leading axis to broadcast against the scored choices.
-        theta, *columns = (matrix[(0,) * (matrix.ndim - 2)] for matrix in inputs[: -len(PLACE)])
-        return theta, dict(zip(history, columns, strict=True)), tuple(inputs[-len(PLACE) :])
+        # PyMC gives the matrices a leading axis to broadcast against the scored responses.
+        theta, *columns = (matrix[(0,) * (matrix.ndim - 2)] for matrix in inputs[: 1 + len(history)])
+        place = inputs[1 + len(history) :][: len(PLACE)]
+        return theta, dict(zip(history, columns, strict=True)), tuple(place)
 
     def logp(value: Any, *inputs: Any) -> Any:
-        theta, columns, place = unpacked(inputs)
-        trials, people = columns[COUNT].shape
-        responses = pt.full((trials, len(options), people), -1.0)[place].set(value)
-        logp = fused_pointwise(program, layout, theta, columns, responses)[place]
-        return _in_range(value, pt.constant(options)[place[1]], logp)
+        theta, columns, (trial, response, run) = unpacked(inputs)
+        rows = value[:, None] if name == "choice" else value
+        # What is not asked about stays as the history has it.
+        table = _as_table(layout, columns, pt)[trial, run, response].set(rows)
+        answers: dict[str, Any] = {}
+        for position, names in enumerate(responses):
+            answers |= {column: table[:, :, position, k] for k, column in enumerate(names)}
+        if engine == "fused":
+            scored = pt.zeros_like(columns[COUNT])[trial, run].set(1)
+            by_trial = fused_pointwise(program, layout, theta, columns, answers, scored)
+        else:
+            by_trial = pt.stack(log_densities(program, layout, theta, columns, answers), axis=1)
+        logp = by_trial[trial, response, run]
+        n_options = pt.constant(options)[response]
+        return pt.switch(n_options, _in_range(rows[:, 0], n_options, logp), logp)
 
     def random(*inputs: Any, rng: np.random.Generator, size: Any) -> Any:
-        theta, columns, place = unpacked(inputs)
-        scorer = FusedScorer(program, layout, {name: column.T for name, column in columns.items()})
-        by_choice = scorer.trace(theta).log_probability.values()
-        draws = []
-        for _ in np.ndindex((size or ())[:-1]):
-            drawn = np.stack([draw_options(log_probability, rng) for log_probability in by_choice], axis=1)
-            draws.append(drawn[place])
-        return np.reshape(draws, size or -1)
+        theta, columns, (trial, response, run) = unpacked(inputs)
+        trace = FusedScorer(program, layout, {key: column.T for key, column in columns.items()}).trace(theta)
+        repeats = np.ndindex((size or ())[:-1])
+        draws = np.array([_as_table(layout, trace.draw(rng), np)[trial, run, response] for _ in repeats])
+        draws = draws.reshape(*(size or [-1]), draws.shape[-1])
+        return draws[..., 0] if name == "choice" else draws
 
-    signature = f"(k,r),{'(t,r),' * len(history)}(),(),()->()"
-    pm.CustomDist(
-        "choice", theta, *history.values(), *place, logp=logp, random=random, signature=signature, **observed
-    )
+    inputs = [theta, *history.values(), *place]
+    signature = f"(k,r),{'(t,r),' * len(history)}(),(),()"
+    if name == "choice":
+        pm.CustomDist(
+            name, *inputs, logp=logp, random=random, signature=f"{signature}->()", dtype="int64", **observed
+        )
+    else:
+        # The last input only tells PyMC how long a row is.
+        row = np.zeros(max(map(len, responses)))
+        pm.CustomDist(
+            name, *inputs, row, logp=logp, random=random, signature=f"{signature},(c)->(c)", **observed
+        )
 
 
 def _in_range(value: Any, options: Any, logp: Any) -> Any:

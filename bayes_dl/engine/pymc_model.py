@@ -13,7 +13,7 @@ from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.latent import free_name, individual_prior
 from bayes_dl.engine.operations import on_tensors
 from bayes_dl.engine.population import Population
-from bayes_dl.engine.pymc_choices import observe
+from bayes_dl.engine.pymc_choices import observe, observed_name
 from bayes_dl.modelling.prior import Prior
 from bayes_dl.modelling.runs import Runs
 
@@ -43,13 +43,14 @@ def build_mixture(
     with pm.Model(coords={"model": list(labels), "participant": people}) as mixture:
         shares = pm.Dirichlet("share", np.ones(len(labels)), dims="model")
         logliks = []
+        name = observed_name(next(iter(tasks.values())).layout)
         for label, (definition, population) in zip(labels, models, strict=False):
             with pm.Model(name=label) as own:
                 theta = parameter_layer(own, definition, list(tasks), population)
             # The choices are observed once, below. This model only lends its log density.
             with pm.Model(coords={"participant": people}, model=None) as lender:
                 observe(lender, definition, tasks, theta, engine)
-            pointwise = pm.logp(lender["choice"], lender["scored_choice"], warn_rvs=False)
+            pointwise = pm.logp(lender[name], lender[f"scored_{name}"], warn_rvs=False)
             logliks.append(pt.zeros(len(people))[lender["of_run"]].inc(pointwise))
         joint = pt.log(shares)[:, None] + pt.stack([*logliks, *guess])
         by_person = pt.logsumexp(joint, axis=0)

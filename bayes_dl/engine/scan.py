@@ -28,7 +28,9 @@ def _compiled(program: Program, layout: Layout, columns: tuple[str, ...], trials
     theta = pt.dmatrix("theta")
     counted = pt.tensor("counted", dtype="float64", shape=(trials, None))
     history = {name: counted.type(name) for name in columns}
-    densities = log_densities(program, layout, theta, history)
+    densities = log_densities(
+        program, layout, theta, history, answers={name: history[name] for name in layout.scored}
+    )
     output = pt.stack([pt.switch(counted, density, 0.0) for density in densities], axis=1)
     if gradient:
         output = pt.concatenate([output.sum(axis=(0, 1))[None], pt.grad(output.sum(), theta)])

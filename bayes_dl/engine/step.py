@@ -11,15 +11,19 @@ from bayes_dl.arrays import Array
 from bayes_dl.engine.arrays import Arrays, constant
 from bayes_dl.engine.nodes import Node, evaluator
 from bayes_dl.engine.program import Program, coded_name
-from bayes_dl.errors import InputError, listing
+from bayes_dl.errors import InputError, joined, listing
 from bayes_dl.modelling.response import Response, Value, describe_shape
 from bayes_dl.modelling.runs import Layout, Runs
 
-# A trial has two columns beside the paradigm's, whose own names never have a space.
+# A trial has further columns beside the paradigm's, whose own names never have a space.
 # How many trials came before this one since learning started.
 COUNT = "trials so far"
 # Whether learning starts afresh on this trial.
 FRESH = "starts afresh"
+# The fastest response of the run.
+FASTEST = "fastest time"
+# Stands for an empty rating, as it does for the time of an omission. PyMC allows no NaN in its data.
+ABSENT = np.inf
 
 
 class Step(NamedTuple):
@@ -53,11 +57,21 @@ def columns_read(program: Program, layout: Layout) -> dict[str, str]:
             "paradigm, or keep a further column of the file with shown= (--shown)."
         )
     made = [known[column] for column in explained]
-    if sorted(made) != sorted(layout.choices):
+    if sorted(made) != sorted(layout.scored):
         raise InputError(
             f"It chooses {listing(map(repr, made))}, but the choices of the paradigm {layout.paradigm} are "
-            f"{listing(map(repr, layout.choices))}. A model makes each once, and observes the other columns."
+            f"{listing(map(repr, layout.scored))}. A model makes each once, and observes the other columns."
         )
+    for response in program.responses:
+        found = tuple(layout.scored[known[column]].kind for column in response.columns)
+        if found != response.column_kinds:
+            wanted = " and its ".join(response.column_kinds)
+            raise InputError(
+                f"It takes {joined(map(repr, response.columns))} for a {wanted}, but in the paradigm "
+                f"{layout.paradigm} that is a {' and a '.join(found)}."
+            )
+    if ("trial", "fastest_time") in program.nodes and not times_of(layout):
+        raise InputError("It uses trial.fastest_time, but gives no response a time.")
     order = [name for name, _ in layout.columns]
     for response in program.responses:
         made_at = min(order.index(known[column]) for column in response.columns)
@@ -68,6 +82,20 @@ def columns_read(program: Program, layout: Layout) -> dict[str, str]:
                     "that choice. To use the last trial's value, keep it as a state."
                 )
     return {name: known[name] for name in asked}
+
+
+def times_of(layout: Layout) -> list[str]:
+    return [name for name, column in layout.columns if column.kind == "time"]
+
+
+def _with_deadline(layout: Layout) -> list[str]:
+    """Return the columns of times in which a trial can be an omission."""
+    return [name for name in times_of(layout) if layout.scored[name].deadline is not None]
+
+
+def omitted(layout: Layout, values: Mapping[str, Array]) -> Array:
+    """Return where a response did not come by its deadline, in the shape of the columns in `values`."""
+    return np.asarray(np.any([values[name] == ABSENT for name in _with_deadline(layout)], axis=0))
 
 
 def _evaluator(
@@ -110,7 +138,7 @@ def take_step(
     def leaf(node: Node) -> Value:
         kind, name = node
         if kind == "trial":
-            return trial[COUNT]
+            return trial[COUNT if name == "t" else FASTEST]
         if kind == "condition":
             return trial[coded_name(name)]
         if kind == "column":
@@ -127,7 +155,15 @@ def take_step(
     for name in after:
         _check_same_shape(name, arrays.shape_of(state[name]), arrays.shape_of(after[name]))
     exports = {name: value(node) for name, node in program.exports}
-    in_time_order = {name: responses[name] for name in layout.choices if name in responses}
+    for time in _with_deadline(layout):
+        # Nothing was chosen on an omission, so nothing is learnt, and what followed the choice is unknown.
+        is_omitted = arrays.apply("le", ABSENT, trial[time])
+        after = {name: arrays.apply("switch", is_omitted, before[name], after[name]) for name in after}
+        for name, node in program.exports:
+            read = [columns[names[leaf[1]]] for leaf in program.leaves[node] if leaf[0] == "column"]
+            if any(column.kind != "shown" for column in read):
+                exports[name] = arrays.apply("switch", is_omitted, np.nan, exports[name])
+    in_time_order = {name: responses[name] for name in layout.responses}
     return Step(before, in_time_order, after, exports)
 
 
@@ -141,9 +177,14 @@ def _check_same_shape(name: str, old: tuple[int, ...], new: tuple[int, ...]) -> 
 
 def log_density(response: Response, layout: Layout, arrays: Arrays, answers: Mapping[str, Value]) -> Value:
     """Compute a bound response's log density at `answers`, which has a value for each of its columns."""
-    for name in response.columns:
-        arrays.note_labels(answers[name], name, layout.choices[name].options)
-    return response.log_density(arrays, [answers[name] for name in response.columns])
+    observed = [answers[name] for name in response.columns]
+    for name, value in zip(response.columns, observed, strict=True):
+        arrays.note_labels(value, name, layout.scored[name].options)
+    if layout.scored[response.columns[0]].kind != "rating":
+        return response.log_density(arrays, observed)
+    is_empty = arrays.apply("le", ABSENT, observed[0])
+    harmless = [arrays.apply("switch", is_empty, 0, value) for value in observed]
+    return arrays.apply("switch", is_empty, 0, response.log_density(arrays, harmless))
 
 
 def trial_columns(program: Program, runs: Runs) -> dict[str, Array]:
@@ -153,9 +194,17 @@ def trial_columns(program: Program, runs: Runs) -> dict[str, Array]:
         # Both count upwards, so their sum changes whenever either does.
         restarts_so_far = restarts_so_far + runs.values["block"]
     fresh = np.diff(restarts_so_far, axis=1, prepend=restarts_so_far[:, :1]) != 0
-    steps = np.arange(runs.width)
     columns = {name: runs.values[name] for name in columns_read(program, runs.layout).values()}
-    columns[COUNT] = steps - np.maximum.accumulate(np.where(fresh, steps, 0), axis=1)
+    for name, column in runs.layout.responses.items():
+        if column.kind == "rating":
+            columns[name] = np.where(np.isnan(columns[name]), ABSENT, columns[name])
+    answered = np.broadcast_to(~omitted(runs.layout, runs.values), fresh.shape)
+    earlier = answered.cumsum(axis=1) - answered
+    columns[COUNT] = earlier - np.maximum.accumulate(np.where(fresh, earlier, 0), axis=1)
+    if ("trial", "fastest_time") in program.nodes:
+        # Padding repeats real trials, so it need not be left out.
+        fastest = np.min([runs.values[name] for name in times_of(runs.layout)], axis=(0, 2))
+        columns[FASTEST] = runs.values.get(FASTEST, np.broadcast_to(fastest[:, None], fresh.shape))
     for name in program.coded_columns:
         if name not in runs.values:
             raise InputError(

@@ -1,25 +1,40 @@
 """An agent: one whole trial of a model, in time order."""
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any, Protocol
+from typing import Any
 
+from bayes_dl.modelling.column import TIME
 from bayes_dl.modelling.parameter import Parameter
+from bayes_dl.modelling.response import Response
+from bayes_dl.modelling.responses.diffusion import Diffusion
+from bayes_dl.modelling.responses.races import Ballistic, RacingDiffusions, TruncatedBallistic
+from bayes_dl.modelling.responses.rating import Rating
+from bayes_dl.modelling.responses.timing import CONTAMINANTS, LONGEST
 
 # A PyTensor expression, or a plain number.
 type Expression = Any
 type Values = Mapping[str, Expression]
 
 
-class Trial(Protocol):
+class Trial(ABC):
     """One trial, as an agent lives through it. The same lines score real trials and simulate new ones.
 
     Attributes:
         t: How many trials came before this one since learning started. Missed trials are not counted.
+        fastest_time: The person's fastest response of the run, in seconds. A model that uses it can be
+            simulated only for people whose times are known.
     """
 
     t: Expression
+    fastest_time: Expression
 
+    @abstractmethod
+    def _respond(self, kind: type[Response], columns: Sequence[str], *arguments: Expression) -> Expression:
+        """Give a response of this kind, and return its first column."""
+
+    @abstractmethod
     def choose(
         self,
         column: str,
@@ -34,6 +49,84 @@ class Trial(Protocol):
         the chance `lapse`, the choice is made at random instead.
         """
 
+    def diffuse(
+        self,
+        column: str,
+        *,
+        drift: Expression,
+        separation: Expression,
+        non_decision: Expression,
+        start: Expression = 0.5,
+        drift_sd: Expression = 0.0,
+        contaminants: Expression = CONTAMINANTS,
+        longest: Expression = LONGEST,
+        time: str = TIME,
+    ) -> Expression:
+        """Choose between two options by a Wiener diffusion with noise 1, which also gives the choice's time.
+
+        On a trial without a response by the deadline, the state stays as it was.
+
+        Args:
+            column: The choice.
+            drift: The mean rate of evidence. A positive one favours the second option.
+            separation: The whole distance between the two boundaries.
+            non_decision: The seconds that are added to the decision's.
+            start: Where the evidence starts, as a share of the way from the first option to the second.
+            drift_sd: The SD of the drift from trial to trial.
+            contaminants: The chance of a random choice at a random time.
+            longest: The longest such time, where there is no deadline.
+            time: The column of times.
+        """
+        timing = (non_decision, contaminants, longest)
+        return self._respond(Diffusion, [column, time], *timing, drift, separation, start, drift_sd)
+
+    def race(
+        self,
+        column: str,
+        *,
+        drifts: Expression,
+        threshold: Expression,
+        non_decision: Expression,
+        contaminants: Expression = CONTAMINANTS,
+        longest: Expression = LONGEST,
+        time: str = TIME,
+    ) -> Expression:
+        """Choose the option whose diffusion, with noise 1 and its own drift, first reaches the threshold.
+
+        The other arguments are those of `diffuse`.
+        """
+        timing = (non_decision, contaminants, longest)
+        return self._respond(RacingDiffusions, [column, time], *timing, drifts, threshold)
+
+    def ballistic(
+        self,
+        column: str,
+        *,
+        drifts: Expression,
+        start_range: Expression,
+        gap: Expression,
+        non_decision: Expression,
+        drift_sd: Expression = 1.0,
+        truncated: bool = False,
+        contaminants: Expression = CONTAMINANTS,
+        longest: Expression = LONGEST,
+        time: str = TIME,
+    ) -> Expression:
+        """Choose by the linear ballistic accumulator (Brown & Heathcote 2008).
+
+        Each option starts uniformly below `start_range`, and rises at a normal rate to `start_range + gap`.
+        All rates are drawn again until one is positive, or with `truncated` each is. The other arguments are
+        those of `diffuse`.
+        """
+        kind = TruncatedBallistic if truncated else Ballistic
+        timing = (non_decision, contaminants, longest)
+        return self._respond(kind, [column, time], *timing, drifts, start_range, gap, drift_sd)
+
+    def rate(self, column: str, *, mean: Expression, sd: Expression) -> None:
+        """Give this column's rating: a normal number, held within its scale. An empty one is not scored."""
+        self._respond(Rating, [column], mean, sd)
+
+    @abstractmethod
     def observe(self, column: str) -> Expression:
         """Return what this column holds: a number, or a label's position counted from 0."""
 

@@ -19,6 +19,7 @@ _KEY_TYPES = {
     "paradigm": str,
     "agent": str,
     "afresh": str,
+    "response": str,
     "aliases": list,
     "sets": list,
     "rules": dict,
@@ -31,6 +32,7 @@ class Card:
     """A model is an `agent`, or `rules` by role in running order. `sets` names lists that it is on.
 
     `paradigm` is the one it was written for. With `afresh = "block"` it forgets everything at each block.
+    With `response = "diffusion"` or "race" it also explains its choice's time.
     """
 
     name: str
@@ -40,6 +42,7 @@ class Card:
     parameters: Mapping[str, Any] = field(default_factory=dict)
     paradigm: str = ""
     afresh: str = ""
+    response: str = ""
     aliases: tuple[str, ...] = ()
     sets: tuple[str, ...] = ()
     citation: str = ""

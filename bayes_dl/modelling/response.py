@@ -4,7 +4,7 @@ A kind of response says four things: how its arguments must fit its columns, its
 from it, and its density under the baseline that knows nothing. The log density is written once, in the
 engine's operations, so the kernels and the `scan` graph both get it with its derivatives.
 
-To add a kind, subclass `Response` and list it in `KINDS`.
+To add a kind, subclass `Response` and list it in `engine.program.KINDS`.
 """
 
 import math
@@ -56,17 +56,21 @@ class Response(ABC):
         columns: The columns that it explains together. A choice has one.
         arguments: The distribution's parameters, in the order of `argument_names`. In a program they are
             indices of nodes, in an engine they are its values, and for `draw` they are NumPy arrays.
+        column_kinds: The kind of column that each must be.
         kind: The name under which a saved fit holds it.
         argument_names: What messages and graphs call the arguments.
         n_required: How many of the arguments, counted from the first, cannot be left out.
+        methods_text: What a report's methods say of it, to complete "Under this model, ...".
     """
 
     columns: tuple[str, ...]
     arguments: tuple[Any, ...]
 
+    column_kinds: ClassVar[tuple[str, ...]] = ("choice",)
     kind: ClassVar[str]
     argument_names: ClassVar[tuple[str, ...]]
     n_required: ClassVar[int]
+    methods_text: ClassVar[str] = ""
 
     def map(self, change: Callable[[Any], Any]) -> Self:
         """Return the same response with `change` applied to each argument."""
@@ -82,6 +86,10 @@ class Response(ABC):
     @abstractmethod
     def log_density(self, arithmetic: Arithmetic, observed: Sequence[Value]) -> Value:
         """Return the log density of a bound response, given a value for each of its columns."""
+
+    def regressors(self, arithmetic: Arithmetic, observed: Sequence[Value]) -> dict[str, Value]:
+        """Return, by name, what a bound response adds to a model's exports."""
+        return {}
 
     @abstractmethod
     def draw(self, rng: np.random.Generator) -> tuple[Array, ...]:
@@ -184,9 +192,6 @@ class Categorical(Choice):
 
     def draw(self, rng: np.random.Generator) -> tuple[Array, ...]:
         return (_draw_by_probability(self.arguments[0], rng),)
-
-
-KINDS: dict[str, type[Response]] = {Softmax.kind: Softmax, Categorical.kind: Categorical}
 
 
 def describe_shape(shape: tuple[int, ...]) -> str:

@@ -257,8 +257,8 @@ def expected_slope(case, x):
 
 def test_the_cases_cover_every_listed_operation():
     used = {node[0] for case in CASES.values() for node in lowered(case)[0]}
-    # Only a softmax and its kin use "hold".
-    assert set(OPERATIONS) - used == {"hold"}
+    # These two do no arithmetic. A softmax has the first, and the chance of an omission the second.
+    assert set(OPERATIONS) - used == {"hold", "only_if"}
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -13,9 +13,9 @@ from bayes_dl.data.trials import runs_of
 from bayes_dl.engine.interface import bind
 from bayes_dl.engine.kernel.player import KernelPlayer
 from bayes_dl.engine.nodes import NodeList
-from bayes_dl.engine.program import Program
+from bayes_dl.engine.program import KINDS, Program
 from bayes_dl.modelling.paradigm import Column
-from bayes_dl.modelling.response import KINDS, Categorical, Response, Softmax
+from bayes_dl.modelling.response import Categorical, Response, Softmax
 from bayes_dl.modelling.runs import Layout
 
 pytestmark = pytest.mark.usefixtures("interpreted")
@@ -25,6 +25,7 @@ class TwoRatings(Response):
     """A kind that the engines have never heard of: two columns, each normal with the same mean and SD."""
 
     kind = "two ratings"
+    column_kinds = ("rating", "time")
     argument_names = ("mean", "sd")
     n_required = 2
 
@@ -65,8 +66,8 @@ def mood_model():
 def test_a_new_kind_of_response_is_drawn_scored_by_both_engines_and_stored(monkeypatch):
     columns = {
         "block": Column("shown"),
-        "happy": Column("choice"),
-        "calm": Column("choice"),
+        "happy": Column("rating"),
+        "calm": Column("time"),
         "reward": Column("outcome"),
     }
     layout = Layout("mood", tuple(columns.items()), 0)
@@ -75,7 +76,7 @@ def test_a_new_kind_of_response_is_drawn_scored_by_both_engines_and_stored(monke
     theta = rng.uniform(0.2, 0.9, (2, 30))
     player = KernelPlayer(program, layout, theta, 20, 1, [""] * 30, np.arange(30), rng)
     for _ in range(20):
-        player.choose("happy")
+        player.rate("happy")
         player.finish(reward=rng.normal(size=30))
     runs = player.history()
     ratings = np.array([runs.values["happy"], runs.values["calm"]])

@@ -14,8 +14,8 @@ from llvmlite import ir
 
 from bayes_dl.engine.kernel.duals import Dual, FastSoftmax, apply
 from bayes_dl.engine.kernel.unroll import Unrolled
-from bayes_dl.engine.nodes import Node, evaluator
-from bayes_dl.modelling.response import Softmax
+from bayes_dl.engine.nodes import LEAVES, Node
+from bayes_dl.modelling.response import Choice, Softmax
 from bayes_dl.native import simd
 from bayes_dl.native.function import Function, Variable
 from bayes_dl.native.jit import Kernel, compile_module
@@ -25,6 +25,8 @@ type Mode = Literal["sum", "gradient", "pointwise", "jacobian", "trace", "mistak
 
 # The fields of `data` are this, then the trial's columns, then what was worked out from them beforehand.
 SCORED = "is scored"
+# The key of a value among its derivatives. No parameter has a space in its name.
+VALUE = "the value"
 # A softmax's normaliser is at most the number of options, so many can be multiplied before one log is taken.
 BITS_PER_NORMALISER = 8
 
@@ -42,7 +44,7 @@ def write_kernel(trial: Unrolled, mode: Mode, precision: Precision = DOUBLE) -> 
     | gradient  | That, and then its derivative by each parameter                             |
     | pointwise | (trial, response): the log density of each response                         |
     | jacobian  | (1 + parameter, trial, response): the same, and then its derivatives        |
-    | trace     | (slot, trial): ln p of each option of each choice, then the states and exports |
+    | trace     | (slot, trial): each response's ln p by option, or arguments; then the values  |
     | mistakes  | (mistake, trial): whether it was made                                       |
     """
     writer = _Writer(trial, mode, precision)
@@ -62,11 +64,34 @@ def on_lanes(
     trial: Unrolled, code: Function, leaves: Mapping[Node, Dual], known: Mapping[int, Dual] | None = None
 ) -> Callable[[int], Dual]:
     """Return a function that writes the code for a node, given the leaves."""
+    values = dict(known or {})
 
-    def leaf(node: Node) -> Dual:
-        return Dual(code.lanes(node[1])) if node[0] == "constant" else leaves[node]
+    def value(index: int) -> Dual:
+        if index not in values:
+            operation, *arguments = node = trial.nodes[index]
+            if operation == "constant":
+                values[index] = Dual(code.lanes(arguments[0]))
+            elif operation in LEAVES:
+                values[index] = leaves[node]
+            elif operation == "only_if":
+                condition, costly, otherwise = arguments
+                values[index] = apply(
+                    operation, value(condition), if_needed(condition, costly), value(otherwise)
+                )
+            else:
+                values[index] = apply(operation, *map(value, arguments))
+        return values[index]
 
-    return evaluator(trial.nodes, leaf, apply, known)
+    def if_needed(condition: int, index: int) -> Dual:
+        def compute() -> dict[str, Lanes]:
+            # What is computed in the branch does not exist after it, so it is kept apart.
+            result = on_lanes(trial, code, leaves, values)(index)
+            return {VALUE: result.value, **result.tangents}
+
+        parts = code.if_any(value(condition).value, compute)
+        return Dual(parts.pop(VALUE), parts)
+
+    return value
 
 
 def fast_softmax(trial: Unrolled, column: str, node: Callable[[int], Dual]) -> FastSoftmax | None:
@@ -216,12 +241,14 @@ class _Writer:
     def trace(self) -> None:
         with self.each_trial() as now:
             slots = []
-            for column in self.trial.responses:
+            for column, response in self.trial.responses.items():
                 softmax = fast_softmax(self.trial, column, now.node)
-                if softmax is None:
-                    slots += [now.node(index).value for index in self.trial.log_probabilities.get(column, ())]
-                else:
+                if softmax is not None:
                     slots += softmax.log_probabilities()
+                elif isinstance(response, Choice):
+                    slots += [now.node(index).value for index in self.trial.log_probabilities[column]]
+                else:
+                    slots += [now.node(index).value for index in self.trial.arguments_of(column)]
             slots += [now.node(index).value for nodes in self.trial.values.values() for index in nodes.flat]
             self._store(slots, now.t)
 

@@ -30,7 +30,7 @@ def apply(name: str, *arguments: Dual) -> Dual:
     values = [argument.value for argument in arguments]
     result = operation.value(*values)
     tangents: dict[str, Lanes] = {}
-    if name == "switch":
+    if name in ("switch", "only_if"):
         then = arguments[1].tangents
         otherwise = arguments[2].tangents
         for key in {**then, **otherwise}:

@@ -129,22 +129,30 @@ optdb.register("bayes_dl_kernel_for_jax", dfs_rewriter(_for_jax), "jax", positio
 
 
 def fused_pointwise(
-    program: Program, layout: Layout, theta: Any, history: Mapping[str, Any], responses: Any
+    program: Program,
+    layout: Layout,
+    theta: Any,
+    history: Mapping[str, Any],
+    answers: Mapping[str, Any],
+    scored: Any,
 ) -> Any:
-    """Return ln p of the responses, which are (trial, choice, participant), in the same shape.
+    """Return the log density of the answers as (trial, response, participant), and 0 where not `scored`.
 
-    A trial has all of its responses, or -1 for each if it is not to be scored.
+    `scored`, and each column of the history and of the answers, is (trial, participant).
     """
     op = TrialLoglik(program, layout, FRESH in history)
-    trials, choices, people = responses.shape
+    trial = unroll(program, layout, op.restarts)
+    trials, people = scored.shape
     # The last participant is repeated to fill the last block.
     lanes = pt.minimum(pt.arange((people + WIDTH - 1) // WIDTH * WIDTH), people - 1)
-    fields = [responses[:, 0] > -1]
-    fields += [history[name] for name in unroll(program, layout, op.restarts).columns]
-    fields += [responses[:, position] for position in range(len(program.responses))]
+    fields = [
+        scored,
+        *(history[name] for name in trial.columns),
+        *(answers[name] for name in trial.response_columns),
+    ]
     table = pt.stack([field.astype("float64") for field in fields])[:, :, lanes]
     data = table.reshape((len(fields), trials, -1, WIDTH)).dimshuffle(2, 1, 0, 3)
     # Flattening makes a constant contiguous once, where the Op would otherwise copy it on every call.
     data = data.ravel().reshape(data.shape)
     loglik, _ = op(theta[:, lanes], data)
-    return loglik[:, :people].reshape((trials, choices, people))
+    return loglik[:, :people].reshape((trials, len(trial.responses), people))

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,9 +18,10 @@ from bayes_dl.engine.kernel.scorer import split_rows
 from bayes_dl.engine.kernel.unroll import Unrolled, unroll
 from bayes_dl.engine.nodes import Node
 from bayes_dl.engine.program import Program, coded_name
-from bayes_dl.engine.step import COUNT, FRESH
+from bayes_dl.engine.step import ABSENT, COUNT, FASTEST, FRESH, omitted
 from bayes_dl.errors import InputError, listing, unknown
-from bayes_dl.modelling.response import Choice
+from bayes_dl.modelling.response import Choice, Response
+from bayes_dl.modelling.responses.timing import Timed
 from bayes_dl.modelling.runs import Layout, Runs
 from bayes_dl.modelling.task import Task
 from bayes_dl.native import simd
@@ -145,6 +146,7 @@ class KernelPlayer:
         deal: Array,
         rng: np.random.Generator,
         coder: _Coder | None = None,
+        fastest_time: Array | None = None,
     ) -> None:
         self.size = theta.shape[1]
         self.n_trials = n_trials
@@ -155,6 +157,7 @@ class KernelPlayer:
         self._deal = deal
         self._layout = layout
         self._columns = dict(layout.columns)
+        self._ratings = [name for name, column in layout.columns if column.kind == "rating"]
         self._scale = scale
         self._rng = rng
         self._coder = coder
@@ -168,6 +171,13 @@ class KernelPlayer:
         self._inputs = {
             name: self._memory[row, : self.size] for row, (kind, name) in enumerate(rows) if kind == "column"
         }
+        if FASTEST in self._inputs:
+            if fastest_time is None:
+                raise InputError(
+                    "This model depends on the person's fastest response, so it can be simulated only on the "
+                    "trials of people whose times are known."
+                )
+            self._inputs[FASTEST][:] = fastest_time
         lanes = self._memory.shape[1]
         most_arguments = max(len(self._unrolled.arguments_of(column)) for column in self._unrolled.responses)
         self._uniform = np.zeros(lanes)
@@ -179,15 +189,25 @@ class KernelPlayer:
         )
         self._history = np.zeros((len(self._recorded), n_trials, self.size))
         self._forecast = np.zeros((layout.options, n_trials, self.size))
+        self._first_choice = next(iter(layout.choices), None)
+        # If that is timed, its response on each step, from which a forecast is made only on demand.
+        self._timed: list[Response] = []
         self._step = 0
         self._known_in_step: set[str] = set()
         # For each of RESET_COLUMNS: the value that the task last gave, and how often it has changed.
         self._last_label: dict[str, Any] = {}
         self._changes = {name: np.zeros(self.size) for name in RESET_COLUMNS}
 
-    @property
+    @cached_property
     def forecast(self) -> Array:
-        """The probabilities of each step's first choice, as (step, option, lane)."""
+        """The probabilities of each step's first choice, as (step, option, lane), once the task has ended."""
+        if self._timed:
+            by_argument = zip(*(response.arguments for response in self._timed[: self._step]), strict=True)
+            whole = replace(
+                self._timed[0], arguments=tuple(np.stack(steps, axis=-2) for steps in by_argument)
+            )
+            assert isinstance(whole, Timed)
+            return whole.choice_probabilities().swapaxes(0, 1)
         return self._forecast[:, : self._step].swapaxes(0, 1)
 
     def _run(self, column: str | None) -> Array:
@@ -226,6 +246,8 @@ class KernelPlayer:
             ) from None
         if name in self._inputs:
             self._inputs[name][:] = values / self._scale if self._columns[name].amount else values
+        if name in self._ratings:
+            self._inputs[name][np.isnan(values)] = ABSENT
 
     def _receive(self, given: Mapping[str, Any], needed: Iterable[str]) -> None:
         """Note what the task gives, and check that nothing is missing that is needed by now."""
@@ -236,7 +258,8 @@ class KernelPlayer:
         for name, value in given.items():
             if name not in self._known_in_step:
                 self._note(name, value)
-        absent = [name for name in needed if name not in self._known_in_step and name not in RESET_COLUMNS]
+        optional = [*RESET_COLUMNS, *self._ratings]
+        absent = [name for name in needed if name not in self._known_in_step and name not in optional]
         if absent:
             raise InputError(
                 f"The task has not yet given or asked for {listing(map(repr, absent))} in this trial."
@@ -246,32 +269,52 @@ class KernelPlayer:
         """Draw a value for each of a response's columns. For speed, the kernel draws a choice."""
         response = self._unrolled.responses[column]
         if not isinstance(response, Choice):
-            arguments = split_rows(self._run(column), (nodes.shape for nodes in response.arguments))
-            return replace(response, arguments=tuple(arguments)).draw(self._rng)
+            arguments = split_rows(self._run(column).copy(), (nodes.shape for nodes in response.arguments))
+            response = replace(response, arguments=tuple(arguments))
+            if column == self._first_choice:
+                self._timed[self._step :] = [response]
+            return response.draw(self._rng)
         self._rng.random(out=self._uniform[: self.size])
         out = self._run(column)
-        if column == next(iter(self._unrolled.responses)):
+        if column == self._first_choice:
             self._forecast[:, self._step] = out[1 : 1 + len(self._forecast)]
         return (out[0],)
 
-    def choose(self, column: str, **known: Any) -> Array:
-        if column not in self._unrolled.responses:
-            raise unknown("choice", column, self._unrolled.responses)
+    def _respond(self, column: str, known: Mapping[str, Any], asked: Any = True) -> Array:
+        """Draw a response once the task has given what comes before it, and return its first column."""
         names = list(self._columns)
         self._receive(known, names[: names.index(column)])
-        if self._coder and column == next(iter(self._unrolled.responses)):
+        if self._coder:
             for name, values in self._coder.coded(self.trial, self._record).items():
                 self._record(name)[:] = values
                 self._inputs[name][:] = values
         for name, drawn in zip(self._unrolled.responses[column].columns, self._draw(column), strict=True):
             if np.isnan(drawn.sum()):
                 self.broken |= np.isnan(drawn) & self.playing
-                drawn = np.nan_to_num(drawn)
-            self._note(name, drawn)
-        return self._record(column).astype(int if self._columns[column].options else float)
+                drawn = np.where(np.isnan(drawn), 0, drawn)
+            self._note(name, drawn if asked is True else np.where(asked, drawn, np.nan))
+        return self._record(column)
+
+    def choose(self, column: str, **known: Any) -> Array:
+        if column not in self._layout.choices:
+            if not self._layout.choices:
+                raise InputError(
+                    f"The model explains ratings alone, so it cannot make the choice {column!r}."
+                )
+            raise unknown("choice", column, self._layout.choices)
+        return self._respond(column, known).astype(int)
+
+    def rate(self, column: str, asked: Any = True, **known: Any) -> None:
+        if column in self._ratings:
+            self._respond(column, known, asked)
+        else:
+            self._receive(known, ())
 
     def finish(self, *, ends_trial: Any = True, ends_run: Any = False, **known: Any) -> None:
         self._receive(known, self._columns)
+        for name in self._ratings:
+            if name not in self._known_in_step:
+                self._note(name, np.nan)
         mistakes = self._run(None)[0]
         if self._unrolled.mistakes:
             self.broken |= (mistakes > 0) & self.playing
@@ -283,7 +326,7 @@ class KernelPlayer:
         self.trial = self.trial + ends_trial
         self.playing = self.playing & (self.trial < self.n_trials) & np.logical_not(ends_run)
         self._inputs[FRESH][:] = 0
-        self._inputs[COUNT] += 1
+        self._inputs[COUNT] += ~omitted(self._layout, self._inputs) if self._timed else 1
 
     def history(self) -> Runs:
         """Return what happened, with amounts in the task's own units. `row` is each step's trial."""
@@ -291,8 +334,10 @@ class KernelPlayer:
             raise InputError("The task never called player.finish, so no trial was played.")
         values = dict(zip(self._recorded, self._history[:, : self._step].swapaxes(1, 2), strict=True))
         for name, column in self._columns.items():
-            if column.kind != "choice":
+            if name not in self._layout.scored:
                 _check_given(name, values[name], column.options)
+        if FASTEST in self._inputs:
+            values[FASTEST] = self._inputs[FASTEST][:, None].repeat(self._step, axis=1)
         row = values.pop("trial").astype(int)
         return Runs(("",) * self.size, self._layout, values, row)
 
@@ -309,15 +354,18 @@ def play_task(
     """Lead a person for each lane of theta (parameter, lane) through a task, and return the player.
 
     `columns` has what the task carries beside its paradigm's columns, as labels or numbers (trial, lane). An
-    empty cell is NaN or None, and so is each one after a person's last trial.
+    empty cell is NaN or None, and so is each one after a person's last trial. "fastest_time" is for a model
+    that asks for it.
     """
-    layout = Layout.of(task.paradigm)
-    definition.check_runs_on(layout)
+    layout = definition.layout(task.paradigm)
+    fastest_time = np.asarray(columns["fastest_time"][0], dtype=float) if "fastest_time" in columns else None
     conditions = definition.conditions
 
     def played(coder: _Coder | None, rng: np.random.Generator) -> KernelPlayer:
         program = definition.program
-        player = KernelPlayer(program, layout, theta, task.n_trials, task.scale, people, deals, rng, coder)
+        player = KernelPlayer(
+            program, layout, theta, task.n_trials, task.scale, people, deals, rng, coder, fastest_time
+        )
         task.play(player, rng)
         return player
 

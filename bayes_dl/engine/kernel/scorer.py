@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from bayes_dl.engine.nodes import evaluator
 from bayes_dl.engine.operations import on_arrays
 from bayes_dl.engine.program import Program
 from bayes_dl.engine.step import COUNT, FRESH, trial_columns
-from bayes_dl.modelling.response import Choice, draw_options  # noqa: F401  # BRIDGE: draw_options
+from bayes_dl.modelling.response import Choice, Response, Softmax, draw_options
+from bayes_dl.modelling.responses.timing import Timed
 from bayes_dl.modelling.runs import Layout, Runs
 from bayes_dl.native.function import whole_blocks
 from bayes_dl.native.simd import DOUBLE, SINGLE, Precision
@@ -24,12 +26,34 @@ class Trace:
     """Everything along a run. Arrays end in (trial, ..., participant).
 
     Attributes:
-        log_probability: For each choice, ln p of each of its options.
+        responses: Each response by its first column, with arrays as its arguments. A plain choice is a
+            `Softmax` whose logits are its options' log probabilities.
         values: Each state before the trial, and each export.
     """
 
-    log_probability: Mapping[str, Array]
+    responses: Mapping[str, Response]
     values: Mapping[str, Array]
+
+    @cached_property
+    def log_probability(self) -> dict[str, Array]:
+        """For each choice, ln p of each of its options. That of a timed one may take a quadrature."""
+        found = {}
+        for column, response in self.responses.items():
+            if isinstance(response, Choice):
+                found[column] = response.arguments[0]
+            elif isinstance(response, Timed):
+                found[column] = np.log(response.choice_probabilities())
+        return found
+
+    def draw(self, rng: np.random.Generator) -> dict[str, Array]:
+        """Draw every scored column anew on each trial, given the real trials before it."""
+        drawn: dict[str, Array] = {}
+        for response in self.responses.values():
+            if isinstance(response, Choice):
+                drawn[response.columns[0]] = draw_options(response.arguments[0], rng)
+            else:
+                drawn.update(zip(response.columns, response.draw(rng), strict=True))
+        return drawn
 
 
 def split_rows(rows: Array, shapes: Iterable[tuple[int, ...]]) -> list[Array]:
@@ -115,18 +139,19 @@ class FusedScorer:
         return self._run("pointwise", theta, self.n_trials * len(self.trial.responses))[self._n_unscored :]
 
     def trace(self, theta: Array) -> Trace:
-        choices = {
-            column: response.arguments[0].shape
-            for column, response in self.trial.responses.items()
-            if isinstance(response, Choice)
-        }
-        shapes = [*choices.values(), *(nodes.shape for nodes in self.trial.values.values())]
+        responses = self.trial.responses
+        shapes = [argument.shape for response in responses.values() for argument in response.arguments]
+        shapes += [nodes.shape for nodes in self.trial.values.values()]
         slots = self._run("trace", theta, sum(map(math.prod, shapes)), self.n_trials)
-        parts = split_rows(slots, shapes)
-        return Trace(
-            log_probability=dict(zip(choices, parts, strict=False)),
-            values=dict(zip(self.trial.values, parts[len(choices) :], strict=True)),
-        )
+        parts = iter(split_rows(slots, shapes))
+        traced: dict[str, Response] = {}
+        for column, response in responses.items():
+            arguments = tuple(next(parts) for _ in response.arguments)
+            is_choice = isinstance(response, Choice)
+            traced[column] = (
+                Softmax(response.columns, arguments) if is_choice else replace(response, arguments=arguments)
+            )
+        return Trace(traced, dict(zip(self.trial.values, parts, strict=True)))
 
     def mistakes(self, theta: Array) -> Array:
         """Return a mask (mistake, trial, ..., participant) of where each of `trial.mistakes` is made."""

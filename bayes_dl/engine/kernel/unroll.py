@@ -12,7 +12,7 @@ from bayes_dl.engine.arrays import Arrays, Shape, is_constant
 from bayes_dl.engine.nodes import LEAVES, Node, NodeList, influences, leaves_of
 from bayes_dl.engine.operations import OPERATIONS, on_arrays
 from bayes_dl.engine.program import Program
-from bayes_dl.engine.step import COUNT, FRESH, columns_read, log_density, starting_state, take_step
+from bayes_dl.engine.step import COUNT, FASTEST, FRESH, columns_read, log_density, starting_state, take_step
 from bayes_dl.modelling.response import Choice, Response, Softmax, Value
 from bayes_dl.modelling.runs import Layout
 
@@ -57,7 +57,7 @@ class Scalars(Arrays):
         known = [node[1] if node[0] == "constant" else None for node in nodes]
         if None not in known:
             return self.built.number(float(on_arrays(name, *known)))
-        if name == "switch" and (known[0] is not None or arguments[1] == arguments[2]):
+        if name in ("switch", "only_if") and (known[0] is not None or arguments[1] == arguments[2]):
             return arguments[1 if known[0] else 2]
         if name in NEUTRAL and NEUTRAL[name] in known:
             return arguments[1 - known.index(NEUTRAL[name])]
@@ -170,15 +170,22 @@ def unroll(program: Program, layout: Layout, restarts: bool) -> Unrolled:
     state = _state_leaves(arrays, start)
     columns = [*dict.fromkeys(columns_read(program, layout).values()), COUNT]
     columns += program.coded_columns
+    if ("trial", "fastest_time") in program.nodes:
+        columns.append(FASTEST)
     if restarts:
         columns.append(FRESH)
     trial = {name: arrays.leaf("column", name) for name in columns}
     step = take_step(program, layout, arrays, parameters, state, trial)
 
-    answers = {name: arrays.leaf("answer", name) for name in layout.choices}
+    answers = {name: arrays.leaf("answer", name) for name in layout.scored}
+    for name, answer in answers.items():
+        arrays.note_labels(answer, name, layout.scored[name].options)
     log_densities = {}
     log_probabilities = {}
+    values = step.before | step.exports
     for column, response in step.responses.items():
+        for name, value in response.regressors(arrays, [answers[each] for each in response.columns]).items():
+            values[f"{column}_{name}" if name in values else name] = value
         if isinstance(response, Softmax):
             continue
         log_densities[column] = int(arrays.elements(log_density(response, layout, arrays, answers)))
@@ -193,7 +200,7 @@ def unroll(program: Program, layout: Layout, restarts: bool) -> Unrolled:
         responses={column: response.map(arrays.elements) for column, response in step.responses.items()},
         log_densities=log_densities,
         log_probabilities=log_probabilities,
-        values={name: arrays.elements(value) for name, value in (step.before | step.exports).items()},
+        values={name: arrays.elements(value) for name, value in values.items()},
         mistakes=list(dict.fromkeys(mistakes)),
         columns=tuple(columns),
     )

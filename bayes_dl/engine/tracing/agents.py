@@ -6,23 +6,31 @@ from typing import Any
 from bayes_dl.engine.program import Program
 from bayes_dl.engine.tracing.calling import Lookup, State, Tracer, check_all_used, check_states_change
 from bayes_dl.errors import InputError
-from bayes_dl.modelling.agent import Agent, number_of_options
+from bayes_dl.modelling.agent import Agent, Trial, number_of_options
 from bayes_dl.modelling.response import Categorical, Response, Softmax
 
 
-class _Trial:
+class _Trial(Trial):
     """The `modelling.agent.Trial` that takes notes. The arguments of its responses are variables."""
 
     def __init__(self, tracer: Tracer) -> None:
         self._tracer = tracer
         self._responses: list[Response] = []
         self.t = tracer.symbol("trial", "t")
+        self.fastest_time = tracer.symbol("trial", "fastest_time")
+
+    def _respond(self, kind: type[Response], columns: Sequence[str], *arguments: Any) -> Any:
+        for column in columns:
+            if any(column in response.columns for response in self._responses):
+                raise InputError(
+                    f"It chooses {column!r} twice. Each choice in a trial has a column of its own."
+                )
+        self._responses.append(kind(tuple(map(str, columns)), tuple(map(self._tracer.expression, arguments))))
+        return self._tracer.symbol("column", str(columns[0]), "int64")
 
     def choose(self, column: str, *, logits: Any = None, probabilities: Any = None, lapse: Any = 0.0) -> Any:
         if (logits is None) == (probabilities is None):
             raise InputError(f"Give the choice {column!r} either logits= or probabilities=.")
-        if any(column in response.columns for response in self._responses):
-            raise InputError(f"It chooses {column!r} twice. Each choice in a trial has a column of its own.")
         kind = Categorical if logits is None else Softmax
         by_option = self._tracer.expression(probabilities if logits is None else logits)
         lapse = self._tracer.expression(lapse)
@@ -34,15 +42,15 @@ class _Trial:
             )
         if kind is Softmax and self._tracer.nodes[self._tracer.lower(by_option)][0] == "softmax":
             raise InputError(Softmax.given_probabilities(column))
-        self._responses.append(kind((str(column),), (by_option, lapse)))
-        return self._tracer.symbol("column", str(column), "int64")
+        return self._respond(kind, [column], by_option, lapse)
 
     def observe(self, column: str) -> Any:
         return self._tracer.symbol("column", str(column))
 
     def __getattr__(self, name: str) -> Any:
         raise InputError(
-            f"A trial has t, choose and observe, but no {name!r}. For a column: trial.observe({name!r})."
+            f"A trial has t, choose, observe, diffuse, race, ballistic and rate, but no {name!r}. "
+            f"For a column: trial.observe({name!r})."
         )
 
 
@@ -65,7 +73,9 @@ def trace_agent(agent: Agent, parameters: Sequence[str]) -> Program:
 
     results, _, trial = tracer.trace(agent, "step", take_step)
     if not trial._responses:
-        raise InputError(f"{type(agent).__name__}.step never calls trial.choose, so it explains no choice.")
+        raise InputError(
+            f"{type(agent).__name__}.step never calls trial.choose or its kin, so it explains nothing."
+        )
     check_states_change(dict(tracer.lowered(before)), dict(tracer.lowered(results)), "step")
     starts = tracer.lowered(start)
     responses = tuple(response.map(tracer.lower) for response in trial._responses)
