@@ -20,6 +20,8 @@ from bayes_dl.paradigms import paradigm_names
 
 SIZES = (1, 5, 20, 60)
 TASKS = (*paradigm_names(), "sgt", "restless", "gain_and_loss")
+# Most populations of the prior hardly pump, which leaves nothing to reverse. These pump as people do.
+PUMPERS = {"phi": (2, 0.2), "eta": (-1, 0.5), "gam": (-0.3, 0.3), "tau": (0, 0.3)}
 
 type Slip = Callable[[pd.DataFrame], pd.DataFrame]
 
@@ -78,6 +80,8 @@ def main(studies: int) -> None:
                 (refused if issue.severity == "error" else warned)[issue.code] += 1
             if people != 20:
                 continue
+            if name == "balloons":
+                trials = bdl.simulate("bart_par4", task, population=PUMPERS, n_participants=people, seed=seed)
             for slip, make in SLIPS.get(name, {}).items():
                 found = {
                     issue.severity for issue in paradigm_issues(replace(trials, _frame=make(trials._frame)))

@@ -148,10 +148,11 @@ def check_unit(trials: Observed, usual: float, whose: str = "the models'") -> It
     codes = {issue.code for issue in trials.issues}
     if typical is None or SIMULATED in codes:
         return
+    suggested = float(f"{typical / usual:.1g}")
     text = (
-        f"At scale {trials.scale:g} a typical amount is {typical / trials.scale:.3g}, where {whose} ranges "
+        f"At scale {trials.scale:g} a typical amount is {typical / trials.scale:.4g}, where {whose} ranges "
         f"and priors expect about {usual:g}. Read the trials with "
-        f"{option('scale', f'{typical / usual:.3g}')}, or a round number near it."
+        f"{option('scale', f'{suggested:g}')}, or a round number near it."
     )
     if SCALE_ASSUMED in codes:
         keep = f" To keep the amounts as they are, with ranges of your own, give {option('scale', 1)}."

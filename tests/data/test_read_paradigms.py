@@ -174,6 +174,7 @@ EFFORT = {"force": Paradigm.shown(), "effort": Paradigm.choice(["none", "some"])
 
 
 @pytest.mark.parametrize("name", ["effort", "bandit"])
+@pytest.mark.filterwarnings("ignore:Over 10% of the trials")
 def test_a_paradigm_of_ones_own(name):
     own = Paradigm(name, EFFORT, afresh="round")
     source = table(Force=[1, 2, 3], answer=["None", "SOME.", ""], pay=[0, 5, 5], round=["x", "x", "y"])
@@ -191,6 +192,7 @@ def test_a_paradigm_of_ones_own(name):
         read(coded, paradigm=own)
 
 
+@pytest.mark.filterwarnings("ignore:Over 10% of the trials")
 def test_further_shown_columns():
     source = table(choice=[1, 2, None], outcome=[1, -1, 0], stake=[5, 6, 7], mood=["Safe", "threat", None])
     trials = read(source, paradigm="bandit", shown={"stake": None, "mood": ["safe", "threat"]})
@@ -201,6 +203,7 @@ def test_further_shown_columns():
         read(source, paradigm="bandit", shown=["mood"])
 
 
+@pytest.mark.filterwarnings("ignore:Nobody chose arm")
 def test_arms_are_counted_unless_given():
     source = table(choice=[1, 3], outcome=[1, 0])
     counts = [read(source, paradigm="bandit", **more).decks for more in ({}, {"decks": 5}, {"options": 4})]
@@ -223,6 +226,8 @@ def test_blocks_that_restart_ask_whether_learning_does():
         assert list(trials.to_frame())[6:] == (["block", "afresh"] if afresh else ["block"])
 
 
+@pytest.mark.filterwarnings("ignore:Over 10% of the trials")
+@pytest.mark.filterwarnings("ignore:The trial numbers have gaps")
 def test_cards_go_by_the_number_of_the_trial(real):
     answers = real / "data/hbayesdm_examples/wcs_answersheet.txt"
     cards = pd.read_csv(answers, sep="\t", index_col=0).T

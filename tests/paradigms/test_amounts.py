@@ -23,14 +23,17 @@ def in_cents(trials):
 
 
 @pytest.mark.parametrize(("name", "paradigm", "values"), CASES)
-def test_cents_are_doubted_and_a_scale_mends_them(name, paradigm, values):
+def test_cents_are_refused_and_a_scale_mends_them(name, paradigm, values):
     model, dollars = (
         bdl.get_model(name),
         bdl.simulate(name, paradigm, parameters=values, n_participants=2, seed=0),
     )
-    assert "a typical amount" in " ".join(describe(in_cents(dollars), paradigm=paradigm).suspicions)
+    with pytest.raises(bdl.InputError, match="scale=100 "):
+        bdl.read(in_cents(dollars), paradigm=paradigm)
+    with pytest.warns(bdl.ResultWarning, match="a typical amount"):
+        bdl.read(in_cents(dollars), paradigm=paradigm, scale=1)
     scaled = describe(in_cents(dollars), paradigm=paradigm, scale=100)
-    assert not scaled.suspicions
+    assert not scaled.trials.warnings
     np.testing.assert_allclose(model.loglik(scaled.trials, values), model.loglik(dollars, values))
     # Simulations of those offers keep the file's unit, and the model's.
     again, expected = (
@@ -52,4 +55,4 @@ def test_a_scale_changes_the_temperature_alone():
 
 def test_play_or_pass_finds_its_own_scale():
     trials = bdl.simulate("igt_pp_orl", "play_or_pass", seed=0)
-    assert bdl.read(in_cents(trials), paradigm="play_or_pass").scale == 100
+    assert describe(in_cents(trials), paradigm="play_or_pass").trials.scale == 100

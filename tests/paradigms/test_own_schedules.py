@@ -41,6 +41,7 @@ def test_the_walk_of_a_restless_bandit_is_recovered_from_the_arms_that_a_learner
     assert np.corrcoef(earned)[0, 1] > 3 / np.sqrt(40)
 
 
+@pytest.mark.filterwarnings("ignore:One arm was chosen")
 def test_drawn_drifts_have_the_moments_of_a_conditioned_normal():
     task = bdl.get_task("restless", n_trials=30)
     frame = bdl.simulate("banditNarm_delta", task, parameters=LEARNER, n_participants=8, seed=0).to_frame()

@@ -6,11 +6,12 @@ import pytest
 
 import bayes_dl as bdl
 from bayes_dl.api.model import models_for
+from bayes_dl.api.reading import describe
 from bayes_dl.paradigms import find_paradigm, paradigm_names
 
 
 def picture(paradigm, **columns):
-    trials = bdl.read(pd.DataFrame({"participant": "a", **columns}), paradigm=paradigm)
+    trials = describe(pd.DataFrame({"participant": "a", **columns}), paradigm=paradigm).trials
     return bdl.behaviour(trials).table.set_index(["series", "level"])["mean"].to_dict()
 
 

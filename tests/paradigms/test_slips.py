@@ -7,6 +7,7 @@ from scipy import stats
 
 import bayes_dl as bdl
 from bayes_dl.api.reading import describe
+from bayes_dl.data.reading.conventions import paradigm_issues
 from bayes_dl.modelling.checks import association, verdict_on_z
 
 EVENTS = ["participant", "trial"]
@@ -188,6 +189,24 @@ def test_ignored_cards_a_test_phase_and_a_third_option_are_named(real):
     with pytest.raises(bdl.InputError, match="paradigm=bandit") as refusal:
         bdl.read(folder / "three_option_reversal.csv", paradigm="reversal")
     assert "missing=" not in str(refusal.value)
+
+
+REAL = {
+    "two_armed_bandit": ("bandit", {"columns": {"afresh": "block"}}),
+    "restless_bandit": ("bandit", {"columns": {"participant": "id2"}}),
+    "two_step/trials.csv": ("two_step", {"missing": 0}),
+    "play_or_pass/session1.csv": ("play_or_pass", {}),
+    "play_or_pass/session2.csv": ("play_or_pass", {}),
+    "igt_sgt": ("gambling", {}),
+    "steingroever2015": ("gambling", {}),
+    "ahn2014": ("gambling", {}),
+}
+
+
+@pytest.mark.parametrize("name", REAL)
+def test_no_check_of_a_paradigm_objects_to_real_data(real, name):
+    paradigm, options = REAL[name]
+    assert paradigm_issues(describe(real / "data" / name, paradigm=paradigm, **options).trials) == []
 
 
 def test_one_odd_person_is_named_and_refuses_nobody():

@@ -95,6 +95,7 @@ def test_payoffs_by_pure_chance_are_called_that():
     assert (abs(found["mean"] - seen["mean"]) < 4 * found["sem"]).all()
 
 
+@pytest.mark.filterwarnings("ignore:The second half of the run repeats")
 def test_cards_that_restart_in_each_block_are_dealt_so():
     first = bdl.simulate(
         "wsls", bdl.get_task("igt", shuffle=False, n_trials=80), n_participants=8, seed=0
@@ -107,6 +108,9 @@ def test_cards_that_restart_in_each_block_are_dealt_so():
     assert cards.groupby(["deck", "draw"])["loss"].nunique().max() == 1
 
 
+@pytest.mark.filterwarnings(
+    "ignore:Some runs are identical", "ignore:One deck was chosen", "ignore:Over 20% of the"
+)
 def test_the_real_files_get_the_schedule_that_they_have(real):
     reversals = bdl.read(real / "files/field/s8_reversals.csv", decks=2)
     assert "payoffs follow the trial" in repr(bdl.get_task(reversals))
