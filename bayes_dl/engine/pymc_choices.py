@@ -12,6 +12,13 @@ from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.graph import log_densities, log_probabilities
 from bayes_dl.engine.kernel.op import fused_pointwise
 from bayes_dl.engine.kernel.scorer import FusedScorer
+from bayes_dl.engine.observed import (
+    as_table,
+    columns_by_response,
+    observed_name,
+    observed_values,
+    response_columns,
+)
 from bayes_dl.engine.program import Program
 from bayes_dl.engine.step import COUNT, trial_columns
 from bayes_dl.modelling.response import draw_options
@@ -23,42 +30,6 @@ PLACE = ("after_trial", "of_choice", "of_run")
 
 def _data_name(column: str) -> str:
     return f"history_{column.replace(' ', '_')}"
-
-
-def observed_name(layout: Layout) -> str:
-    """Return "choice" for a model that scores choices alone, and "response" for any other."""
-    return "choice" if layout.scored == layout.choices else "response"
-
-
-def _columns_by_response(layout: Layout) -> list[list[str]]:
-    """Return each response's columns, in time order. A time belongs to the choice before it."""
-    found: list[list[str]] = []
-    for name in layout.scored:
-        if name in layout.responses:
-            found.append([])
-        found[-1].append(name)
-    return found
-
-
-def _as_table(layout: Layout, columns: Mapping[str, Any], xp: Any) -> Any:
-    """Stack the scored columns on two new last axes, (response, its column), and fill up with zeros."""
-    responses = _columns_by_response(layout)
-    width = max(map(len, responses))
-    zeros = xp.zeros_like(columns[responses[0][0]])
-    rows = [[columns[name] for name in names] + [zeros] * (width - len(names)) for names in responses]
-    return xp.stack([xp.stack(row, axis=-1) for row in rows], axis=-2)
-
-
-def observed_values(runs: Runs) -> Array:
-    """Return the observed variable, with one entry for each scored response of each run in turn.
-
-    An entry of "choice" is the option. One of "response" is a row: an option and its time, which is infinite
-    for an omission, or else an option or a rating, with a 0 to fill the row if any other has a time.
-    """
-    if observed_name(runs.layout) == "choice":
-        return np.asarray(runs.choices[runs.scored])
-    table = _as_table(runs.layout, runs.values, np)[:, runs.layout.unscored_trials :]
-    return np.asarray(table.reshape(len(runs), -1, table.shape[-1])[runs.scored])
 
 
 def model_data(program: Program, tasks: Sequence[Runs]) -> dict[str, Array]:
@@ -95,7 +66,7 @@ def observe(
     place = [shared[key] for key in PLACE]
     observed_dims: tuple[str, ...] = ("scored",)
     if name == "response":
-        model.add_coord("response_column", ["value", "time"][: values.shape[1]])
+        model.add_coord("response_column", response_columns(layout))
         observed_dims = ("scored", "response_column")
     observed = {"observed": pm.Data(f"scored_{name}", values, dims=observed_dims), "dims": observed_dims}
     if engine == "scan" and len(runs) == 1:
@@ -151,7 +122,7 @@ def _by_history(
 ) -> None:
     """Add the observed variable as one of theta and the history, whose density runs the trials itself."""
     name = observed_name(layout)
-    responses = _columns_by_response(layout)
+    responses = columns_by_response(layout)
     options = np.array([column.options for column in layout.responses.values()])
 
     def unpacked(inputs: Sequence[Any]) -> tuple[Any, dict[str, Any], tuple[Any, ...]]:
@@ -164,7 +135,7 @@ def _by_history(
         theta, columns, (trial, response, run) = unpacked(inputs)
         rows = value[:, None] if name == "choice" else value
         # What is not asked about stays as the history has it.
-        table = _as_table(layout, columns, pt)[trial, run, response].set(rows)
+        table = as_table(layout, columns, pt)[trial, run, response].set(rows)
         answers: dict[str, Any] = {}
         for position, names in enumerate(responses):
             answers |= {column: table[:, :, position, k] for k, column in enumerate(names)}
@@ -181,7 +152,7 @@ def _by_history(
         theta, columns, (trial, response, run) = unpacked(inputs)
         trace = FusedScorer(program, layout, {key: column.T for key, column in columns.items()}).trace(theta)
         repeats = np.ndindex((size or ())[:-1])
-        draws = np.array([_as_table(layout, trace.draw(rng), np)[trial, run, response] for _ in repeats])
+        draws = np.array([as_table(layout, trace.draw(rng), np)[trial, run, response] for _ in repeats])
         draws = draws.reshape(*(size or [-1]), draws.shape[-1])
         return draws[..., 0] if name == "choice" else draws
 
@@ -193,7 +164,7 @@ def _by_history(
         )
     else:
         # The last input only tells PyMC how long a row is.
-        row = np.zeros(max(map(len, responses)))
+        row = np.zeros(len(response_columns(layout)))
         pm.CustomDist(
             name, *inputs, row, logp=logp, random=random, signature=f"{signature},(c)->(c)", **observed
         )

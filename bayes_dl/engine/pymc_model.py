@@ -11,9 +11,10 @@ import pytensor.tensor as pt
 from bayes_dl.arrays import Array
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.latent import free_name, individual_prior
+from bayes_dl.engine.observed import observed_name
 from bayes_dl.engine.operations import on_tensors
 from bayes_dl.engine.population import Population
-from bayes_dl.engine.pymc_choices import observe, observed_name
+from bayes_dl.engine.pymc_choices import observe
 from bayes_dl.modelling.prior import Prior
 from bayes_dl.modelling.runs import Runs
 

@@ -70,7 +70,7 @@ def columns_read(program: Program, layout: Layout) -> dict[str, str]:
                 f"It takes {joined(map(repr, response.columns))} for a {wanted}, but in the paradigm "
                 f"{layout.paradigm} that is a {' and a '.join(found)}."
             )
-    if ("trial", "fastest_time") in program.nodes and not times_of(layout):
+    if ("trial", "fastest_time") in program.nodes and not layout.times:
         raise InputError("It uses trial.fastest_time, but gives no response a time.")
     order = [name for name, _ in layout.columns]
     for response in program.responses:
@@ -84,13 +84,9 @@ def columns_read(program: Program, layout: Layout) -> dict[str, str]:
     return {name: known[name] for name in asked}
 
 
-def times_of(layout: Layout) -> list[str]:
-    return [name for name, column in layout.columns if column.kind == "time"]
-
-
 def _with_deadline(layout: Layout) -> list[str]:
     """Return the columns of times in which a trial can be an omission."""
-    return [name for name in times_of(layout) if layout.scored[name].deadline is not None]
+    return [name for name in layout.times if layout.scored[name].deadline is not None]
 
 
 def omitted(layout: Layout, values: Mapping[str, Array]) -> Array:
@@ -203,7 +199,7 @@ def trial_columns(program: Program, runs: Runs) -> dict[str, Array]:
     columns[COUNT] = earlier - np.maximum.accumulate(np.where(fresh, earlier, 0), axis=1)
     if ("trial", "fastest_time") in program.nodes:
         # Padding repeats real trials, so it need not be left out.
-        fastest = np.min([runs.values[name] for name in times_of(runs.layout)], axis=(0, 2))
+        fastest = np.min([runs.values[name] for name in runs.layout.times], axis=(0, 2))
         columns[FASTEST] = runs.values.get(FASTEST, np.broadcast_to(fastest[:, None], fresh.shape))
     for name in program.coded_columns:
         if name not in runs.values:

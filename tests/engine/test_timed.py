@@ -12,10 +12,9 @@ import bayes_dl as bdl
 from bayes_dl.engine.interface import bind
 from bayes_dl.engine.kernel.player import play_task
 from bayes_dl.engine.latent import latent_of
+from bayes_dl.engine.observed import observed_values
 from bayes_dl.engine.probe import probe
-from bayes_dl.engine.pymc_choices import observed_values
 from bayes_dl.engine.pymc_model import build_model
-from bayes_dl.modelling.column import Column
 
 pytestmark = pytest.mark.usefixtures("interpreted")
 DEADLINE = 1.0
@@ -25,11 +24,11 @@ PEOPLE = 3
 def paradigm_with(options, deadline=None, rating=False):
     columns = {
         "choice": bdl.Paradigm.choice(options),
-        "rt": Column("time", deadline=deadline),
+        "rt": bdl.Paradigm.time(deadline=deadline),
         "net": bdl.Paradigm.outcome(),
     }
     if rating:
-        columns["mood"] = Column("rating", low=0, high=1)
+        columns["mood"] = bdl.Paradigm.rating(0, 1)
     return bdl.Paradigm("timed", columns)
 
 
