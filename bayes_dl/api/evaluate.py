@@ -12,11 +12,11 @@ from bayes_dl.api.results import Behaviour, Comparison, Generalization
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError, Issue, Severity, listing, unknown
 from bayes_dl.evaluation.across_tasks import generalization
+from bayes_dl.evaluation.behaviour import split_by
 from bayes_dl.evaluation.cohorts import whole_number
 from bayes_dl.evaluation.criteria.comparison import check_comparable
 from bayes_dl.evaluation.criteria.scores import Scores, score
 from bayes_dl.evaluation.criteria.thorough import EXTRAS, add_extras
-from bayes_dl.evaluation.estimates.groups import grouping
 from bayes_dl.evaluation.study import behaviour_tables, compared, together
 from bayes_dl.evaluation.table_spec import Evaluation
 from bayes_dl.inference.progress import progress_bar
@@ -154,8 +154,9 @@ def behaviour(
     Args:
         block: Trials per block. By default the paradigm's: 20 for gambling.
         by: A covariate, such as diagnosis or task order: gives each group's curves, and mixed ANOVAs.
+            A column that varies within runs gives each condition's, and repeated-measures ANOVAs.
         good: For gambling, the good decks, such as ["C", "D"]. By default they follow from the payoffs.
     """
-    groups = [] if by is None else [grouping(trials, by)]
+    groups = [] if by is None else [split_by(trials, by)]
     block = None if block is None else whole_number("block", block)
     return Behaviour(*behaviour_tables(trials, block, groups, good))

@@ -16,14 +16,14 @@ from bayes_dl.evaluation.across_tasks.carry_over import (
     carry_over_table,
 )
 from bayes_dl.evaluation.across_tasks.counterparts import agreement_table, counterparts_table
-from bayes_dl.evaluation.behaviour import describe_behaviour
+from bayes_dl.evaluation.behaviour import By, describe_behaviour, splits_of
 from bayes_dl.evaluation.criteria.comparison import comparison_table, sensitivity_table, unpredicted
 from bayes_dl.evaluation.criteria.families import families_table, selection_table
 from bayes_dl.evaluation.criteria.registry import CRITERIA
 from bayes_dl.evaluation.criteria.scores import Scores
 from bayes_dl.evaluation.estimates.distributions import distributions_table
 from bayes_dl.evaluation.estimates.effects import effects_table
-from bayes_dl.evaluation.estimates.groups import Grouping, groupings
+from bayes_dl.evaluation.estimates.groups import groupings
 from bayes_dl.evaluation.estimates.people import conditions_table, parameters_table, participants_table
 from bayes_dl.evaluation.estimates.population import estimate_issues, population_table
 from bayes_dl.evaluation.estimates.robustness import robustness_table
@@ -100,14 +100,13 @@ def _estimates(record: FitRecord, label: str, covariates: Sequence[str]) -> Eval
 def _predictive_checks(record: FitRecord, label: str) -> Evaluation:
     problem = record.problem
     shared = {"task": problem.task, "method": record.method, "model": label, "issues": row_issues(record)}
+    by = [*groupings(problem), *splits_of(record.definition)]
     parts = []
     issues = []
     for task in problem.trials.tasks:
         trials = problem.trials.select(task=task)
         try:
-            check, found = check_predictions(
-                record, trials, runs=PREDICTIVE_RUNS, by=groupings(problem), each_person=False
-            )
+            check, found = check_predictions(record, trials, runs=PREDICTIVE_RUNS, by=by, each_person=False)
         except InputError as error:
             # That a schedule is unknown is ordinary. Anything else that stops the check is not.
             severity = Severity.NOTE if isinstance(error, UnknownSchedule) else Severity.WARNING
@@ -210,7 +209,7 @@ def completed(tables: Tables, issues: Sequence[Issue], battery: Battery) -> Eval
 
 
 def behaviour_tables(
-    trials: Trials, block: int | None = None, by: Sequence[Grouping] = (), stated: Iterable[str] | None = None
+    trials: Trials, block: int | None = None, by: Sequence[By] = (), stated: Iterable[str] | None = None
 ) -> Evaluation:
     """Describe what people did on each task. `stated` names the good options, where a paradigm has such."""
     found = (describe_behaviour(trials.select(task=task), block, by, stated) for task in trials.tasks)

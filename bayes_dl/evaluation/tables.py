@@ -27,7 +27,11 @@ from bayes_dl.inference.record import Problem
 _SERIES = Column("series", "The line of the paradigm's picture, such as a deck.")
 _LEVEL = Column("level", "The point along that line, such as a block.")
 _TITLES = (Column("measure", "What the picture's values are."), Column("axis", "What its levels are."))
-_SUBGROUP = (Column("covariate", "The covariate that makes the groups."), Column("subgroup", "The group."))
+_SUBGROUP = (
+    Column("covariate", "The column that makes the groups or conditions."),
+    Column("subgroup", "The group or condition."),
+)
+_WITHIN = Column("within", "Whether the column that is split by varies within runs.")
 _MEANS = (
     Column("mean", "The mean over participants."),
     Column("sem", "Its standard error."),
@@ -58,8 +62,8 @@ PREDICTIVE = TableSpec(
 )
 PREDICTIVE_GROUPS = TableSpec(
     "predictive_groups",
-    "The rows of predictive.csv, for each group of a factor in the formula.",
-    (*_PREDICTED, *_SUBGROUP, _PLAYED, WARNING, STATUS),
+    "The rows of predictive.csv, for each group or condition in the formula.",
+    (*_PREDICTED, *_SUBGROUP, _PLAYED, WARNING, _WITHIN, STATUS),
 )
 _BEHAVIOUR = (
     TableSpec(
@@ -69,8 +73,8 @@ _BEHAVIOUR = (
     ),
     TableSpec(
         "behaviour_groups",
-        "A row per task, group and point of the picture of behaviour.",
-        (TASK, _SERIES, _LEVEL, *_MEANS, *_SUBGROUP, *_TITLES),
+        "A row per task, group or condition, and point of the picture of behaviour.",
+        (TASK, _SERIES, _LEVEL, *_MEANS, *_SUBGROUP, *_TITLES, _WITHIN),
     ),
     TableSpec(
         "behaviour_blocks",
@@ -105,6 +109,7 @@ _BEHAVIOUR = (
             Column("p", "Not corrected for the other tests."),
             Column("n", "How many participants it covers."),
             _SERIES,
+            _WITHIN,
         ),
     ),
 )

@@ -8,8 +8,6 @@ import pytest
 from scipy import special, stats
 
 import bayes_dl as bdl
-from bayes_dl.evaluation.estimates.events import write_events
-from bayes_dl.evaluation.estimates.people import conditions_table
 from bayes_dl.evaluation.study import evaluate_fit
 
 QUIET = {"seed": 1, "jobs": 1, "progress": False}
@@ -110,13 +108,13 @@ def test_an_interaction_is_the_difference_between_the_groups_differences(crossed
 @pytest.mark.parametrize("name", ["crossed", "by_maxima"])
 def test_a_persons_value_in_a_condition_is_the_one_that_their_trials_were_scored_with(name, request):
     fit = request.getfixturevalue(name)
-    table = conditions_table(fit._record, "m").set_index(["participant", "level"])["estimate"]
+    table = fit.conditions.set_index(["participant", "level"])["estimate"]
     on_trials = fit.regressors().groupby(["participant", "condition"])["A"].mean()
     np.testing.assert_allclose(table.loc[on_trials.index], on_trials, atol=1e-6)
 
 
 def test_the_values_in_the_conditions_give_the_maximum_likelihood(by_maxima, frame):
-    table = conditions_table(by_maxima._record, "m").set_index(["participant", "level"])["estimate"]
+    table = by_maxima.conditions.set_index(["participant", "level"])["estimate"]
     for row in by_maxima.participants.itertuples():
         own = frame[frame["participant"] == row.participant]
         rates = table[row.participant][own["condition"]]
@@ -140,8 +138,18 @@ def test_each_condition_has_its_posterior_and_its_people(crossed):
     assert quantiles[[0.025, 0.975]].tolist() == pytest.approx(
         level[["natural_lower", "natural_upper"]].tolist()
     )
-    people = conditions_table(crossed._record, "m").query("level == 'wild'")["estimate"]
+    people = crossed.conditions.query("level == 'wild'")["estimate"]
     np.testing.assert_allclose(rows.query("kind == 'participant'")["value"], people)
+
+
+def test_behaviour_and_a_studys_predictive_checks_are_split_by_the_condition(by_maxima):
+    checks = evaluate_fit(by_maxima._record, "m").tables["predictive_groups"]
+    observed = bdl.behaviour(by_maxima.trials, by="condition").groups
+    assert checks["within"].all()
+    keys = ["subgroup", "series", "level"]
+    found = checks.query("mode == 'simulated'").set_index(keys)["observed"]
+    assert set(observed["subgroup"]) == set(SHIFTS)
+    assert found.to_dict() == pytest.approx(observed.set_index(keys)["mean"].to_dict())
 
 
 def test_a_trend_follows_the_polynomial_in_the_files_units(frame, model):
@@ -177,10 +185,12 @@ def test_later_trials_are_scored_under_the_coding_of_the_whole_run(frame, model)
 def test_a_target_is_predicted_with_its_own_conditions_or_not_at_all(by_maxima, frame):
     swapped = frame.replace({"condition": {"calm": "wild", "wild": "calm"}}).assign(task="later")
     found = bdl.generalize(by_maxima, read(swapped), runs=2).table.set_index("participant")["g2"]
-    table = conditions_table(by_maxima._record, "m").set_index(["participant", "level"])["estimate"]
+    table = by_maxima.conditions.set_index(["participant", "level"])["estimate"]
     for who, own in swapped.groupby("participant"):
         loglik = plain_loglik(own["choice"] - 1, own["net"], table[who][own["condition"]]).sum()
         assert found[who] == pytest.approx(2 * (loglik - N_TRIALS * np.log(0.5)), abs=1e-4)
+
+    assert bdl.generalize(by_maxima, read(swapped), runs=2).simulation["msd"].notna().all()
 
     lacking = read(swapped.drop(columns="condition"))
     with pytest.raises(bdl.InputError, match="vary with 'condition', which these trials lack"):
@@ -198,12 +208,8 @@ def scanned(frame, model):
     return bdl.fit(read(two), model, formula="~ condition", method="mle", **QUIET)
 
 
-def events(fit, folder, **options):
-    return write_events(fit._record, "m", folder, **options)
-
-
 def test_events_files_hold_each_scans_trials_beside_their_onsets(scanned, tmp_path):
-    paths = events(scanned, tmp_path, onset={"choice": "onset", "outcome": "feedback"}, duration=1.5)
+    paths = scanned.write_events(tmp_path, onset={"choice": "onset", "outcome": "feedback"}, duration=1.5)
     assert [path.relative_to(tmp_path).as_posix() for path in paths] == [
         f"sub-{who}/func/sub-{who}_task-task_run-{run}_events.tsv" for who in ("p00", "p01") for run in (1, 2)
     ]
@@ -230,30 +236,32 @@ def test_a_bids_dataset_gets_its_own_file_names_back(frame, model, tmp_path):
         rows[["onset", "choice", "net"]].assign(duration=1.0).to_csv(path, sep="\t", index=False)
     (tmp_path / "raw" / "dataset_description.json").write_text('{"Name": "bets"}')
     fit = bdl.fit(read(tmp_path / "raw"), model, method="mle", **QUIET)
-    assert [path.relative_to(tmp_path / "out").as_posix() for path in events(fit, tmp_path / "out")] == names
+    assert [
+        path.relative_to(tmp_path / "out").as_posix() for path in fit.write_events(tmp_path / "out")
+    ] == names
     with pytest.raises(bdl.InputError, match="Nothing was written"):
-        events(fit, tmp_path / "raw")
+        fit.write_events(tmp_path / "raw")
 
 
 def test_a_loaded_fit_takes_its_onsets_from_the_same_data_and_no_other(scanned, frame, tmp_path):
     scanned.save(tmp_path / "fit.nc")
     loaded = bdl.load(tmp_path / "fit.nc")
     with pytest.raises(bdl.InputError, match="no column 'onset'"):
-        events(loaded, tmp_path / "a")
+        loaded.write_events(tmp_path / "a")
     with pytest.raises(bdl.InputError, match="trial 65 of p00"):
-        events(loaded, tmp_path / "a", trials=read(frame))
-    found = events(loaded, tmp_path / "a", trials=scanned.trials)
-    expected = events(scanned, tmp_path / "b")
+        loaded.write_events(tmp_path / "a", trials=read(frame))
+    found = loaded.write_events(tmp_path / "a", trials=scanned.trials)
+    expected = scanned.write_events(tmp_path / "b")
     assert [path.read_bytes() for path in found] == [path.read_bytes() for path in expected]
 
 
 def test_only_our_own_unedited_events_files_are_overwritten(scanned, tmp_path):
-    first, *_, last = events(scanned, tmp_path)
-    assert events(scanned, tmp_path, duration=2)[0] == first
+    first, *_, last = scanned.write_events(tmp_path)
+    assert scanned.write_events(tmp_path, duration=2)[0] == first
     before = first.read_bytes()
     last.write_text("onset\tduration\n")
     with pytest.raises(bdl.InputError, match="Nothing was written"):
-        events(scanned, tmp_path, duration=3)
+        scanned.write_events(tmp_path, duration=3)
     assert first.read_bytes() == before
     assert last.read_text() == "onset\tduration\n"
 
@@ -261,7 +269,7 @@ def test_only_our_own_unedited_events_files_are_overwritten(scanned, tmp_path):
 def test_ids_become_distinct_labels_that_stay_inside_the_folder(frame, model, tmp_path):
     names = {"p00": "../a_1", "p01": "A1", "p02": "sub-07"}
     some = frame.query("participant < 'p03' and run == 1").replace({"participant": names})
-    paths = events(bdl.fit(read(some), model, method="mle", **QUIET), tmp_path)
+    paths = bdl.fit(read(some), model, method="mle", **QUIET).write_events(tmp_path)
     folders = [path.relative_to(tmp_path).parts[0] for path in paths]
     assert len({folder.lower() for folder in folders}) == 3
     assert all(folder.removeprefix("sub-").isalnum() for folder in folders)
@@ -271,4 +279,4 @@ def test_ids_become_distinct_labels_that_stay_inside_the_folder(frame, model, tm
 def test_scans_that_nothing_tells_apart_are_refused(frame, model, tmp_path):
     fit = bdl.fit(read(frame.query("participant == 'p00'").drop(columns="run")), model, method="mle", **QUIET)
     with pytest.raises(bdl.InputError, match="go back at trial 61"):
-        events(fit, tmp_path)
+        fit.write_events(tmp_path)
