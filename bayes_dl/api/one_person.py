@@ -175,6 +175,7 @@ class ReferencePopulation(Printable):
             raise InputError(f"Participants {listing(empty)} have no choice that is scored. Leave them out.")
         people = self._overridden(trials.covariates, covariates)
         priors = record.priors(people, task)
+        scored = record.definition.runs(trials)
         general = [*record.issues, *model_issues(record.definition, trials)]
 
         estimates = []
@@ -185,7 +186,7 @@ class ReferencePopulation(Printable):
                 run = runs.take([position])
                 prior = priors[position]
                 rng = stream(seed, "assess", who)
-                found = assessment.assess(record.definition, prior, run.in_model_units(record.scale), rng)
+                found = assessment.assess(record.definition, prior, scored.take([position]), rng)
                 personal = [
                     *found.issues,
                     *schedule_issues(record.outlines[task], run),
@@ -223,6 +224,11 @@ class ReferencePopulation(Printable):
             covariates: Their values of those in the reference's formula.
             task: Which task of a joint fit they play.
         """
+        if columns := self._record.definition.conditions.columns:
+            raise InputError(
+                f"In this reference, parameters vary with {listing(columns)} within a run, which a tracker "
+                "cannot follow. Use assess after the task, or track against a fit without that term."
+            )
         person = self._overridden(pd.DataFrame(index=["(tracked)"]), covariates)
         warn(warnings_of(self._record.issues))
         return Tracker(self._record, person, self._task(task), resolve_seed(seed))

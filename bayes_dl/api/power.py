@@ -12,7 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from bayes_dl import plots
 from bayes_dl.api.display import Result, flagged, table, warn
-from bayes_dl.api.truth import issues_of_pilots, people_of, sources_of, task_of
+from bayes_dl.api.truth import issues_of_pilots, models_with, people_of, sources_of, task_of, task_with
+from bayes_dl.data.formula import Formula
 from bayes_dl.errors import InputError, Issue, listing, unknown, warnings_of
 from bayes_dl.evaluation.cohorts import check_size, whole_number
 from bayes_dl.evaluation.people import People
@@ -39,6 +40,7 @@ FINDING = {
     "groups": "a difference between two groups of n each",
     "slope": "a slope, per SD of a covariate, in n people",
     "visits": "a change between two visits of n people",
+    "conditions": "an effect within the runs of n people",
 }
 
 
@@ -68,8 +70,8 @@ def _numbers(name: str, given: Any, lowest: int) -> list[int]:
     return sorted({whole_number(name, value, lowest) for value in values})
 
 
-def _study(people: People, kind: str, effect: Any, scale: str, retest: float | None) -> PlannedStudy:
-    if kind not in STUDIES:
+def _study(people: People, kind: str | None, effect: Any, scale: str, retest: float | None) -> PlannedStudy:
+    if kind is not None and kind not in STUDIES:
         raise unknown("study", kind, STUDIES)
     if scale not in EFFECT_SCALES:
         raise unknown("effect_scale", scale, EFFECT_SCALES)
@@ -83,6 +85,18 @@ def _study(people: People, kind: str, effect: Any, scale: str, retest: float | N
             raise unknown("parameter", name, people.names)
         if not isinstance(size, Real) or not math.isfinite(size):
             raise InputError(f"The effect on {name} must be a number, not {size!r}.")
+    slopes = [slope.name for slope in people.definition.conditions.slopes if slope.name in people.names]
+    on_slopes = [name for name in effect if name in slopes]
+    kind = kind or ("conditions" if on_slopes else "groups")
+    if kind == "conditions" and len(on_slopes) < len(effect):
+        known = f"This model's are {listing(slopes)}." if slopes else "Give a formula, which adds them."
+        raise InputError(
+            f"An effect within runs is the mean of a slope. {known} For other effects, say which study it is."
+        )
+    if on_slopes and scale == "natural":
+        raise InputError(
+            f"{on_slopes[0]} is a difference on the latent scale, so give its effect on that scale."
+        )
     if retest is not None and (kind != "visits" or not isinstance(retest, Real) or not -1 < retest < 1):
         raise InputError('retest is a correlation above -1 and below 1, and goes with study="visits".')
     sizes = np.array([effect.get(name, 0) for name in people.names], dtype=float)
@@ -98,10 +112,12 @@ def power(
     n: int | Iterable[int] = SIZES,
     task: TaskSource | None = None,
     n_trials: int | Iterable[int] | None = None,
-    study: str = "groups",
+    study: str | None = None,
     effect_scale: str = "latent",
     retest: float | None = None,
     population: Any = None,
+    formula: Formula | Mapping[str, Formula] = None,
+    conditions: Mapping[str, Any] | None = None,
     simulated: int = 5000,
     seed: int | None = None,
     progress: bool = True,
@@ -117,10 +133,13 @@ def power(
         n: Numbers of people; for two groups, in each.
         task: Anything that `get_task` accepts. By default the fit's own, or the paradigm's standard one.
         n_trials: Lengths of the task. By default its own.
-        study: "groups", "slope" or "visits".
+        study: "groups", "slope", "visits" or "conditions". The default is "groups", or "conditions" for an
+            effect on a within-run slope, whose mean in the population it then replaces.
         effect_scale: "latent", or "natural" for a difference of medians in the parameter's own units.
         retest: For visits, the correlation of people's true values. A correlated joint fit has its own.
         population: Each parameter's latent (mu, sigma), or a dict of those by model.
+        formula: For a model: the columns that move its parameters within a run, as for `recover`.
+        conditions: Those columns' values on each trial, as for `simulate`.
         simulated: People simulated for each length. More make `se` smaller.
     """
     sources = sources_of(source)
@@ -128,22 +147,27 @@ def power(
     sizes = _numbers("n", n, FEWEST_PEOPLE)
     if sizes[-1] > MOST_PEOPLE:
         raise InputError(f"n can be at most {MOST_PEOPLE:,}, not {sizes[-1]:,}.")
-    schedule = task_of(sources) if task is None else get_task(task)
+    schedule = task_with(task_of(sources) if task is None else task, conditions)
     lengths = _numbers("n_trials", schedule.n_trials if n_trials is None else n_trials, 2)
     tasks = [get_task(schedule, n_trials=length) for length in lengths]
     check_size(whole_number("simulated", simulated, FEWEST_BATCHES * BATCH), lengths[-1])
-    candidates = people_of(sources, population, schedule)
+    candidates = people_of(sources, population, tasks[-1], formula)
+    for each in tasks[:-1]:
+        models_with(sources, each, formula)  # It refuses a length at which the conditions do not vary.
     setting = f"on {schedule.name}. Simulated with seed {seed}"
 
     if len(candidates) == 1:
         label, people = next(iter(candidates.items()))
-        compute = partial(effect_power, people, _study(people, study, effect, effect_scale, retest))
+        planned = _study(people, study, effect, effect_scale, retest)
+        if not planned.has_covariate:
+            people = people.with_means(effect or {})
+        compute = partial(effect_power, people, planned)
         about = (
-            f"The chance of finding {FINDING[study]}, with {label} and {people.origin}, {setting}; "
+            f"The chance of finding {FINDING[planned.kind]}, with {label} and {people.origin}, {setting}; "
             "effects are latent."
         )
     else:
-        if effect is not None or retest is not None or study != STUDIES[0]:
+        if effect is not None or retest is not None or study not in (None, "groups"):
             raise InputError(
                 "The power for an effect takes one model. With several, leave out effect and study."
             )

@@ -13,7 +13,7 @@ from bayes_dl.api.labelled import by_label
 from bayes_dl.api.truth import groups_of, issues_of_pilots, people_of, sources_of, task_of
 from bayes_dl.errors import InputError, Issue, Severity, listing, unknown, warnings_of
 from bayes_dl.evaluation.cohorts import check_size, whole_number
-from bayes_dl.evaluation.people import People
+from bayes_dl.evaluation.people import People, columns_of
 from bayes_dl.inference.progress import advancing
 from bayes_dl.inference.seeds import resolve_seed, stream
 from bayes_dl.modelling.paradigm import MAX_OPTIONS
@@ -199,6 +199,11 @@ def design(
         for each in everyone.values():
             each.definition.check_runs_on(Layout.of(task.paradigm))
     compared = list(own.values())
+    if searching and (columns := columns_of(each.definition for each in everyone.values())):
+        raise InputError(
+            f"Parameters vary with {listing(sorted(columns))} here, and a search does not place conditions. "
+            "Search for a model without that term, or score given tasks with tasks=."
+        )
     measured = _listed(measure) or compared[0].names
     goal = _separating_goal(compared, measure) if separating else _measuring_goal(compared, measured)
 

@@ -3,6 +3,7 @@
 A user gives fits, or models with their true values or populations: for all at once, or by model.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -15,18 +16,24 @@ from bayes_dl.api.fits import Fit
 from bayes_dl.api.labelled import by_label
 from bayes_dl.api.model import Model, get_model, paradigm_of
 from bayes_dl.data.design import level_labels
-from bayes_dl.data.terms import covariate
+from bayes_dl.data.formula import Formula, columns_in
+from bayes_dl.data.terms import Varies, covariate, where_it_varies
 from bayes_dl.engine.definition import Definition
 from bayes_dl.errors import InputError, Issue, Severity, listing, unknown, warnings_of
-from bayes_dl.evaluation.people import People
+from bayes_dl.evaluation.cohorts import from_prior, simulated_ids
+from bayes_dl.evaluation.people import People, recording
+from bayes_dl.evaluation.playing import simulated_trials
 from bayes_dl.evaluation.recovery import Generator
 from bayes_dl.modelling.parameter import Priors
 from bayes_dl.modelling.runs import Layout
 from bayes_dl.modelling.task import Task
 from bayes_dl.paradigms import find_paradigm
-from bayes_dl.paradigms.tasks import get_task
+from bayes_dl.paradigms.tasks import TaskSource, get_task
 
 type Sources = Mapping[str, Fit | Model]
+
+# A formula is checked against the trials of at least so many simulated people.
+REHEARSING_PEOPLE = 24
 
 
 def _fit_or_model(source: Any) -> Fit | Model:
@@ -95,13 +102,86 @@ def _name_of_model(key: Any) -> str | None:
         return None
 
 
+# Conditions within a run.
+
+
+def task_with(source: TaskSource, conditions: Mapping[str, Any] | None) -> Task:
+    """Return a task, with the columns that the option `conditions` gives it."""
+    task = get_task(source)
+    return task if conditions is None else task.with_conditions(conditions)
+
+
+def models_with(sources: Sources, task: Task, formula: Any, priors: Priors = None) -> dict[str, Definition]:
+    """Return each source's model, with these priors and with the within-run terms of its formula.
+
+    Args:
+        formula: One for all models, of which each takes the parameters that it has, or a dict by label.
+    """
+    models = {label: _model_of(source)._definition for label, source in sources.items()}
+    formulas = _formula_by_label(formula, models)
+    for label, source in sources.items():
+        if formulas.get(label) is None:
+            models[label] = models[label].with_priors(priors)
+        elif isinstance(source, Fit):
+            raise InputError(
+                "A fit brings its own formula. To plan for another, give fit.model, with a population that "
+                "has the slopes too."
+            )
+        else:
+            models[label] = _with_formula(models[label], task, formulas[label], priors)
+    return models
+
+
+def _formula_by_label(formula: Any, models: Mapping[str, Definition]) -> Mapping[str, Formula]:
+    if not isinstance(formula, Mapping):
+        return dict.fromkeys(models, formula)
+    parameters = dict.fromkeys(name for model in models.values() for name in model.parameters)
+    if formula.keys() <= models.keys() and formula.keys().isdisjoint(parameters):
+        return formula
+    for name in formula:
+        if name not in parameters:
+            raise unknown("parameter in the formula,", name, parameters)
+    return {
+        label: {name: text for name, text in formula.items() if name in model.parameters} or None
+        for label, model in models.items()
+    }
+
+
+def _with_formula(definition: Definition, task: Task, formula: Formula, priors: Priors) -> Definition:
+    """Check and code a formula as a fit would, on the trials of a rehearsal that shows the task's columns."""
+    columns = columns_in(formula)
+    # Every order of the conditions is played equally often, so that a number gets the SD that it really has.
+    orders = max((len(condition.values) for condition in task.conditions.values()), default=1)
+    size = orders * math.ceil(REHEARSING_PEOPLE / orders)
+    rng = np.random.default_rng(0)
+    plain = definition.without_conditions()
+    theta = from_prior(plain, (size,), rng)
+    people = pd.DataFrame(index=simulated_ids(size))
+    trials = simulated_trials(plain, [theta], [recording(task, columns)], people, rng)
+    for name in columns:
+        if name not in trials.columns:
+            raise InputError(
+                f"The formula names {name!r}, which the task {task.name} does not have. Give its value on "
+                f"each trial, as in conditions={{{name!r}: ['a'] * 50 + ['b'] * 50}} "
+                f"(--conditions {name}=a:50,b:50)."
+            )
+        if where_it_varies(trials, name) is not Varies.WITHIN_RUNS:
+            raise InputError(
+                f"Here a formula takes only columns that vary within a run, and on the task {task.name}, "
+                f"{name!r} does not. To simulate groups that differ, give each its own population."
+            )
+    return definition.with_formula(trials, priors, formula)[0]
+
+
 # For `recover`.
 
 
-def generators_of(models: Any, priors: Priors, parameters: Any, population: Any) -> dict[str, Generator]:
+def generators_of(
+    models: Any, task: Task, *, formula: Any, priors: Priors, parameters: Any, population: Any
+) -> dict[str, Generator]:
     """Return the models by label, each with its true values. A fit stands for its model and its values."""
     sources = by_label(models, _fit_or_model, lambda source: _model_of(source).name, "model")
-    chosen = {label: _model_of(source)._definition.with_priors(priors) for label, source in sources.items()}
+    chosen = models_with(sources, task, formula, priors)
     values = by_model("parameters", parameters, chosen)
     populations = by_model("population", population, chosen)
     for label, source in sources.items():
@@ -186,9 +266,10 @@ def task_of(sources: Sources) -> Task:
     return get_task(find_paradigm(paradigm_of([first._definition])))
 
 
-def people_of(sources: Sources, population: Any, task: Task) -> dict[str, People]:
+def people_of(sources: Sources, population: Any, task: Task, formula: Any = None) -> dict[str, People]:
     """Return each source's people: a fit's own population, or the one that is stated for a model."""
-    models = {label: source._definition for label, source in sources.items() if isinstance(source, Model)}
+    everyone = models_with(sources, task, formula)
+    models = {label: everyone[label] for label, source in sources.items() if isinstance(source, Model)}
     if population is not None and not models:
         raise InputError("A fit brings its own population. To state another, give fit.model.")
     stated = by_model("population", population, models)
@@ -201,7 +282,7 @@ def people_of(sources: Sources, population: Any, task: Task) -> dict[str, People
         else:
             raise InputError(
                 f"Say who the people are: give a hierarchical fit of {label}, or its population as the "
-                f"latent (mu, sigma) of each of {listing(source.parameters)} (--population)."
+                f"latent (mu, sigma) of each of {listing(models[label].parameters)} (--population)."
             )
         found[label].definition.check_runs_on(Layout.of(task.paradigm))
     return found
@@ -212,6 +293,12 @@ def _varying(definition: Definition, population: Any) -> People:
     people = People.stated(definition, population)
     variances = np.diag(people.covariance)
     constant = [name for name, variance in zip(people.names, variances, strict=True) if variance == 0]
+    for slope in definition.conditions.slopes:
+        if slope.name in constant:
+            raise InputError(
+                f"The population gives {slope.name} a sigma of 0, but a fit lets people differ in their "
+                "slopes. Give it the SD that you expect, such as half of the effect."
+            )
     if constant:
         raise InputError(
             f"The population gives {listing(constant)} a sigma of 0. If everyone has the same value, fix "

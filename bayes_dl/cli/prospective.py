@@ -9,8 +9,20 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import bayes_dl as bdl
+from bayes_dl.api.labelled import as_list
 from bayes_dl.cli import options as o
-from bayes_dl.cli.simulating import Population, Trials, model_or_fit, one_task_in, paradigm_for, population_in
+from bayes_dl.cli.simulating import (
+    Conditions,
+    Formula,
+    Population,
+    Trials,
+    conditions_in,
+    formula_in,
+    model_or_fit,
+    one_task_in,
+    paradigm_for,
+    population_in,
+)
 from bayes_dl.errors import InputError
 
 Sources = Annotated[
@@ -61,8 +73,6 @@ def _units(texts: list[str] | None) -> Any:
 
 def _task(text: str | None, sources: Any, paradigm: str | None) -> Any:
     """Return the task that the text names, in the paradigm of the first source unless another is given."""
-    from bayes_dl.api.labelled import as_list
-
     return one_task_in(text, paradigm_for(as_list(sources)[:1], paradigm))
 
 
@@ -125,10 +135,18 @@ def power(
     ] = None,
     trials: Annotated[list[str] | None, Option(metavar="N,...", help="Lengths of the task.")] = None,
     task: Annotated[str | None, Option(metavar="NAME", help=TASK)] = None,
-    study: Annotated[str, Option(metavar="KIND", help="groups, slope or visits.")] = "groups",
+    study: Annotated[
+        str | None,
+        Option(
+            metavar="KIND",
+            help="groups, slope, visits or conditions. Default: the first or the last, by the effect.",
+        ),
+    ] = None,
     effect_scale: Annotated[str, Option(metavar="KIND", help="latent or natural.")] = "latent",
     retest: Annotated[float | None, Option(metavar="R", help="The correlation between visits.")] = None,
     population: Population = None,
+    formula: Formula = None,
+    conditions: Conditions = None,
     paradigm: o.Paradigm = None,
     simulated: Simulated = 5000,
     seed: o.Seed = None,
@@ -151,6 +169,8 @@ def power(
         study=study,
         effect_scale=effect_scale,
         retest=retest,
+        formula=formula_in(formula, as_list(sources)),
+        conditions=conditions_in(conditions),
         population=population_in(population),
         simulated=simulated,
         seed=seed,

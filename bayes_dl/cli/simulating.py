@@ -1,7 +1,7 @@
 """`simulate` and `recover`."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 import bayes_dl as bdl
 from bayes_dl.cli import options as o
+from bayes_dl.cli.studying import _formula
 from bayes_dl.errors import InputError
 
 TASK_HELP = (
@@ -25,6 +26,16 @@ Parameters = Annotated[
 ]
 Population = Annotated[
     list[str] | None, Option(metavar="NAME=MU:SIGMA,...", help="A population, on the latent scale.")
+]
+Formula = Annotated[
+    list[str] | None, Option(metavar="F", help="What moves a parameter within a run: 'eta ~ mood'.")
+]
+Conditions = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME=VALUE[:TRIALS],...",
+        help="A column's values, trial by trial: mood=safe:50,threat:50. Repeat it for another order.",
+    ),
 ]
 
 
@@ -90,6 +101,31 @@ def population_in(texts: list[str] | None) -> Any:
     return _values("--population", texts, "NAME=MU:SIGMA", lambda text: text.split(":"))
 
 
+def formula_in(texts: list[str] | None, sources: list[Any]) -> Any:
+    models = [source if isinstance(source, str) else source.model for source in sources]
+    return _formula(texts, models, None, {})
+
+
+def conditions_in(texts: list[str] | None) -> dict[str, list[list[Any]]] | None:
+    """Read --conditions as a list of orders for each column. A column that has only numbers is numeric."""
+    from bayes_dl.data.trials import MAX_TRIALS
+
+    found: dict[str, list[list[Any]]] = {}
+    for text in texts or ():
+        name, _, items = (part.strip() for part in text.partition("="))
+        order = []
+        for item in items.split(","):
+            value, colon, times = (part.strip() for part in item.partition(":"))
+            if not (name and value) or (colon and not (times.isdecimal() and 0 < int(times) <= MAX_TRIALS)):
+                raise InputError(f"--conditions takes NAME=VALUE:TRIALS,VALUE:TRIALS,..., not {text!r}.")
+            order += [value] * int(times or 1)
+        found.setdefault(name, []).append(order)
+    for name, orders in found.items():
+        with suppress(ValueError):
+            found[name] = [[float(value) for value in order] for order in orders]
+    return found or None
+
+
 def model_or_fit(text: str) -> Any:
     return bdl.load(text) if text.lower().endswith(".nc") else text
 
@@ -104,6 +140,8 @@ def simulate(
     shuffle: Shuffle = None,
     parameters: Parameters = None,
     population: Population = None,
+    formula: Formula = None,
+    conditions: Conditions = None,
     seed: o.Seed = None,
 ) -> None:
     """Write simulated trials.
@@ -127,9 +165,11 @@ def simulate(
         n_participants=participants,
         parameters=parameters_in(parameters),
         population=population_in(population),
+        formula=formula_in(formula, [model]),
+        conditions=conditions_in(conditions),
         seed=seed,
     )
-    write_csv(simulated.to_frame(), out)
+    write_csv(simulated.to_frame().join(simulated.trial_columns), out)
     for line in (*simulated.notes, f"{simulated}; seed {seed}. Written to {out}."):
         print(printable(line))
 
@@ -151,6 +191,8 @@ def recover(
     shuffle: Shuffle = None,
     parameters: Parameters = None,
     population: Population = None,
+    formula: Formula = None,
+    conditions: Conditions = None,
     priors: o.Priors = None,
     thorough: Annotated[
         bool, Option("--thorough", help="Add mdl and elpd_future to model recovery.")
@@ -181,6 +223,8 @@ def recover(
             repeats=repeats,
             parameters=parameters_in(parameters),
             population=population_in(population),
+            formula=formula_in(formula, sources),
+            conditions=conditions_in(conditions),
             priors=priors,
             thorough=thorough,
             seed=seed,

@@ -16,6 +16,9 @@ from bayes_dl.errors import InputError, listing
 from bayes_dl.evaluation.people import People, check_parameter_names
 from bayes_dl.inference.record import FitRecord, Problem, population_of
 
+# A row for each person, or such a table for each task where covariates change between visits.
+type Covariates = pd.DataFrame | Sequence[pd.DataFrame]
+
 DEFAULT_SIZE = 30
 MOST_SIMULATED_TRIALS = 20_000_000
 
@@ -143,12 +146,12 @@ def covariates_for(problem: Problem, target: Trials) -> pd.DataFrame:
     return pd.concat([part for part in parts if len(part)]).loc[given.index]
 
 
-def population_for(problem: Problem, covariates: pd.DataFrame) -> Population:
+def population_for(problem: Problem, covariates: Covariates) -> Population:
     """Return the fit's population layer for other people, who need the covariates of its formula."""
     return population_of(problem.definition, problem.settings, covariates, len(problem.trials.tasks))
 
 
-def newcomers(record: FitRecord, covariates: pd.DataFrame, draws: Array, rng: np.random.Generator) -> Array:
+def newcomers(record: FitRecord, covariates: Covariates, draws: Array, rng: np.random.Generator) -> Array:
     """Draw theta (parameter, draw, person) for people whom a hierarchical fit never saw, at these draws."""
     assert record.phi is not None
     population = population_for(record.problem, covariates)

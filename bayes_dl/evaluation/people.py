@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from bayes_dl.data.trials import on_tasks
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.latent import natural
 from bayes_dl.errors import InputError, listing, unknown
-from bayes_dl.evaluation.playing import play
+from bayes_dl.evaluation.playing import play, simulated_trials
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.modelling.runs import Runs
 from bayes_dl.modelling.task import Task
@@ -87,9 +87,12 @@ class People:
         """The latent covariance, averaged over the population's draws."""
         return np.asarray(self.latent.covariances.mean(axis=0))
 
-    @property
-    def typical(self) -> tuple[Array, Array]:  # BRIDGE
-        return self.centre, self.covariance
+    def with_means(self, means: Mapping[str, float]) -> Self:
+        """Return the same people, with other latent means for some parameters."""
+        moved = self.latent.means.copy()
+        for name, mean in means.items():
+            moved[:, self.names.index(name)] = mean
+        return replace(self, latent=replace(self.latent, means=moved))
 
     def sample(self, size: int, rng: np.random.Generator) -> Array:
         """Draw the latent values (latent, person) of new people from the average population."""
@@ -106,6 +109,31 @@ class People:
             play(self.definition, theta[:, None], task, rng).runs
             for theta, task in zip(thetas, tasks, strict=True)
         ]
+
+    def play_for(
+        self, models: Sequence[Definition], eta: Array, task: Task, rng: np.random.Generator
+    ) -> list[Runs]:
+        """Let people play once, and return their runs as each of these models needs them."""
+        if all(model.conditions == self.definition.conditions for model in models):
+            return self.play(eta, [task], rng) * len(models)
+        people = pd.DataFrame(index=[str(number) for number in range(eta.shape[1])])
+        task = recording(task, columns_of(models))
+        trials = simulated_trials(self.definition, [self.natural(eta)], [task], people, rng)
+        return [model.runs(trials) for model in models]
+
+
+def columns_of(models: Iterable[Definition]) -> set[str]:
+    """Return the columns by which any of these models' parameters vary within a run."""
+    return {name for model in models for name in model.conditions.columns}
+
+
+def recording(task: Task, columns: Iterable[str]) -> Task:
+    """Have simulated trials keep these columns of a task seen in data, even if their model reads none.
+
+    People then take the rows of those columns in turn, as they do with any conditions that were given.
+    """
+    given = {name: task.conditions[name]._replace(owners=()) for name in columns if name in task.conditions}
+    return replace(task, conditions={**task.conditions, **given})
 
 
 def drawn(centre: Array, covariance: Array, size: int, rng: np.random.Generator) -> Array:

@@ -20,6 +20,7 @@ from bayes_dl.evaluation.criteria.scores import score
 from bayes_dl.evaluation.criteria.thorough import add_extras
 from bayes_dl.evaluation.estimates.people import parameters_table
 from bayes_dl.evaluation.estimates.population import population_table
+from bayes_dl.evaluation.people import columns_of, recording
 from bayes_dl.evaluation.playing import simulated_trials
 from bayes_dl.evaluation.table_spec import Evaluation, Tables
 from bayes_dl.inference.fitting import HERE, NO_MAXIMA, solve
@@ -130,7 +131,9 @@ class RecoveryPlan:
         rng = stream(self.seed, "recover", label, repeat)
         truth = generator.truth(self.method, self.size, rng)
         people = pd.DataFrame(index=list(truth.parameters.index))
-        trials = simulated_trials(generator.definition, [truth.theta], [self.task], people, rng)
+        of_rivals = columns_of(rival.definition for rival in self.generators.values())
+        task = recording(self.task, of_rivals - columns_of([generator.definition]))
+        trials = simulated_trials(generator.definition, [truth.theta], [task], people, rng)
         fits = []
         for fitted, rival in self.generators.items():
             options = FitOptions(method=self.method, seed=int(rng.integers(2**31)))

@@ -22,7 +22,7 @@ from bayes_dl.modelling.parameter import prior_of
 from bayes_dl.modelling.task import Task
 from bayes_dl.prospective.posteriors import BATCH, is_rough, posteriors, roughness_issues, under_own_prior
 
-STUDIES = ("groups", "slope", "visits")
+STUDIES = ("groups", "slope", "visits", "conditions")
 RESAMPLED_STUDIES = 1000
 FEWEST_BATCHES = 4
 # Where information differs by this factor across an effect, the posterior is far from normal.
@@ -67,7 +67,8 @@ class PlannedStudy:
 
     Attributes:
         kind: One of `STUDIES`.
-        effect: The true effect on every parameter, on the latent scale.
+        effect: The true effect on every parameter, on the latent scale. For conditions, it is the
+            population's mean of a slope, and no covariate multiplies it.
         retest: For visits, the correlation of people's true values, if it was stated.
     """
 
@@ -83,8 +84,15 @@ class PlannedStudy:
     def groups(self) -> int:
         return 2 if self.kind == "groups" else 1
 
+    @property
+    def has_covariate(self) -> bool:
+        """Whether the fit has an effect beside each mu. If not, mu itself is what is tested."""
+        return self.kind != "conditions"
+
     def covariate(self, size: int) -> Array:
         """Return what multiplies the effect, as (visit, person)."""
+        if not self.has_covariate:
+            return np.zeros((1, size))
         if self.kind == "visits":
             return np.repeat([[0.0], [1.0]], size, axis=1)
         if self.kind == "groups":
@@ -195,7 +203,7 @@ def effect_power(people: People, study: PlannedStudy, simulation: PowerSimulatio
 class _Information(NamedTuple):
     """What one simulated person of a batch says about the population, on average."""
 
-    matrix: Array  # the Fisher information about (mu, effect)
+    matrix: Array  # the Fisher information about mu, and then about any effect
     by_side: Array  # (side, parameter): its diagonal at the low and at the high values of the covariate
     rough: Array  # by person: whether their posterior was measured too roughly
 
@@ -223,18 +231,20 @@ def _information(
         for half in found.halves()
     )
 
-    def about_mu_and_effect(scores: Array) -> Array:
-        return np.vstack([scores.sum(axis=0), (scores * x[:, None]).sum(axis=0)])
+    def about_coefficients(scores: Array) -> Array:
+        about_mu = scores.sum(axis=0)
+        about_effect = (scores * x[:, None]).sum(axis=0)
+        return np.vstack([about_mu, about_effect] if study.has_covariate else [about_mu])
 
-    product = about_mu_and_effect(first) @ about_mu_and_effect(second).T
+    product = about_coefficients(first) @ about_coefficients(second).T
     # Inverting a covariance of few people understates the information, which this divisor makes up for.
-    information = (product + product.T) / 2 / (BATCH - 2 * k + 1)
+    information = (product + product.T) / 2 / (BATCH - len(product) + 1)
     # A product of two estimates need not be positive definite.
     values, vectors = np.linalg.eigh(information)
     squared_scores = (first * second).swapaxes(1, 2)
     return _Information(
         matrix=(vectors * values.clip(0)) @ vectors.T,
-        by_side=np.array([squared_scores[side].mean(axis=0) for side in (x < x.mean(), x > x.mean())]),
+        by_side=np.array([squared_scores[side].mean(axis=0) for side in (x <= x.mean(), x >= x.mean())]),
         rough=is_rough(found),
     )
 
@@ -247,22 +257,26 @@ def _chance_of_finding(people: People, study: PlannedStudy, information: Array, 
     """
     parameters = people.definition.parameters.values()
     k = len(parameters)
-    to_fit: Array = np.eye(2 * k)
-    if study.kind != "slope":
+    truth = people.latent.means.mean(axis=0)
+    priors = [prior_of(parameter, "mu") for parameter in parameters]
+    if study.has_covariate:
+        truth = np.concatenate([truth, study.effect])
+        priors += [prior_of(parameter, "effect") for parameter in parameters]
+    to_fit: Array = np.eye(len(truth))
+    if study.kind in ("groups", "visits"):
         # The fit codes two levels as -1 and 1 over root 2, with its mu midway between them.
         to_fit = np.kron([[1, 0.5], [0, 1 / math.sqrt(2)]], np.eye(k))
     from_fit = np.linalg.inv(to_fit)
     data_precision = n * study.groups * from_fit.T @ information @ from_fit
-    truth = to_fit @ np.concatenate([people.latent.means.mean(axis=0), study.effect])
-    priors = [prior_of(parameter, of) for of in ("mu", "effect") for parameter in parameters]
+    truth = to_fit @ truth
     prior_mean, prior_sd = np.array([centre_and_sd(prior) for prior in priors]).T
 
     posterior = np.linalg.inv(data_precision + np.diag(prior_sd**-2))
     # Over repeated studies, the posterior mean of the effect has this mean and this SD.
-    expected = (posterior @ (data_precision @ truth + prior_mean / prior_sd**2))[k:]
-    scatter = np.sqrt(np.diag(posterior @ data_precision @ posterior)[k:].clip(1e-24))
-    freedom = n * study.groups - (1 if study.kind == "visits" else 2)
-    needed = stats.t.ppf(0.975, freedom) * np.sqrt(np.diag(posterior)[k:]) / scatter
+    expected = (posterior @ (data_precision @ truth + prior_mean / prior_sd**2))[-k:]
+    scatter = np.sqrt(np.diag(posterior @ data_precision @ posterior)[-k:].clip(1e-24))
+    freedom = n * study.groups - (1 if study.kind in ("visits", "conditions") else 2)
+    needed = stats.t.ppf(0.975, freedom) * np.sqrt(np.diag(posterior)[-k:]) / scatter
     above = stats.nct.sf(needed, freedom, expected / scatter)
     below = stats.nct.sf(needed, freedom, -expected / scatter)
     return np.select([study.effect > 0, study.effect < 0], [above, below], above + below)
@@ -274,7 +288,13 @@ def _beyond_the_approximation(people: People, study: PlannedStudy, by_side: Arra
     issues = []
     for row in np.flatnonzero(study.effect):
         name = people.names[row]
-        if better[row] < LEAST_INFORMATION:
+        if better[row] < LEAST_INFORMATION and not study.has_covariate:
+            text = (
+                f"{task.n_trials} trials can hardly show that people differ in {name}, so its power is "
+                "rough. Check it with recover."
+            )
+            issues.append(Issue("power_slopes_alike", Severity.WARNING, text))
+        elif better[row] < LEAST_INFORMATION:
             text = (
                 f"{task.n_trials} trials say next to nothing about {name}, so its power is "
                 "mostly simulation noise. Use a longer or another task."
@@ -299,13 +319,14 @@ def model_power(candidates: Mapping[str, People], simulation: PowerSimulation) -
     rng = simulation.rng
     rows = []
     rough = []
+    models = [people.definition for people in candidates.values()]
     for position, (label, people) in enumerate(candidates.items()):
         draws = _draws_for_batches(people, simulation.simulated // len(candidates))
         batches = []
         for draw in draws:
             eta = drawn(people.latent.means[draw][:, None], people.latent.covariances[draw], BATCH, rng)
-            (runs,) = people.play(eta, [simulation.task], rng)
-            found = [under_own_prior(rival.definition, runs, rng) for rival in candidates.values()]
+            played = people.play_for(models, eta, simulation.task, rng)
+            found = [under_own_prior(model, runs, rng) for model, runs in zip(models, played, strict=True)]
             batches.append([each.log_integral for each in found])
             rough += [is_rough(each) for each in found]
             simulation.advance(1 / len(draws) / len(candidates))

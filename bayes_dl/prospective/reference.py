@@ -116,9 +116,7 @@ class ReferenceRecord:
                 raise InputError(f"The covariate {name!r} must be a number, not {words.iloc[0]!r}.")
             covariates = covariates.assign(**{name: numbers})
         population = population_of(self.definition, self.settings, covariates, len(self.outlines))
-        k = len(self.definition.parameters)
-        first = k * list(self.outlines).index(task) if population.copies > 1 else 0
-        rows = slice(first, first + k)
+        rows = population.rows(list(self.outlines).index(task))
         return [population.predictive(self.phi, person).marginal(rows) for person in range(len(covariates))]
 
     def extrapolations(self, covariates: pd.Series) -> list[Issue]:

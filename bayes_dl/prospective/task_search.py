@@ -142,12 +142,14 @@ def separation(candidates: Sequence[People], task: Task, size: int, rng: np.rand
     """Score the share of people whose own population has the highest evidence, with as many from each."""
     right = []
     certainty = []
+    models = [each.definition for each in candidates]
     rough = []
     for position, people in enumerate(candidates):
         for batch in _batch_sizes(max(8, size // len(candidates))):
-            runs = people.play(people.sample(batch, rng), [task], rng)
+            played = people.play_for(models, people.sample(batch, rng), task, rng)
             found = [
-                posteriors(each.definition, runs, each.centre, each.covariance, rng) for each in candidates
+                posteriors(each.definition, [runs], each.centre, each.covariance, rng)
+                for each, runs in zip(candidates, played, strict=True)
             ]
             log_evidence = np.array([each.log_integral for each in found])
             right.append(log_evidence.argmax(axis=0) == position)

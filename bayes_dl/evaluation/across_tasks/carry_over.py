@@ -56,7 +56,6 @@ class Flag(StrEnum):
     UNUSUAL = "imprecise: this person's choices on the first task are unusual"
 
 
-ISSUE_CODES = {Flag.UNUSUAL: "carry_over_unusual", Flag.INFLUENTIAL: "carry_over_influential"}
 KEYS = (SOURCE, TARGET, METHOD, MODEL)
 CARRY_OVER = TableSpec(
     "carry_over",
@@ -129,21 +128,21 @@ def carry_over_summary(table: pd.DataFrame) -> pd.DataFrame:
 
 def carry_over_issues(table: pd.DataFrame) -> list[Issue]:
     """Give one issue for each flag in rows of `CARRY_OVER`, with the people that it concerns."""
-    issues = []
-    for flag, code in ISSUE_CODES.items():
+
+    def concerning(flag: Flag) -> tuple[str, tuple[str, ...]]:
         rows = table[table["flag"] == flag]
-        if len(rows):
-            people = tuple(rows["participant"].unique())
-            text = (
-                f"The prediction from one task to the other is {flag}. That concerns "
-                f"{listing(people)} under {listing(rows['model'].unique())}."
-            )
-            issues.append(Issue(code, Severity.WARNING, text, people))
-    return issues
+        people = tuple(rows["participant"].unique())
+        text = (
+            f"The prediction from one task to the other is {flag}. That concerns "
+            f"{listing(people)} under {listing(rows['model'].unique())}."
+        )
+        return text, people
 
-
-def carry_over_warnings(table: pd.DataFrame) -> list[str]:  # BRIDGE
-    return [issue.text for issue in carry_over_issues(table)]
+    issues = [
+        Issue("carry_over_unusual", Severity.WARNING, *concerning(Flag.UNUSUAL)),
+        Issue("carry_over_influential", Severity.WARNING, *concerning(Flag.INFLUENTIAL)),
+    ]
+    return [issue for issue in issues if issue.participants]
 
 
 def _predictions(
