@@ -25,6 +25,7 @@ for command in (
     prospective.assess,
     studying.report,
     exporting.draws,
+    exporting.regressors,
     inspecting.fetch,
     handouts.handouts,
 ):
