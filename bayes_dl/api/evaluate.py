@@ -15,9 +15,10 @@ from bayes_dl.evaluation.across_tasks import generalization
 from bayes_dl.evaluation.behaviour import split_by
 from bayes_dl.evaluation.cohorts import whole_number
 from bayes_dl.evaluation.criteria.comparison import check_comparable
+from bayes_dl.evaluation.criteria.criterion import CHOICE, response_kinds
 from bayes_dl.evaluation.criteria.scores import Scores, score
 from bayes_dl.evaluation.criteria.thorough import EXTRAS, add_extras
-from bayes_dl.evaluation.study import behaviour_tables, compared, together
+from bayes_dl.evaluation.study import behaviour_tables, compared, compared_on_choices, together
 from bayes_dl.evaluation.table_spec import Evaluation
 from bayes_dl.inference.progress import progress_bar
 from bayes_dl.inference.record import FitRecord
@@ -27,6 +28,7 @@ type Fits = Mapping[str, Fit] | Collection[Fit] | Fit
 
 # Below this many participants in all, starting worker processes takes longer than it saves.
 WORTH_WORKERS = 150
+COMPARED_ON = ("all", "choices")
 
 
 def _checked_fit(fit: object) -> Fit:
@@ -67,6 +69,7 @@ def _score(extras: frozenset[str], record: FitRecord) -> Scores:
 def compare(
     fits: Fits,
     *,
+    on: str = "all",
     thorough: bool | Collection[str] = False,
     prior_count: float = 1.0,
     jobs: int | None = None,
@@ -77,6 +80,8 @@ def compare(
 
     Args:
         fits: Label -> fit, so that one model can be compared under two priors or formulas.
+        on: "all" for everything that the models score, which must be the same. "choices" sets models with
+            and without response times or ratings side by side, on how well they predict the choices.
         thorough: Add the costly extras, which refit or simulate: True for all, or some of "mdl",
             "elpd_future" and "sensitivity".
         prior_count: The Dirichlet prior count per model in random-effects selection.
@@ -85,7 +90,15 @@ def compare(
     extras = _checked_extras(thorough)
     if not isinstance(prior_count, Real) or not prior_count > 0:
         raise InputError(f"prior_count must be a positive number, not {prior_count!r}.")
-    check_comparable({label: fit._record.problem for label, fit in labelled.items()})
+    if on not in COMPARED_ON:
+        raise unknown("responses to compare on,", on, COMPARED_ON)
+    check_comparable(
+        {label: fit._record.problem for label, fit in labelled.items()}, of_choices=on == "choices"
+    )
+    if on == "choices":
+        if extras:
+            raise InputError('thorough has no effect with on="choices". Leave one of them out.')
+        return _compare_choices(labelled, Workers(jobs, scheduler), progress)
     pending = [fit for fit in labelled.values() if extras not in fit._scores]
     with progress_bar("compare", progress and bool(pending)) as report:
         workers = _workers(pending, jobs, scheduler, costly=bool(extras))
@@ -94,6 +107,22 @@ def compare(
         fit._scores[extras] = scores
     tables, issues = compared({label: fit._scores[extras] for label, fit in labelled.items()}, prior_count)
     return Comparison(tables, [*issues, *_data_warnings(fit.trials for fit in labelled.values())])
+
+
+def _compare_choices(fits: Mapping[str, Fit], workers: Workers, progress: bool) -> Comparison:
+    for label, fit in fits.items():
+        if fit.method == "mle":
+            raise InputError(
+                f"Choices are predicted from a posterior, and {label!r} has none. Fit it with "
+                'method="individual" or "hierarchical".'
+            )
+        if CHOICE not in response_kinds(fit._record.problem):
+            raise InputError(f"{label!r} does not predict the choices, so it cannot be compared on them.")
+    with progress_bar("compare", progress) as report:
+        records = [fit._record for fit in fits.values()]
+        scores = workers.map(partial(score, of_choices=True), records, report, "choices")
+    tables, issues = compared_on_choices(dict(zip(fits, scores, strict=True)))
+    return Comparison(tables, [*issues, *_data_warnings(fit.trials for fit in fits.values())])
 
 
 def _generalize(runs: int, joint: bool, item: tuple[FitRecord, str, Trials]) -> Evaluation:

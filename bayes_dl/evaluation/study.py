@@ -1,6 +1,6 @@
 """The tables of a study: those of one fit, those that compare rivals, and those that need all of them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -125,7 +125,9 @@ def _predictive_checks(record: FitRecord, label: str) -> Evaluation:
 def compared(
     scores: Mapping[str, Scores], prior_count: float = 1.0, failures: Sequence[Issue] = ()
 ) -> Evaluation:
-    """Compare rival fits. The issues are those that matter for the leading criteria, and name their models.
+    """Compare fits of the same trials. Those that score different responses are ranked apart.
+
+    The issues are those that matter for the leading criteria, and name their models.
 
     Args:
         prior_count: The Dirichlet prior count per model in random-effects selection.
@@ -138,6 +140,21 @@ def compared(
         replace(issue, text=f"Without {issue}", models=(), task=None, method=None, group=None)
         for issue in failures
     ]
+    rivals: dict[str, dict[str, Scores]] = {}
+    for label, fit in scores.items():
+        rivals.setdefault(fit.responses, {})[label] = fit
+    tables, issues = together(_ranked(own, prior_count, without) for own in rivals.values())
+    if len(rivals) > 1:
+        sets = "; ".join(f"{listing(own)} ({responses})" for responses, own in rivals.items())
+        text = (
+            f"Models that score different responses are ranked apart: {sets}. In Python, "
+            'compare(fits, on="choices") sets them side by side on how well they predict the choices.'
+        )
+        issues.append(Issue("ranked_apart", Severity.NOTE, text))
+    return Evaluation(tables, [*failures, *issues])
+
+
+def _ranked(scores: Mapping[str, Scores], prior_count: float, without: Sequence[Issue]) -> Evaluation:
     tables = {
         "comparison": comparison_table(scores),
         "selection": selection_table(scores, prior_count, without),
@@ -145,7 +162,23 @@ def compared(
         "sensitivity": sensitivity_table(scores, without),
         "robustness": _robustness(scores, without),
     }
-    return Evaluation(tables, [*failures, *_ranking_issues(scores)])
+    return Evaluation(tables, _ranking_issues(scores))
+
+
+def compared_on_choices(scores: Mapping[str, Scores]) -> Evaluation:
+    """Set fits of any responses side by side, from their scores of the choices alone."""
+    issues = [replace(issue, models=(label,)) for label, fit in scores.items() for issue in fit.issues]
+    return Evaluation({"comparison": comparison_table(scores)}, [*issues, *_swayed(scores, "elpd_choices")])
+
+
+def _swayed(scores: Mapping[str, Scores], criterion: str) -> Iterator[Issue]:
+    if swayed := [label for label, fit in scores.items() if fit.issues_of(criterion)]:
+        under = "every model" if len(swayed) == len(scores) > 1 else listing(swayed)
+        text = (
+            f"The leave-one-out score is somewhat too favourable for {under}, because some single choices "
+            "sway the estimates. Do not rely on small differences in it. The evidence is not affected."
+        )
+        yield Issue("loo_too_favourable", Severity.WARNING, text)
 
 
 def _ranking_issues(scores: Mapping[str, Scores]) -> list[Issue]:
@@ -157,13 +190,7 @@ def _ranking_issues(scores: Mapping[str, Scores]) -> list[Issue]:
             if fit.method in criterion.leads and not criterion.from_maxima:
                 issues += fit.issues_of(name)
         found += [replace(issue, models=(label,)) for issue in issues]
-    if swayed := [label for label, fit in scores.items() if fit.issues_of("elpd_loo")]:
-        under = "every model" if len(swayed) == len(scores) > 1 else listing(swayed)
-        text = (
-            f"The leave-one-out score is somewhat too favourable for {under}, because some single choices "
-            "sway the estimates. Do not rely on small differences in it. The evidence is not affected."
-        )
-        found.append(Issue("loo_too_favourable", Severity.WARNING, text))
+    found += _swayed(scores, "elpd_loo")
     if lost := unpredicted(scores):
         text = (
             f"No model predicts better than chance for {count(len(lost), 'participant')}: "
@@ -180,8 +207,10 @@ def _robustness(scores: Mapping[str, Scores], issues: Sequence[Issue]) -> pd.Dat
         for label, fit in fits.items()
         if status_of([*fit.issues, *fit.issues_of("log_evidence")]) != Status.OK
     ]
+    first = next(iter(scores.values()))
     return robustness_table(
-        next(iter(scores.values())).problem.task,
+        first.problem.task,
+        first.responses,
         {label: fit.effects for label, fit in fits.items()},
         {label: fit.totals.get("log_evidence", np.nan) for label, fit in fits.items()},
         doubtful,

@@ -53,6 +53,11 @@ def row_issues(record: FitRecord) -> tuple[Issue, ...]:
     return (*record.issues, *of_data)
 
 
+def responses_of(problem: Problem) -> str:
+    """Name the columns that a fit scores, as in "choice, rt". Only fits with the same ones are rivals."""
+    return ", ".join(next(iter(problem.runs.values())).layout.scored)
+
+
 def _field(source: Any, name: str) -> Any:
     return source.get(name, np.nan) if isinstance(source, Mapping) else getattr(source, name)
 
@@ -150,6 +155,7 @@ class TableSpec:
             "model": fit.label,
             "joint": problem.settings.joint is not None,
             "fit_task": problem.task,
+            "responses": responses_of(problem),
             "warning": issue.text,
             "status": str(Status.FAILED),
         }
@@ -204,6 +210,9 @@ MODEL = Column("model", "The model's name, or the label that it was given.")
 PARTICIPANT = Column("participant", "The participant's id.")
 PARAMETER = Column("parameter", "The parameter's name.")
 MEANING = Column("meaning", "What the parameter stands for.")
+RESPONSES = Column(
+    "responses", "The columns that the model scores. Only models with the same ones are rivals."
+)
 WARNING = Column(
     "warning",
     "What to read before trusting this row.",

@@ -110,15 +110,20 @@ def test_a_prior_check_needs_no_data():
 
 
 def test_behaviour_counts_good_decks_from_the_payoffs():
-    frame = plain.frame_of([[(t % 4, 1.0, 3.0 * (t % 4 > 0)) for t in range(40)]] * 2)
-    trials = bdl.read(frame, scale=1)
-    stated, found = bdl.behaviour(trials, good=["c", "D"]), bdl.behaviour(trials)
-    assert stated.table["good_share"].tolist() == [0.5, 0.5] and not stated.warnings
+    decks = np.random.default_rng(0).integers(4, size=(2, 40))
+    trials = bdl.read(
+        plain.frame_of([[(deck, 1.0, 3.0 * (deck > 0)) for deck in run] for run in decks]), scale=1
+    )
+    by_block = decks.reshape(2, 2, 20)
+    stated = bdl.behaviour(trials, good=["c", "D"])
+    np.testing.assert_allclose(stated.table["good_share"], (by_block >= 2).mean(axis=(0, 2)))
+    assert not stated.warnings
+    found = bdl.behaviour(trials)
     assert "the good decks are A, and not C, D" in found.warnings[0]
+    assert found.table["good_decks"].tolist() == ["A", "A"]
+    np.testing.assert_allclose(found.table["good_share"], (by_block == 0).mean(axis=(0, 2)))
     with pytest.raises(bdl.InputError, match="Unknown deck 'E'"):
         bdl.behaviour(trials, good=["E"])
-    table = found.table
-    assert table["good_decks"].tolist() == ["A", "A"] and table["good_share"].tolist() == [0.25, 0.25]
 
 
 def test_only_people_whom_the_fit_never_saw_need_covariates_and_they_are_pointed_out(igt, sgt):

@@ -159,7 +159,7 @@ def rivals(log_evidence):
     for label, mean, meaning in (("a", 1, "learning rate"), ("b", -1, "learning rate"), ("c", 9, "decay")):
         effect = Effect("A", "age", Kind.CONTRAST, mean + z, 2 * (mean + z))
         asked[label] = {Question("A", meaning, "age", ()): Answer(effect, {1.0: Summary({"mean": mean})})}
-    table = robustness_table("igt", asked, dict(zip("abc", log_evidence, strict=True)))
+    table = robustness_table("igt", "choice", asked, dict(zip("abc", log_evidence, strict=True)))
     return table.query("variant == 'average'").squeeze()
 
 

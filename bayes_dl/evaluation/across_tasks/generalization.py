@@ -15,7 +15,8 @@ from bayes_dl.engine.latent import LatentLikelihood
 from bayes_dl.engine.population import Population
 from bayes_dl.errors import InputError, Issue, Severity, listing
 from bayes_dl.evaluation.cohorts import covariates_for, draws_for, newcomers, population_for, repeated
-from bayes_dl.evaluation.criteria.baselines import chosen, random_loglik
+from bayes_dl.evaluation.criteria.baselines import chosen
+from bayes_dl.evaluation.criteria.pointwise import random_loglik
 from bayes_dl.evaluation.playing import play_like
 from bayes_dl.evaluation.table_spec import (
     METHOD,
@@ -23,6 +24,7 @@ from bayes_dl.evaluation.table_spec import (
     PARTICIPANT,
     REPEATED_STATUS,
     REPEATED_WARNING,
+    RESPONSES,
     SOURCE,
     STATUS,
     TARGET,
@@ -33,6 +35,7 @@ from bayes_dl.evaluation.table_spec import (
     Levels,
     TableSpec,
     by_group,
+    responses_of,
     row_issues,
 )
 from bayes_dl.inference.batches import Batch
@@ -41,7 +44,7 @@ from bayes_dl.inference.options import model_issues
 from bayes_dl.inference.pool import PROBES, PopulationDensities, search_pool
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.inference.seeds import stream
-from bayes_dl.modelling.runs import Layout, Runs
+from bayes_dl.modelling.runs import Runs
 from bayes_dl.paradigms.tasks import get_task
 from bayes_dl.stats.anova import sign_test
 from bayes_dl.stats.convergence import mean_error
@@ -75,7 +78,8 @@ GENERALIZATION = TableSpec(
         *KEY_COLUMNS,
         PARTICIPANT,
         Column(
-            "g2", "Twice the gain in log-likelihood over random choice, one step ahead. Above 0 is better."
+            "g2",
+            "Twice the gain in log-likelihood over random responding, one step ahead. Above 0 is better.",
         ),
         Column("g2_joint", "The same for the whole run at once: ln p(target given source)."),
         Column("g2_se", "The Monte Carlo error of g2."),
@@ -86,6 +90,7 @@ GENERALIZATION = TableSpec(
         Column("flag", "Why this person's score is missing or too low, if it is."),
         WARNING,
         Column("g2_others", "g2 from other people's parameters."),
+        RESPONSES,
         STATUS,
     ),
     always=True,
@@ -151,6 +156,7 @@ GENERALIZATION_SUMMARY = TableSpec(
         Column("n_flagged", "How many of the scores are probably too low."),
         REPEATED_WARNING,
         *AGAINST_OTHERS,
+        RESPONSES,
         REPEATED_STATUS,
     ),
 )
@@ -159,7 +165,7 @@ GENERALIZATION_SUMMARY = TableSpec(
 def check_target(problem: Problem, target: Trials) -> None:
     if problem.settings.joint is not None:
         raise InputError("A joint fit has seen both tasks, so it cannot test generalization. Fit one task.")
-    problem.definition.check_runs_on(Layout.of(target.paradigm))
+    problem.definition.layout(target.paradigm)
     shared = set(problem.trials.participants) & set(target.participants)
     if not shared and problem.settings.method != "hierarchical":
         raise InputError(
@@ -199,6 +205,7 @@ def generalization_of(record: FitRecord, label: str, target: Trials, repeats: in
         "target": task,
         "method": record.method,
         "model": label,
+        "responses": responses_of(problem),
         "issues": (*row_issues(record), *issues),
     }
     people = _short_term(record, runs, covariates, theta, usable, joint)
@@ -262,7 +269,7 @@ def _short_term(
             row["g2_others"] = one_step_g2(record.definition, run, others)
         if joint and is_new:
             score = _joint_score(record, population, i, earlier, run)
-            row["g2_joint"] = g2(score.value, random_loglik(run)[0])
+            row["g2_joint"] = g2(score.value, random_loglik(record.definition, run)[0])
             row["g2_joint_se"] = 2 * score.mcse
         yield row
 
@@ -279,19 +286,19 @@ def _others(record: FitRecord, person: pd.DataFrame) -> Array:
     return merged[:, each[:, None], rest].reshape(len(merged), -1)
 
 
-def _g2_of(pointwise: Array, run: Runs) -> float:
+def _g2_of(definition: Definition, pointwise: Array, run: Runs) -> float:
     """G2 against the random baseline, of the sum over trials of ln(mean over draws of p(choice))."""
-    return float(g2(log_mean_exp(pointwise).sum(), random_loglik(run)[0]))
+    return float(g2(log_mean_exp(pointwise).sum(), random_loglik(definition, run)[0]))
 
 
 def one_step_g2(definition: Definition, run: Runs, theta: Array) -> float:
-    return _g2_of(definition.scorer(run).pointwise(theta)[run.scored[0]], run)
+    return _g2_of(definition, definition.scorer(run).pointwise(theta)[run.scored[0]], run)
 
 
 def _one_step(record: FitRecord, run: Runs, theta: Array) -> dict[str, Any]:
     """As `one_step_g2`, with its Monte Carlo error and its flag."""
     pointwise = record.definition.scorer(run).pointwise(theta)[run.scored[0]]
-    row: dict[str, Any] = {"g2": _g2_of(pointwise, run), "flag": ""}
+    row: dict[str, Any] = {"g2": _g2_of(record.definition, pointwise, run), "flag": ""}
     if record.method != "mle":
         shares = normalised(pointwise)
         influence = shares.sum(axis=0).reshape(record.theta.shape[1:3]) * shares.shape[1]
@@ -339,11 +346,13 @@ def _long_term(
     record: FitRecord, target: Trials, runs: Runs, theta: Array, rng: np.random.Generator
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Simulate whole runs. Return the MSD from the smoothed observed shares, and the curves behind it."""
+    if not runs.layout.choices:
+        raise InputError("The MSD is of choices, and this model makes none.")
     column, first = next(iter(runs.layout.choices.items()))
-    picks = chosen(runs, column)
+    picks = chosen(runs, column) & runs.responded.T
     task = get_task(target, n_trials=max(2, int(runs.n_trials.max())))
     # Each trial is averaged over the people who got that far, in the simulation as in the data.
-    shares = pd.DataFrame((picks.sum(axis=2) / runs.played.sum(axis=0).clip(1)).T[: runs.lengths.max()])
+    shares = pd.DataFrame((picks.sum(axis=2) / runs.responded.sum(axis=0).clip(1)).T[: runs.lengths.max()])
     observed = 100 * shares.rolling(SMOOTHING, center=True, min_periods=1).mean().to_numpy().T
     batches = []
     for played in play_like(record.definition, theta, task, runs, rng, own_deals=False):
@@ -399,7 +408,7 @@ def summarise(table: pd.DataFrame) -> pd.DataFrame:
 
 def _summaries(table: pd.DataFrame) -> Iterator[dict[str, Any]]:
     for _, people in GENERALIZATION.conform(table).groupby(KEYS, sort=False):
-        shared = people.iloc[0][[*KEYS, "warning", "status"]].to_dict()
+        shared = people.iloc[0][[*KEYS, "responses", "warning", "status"]].to_dict()
         one_step = {
             "score": "g2",
             "values": people["g2"].dropna(),

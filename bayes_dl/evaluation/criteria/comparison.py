@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from bayes_dl.data.trials import runs_of
 from bayes_dl.errors import InputError, Issue, Severity, count, listing
 from bayes_dl.evaluation.criteria.criterion import Criterion
 from bayes_dl.evaluation.criteria.registry import CRITERIA
@@ -16,6 +17,7 @@ from bayes_dl.evaluation.criteria.scores import Scores
 from bayes_dl.evaluation.table_spec import (
     METHOD,
     MODEL,
+    RESPONSES,
     STATUS,
     TASK,
     WARNING,
@@ -23,6 +25,7 @@ from bayes_dl.evaluation.table_spec import (
     Failure,
     Levels,
     TableSpec,
+    responses_of,
 )
 from bayes_dl.inference.record import Problem
 from bayes_dl.stats.criteria import error_of_sum
@@ -46,15 +49,24 @@ class ErrorKind(StrEnum):
     MONTE_CARLO = "monte carlo"
 
 
-def check_comparable(problems: Mapping[str, Problem]) -> None:
-    """Refuse fits of different trials or units, naming the difference."""
+def check_comparable(problems: Mapping[str, Problem], *, of_choices: bool = False) -> None:
+    """Refuse fits of different trials, units or responses, naming the difference.
+
+    With `of_choices`, they need to have only the choices in common.
+    """
     (first_label, first), *others = problems.items()
     for label, other in others:
-        if found := difference(first, other):
+        if not of_choices and responses_of(first) != responses_of(other):
+            raise InputError(
+                f"{first_label!r} scores {responses_of(first)}, and {label!r} scores {responses_of(other)}, "
+                'so they cannot be ranked together. compare(fits, on="choices") sets them side by side on '
+                "how well they predict the choices."
+            )
+        if found := difference(first, other, of_choices=of_choices):
             raise InputError(f"{first_label!r} and {label!r} cannot be compared: {found}.")
 
 
-def difference(a: Problem, b: Problem) -> str:
+def difference(a: Problem, b: Problem, *, of_choices: bool = False) -> str:
     """Say how the trials of two problems differ. The text is empty if they do not."""
     if a.trials.scale != b.trials.scale:
         return f"their scales differ, {a.trials.scale:g} against {b.trials.scale:g}"
@@ -62,8 +74,9 @@ def difference(a: Problem, b: Problem) -> str:
         return f"they are fits of different tasks, {a.task} against {b.task}"
     if only := sorted(set(a.trials.participants) ^ set(b.trials.participants)):
         return f"participants {listing(only)} are in only one of them"
-    for task, runs in a.runs.items():
-        if found := runs.difference(b.runs[task]):
+    for task in a.runs:
+        first, second = (runs_of(own.trials, task) if of_choices else own.runs[task] for own in (a, b))
+        if found := first.difference(second):
             return found
     return ""
 
@@ -167,6 +180,12 @@ class Standing:
     @property
     def method(self) -> str:
         return self.fit.method
+
+    @property
+    def responses(self) -> str:
+        """What its value is a score of."""
+        choices = next(iter(self.fit.problem.runs.values())).layout.choices
+        return ", ".join(choices) if self.criterion.of_choices else self.fit.responses
 
     @property
     def criterion(self) -> Criterion:
@@ -300,6 +319,7 @@ COMPARISON = TableSpec(
         Column("probability", "The model's posterior probability, if all are equally likely beforehand."),
         Column("note", "How to read this criterion."),
         Column("delta_se_kind", "participants for a standard error that is paired by them, or monte carlo."),
+        RESPONSES,
         STATUS,
     ),
     always=True,
@@ -345,6 +365,7 @@ SENSITIVITY = TableSpec(
         ),
         Column("log_bayes_factor_se", "Its Monte Carlo error."),
         WARNING,
+        RESPONSES,
         STATUS,
     ),
 )
@@ -368,6 +389,7 @@ def sensitivity_table(scores: Mapping[str, Scores], issues: Sequence[Issue] = ()
                     "task": fit.problem.task,
                     "method": fit.method,
                     "model": label,
+                    "responses": fit.responses,
                     "prior_width": width,
                     "evidence": evidence,
                     "against": best,

@@ -9,9 +9,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from bayes_dl.arrays import Array
 from bayes_dl.errors import Issue
 from bayes_dl.evaluation.criteria import baselines, pointwise
 from bayes_dl.inference.record import METHODS, FitRecord, Problem
+from bayes_dl.modelling.runs import Runs
 from bayes_dl.stats import criteria
 
 # The kind of response that is one of several options.
@@ -25,7 +27,7 @@ class FitFigures:
         self.record = record
         self._runs = list(record.problem.runs.values())
 
-    def _summed_over_tasks(self, figure: Callable[..., np.ndarray]) -> pd.Series:
+    def _summed_over_tasks(self, figure: Callable[[Runs], Array]) -> pd.Series:
         return pd.Series(sum(figure(runs) for runs in self._runs), self.record.people.index)
 
     def stored(self, name: str) -> pd.Series:
@@ -43,8 +45,13 @@ class FitFigures:
 
     @cached_property
     def n_responses(self) -> pd.Series:
-        """The n of BIC: every response that was made, scored or not, and at least 1."""
-        return self._summed_over_tasks(lambda runs: runs.lengths * len(runs.layout.choices)).clip(lower=1)
+        """The n of BIC: every choice with its time and every rating, scored or not. It is at least 1."""
+
+        def made(runs: Runs) -> Array:
+            given = [runs.played & ~np.isnan(runs.values[name]) for name in runs.layout.responses]
+            return np.asarray(np.sum(given, axis=(0, 2)))
+
+        return self._summed_over_tasks(made).clip(lower=1)
 
     @cached_property
     def n_scored(self) -> pd.Series:
@@ -59,10 +66,13 @@ class FitFigures:
 
     @cached_property
     def random_loglik(self) -> pd.Series:
-        return self._summed_over_tasks(baselines.random_loglik)
+        return self._summed_over_tasks(lambda runs: pointwise.random_loglik(self.record.definition, runs))
 
     @cached_property
     def baseline_loglik(self) -> pd.Series:
+        """That of the baseline which learns nothing. It is NaN where times or ratings are scored."""
+        if response_kinds(self.record.problem) != {CHOICE}:
+            return pd.Series(np.nan, self.record.people.index)
         return self._summed_over_tasks(baselines.bernoulli_loglik)
 
     @cached_property
@@ -141,7 +151,9 @@ class Criterion:
         methods_text: Completes "Models were assessed by ...", with the source.
         note: What the `note` column says of it.
         methods: The methods whose fits have it.
-        responses: The kinds of response that it is defined for. None for all.
+        responses: The kinds of column, of "choice", "time" and "rating", that a fit may score. None for all.
+        of_choices: Whether it scores the choices alone, and so sets side by side fits of different responses.
+            Such a criterion is given only when that is asked for.
         leads: The methods whose ranking shows it, when an analysis is printed.
         from_maxima: Whether it rests on each person's maximum likelihood, and so is the same by every method.
         penalised: Whether a model pays for its complexity.
@@ -165,6 +177,7 @@ class Criterion:
     note: str = ""
     methods: tuple[str, ...] = METHODS
     responses: tuple[str, ...] | None = None
+    of_choices: bool = False
     leads: tuple[str, ...] = ()
     from_maxima: bool = False
     penalised: bool = True
@@ -193,6 +206,6 @@ class Criterion:
 
 
 def response_kinds(problem: Problem) -> set[str]:
-    """The kinds of response that the model predicts."""
+    """Give the kinds of the columns that the model scores."""
     layout = next(iter(problem.runs.values())).layout
-    return {column.kind for column in layout.choices.values()}
+    return {column.kind for column in layout.scored.values()}

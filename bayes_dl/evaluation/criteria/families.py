@@ -12,7 +12,7 @@ from bayes_dl.errors import Issue, joined
 from bayes_dl.evaluation.criteria.comparison import Ranking, by_participant
 from bayes_dl.evaluation.criteria.registry import CRITERIA
 from bayes_dl.evaluation.criteria.scores import Scores
-from bayes_dl.evaluation.table_spec import METHOD, MODEL, STATUS, TASK, WARNING, Column, TableSpec
+from bayes_dl.evaluation.table_spec import METHOD, MODEL, RESPONSES, STATUS, TASK, WARNING, Column, TableSpec
 from bayes_dl.stats.importance import normalised
 from bayes_dl.stats.selection import family_effects, family_evidence, random_effects
 
@@ -31,7 +31,7 @@ _PRIOR_COUNT = Column("prior_count", "The Dirichlet prior count of each.")
 SELECTION = TableSpec(
     "selection",
     "A row per model: how common it is among the participants, from their individual evidences.",
-    (TASK, METHOD, MODEL, *_RANDOM_EFFECTS, _PRIOR_COUNT, WARNING, STATUS),
+    (TASK, METHOD, MODEL, *_RANDOM_EFFECTS, _PRIOR_COUNT, WARNING, RESPONSES, STATUS),
 )
 FAMILIES = TableSpec(
     "families",
@@ -50,6 +50,7 @@ FAMILIES = TableSpec(
         Column("left_out", "The models that are not made of the same kinds of rule, and take no part."),
         Column("best_left_out", "The best model, if it is one of those."),
         Column("log_evidence", "For hierarchical fits, the log of the mean evidence of the rule's models."),
+        RESPONSES,
         STATUS,
     ),
 )
@@ -63,7 +64,12 @@ def _shared_cells(fits: Mapping[str, Scores], issues: Sequence[Issue]) -> dict[s
     """What all rows that rest on these fits have in common."""
     first = next(iter(fits.values()))
     of_fits = [replace(issue, models=(label,)) for label, fit in fits.items() for issue in fit.row_issues]
-    return {"task": first.problem.task, "method": first.method, "issues": [*of_fits, *issues]}
+    return {
+        "task": first.problem.task,
+        "method": first.method,
+        "responses": first.responses,
+        "issues": [*of_fits, *issues],
+    }
 
 
 def _random_effects_cells(selection: Any, prior_count: float) -> dict[str, Any]:

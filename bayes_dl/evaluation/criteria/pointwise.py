@@ -1,6 +1,7 @@
 """What a fit says about each trial. It is worked out a participant at a time, and never stored."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,21 +9,24 @@ import pandas as pd
 import xarray as xr
 
 from bayes_dl.arrays import Array
+from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.kernel.scorer import FusedScorer
+from bayes_dl.engine.observed import observed_name, observed_values
 from bayes_dl.evaluation.criteria.baselines import chosen
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.inference.tree import scored_coordinates
-from bayes_dl.modelling.response import draw_options
 from bayes_dl.modelling.runs import Runs
 from bayes_dl.native.exponential import exp_reusing
 from bayes_dl.stats import criteria
 from bayes_dl.stats.convergence import mean_error
-from bayes_dl.stats.importance import PARETO_K_LIMIT, normalised
+from bayes_dl.stats.importance import PARETO_K_LIMIT, log_sum_exp, normalised, pareto_smooth
 
 # Above this variance of a trial's log-likelihood, WAIC is unreliable (Vehtari, Gelman & Gabry 2017).
 WAIC_VARIANCE_LIMIT = 0.4
 # Mean probabilities need far fewer draws than the tails that LOO rests on.
 DRAWS_FOR_MEANS = 256
+# The chance of a timed choice can take a quadrature at each draw.
+DRAWS_FOR_CHOICES = 1000
 
 
 def each_run(record: FitRecord) -> Iterator[tuple[int, Runs, FusedScorer, Array]]:
@@ -37,21 +41,42 @@ def thinned(theta: Array, size: int = DRAWS_FOR_MEANS) -> Array:
     return theta[:, :: max(1, theta.shape[1] // size)]
 
 
-def predictive_choices(record: FitRecord, draws: Array, rng: np.random.Generator) -> Array:
-    """Draw each scored choice again, one step ahead of the observed history, as (draw, scored choice).
+def random_loglik(definition: Definition, runs: Runs) -> Array:
+    """Give each participant's log-likelihood for responding at random, in all that the model scores."""
+    layout = runs.layout
+    if layout.scored == layout.choices:
+        return runs.chance_loglik
+    time_of = {choice: time for time, choice in layout.times.items()}
+    densities = []
+    for first, response in zip(layout.responses, definition.program.responses, strict=True):
+        names = [first, time_of[first]] if first in time_of else [first]
+        columns = [layout.scored[name] for name in names]
+        densities.append(response.baseline_log_density(columns, [runs.values[name] for name in names]))
+    return np.asarray(np.where(runs.scored, runs.by_choice(densities), 0).sum(axis=1))
 
-    The choices of a participant whose fit failed are -1.
+
+def predictive_responses(record: FitRecord, rng: np.random.Generator) -> Array:
+    """Draw each scored response again at each draw, one step ahead of the observed history.
+
+    The first axis is the draw, and the others are those of the graph's observed variable. The responses of a
+    participant whose fit failed are -1.
     """
     parts = []
     for i, run, scorer, theta in each_run(record):
-        log_probabilities = scorer.trace(theta[:, draws]).log_probability
-        by_column = [draw_options(options, rng)[None] for options in log_probabilities.values()]
-        parts.append(np.where(record.fitted[i], run.by_choice(by_column)[run.scored], -1))
-    return np.concatenate(parts).T
+        n_draws = theta.shape[1]
+        copies = run.take(np.zeros(n_draws, dtype=int))
+        # A rating that was not asked for is not scored, and stays empty.
+        drawn = {
+            name: np.where(np.isnan(copies.values[name]), np.nan, values.T)
+            for name, values in scorer.trace(theta).draw(rng).items()
+        }
+        values = observed_values(replace(copies, values={**copies.values, **drawn}))
+        parts.append(np.where(record.fitted[i], values.reshape(n_draws, -1, *values.shape[1:]), -1))
+    return np.concatenate(parts, axis=1)
 
 
 def log_likelihood(record: FitRecord) -> xr.DataArray:
-    """The log-likelihood of each scored choice at each draw, as (chain, draw, scored)."""
+    """The log-likelihood of each scored response at each draw, as (chain, draw, scored)."""
     coordinates = scored_coordinates(record.problem)
     chains, draws = record.theta.shape[1:3]
     values = np.empty((chains * draws, coordinates.sizes["scored"]))
@@ -61,7 +86,8 @@ def log_likelihood(record: FitRecord) -> xr.DataArray:
         values[:, first : first + len(part)] = part.T
         first += len(part)
     coords = {"chain": range(chains), "draw": range(draws), **coordinates.coords}
-    return xr.DataArray(values.reshape(chains, draws, -1), coords, ("chain", "draw", "scored"), name="choice")
+    name = observed_name(next(iter(record.problem.runs.values())).layout)
+    return xr.DataArray(values.reshape(chains, draws, -1), coords, ("chain", "draw", "scored"), name=name)
 
 
 def _by_participant(record: FitRecord, values: Array) -> pd.Series:
@@ -132,3 +158,31 @@ def left_out_trials(record: FitRecord) -> LeftOutTrials:
         waic.n_unreliable[i] += (squares.mean(axis=1) > WAIC_VARIANCE_LIMIT).sum()
         waic.influence += (normalised(pointwise) * n_draws - squares).sum(axis=0)
     return LeftOutTrials(loo.finished(), waic.finished())
+
+
+def left_out_choices(record: FitRecord) -> TrialScore:
+    """Score each answered choice by PSIS-LOO, whatever else the model explains.
+
+    The choice is left out together with its time, by the weights w = 1 / p(choice, time), and then the choice
+    alone is predicted: elpd = ln sum_s w_s p(choice | theta_s). Without times this is the usual score.
+    """
+    step = max(1, record.theta[0, ..., 0].size // DRAWS_FOR_CHOICES)
+    record = replace(record, theta=record.theta[:, :, ::step])
+    sums = _Sums(record)
+    for i, run, scorer, theta in each_run(record):
+        if not record.fitted[i]:
+            continue
+        responses = list(run.layout.responses)
+        whole = scorer.pointwise(theta).reshape(-1, len(responses), theta.shape[1])
+        trials = np.flatnonzero((run.counted & run.responded)[0])
+        if not trials.size:
+            continue
+        for column, log_probability in scorer.trace(theta).log_probability.items():
+            of_choice = log_probability[run.values[column][0, trials].astype(int), trials]
+            left_out = whole[trials - run.layout.unscored_trials, responses.index(column)]
+            log_weights, pareto_k = pareto_smooth(-left_out)
+            sums.elpd[i] += log_sum_exp(log_weights + of_choice).sum()
+            sums.n_unreliable[i] += (pareto_k > PARETO_K_LIMIT).sum()
+            moved = normalised(log_weights + of_choice) - normalised(log_weights)
+            sums.influence += moved.sum(axis=0) * theta.shape[1]
+    return sums.finished()

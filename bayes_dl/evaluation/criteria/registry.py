@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayes_dl.errors import Issue, Severity, listing
 from bayes_dl.evaluation.criteria.criterion import CHOICE, Criterion, FitFigures, Score, Term
-from bayes_dl.evaluation.criteria.pointwise import WAIC_VARIANCE_LIMIT, TrialScore
+from bayes_dl.evaluation.criteria.pointwise import WAIC_VARIANCE_LIMIT, TrialScore, left_out_choices
 from bayes_dl.stats.estimate import Estimate
 from bayes_dl.stats.importance import PARETO_K_LIMIT
 
@@ -68,6 +68,10 @@ def _left_out_trials(fit: FitFigures, found: TrialScore, symptom: str) -> Score:
 
 def _loo(fit: FitFigures) -> Score:
     return _left_out_trials(fit, fit.left_out_trials.loo, f"Pareto k above {PARETO_K_LIMIT}")
+
+
+def _loo_of_choices(fit: FitFigures) -> Score:
+    return _left_out_trials(fit, left_out_choices(fit.record), f"Pareto k above {PARETO_K_LIMIT}")
 
 
 def _waic(fit: FitFigures) -> Score:
@@ -172,6 +176,19 @@ _DECLARED = (
         methods=POSTERIORS,
     ),
     Criterion(
+        name="elpd_choices",
+        words="leave-one-out score of the choices",
+        better="higher",
+        compute=_loo_of_choices,
+        glossary=_LEFT_OUT_TRIALS,
+        question="predicts a left-out choice, whatever its time",
+        methods_text="leave-one-trial-out cross-validation of the choices alone",
+        note=_NO_HOLD_OUT,
+        methods=POSTERIORS,
+        of_choices=True,
+        costly=True,
+    ),
+    Criterion(
         name="elpd_waic",
         words="WAIC",
         better="higher",
@@ -202,6 +219,7 @@ _DECLARED = (
         better="higher",
         compute=lambda fit: _at_the_maxima(fit, fit.bic_vs_baseline),
         glossary=_INFORMATION_CRITERIA,
+        responses=(CHOICE,),
         from_maxima=True,
         repeats="bic",
         to_log_evidence=0.5,
@@ -255,6 +273,7 @@ _DECLARED = (
             "model.",
         ),
         note=_NO_PENALTY,
+        responses=(CHOICE,),
         from_maxima=True,
         penalised=False,
     ),

@@ -11,7 +11,7 @@ from bayes_dl.evaluation.criteria.criterion import FitFigures, Score
 from bayes_dl.evaluation.criteria.registry import CRITERIA
 from bayes_dl.evaluation.criteria.thorough import evidence_with_doubts
 from bayes_dl.evaluation.estimates.robustness import Answer, Question, answers
-from bayes_dl.evaluation.table_spec import row_issues
+from bayes_dl.evaluation.table_spec import responses_of, row_issues
 from bayes_dl.inference.record import FitRecord, Problem
 from bayes_dl.stats.estimate import Estimate
 
@@ -44,6 +44,10 @@ class Scores:
         return self.problem.settings.method
 
     @property
+    def responses(self) -> str:
+        return responses_of(self.problem)
+
+    @property
     def people(self) -> pd.DataFrame:
         """A column for each criterion that is a sum over participants."""
         columns = {
@@ -62,13 +66,13 @@ class Scores:
         return self.criteria[criterion].issues if criterion in self.criteria else ()
 
 
-def score(record: FitRecord) -> Scores:
-    """Work out every criterion that applies to a fit."""
+def score(record: FitRecord, *, of_choices: bool = False) -> Scores:
+    """Work out every criterion that applies to a fit, or else those that score its choices alone."""
     figures = FitFigures(record)
     found = {
         name: criterion.compute(figures)
         for name, criterion in CRITERIA.items()
-        if criterion.applies_to(record.problem)
+        if criterion.of_choices == of_choices and criterion.applies_to(record.problem)
     }
     return Scores(
         problem=record.problem,

@@ -24,6 +24,7 @@ from bayes_dl.evaluation.table_spec import (
     MODEL,
     PARAMETER,
     PARTICIPANT,
+    RESPONSES,
     STATUS,
     TASK,
     WARNING,
@@ -32,6 +33,7 @@ from bayes_dl.evaluation.table_spec import (
     Levels,
     Status,
     TableSpec,
+    responses_of,
     row_issues,
     status_of,
     warning_text,
@@ -90,6 +92,7 @@ class People(FitFigures):
         self.task = record.problem.task
         self.method = record.method
         self.model = label
+        self.responses = responses_of(record.problem)
         self.participant = record.people.index
 
     @cached_property
@@ -136,6 +139,7 @@ PARTICIPANTS = TableSpec(
         Column("random_loglik", "The log-likelihood of responding at random."),
         Column("bernoulli_loglik", "That of the baseline.", lambda people: people.baseline_loglik),
         Column(WARNING.name, WARNING.meaning, lambda people: people.warnings),
+        RESPONSES,
         Column(STATUS.name, STATUS.meaning, lambda people: people.statuses),
     ),
     always=True,

@@ -143,10 +143,13 @@ def arviz_tree(record: FitRecord, draws: int | None) -> xr.DataTree:
     log_likelihood = pointwise.log_likelihood(thinned)
     _break_ties(log_likelihood.to_numpy(), rng)
     size = thinned.theta[0, ..., 0].size
-    predicted = pointwise.predictive_choices(thinned, np.arange(size), rng).reshape(log_likelihood.shape)
+    observed = groups["observed_data"][log_likelihood.name]
+    drawn = pointwise.predictive_responses(thinned, rng).reshape(*thinned.theta.shape[1:3], *observed.shape)
+    coords = {**log_likelihood.coords, **observed.coords}
+    predicted = xr.DataArray(drawn, coords, (*DRAW, *observed.dims), name=observed.name)
     groups |= {
         "log_likelihood": log_likelihood.to_dataset(),
-        "posterior_predictive": log_likelihood.copy(deep=False, data=predicted).to_dataset(),
+        "posterior_predictive": predicted.to_dataset(),
         "prior": _prior(problem, size, rng),
         "log_prior": _log_prior(record, kept),
     }

@@ -8,6 +8,7 @@ import pandas as pd
 from bayes_dl.arrays import Array
 from bayes_dl.data.trials import as_input
 from bayes_dl.engine.definition import Definition
+from bayes_dl.evaluation.criteria.pointwise import thinned
 from bayes_dl.evaluation.estimates.groups import used_covariates
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.modelling.runs import Runs
@@ -68,30 +69,33 @@ def _columns(definition: Definition, run: Runs, theta: Array) -> Iterator[tuple[
     """Yield each column's name, its values by step, and whether a missed trial has the next played one's."""
     program = definition.program
     choices = run.layout.choices
-    steps = np.arange(run.width)
     values, probabilities, surprise = _posterior_means(definition, run, theta)
-    first = next(iter(choices))
     start = dict(program.start)
-    picks = {column: run.values[column][0].astype(int) for column in choices}
+
+    def of_chosen(by_option: Array, column: str) -> Array:
+        picks = run.values[column][0].astype(int)
+        return np.where(run.responded[0], by_option[picks, np.arange(run.width)], np.nan)
+
+    first = next(iter(choices), None)
+    labels = () if first is None else choices[first].labels or ()
     for name, mean in values.items():
-        labels = choices[first].labels or ()
-        if (
-            name in start
-            and mean.shape[:-1] == (len(labels),)
-            and ("trial", "n_options") in program.leaves[start[name]]
-        ):
-            yield name, mean[picks[first], steps], False
+        is_by_option = name in start and ("trial", "n_options") in program.leaves[start[name]]
+        if first is not None and is_by_option and mean.shape[:-1] == (len(labels),):
+            yield name, of_chosen(mean, first), False
             yield from ((f"{name}_{label}", series, True) for label, series in zip(labels, mean, strict=True))
         else:
             for index in np.ndindex(mean.shape[:-1]):
                 yield "_".join([name, *(str(i + 1) for i in index)]), mean[index], name in start
-    for (column, mean), response in zip(probabilities.items(), program.responses, strict=True):
+    responses = dict(zip(run.layout.responses, program.responses, strict=True))
+    for column, mean in probabilities.items():
         prefix = f"{column}_" if len(choices) > 1 else ""
-        yield f"{prefix or 'choice_'}probability", mean[picks[column], steps], False
-        from_state_alone = all(kind not in ("column", "condition") for kind, _ in program.inputs_of(response))
+        yield f"{prefix or 'choice_'}probability", of_chosen(mean, column), False
+        inputs = program.inputs_of(responses[column])
+        from_state_alone = all(kind not in ("column", "condition") for kind, _ in inputs)
         for label, series in zip(choices[column].labels or (), mean, strict=True):
             yield f"{prefix}probability_{label}", series, from_state_alone
-    yield "surprise", surprise, False
+    if choices:
+        yield "surprise", np.where(run.responded[0], surprise, np.nan), False
 
 
 def _posterior_means(
@@ -99,6 +103,9 @@ def _posterior_means(
 ) -> tuple[dict[str, Array], dict[str, Array], Array]:
     """Average the states and exports, each choice's probabilities, and -ln p of the trial's choices."""
     scorer = definition.scorer(run)
+    if run.layout.times:
+        # The chance of a timed choice can take a quadrature at each draw.
+        theta = thinned(theta)
     draws = theta.shape[1]
     values: dict[str, Array] = {}
     probabilities: dict[str, Array] = {}

@@ -72,6 +72,7 @@ class Answer(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class _Row:
     task: str
+    responses: str
     meaning: str
     effect: Effect
     averaged_with: str
@@ -104,6 +105,7 @@ ROBUSTNESS = TableSpec(
         table_spec.WARNING,
         KIND,
         *WHAT_IT_IS,
+        table_spec.RESPONSES,
         table_spec.STATUS,
     ),
 )
@@ -154,6 +156,7 @@ def _question(problem: Problem, effect: Effect) -> Question:
 
 def robustness_table(
     task: str,
+    responses: str,
     by_model: Mapping[str, Mapping[Question, Answer]],
     log_evidence: Mapping[str, float],
     doubtful: Collection[str] = (),
@@ -169,7 +172,7 @@ def robustness_table(
     rows = []
     for question in dict.fromkeys(question for label in order for question in by_model[label]):
         asked = {label: by_model[label][question] for label in order if question in by_model[label]}
-        shared = (task, question.meaning, next(iter(asked.values())).effect, ", ".join(asked))
+        shared = (task, responses, question.meaning, next(iter(asked.values())).effect, ", ".join(asked))
         # A missing evidence makes every weight NaN: the model that lacks it might be the best.
         weights = special.softmax([log_evidence[label] for label in asked])
         for (label, answer), weight in zip(asked.items(), weights, strict=True):
