@@ -43,6 +43,8 @@ def read(
     cards: Table | None = None,
     offers: Table | None = None,
     delay_unit: str | None = None,
+    time_unit: str | None = None,
+    deadline: float | None = None,
     accept: str | Sequence[str] | None = None,
 ) -> Trials:
     """Read and check trials. `trials.notes` says how they were read, and `trials.warnings` what is odd.
@@ -53,7 +55,7 @@ def read(
             itself or as "mine.py:NAME".
         columns: Role -> column, where names are unknown or ambiguous. A column is a name, a position from 1,
             several names joined by "+", or None if no column has the role. The roles are participant, task,
-            session, block, afresh, trial, and the paradigm's columns.
+            session, block, afresh, trial, rt, and the paradigm's columns.
         rows: A condition on the file's columns, such as "phase == 'learn'". Only those rows are read.
         derive: Name -> expression, such as {"press": "rt > 0"}: new columns from the file's own. A name that
             is a role takes it.
@@ -72,6 +74,8 @@ def read(
         cards: For card sorting, an answer sheet with another order of cards than the standard one.
         offers: For discounting, a table of the offers, where the files have only the answers.
         delay_unit: For discounting, what the delays count, such as "months".
+        time_unit: The unit of the response times, "s" or "ms", where their column's name does not say.
+        deadline: The seconds that people had to respond. Models of response times then score omissions.
         accept: The codes of refusals and warnings to overrule, where the data are right as they are.
 
     Raises:

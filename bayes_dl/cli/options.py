@@ -65,6 +65,8 @@ Pattern = Annotated[
 Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark, where 1.250 is unclear.")]
 Offers = Annotated[Path | None, Option(metavar="FILE", help="Discounting: a questionnaire's offers.")]
 DelayUnit = Annotated[str | None, Option(metavar="UNIT", help="Discounting: what delays count, as months.")]
+TimeUnit = Annotated[str | None, Option(metavar="UNIT", help="The unit of the response times: s or ms.")]
+Deadline = Annotated[float | None, Option(metavar="SECONDS", help="How long people had to respond.")]
 Accept = Annotated[
     list[str] | None, Option(metavar="CODE", help="Overrule a refusal or a warning by its code; repeat.")
 ]
@@ -87,6 +89,8 @@ READING_FLAGS: dict[str, Any] = {
     "cards": Cards,
     "offers": Offers,
     "delay_unit": DelayUnit,
+    "time_unit": TimeUnit,
+    "deadline": Deadline,
     "accept": Accept,
     "exclude": Exclude,
 }

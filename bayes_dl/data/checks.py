@@ -18,6 +18,7 @@ from bayes_dl.data.reading.cells import number
 from bayes_dl.data.reading.conventions import paradigm_issues
 from bayes_dl.data.reading.naming import in_expression, rows_option
 from bayes_dl.data.text import folded
+from bayes_dl.data.times import LONGEST_MEDIAN, sounds_like_time
 from bayes_dl.data.trials import CODE, GAPS, Trials, learns
 from bayes_dl.errors import InputError, Issue, Severity, count, listing
 
@@ -31,8 +32,6 @@ TOO_FAST_SHARE = 0.2
 # So many changes from one trial to the next do not all fall on even rows by chance: 2^-15.
 _TELLING_CHANGES = 15
 _MISSING_CODES = [-99, -999, -9999, 999, 9999]
-_RESPONSE_TIME = re.compile(r"(?<![a-z])rt(?![a-z])|(resp(onse)?|reaction|decision|choice).?time|latency")
-_OTHER_TIME = re.compile(r"log|(?<![a-z])(z|iti|isi)(?![a-z])|feedback|fix|instr|onset|stamp|diff|cent")
 
 
 class Study:
@@ -153,10 +152,10 @@ def _fast_responses(study: Study) -> Iterator[Issue]:
         return
     is_played = study.frame[study.choice].notna().to_numpy()
     is_fast = np.zeros(len(study.runs), dtype=bool)
+    own_times = [name for name, column in study.trials.paradigm.columns.items() if column.kind == "time"]
     names = []
     for name in study.trials.columns:
-        words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
-        if not _RESPONSE_TIME.search(words) or _OTHER_TIME.search(words):
+        if name not in own_times and not sounds_like_time(name):
             continue
         column = study.trials.column(name)
         if not pd.api.types.is_numeric_dtype(column):
@@ -164,7 +163,7 @@ def _fast_responses(study: Study) -> Iterator[Issue]:
         # Zero and negative times are codes.
         is_timed = is_played & (column > 0).to_numpy()
         times = column.to_numpy()[is_timed]
-        seconds = times / 1000 if len(times) and np.median(times) > 50 else times
+        seconds = times / 1000 if len(times) and np.median(times) > LONGEST_MEDIAN else times
         if not len(times) or np.median(seconds) < TOO_FAST:
             continue
         timed = np.bincount(study.run[is_timed], minlength=len(is_fast))

@@ -1,7 +1,7 @@
 """The checked, tidy trials that everything else starts from."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,9 @@ import pandas as pd
 from bayes_dl.arrays import Array
 from bayes_dl.data.expressions import Columns, Expression, UnknownColumn, Values
 from bayes_dl.data.findings import Finding, note, remaining, summarised
+from bayes_dl.data.times import UNIT_GIVEN, in_seconds, no_times, time_column
 from bayes_dl.errors import InputError, Issue, Severity, count, listing, notes_of, unknown, warnings_of
+from bayes_dl.modelling.column import TIME
 from bayes_dl.modelling.paradigm import PLACE_COLUMNS, Paradigm
 from bayes_dl.modelling.runs import Layout, Runs, runs_in
 
@@ -26,6 +28,7 @@ DEFAULT_TASK = "task"
 # Each session is a task of its own, named by the task, this and the session.
 SESSION_MARK = ":"
 MAX_TRIALS = 10_000
+_MOST_UNTIMED = 0.05
 GAPS = "The trial numbers have gaps, across which learning carries on as if nothing happened"
 # Digits that stay text: leading zeros mark a code, and a float would round 16 digits or more.
 CODE = re.compile(r"0\d+|\d{16,}")
@@ -128,8 +131,13 @@ class Trials:
         return self._frame[stored].rename(name)
 
     def keeping(self, names: Iterable[str] = ()) -> "Trials":
-        """Return the same trials with only these of the `trial_columns`, as a saved fit needs no others."""
+        """Return the same trials with only these of the `trial_columns`, as a saved fit needs no others.
+
+        "rt" stands for the column of response times, whatever the file called it.
+        """
         wanted = {TRIAL_COLUMN + name for name in names}
+        if TRIAL_COLUMN + TIME in wanted:
+            wanted.add(f"{TRIAL_COLUMN}{time_column(self.trial_columns)}")
         unwanted = [name for name in self._frame if name.startswith(TRIAL_COLUMN) and name not in wanted]
         return replace(self, _frame=self._frame.drop(columns=unwanted)) if unwanted else self
 
@@ -272,19 +280,49 @@ def as_input(trials: Trials, table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def runs_of(trials: Trials, task: str | None = None) -> Runs:
-    """Give the arrays of one task, in model units. Without a task, the trials must hold only one."""
-    return unscaled_runs(trials, task).in_model_units(trials.scale)
+def runs_of(trials: Trials, task: str | None = None, scored: Collection[str] | None = None) -> Runs:
+    """Give the arrays of one task, in model units. Without a task, the trials must hold only one.
+
+    Args:
+        scored: The columns that a model scores, if those are not just the choices.
+    """
+    return unscaled_runs(trials, task, scored).in_model_units(trials.scale)
 
 
-def unscaled_runs(trials: Trials, task: str | None = None) -> Runs:
+def unscaled_runs(trials: Trials, task: str | None = None, scored: Collection[str] | None = None) -> Runs:
+    """Give the arrays of one task, with amounts as in the file."""
     if task is None and len(trials.tasks) > 1:
         raise InputError(
             f"The trials hold several tasks ({listing(trials.tasks)}). "
             f"Pick one with trials.select(task={trials.tasks[0]!r})."
         )
-    frame = trials._frame if task is None else trials._frame[trials._frame["task"] == task]
-    return runs_in(trials.paradigm, frame)
+    frame = trials._frame
+    if TIME in (scored or ()) and TIME not in trials.paradigm.columns:
+        frame = frame.assign(**{TIME: _seconds(trials)})
+    if task is not None:
+        frame = frame[frame["task"] == task]
+    for time in Layout.of(trials.paradigm, scored).times:
+        _check_timed(frame.loc[trials.paradigm.played_rows(frame), time])
+    return runs_in(trials.paradigm, frame, scored)
+
+
+def _seconds(trials: Trials) -> pd.Series:
+    """Give the response times of a paradigm that has no column for them, from among the other columns."""
+    name = time_column(trials.trial_columns)
+    if name is None:
+        raise no_times(trials.trial_columns, "The model")
+    is_converted = name == TIME and any(finding.code == UNIT_GIVEN for finding in trials._findings)
+    return in_seconds(trials.column(name), trials.column("participant"), "s" if is_converted else None)
+
+
+def _check_timed(seconds: pd.Series) -> None:
+    """A choice without a time is left out as a missed trial is, which must not happen to many."""
+    share = seconds.isna().mean()
+    if share > _MOST_UNTIMED:
+        raise InputError(
+            f"{share:.0%} of the choices have no response time, and a model of times would have to leave them "
+            "out. If holding back is one of the options, as in go/no-go, fit a model of the choices alone."
+        )
 
 
 def played_rows(paradigm: Paradigm, frame: pd.DataFrame) -> pd.Series:  # BRIDGE: paradigm.played_rows(frame)

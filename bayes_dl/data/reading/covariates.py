@@ -27,6 +27,7 @@ from bayes_dl.errors import InputError, Severity, count, listing
 _ENOUGH_TEXTS = 12
 # Longer text is no label, but a page of HTML or a mouse's path.
 _LONGEST_LABEL = 200
+_SLIP_SHARE = 0.1
 # What R and pandas write after a division by zero.
 _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 
@@ -86,8 +87,18 @@ class SpareColumn:
         codes, texts = pd.factorize(np.concatenate(cells))
         if max(map(len, texts)) > _LONGEST_LABEL:
             return None
-        labels = pd.array([None if text.casefold() in ABSENT else text for text in texts], dtype="str")
-        return pd.Series(labels.take(codes))
+        counts = dict(zip(texts, np.bincount(codes), strict=True))
+        usual: dict[str, str] = {}
+        for text in sorted(counts, key=counts.__getitem__, reverse=True):
+            usual.setdefault(folded(text), text)
+        labels = []
+        for text in texts:
+            # A rare spelling would be a condition of its own. A common one, as with a and A, may be meant.
+            label = usual[folded(text)] if counts[text] < _SLIP_SHARE * counts[usual[folded(text)]] else text
+            if label != text:
+                sheets[0].note(f"In {self.name!r}, {text!r} is read as {label!r}.")
+            labels.append(None if label.casefold() in ABSENT else label)
+        return pd.Series(pd.array(labels, dtype="str").take(codes))
 
 
 class SpareColumns(dict[str, SpareColumn]):

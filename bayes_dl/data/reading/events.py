@@ -13,8 +13,9 @@ from bayes_dl.data.reading.cells import code_of, each, is_blank, numbers
 from bayes_dl.data.reading.conventions import Conventions, Part
 from bayes_dl.data.reading.naming import column_option, derive_option, if_missed, in_expression, option
 from bayes_dl.data.text import shell_word
+from bayes_dl.data.trials import learns
 from bayes_dl.errors import InputError, listing
-from bayes_dl.modelling.paradigm import MAX_OPTIONS, numbered
+from bayes_dl.modelling.paradigm import MAX_OPTIONS, Column, numbered
 
 _TRUTH = {"true": "1", "false": "0"}
 # A code on so many rows, and such a share of them, is more likely an option than a missed trial.
@@ -45,6 +46,9 @@ def read_events(parts: Sequence[Part], conventions: Conventions) -> None:
         numeric = [coder for role, coder in coders.items() if role in part.roles and not coder.labels]
         part.amounts = _amounts(part, numeric)
         part.values |= part.amounts
+        for coder in numeric:
+            if coder.kind == "rating":
+                _check_scale(part, coder.role, conventions.paradigm.columns[coder.role])
         for role in set(conventions.zero_if_none) - part.roles.keys():
             part.values[role] = np.zeros(len(part.played))
     conventions.complete(parts)
@@ -65,6 +69,17 @@ def _amounts(part: Part, coders: list["Coder"]) -> dict[str, Array]:
     needed = np.array([coder.rows(part) for coder in coders], dtype=bool)
     values = numbers(part.sheet, list(by_column), needed, lambda row, i: by_column[i].if_no_number(part, row))
     return {coder.role: column for coder, column in zip(coders, values, strict=True)}
+
+
+def _check_scale(part: Part, role: str, column: Column) -> None:
+    low = -math.inf if column.low is None else column.low
+    high = math.inf if column.high is None else column.high
+    part.refuse(
+        (part.values[role] < low) | (part.values[role] > high),
+        role,
+        f"is not on the scale from {low:g} to {high:g}. If it means that no rating was given, give "
+        f"missing={{{role!r}: CODE}} (--missing {role}=CODE).",
+    )
 
 
 def _written(code: object) -> str:
@@ -151,6 +166,7 @@ class Coder:
         self.role = role
         self.parts = [part for part in parts if role in part.roles]
         self.conventions = conventions
+        self._code_counts: Counter[str | float] = Counter()
         self.kind = columns[role].kind if role in columns else "outcome"
         self.labels = conventions.labels(role, parts) or ()
         self.word = conventions.word(role)
@@ -178,11 +194,11 @@ class Coder:
 
     def code_counts(self) -> Counter[str | float]:
         """Count the column's values, over all their spellings."""
-        counts: Counter[str | float] = Counter()
-        for part in self.parts:
-            for text, n in Counter(part.cells(self.role)).items():
-                counts[code_of(text)] += n
-        return counts
+        if not self._code_counts:
+            for part in self.parts:
+                for text, n in Counter(part.cells(self.role)).items():
+                    self._code_counts[code_of(text)] += n
+        return self._code_counts
 
     def is_common(self, code: str | float) -> bool:
         counts = self.code_counts()
@@ -190,6 +206,10 @@ class Coder:
 
     def marks_of_misses(self, cells: Array) -> set[str]:
         """Give the texts among these cells that mark a missed trial."""
+        if self.kind in ("time", "rating"):
+            # Where people learn, a choice counts whether or not it was timed.
+            is_omission = self.kind == "time" and not learns(self.conventions.paradigm)
+            return set(filter(self._is_absent, set(cells))) if is_omission else set()
         if self.conventions.timeouts:
             # A missed choice then counts as an option, and leaves its outcome empty.
             codes = () if self.role in self.conventions.timeouts else self.own_missing
@@ -197,6 +217,13 @@ class Coder:
         if self.kind != "choice" and not self.missing:
             return set()
         return set(filter(self._marks_missed, set(cells)))
+
+    def _is_absent(self, text: str) -> bool:
+        """Whether a cell has no time or rating. A time of 0 or less is a code for none."""
+        if self.kind == "time" and text[:1] not in ("", "-", "0") and not self.own_missing:
+            return is_blank(text)  # Most cells are settled so, which spares parsing each.
+        code = code_of(text)
+        return code == "" or code in self.own_missing or (self.kind == "time" and isinstance(code, float) and code <= 0)
 
     def _marks_missed(self, text: str) -> bool:
         code = self._code(text)
@@ -213,6 +240,9 @@ class Coder:
         """Give a Boolean mask of the rows that are read. A missed trial keeps what was shown."""
         if self.kind == "outcome":
             return self.conventions.with_outcome(part)
+        if self.kind in ("time", "rating"):
+            is_given = ~each(self._is_absent, part.cells(self.role), bool)
+            return np.asarray(is_given & part.played if self.kind == "time" else is_given)
         if self.kind != "shown" or part.played.all():
             return part.played
         nothing = ({"", *self.missing} if self.labels else {""}) - self.table.keys() | self.own_missing
@@ -272,7 +302,8 @@ class Coder:
             text = f"{words} count from {start}: {start} is {self.labels[0]} and {end} is {self.labels[-1]}."
         else:
             text = f"{words} count from {start} in the file, and from 1 here."
-        if start == 0:
+        # Of two options, 0 cannot be a missed trial unless nobody ever took the second.
+        if start == 0 and (len(self.labels) > 2 or not self.is_common(0)):
             advice = f"If 0 marks a missed trial, give {option('missing', 0)}."
             part.sheet.warn("counts_from_zero", f"{text} {advice}", self.role)
         elif self.is_lettered or start != 1:
@@ -385,6 +416,9 @@ class Coder:
         """Advise on a cell that should be a number."""
         cells = part.cells(self.role)
         name = in_expression(part.name(self.role))
+        if self.kind in ("time", "rating"):
+            code = f"missing={{{self.role!r}: {cells[row][:40]!r}}} (--missing {self.role}=CODE)"
+            return f"If it means that there is no {self.kind}, give {code}."
         advice = "Correct it; where nothing was won or lost, write 0."
         if is_blank(cells[row]):
             zero = derive_option(self.role, f"0 if {name} == None else {name}")

@@ -43,8 +43,9 @@ def check_files(parts: Sequence[Part], conventions: Conventions) -> None:
     """Run the checks that need the values too."""
     for role in dict.fromkeys(role for part in parts for role in part.amounts):
         having = [part for part in parts if role in part.amounts]
-        _check_wild(having, role)
         column = conventions.paradigm.columns.get(role)
+        if column is None or column.kind not in ("time", "rating"):
+            _check_wild(having, role)
         if column is None or column.kind == "outcome":
             for part in having:
                 _check_payoff(part, role)

@@ -17,7 +17,7 @@ PLACE_NAMES = {
     "participant": """participantid participantnumber participantnr participantno participantnum
         participantcode subject subjectid subjectnumber subjectnr subjectno subjectnum subjectcode subj subjid
         subjnum sub subid subnum subno id pid sid ppt pptid patient patientid person personid userid workerid
-        prolificpid""",
+        prolificpid subjects subjidx""",
     "task": "taskname",
     "session": "sessionnumber sessionnum sessionnr sessionno sess ses visit timepoint",
     "block": "blocknumber blocknum blocknr blockno",
@@ -26,7 +26,7 @@ PLACE_NAMES = {
 }
 # A column of a matrix: `Choice_12`, `choice1_t12` or `wins12`.
 _NUMBERED = re.compile(r"(.+?)[\W_]*(?:t|trial)?[\W_]*(\d{1,9})\W*", re.IGNORECASE)
-_UNIT = re.compile(r"[(\[]\s*([$€£¥]|points|pts|dollars|usd|eur|gbp)\s*[)\]]")
+_UNIT = re.compile(r"[(\[]\s*([$€£¥]|points|pts|dollars|usd|eur|gbp|m?s|m?secs?|seconds)\s*[)\]]")
 
 
 @lru_cache(maxsize=4096)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,10 +10,12 @@ import pandas as pd
 
 from bayes_dl.data.reading.cells import code_of
 from bayes_dl.data.reading.conventions import Conventions, conventions_of
-from bayes_dl.data.reading.naming import Naming, key
+from bayes_dl.data.reading.naming import Naming, in_expression, key
 from bayes_dl.data.reading.preparation import Preparation
 from bayes_dl.data.reading.tables.sources import Table, single_table
+from bayes_dl.data.times import SECONDS_IN, checked_unit, unit_in_name
 from bayes_dl.errors import InputError, listing, unknown
+from bayes_dl.modelling.column import TIME
 from bayes_dl.modelling.paradigm import MAX_OPTIONS, Paradigm
 
 # The options that only some paradigms take. Those of the first kind are tables.
@@ -41,6 +43,8 @@ class ReadOptions:
     cards: Table | None = None
     offers: Table | None = None
     delay_unit: str | None = None
+    time_unit: str | None = None
+    deadline: float | None = None
     accept: str | Sequence[str] | None = None
 
     @property
@@ -67,13 +71,17 @@ class ReadOptions:
         Args:
             is_as_declared: Whether the user gave the paradigm itself, and so its number of options.
         """
-        conventions = conventions_of(_showing(paradigm, self.shown), self.columns)
+        paradigm = _showing(paradigm, self.shown)
+        if self.deadline is not None:
+            paradigm = replace(paradigm, deadline=self.deadline)
+        columns, derive = _with_time_derived(paradigm, self.columns, self.derive, self.time_unit)
+        conventions = conventions_of(paradigm, columns)
         _set_labels(conventions, self.options)
         if not _set_count(conventions, self.decks, self.options) and not is_as_declared:
             conventions.leave_count_open()
         conventions.missing, by_column = _missing_codes(self.missing)
         preparation = Preparation(
-            conventions.naming, rows=self.rows, derive=self.derive, pattern=self.pattern, missing=by_column
+            conventions.naming, rows=self.rows, derive=derive, pattern=self.pattern, missing=by_column
         )
         conventions.naming = preparation.naming
         conventions.missing_in = preparation.missing_in
@@ -104,6 +112,9 @@ class ReadOptions:
                 f"The paradigm {paradigm.name} has no amounts to scale. Leave scale (--scale) out."
             )
         return float(scale)
+
+    def checked_time_unit(self) -> str | None:
+        return None if self.time_unit is None else checked_unit(self.time_unit)
 
     def checked_decimal(self) -> str | None:
         if self.decimal not in (None, ".", ","):
@@ -136,6 +147,20 @@ def _showing(paradigm: Paradigm, shown: Any) -> Paradigm:
     if not isinstance(shown, Mapping):
         shown = dict.fromkeys([shown] if isinstance(shown, str) else shown)
     return paradigm.showing({name: Paradigm.shown(labels) for name, labels in shown.items()})
+
+
+def _with_time_derived(paradigm: Paradigm, columns: Any, derive: Any, unit: str | None) -> tuple[Any, Any]:
+    """Any paradigm takes a column for `rt`. Where that is no role, it becomes a derived column of that name."""
+    if TIME in paradigm.columns or not isinstance(columns, Mapping) or not isinstance(derive, Mapping | None):
+        return columns, derive
+    others = {role: name for role, name in columns.items() if key(str(role)) != TIME or name is None}
+    named = [str(name).strip() for role, name in columns.items() if role not in others]
+    if not named or named[0] == TIME:
+        return others, derive
+    # The name may give the unit, which the new column would lose.
+    seconds = 1 if unit else SECONDS_IN[unit_in_name(named[0]) or "s"]
+    expression = in_expression(named[0]) + ("" if seconds == 1 else f" * {seconds:g}")
+    return others, {TIME: expression, **(derive or {})}
 
 
 def _is_list(value: object) -> bool:

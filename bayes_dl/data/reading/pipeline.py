@@ -2,7 +2,7 @@
 
 1. `tables`: every source becomes a `Sheet` of text, and `preparation` keeps its rows and derives columns.
 2. `roles`: each sheet's columns get their roles.
-3. `people`, `ordering`, `events` and `covariates`: the cells become values, and those one frame.
+3. `people`, `ordering`, `events`, `timing` and `covariates`: the cells become values, and those one frame.
 4. `file_checks` and `fresh_starts`: what only the files can show to be unlikely is found.
 
 All that is particular to a paradigm comes from its `Conventions`. The checks of the finished trials are in
@@ -29,6 +29,7 @@ from bayes_dl.data.reading.people import identify
 from bayes_dl.data.reading.roles import assign_roles
 from bayes_dl.data.reading.sheet import Sheet
 from bayes_dl.data.reading.tables.sources import Loader, Source, single_table
+from bayes_dl.data.reading.timing import settle_times
 from bayes_dl.data.trials import INPUT_ROW, INPUT_TRIAL, TRIAL_COLUMN, Trials
 from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.modelling.paradigm import Paradigm
@@ -52,6 +53,7 @@ def read_trials(
     meaning = options.checked_label(conventions.naming, has_labels=isinstance(source, Mapping))
     scale = options.checked_scale(conventions.paradigm)
     decimal_mark = options.checked_decimal()
+    time_unit = options.checked_time_unit()
     contents = Loader(conventions, preparation, decimal_mark, options.other_tables).gather(source)
     sheets = contents.sheets
     naming = conventions.naming
@@ -66,7 +68,7 @@ def read_trials(
         frame, order = _frame(parts, conventions.paradigm)
         check_files(parts, conventions)
 
-        findings = [note(text) for text in _merged_notes(sheets)]
+        findings = []
         if contents.skipped:
             findings.append(note(f"Not read from the folder: {listing(contents.skipped, 100)}."))
         for table in (*contents.people, options.covariates):
@@ -80,13 +82,15 @@ def read_trials(
             scale = conventions.scale(frame, listing((sheet.name for sheet in sheets), 2), notes)
             findings += map(note, notes)
         findings += map(Finding.of, conventions.issues)
-        findings = [*preparation.findings(sheets[0].header), *findings, *_remarks(parts)]
+        frame = _with_spare_columns(frame, order, sheets, spare)
+        findings += settle_times(frame, parts, conventions.paradigm, time_unit)
+        how = [note(text) for text in _merged_notes(sheets)]
+        findings = [*preparation.findings(sheets[0].header), *how, *findings, *_remarks(parts)]
         findings = check_fresh_starts(findings, parts, order, spare, conventions)
     except InputError as error:
         # What else is odd may be the real cause, and the advice on the symptom would then mislead.
         raise InputError(" ".join([str(error), *_to_check(sheets), contents.advice]).strip()) from None
 
-    frame = _with_spare_columns(frame, order, sheets, spare)
     net_only = frozenset(task for part in parts if part.net_only for task in set(part.values["task"]))
     return Trials(frame, scale, conventions.paradigm, tuple(findings), net_only)
 
