@@ -18,10 +18,6 @@ class Description:
     trials: Trials
     _conventions: Conventions
 
-    @property
-    def suspicions(self) -> tuple[str, ...]:  # BRIDGE: use trials.warnings
-        return self.trials.warnings
-
     def short(self) -> str:
         """Give the counts, how the files were read, and the warnings."""
         return _text([self._headline(), *_bullets(self.trials.notes), *self._warnings()])

@@ -103,7 +103,3 @@ def folded(text: str) -> str:
 def printable(text: object) -> str:
     """Text on one line, with anything that a terminal would obey written out, as in `\\x1b`."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))
-
-
-_escaped = escaped  # BRIDGE
-despite_brief_locks = retry_on_lock  # BRIDGE

@@ -72,7 +72,9 @@ def time_column(names: Iterable[str]) -> str | None:
 def no_times(names: Iterable[str], why: str) -> InputError:
     """Give the error for trials that have no such column. `why` says what needs one."""
     likely = [name for name in names if sounds_like_time(name)]
-    found = f"it is not clear which column holds them ({listing(likely)})" if likely else "the trials have none"
+    found = (
+        f"it is not clear which column holds them ({listing(likely)})" if likely else "the trials have none"
+    )
     return InputError(
         f"{why} needs response times, but {found}. Name their column when you read the file, with "
         f"columns={{'{TIME}': 'NAME'}} (--columns {TIME}=NAME)."
@@ -104,18 +106,18 @@ def in_seconds(times: pd.Series, people: pd.Series, unit: str | None) -> pd.Seri
     odd = medians[(medians > 100 * typical) | (medians < typical / 100)]
     if len(odd) or medians.max() > 300 * medians.min():
         raise InputError(
-            f"The times in {name!r} seem to mix units: their median is {medians.max():g} for {medians.idxmax()} "
-            f"and {medians.min():g} for {medians.idxmin()}. Put them in one, as with "
+            f"The times in {name!r} seem to mix units: their median is {medians.max():g} for "
+            f"{medians.idxmax()} and {medians.min():g} for {medians.idxmin()}. Put them in one, as with "
             f"derive={{'{TIME}': '{TIME} / 1000 if participant in [...] else {TIME}'}} (--derive)."
         )
     if typical > LONGEST_MEDIAN and not stated:
         raise InputError(
-            f"The median of {name!r} is {typical:g}, which is too long for seconds. Give its unit when you read "
-            f"the file: {_GIVE_UNIT}."
+            f"The median of {name!r} is {typical:g}, which is too long for seconds. Give its unit when you "
+            f"read the file: {_GIVE_UNIT}."
         )
     if typical < _SHORTEST_MEDIAN:
         raise InputError(
-            f"In {stated or 's'}, the median of {name!r} is {1000 * typical:.3g} ms, which is too short for a "
-            f"response. Check the column, and its unit: {_GIVE_UNIT}."
+            f"In {stated or 's'}, the median of {name!r} is {1000 * typical:.3g} ms, which is too short for "
+            f"a response. Check the column, and its unit: {_GIVE_UNIT}."
         )
     return seconds

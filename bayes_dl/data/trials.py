@@ -11,7 +11,7 @@ import pandas as pd
 
 from bayes_dl.arrays import Array
 from bayes_dl.data.expressions import Columns, Expression, UnknownColumn, Values
-from bayes_dl.data.findings import Finding, note, remaining, summarised
+from bayes_dl.data.findings import Finding, remaining, summarised
 from bayes_dl.data.times import UNIT_GIVEN, in_seconds, no_times, time_column
 from bayes_dl.errors import InputError, Issue, Severity, count, listing, notes_of, unknown, warnings_of
 from bayes_dl.modelling.column import TIME
@@ -67,10 +67,6 @@ class Trials:
     _findings: tuple[Finding, ...] = ()
     # Tasks whose files gave only a net payoff, so that gain and loss are its two signs.
     _net_only: frozenset[str] = frozenset()
-
-    def __post_init__(self) -> None:  # BRIDGE: notes as plain text
-        found: Any = tuple(note(item) if isinstance(item, str) else item for item in self._findings)
-        object.__setattr__(self, "_findings", found)
 
     @cached_property
     def issues(self) -> tuple[Issue, ...]:
@@ -306,6 +302,17 @@ def unscaled_runs(trials: Trials, task: str | None = None, scored: Collection[st
     return runs_in(trials.paradigm, frame, scored)
 
 
+def seconds_of(trials: Trials) -> pd.Series | None:
+    """Give each row's response time in seconds, or None if the trials have none or their unit is open."""
+    own = [name for name, column in trials.paradigm.columns.items() if column.kind == "time"]
+    if own:
+        return trials.column(own[-1])
+    try:
+        return _seconds(trials)
+    except InputError:
+        return None
+
+
 def _seconds(trials: Trials) -> pd.Series:
     """Give the response times of a paradigm that has no column for them, from among the other columns."""
     name = time_column(trials.trial_columns)
@@ -320,8 +327,9 @@ def _check_timed(seconds: pd.Series) -> None:
     share = seconds.isna().mean()
     if share > _MOST_UNTIMED:
         raise InputError(
-            f"{share:.0%} of the choices have no response time, and a model of times would have to leave them "
-            "out. If holding back is one of the options, as in go/no-go, fit a model of the choices alone."
+            f"{share:.0%} of the choices have no response time, and a model of times would have to leave "
+            "them out. If holding back is one of the options, as in go/no-go, fit a model of the choices "
+            "alone."
         )
 
 

@@ -223,7 +223,11 @@ class Coder:
         if self.kind == "time" and text[:1] not in ("", "-", "0") and not self.own_missing:
             return is_blank(text)  # Most cells are settled so, which spares parsing each.
         code = code_of(text)
-        return code == "" or code in self.own_missing or (self.kind == "time" and isinstance(code, float) and code <= 0)
+        return (
+            code == ""
+            or code in self.own_missing
+            or (self.kind == "time" and isinstance(code, float) and code <= 0)
+        )
 
     def _marks_missed(self, text: str) -> bool:
         code = self._code(text)

@@ -150,7 +150,7 @@ def _showing(paradigm: Paradigm, shown: Any) -> Paradigm:
 
 
 def _with_time_derived(paradigm: Paradigm, columns: Any, derive: Any, unit: str | None) -> tuple[Any, Any]:
-    """Any paradigm takes a column for `rt`. Where that is no role, it becomes a derived column of that name."""
+    """Any paradigm takes a column for `rt`. Where that is no role, it becomes a derived column."""
     if TIME in paradigm.columns or not isinstance(columns, Mapping) or not isinstance(derive, Mapping | None):
         return columns, derive
     others = {role: name for role, name in columns.items() if key(str(role)) != TIME or name is None}

@@ -18,7 +18,9 @@ _LATE_SHARE = 0.05
 _LONGEST_DEADLINE = 200
 
 
-def settle_times(frame: pd.DataFrame, parts: Sequence[Part], paradigm: Paradigm, unit: str | None) -> list[Finding]:
+def settle_times(
+    frame: pd.DataFrame, parts: Sequence[Part], paradigm: Paradigm, unit: str | None
+) -> list[Finding]:
     """Put the frame's times in seconds.
 
     A paradigm with no column of times may still have them among its other columns. Those are left as they
@@ -49,16 +51,20 @@ def _findings(seconds: pd.Series, name: str, unit: str | None, deadline: float |
     findings = []
     stated = unit or unit_in_name(name)
     if stated:
-        findings.append(note(f"The times in {name!r} are in {stated} in the file, and in seconds here.", UNIT_GIVEN))
+        findings.append(
+            note(f"The times in {name!r} are in {stated} in the file, and in seconds here.", UNIT_GIVEN)
+        )
     if deadline is None:
         return findings
     if deadline > _LONGEST_DEADLINE * seconds.median():
-        raise InputError(f"deadline (--deadline) is in seconds, whatever the unit of the file, not {deadline:g}.")
+        raise InputError(
+            f"deadline (--deadline) is in seconds, whatever the unit of the file, not {deadline:g}."
+        )
     late = (seconds > deadline).sum() / seconds.count()
     if late > _LATE_SHARE:
         text = (
-            f"{late:.0%} of the responses came after the deadline of {deadline:g} s, up to {seconds.max():g} s, "
-            "and would count as omissions. Check the deadline."
+            f"{late:.0%} of the responses came after the deadline of {deadline:g} s, up to {seconds.max():g} "
+            "s, and would count as omissions. Check the deadline."
         )
         findings.append(Finding("past_deadline", Severity.ERROR, text))
     text = f"For models of response times, a trial with no response within {deadline:g} s is an omission."

@@ -69,7 +69,9 @@ def name_columns(sheet: Sheet, naming: Naming) -> None:
         _transpose(sheet, naming)
     if sheet.headless and not naming.given:
         advice = "" if MATRIX_ADVICE in sheet.found() else MATRIX_ADVICE
-        raise NoTable(f"{sheet.name} could be a table of trials or a matrix. {sheet.found()} {advice}".strip())
+        raise NoTable(
+            f"{sheet.name} could be a table of trials or a matrix. {sheet.found()} {advice}".strip()
+        )
     trials = _trial_columns(sheet.header)
     if len(trials) < _FEWEST_TRIALS:
         return

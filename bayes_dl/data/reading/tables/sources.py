@@ -14,7 +14,6 @@ from bayes_dl.data.reading.conventions import Conventions
 from bayes_dl.data.reading.naming import Naming
 from bayes_dl.data.reading.preparation import Preparation
 from bayes_dl.data.reading.sheet import Sheet, frame_sheet
-from bayes_dl.data.reading.tables.folders import MANIFEST as MANIFEST  # BRIDGE
 from bayes_dl.data.reading.tables.folders import Contents, Folder
 from bayes_dl.data.reading.tables.formats import load
 from bayes_dl.data.reading.tables.matrices import is_index, is_wide, lengthen, name_columns
