@@ -60,6 +60,16 @@ from bayes_dl.modelling.checks import Verdict, association, verdict_on_people, v
 from bayes_dl.modelling.column import MAX_OPTIONS, Column, key_of, numbered
 from bayes_dl.modelling.paradigm import Groups, ModelUse, Observed, Paradigm
 from bayes_dl.modelling.parameter import Parameter
+from bayes_dl.modelling.response_times import (
+    BASE_DRIFT,
+    CONTAMINANTS,
+    DRIFT_SD,
+    LONGEST,
+    NON_DECISION,
+    SEPARATION,
+    START,
+    THRESHOLD,
+)
 from bayes_dl.modelling.rule import Rule
 from bayes_dl.modelling.rule import Trial as RuleTrial
 from bayes_dl.modelling.runs import Runs
@@ -68,11 +78,19 @@ from bayes_dl.stats import anova
 
 __all__ = [
     "AMOUNT_NAMES",
+    "BASE_DRIFT",
     "CHOICE_NAMES",
+    "CONTAMINANTS",
+    "DRIFT_SD",
+    "LONGEST",
     "MAX_OPTIONS",
     "NO",
+    "NON_DECISION",
     "OUTCOME_NAMES",
     "PAYOFF",
+    "SEPARATION",
+    "START",
+    "THRESHOLD",
     "YES",
     "Agent",
     "Array",

@@ -40,7 +40,10 @@ class SeenSchedule(NamedTuple):
 
 
 def seen_runs(trials: Observed) -> Runs:
-    """Return one task's runs in the file's units, without empty ones, and with each trial's `position`."""
+    """Return one task's runs in the file's units, without empty ones, and with each trial's `position`.
+
+    For a rating, they have 1 where it was asked for and 0 where it was not.
+    """
     if len(trials.tasks) > 1:
         raise InputError(
             f"The trials hold several tasks ({listing(trials.tasks)}). "
@@ -52,7 +55,11 @@ def seen_runs(trials: Observed) -> Runs:
     if not len(runs):
         raise UnknownSchedule(f"Nobody made a choice in {trials.tasks[0]}.")
     position = frame["trial"].rank(method="dense").to_numpy()[runs.row] - 1
-    return replace(runs, values={**runs.values, "position": position * runs.played})
+    values = {**runs.values, "position": position * runs.played}
+    for name, column in trials.paradigm.columns.items():
+        if column.kind == "rating":
+            values[name] = frame[name].notna().to_numpy(float)[runs.row]
+    return replace(runs, values=values)
 
 
 def inferred_task(

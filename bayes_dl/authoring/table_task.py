@@ -52,6 +52,7 @@ class TableTask(Task):
 
     def play(self, player: Player, rng: np.random.Generator) -> None:
         columns = self.paradigm.step_columns()
+        ratings = [name for name, column in columns.items() if column.kind == "rating"]
         length = self.n_trials
         if self.replay is None:
             run = np.resize(np.arange(len(player._people)), player.size)
@@ -67,12 +68,17 @@ class TableTask(Task):
         for trial in range(self.n_trials):
             known = {name: values[shown.run, trial % shown.lengths] for name, values in shown.columns.items()}
             position = np.asarray(known.pop("position", trial), dtype=int)
+            asked = {name: known.pop(name) for name in ratings if name in known}
             for name, column in columns.items():
-                if column.kind == "choice":
+                if column.kind == "rating":
+                    player.rate(name, np.asarray(asked.get(name, True), dtype=bool), **known)
+                elif name in known or column.kind == "time":
+                    continue
+                elif column.kind == "choice":
                     known[name] = player.choose(name, **known)
-                elif name in dealer_of and name not in known:
+                elif name in dealer_of:
                     known |= dealer_of[name].next(known, position)
-                elif own and name not in known:
+                elif own:
                     known |= own.next(known, trial)
             player.finish(**known)
 
@@ -80,10 +86,12 @@ class TableTask(Task):
         """Each person is shown what they saw. Strangers take the seen runs in turn."""
         run = rows_for(player._people, seen.participants, len(seen), player.size)
         columns = self.paradigm.step_columns()
+        # A model of ratings alone makes no choices, so it lives through those that the person made.
+        kinds = ("shown", "rating") if player._layout.choices else ("shown", "rating", "choice", "outcome")
         replayed = {
             name: values
             for name, values in seen.values.items()
-            if (columns[name].kind == "shown" if name in columns else values.any())
+            if (columns[name].kind in kinds if name in columns else values.any())
         }
         return _Shown(replayed, run, seen.lengths[run])
 
@@ -189,7 +197,8 @@ def tables_in(
     tables = cards if isinstance(cards, list) else [cards]
     schedules = tuple(_schedule_in(table, columns) for table in tables)
     given = {*shown, *(outcome for schedule in schedules for outcome in schedule.outcomes)}
-    absent = [name for name, column in columns.items() if column.kind != "choice" and name not in given]
+    needed = [name for name, column in columns.items() if column.kind in ("shown", "outcome")]
+    absent = [name for name in needed if name not in given]
     if absent:
         raise InputError(
             f"A task of {paradigm.name} also needs {listing(absent)}, under [offers] or [[cards]]."

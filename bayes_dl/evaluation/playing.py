@@ -11,11 +11,12 @@ from bayes_dl.authoring.units import SIMULATED
 from bayes_dl.data.findings import note
 from bayes_dl.data.trials import Trials, with_trial_columns
 from bayes_dl.engine.definition import Definition
-from bayes_dl.engine.kernel.player import RESET_COLUMNS, play_task
+from bayes_dl.engine.kernel.player import RESET_COLUMNS, KernelPlayer, play_task
 from bayes_dl.engine.probe import explain
 from bayes_dl.errors import InputError
+from bayes_dl.modelling.column import TIME
 from bayes_dl.modelling.runs import Layout, Runs
-from bayes_dl.modelling.task import Task
+from bayes_dl.modelling.task import FASTEST_TIME, Task
 
 # Steps played per call, which bounds memory.
 CELLS = 400_000
@@ -27,7 +28,12 @@ class Played:
 
     unscaled: Runs
     scale: float
-    forecast: Array  # (step, option, run): the probabilities of the step's first choice
+    _player: KernelPlayer
+
+    @property
+    def forecast(self) -> Array:
+        """The probabilities of each step's first choice, as (step, option, run). For a race they are slow."""
+        return self._player.forecast
 
     @property
     def runs(self) -> Runs:
@@ -56,13 +62,13 @@ def play(
     names = people or [""] * theta.shape[2]
     deals = lanes if own_deals else lanes // theta.shape[2]
     columns = {}
-    for name in task.conditions.keys() & set(definition.conditions.columns):
+    for name in task.conditions.keys() & {*definition.conditions.columns, FASTEST_TIME}:
         columns[name] = task.conditions[name].dealt(names, len(lanes), task.n_trials)
         if lengths is not None:
             kept = np.arange(task.n_trials)[:, None] < np.resize(lengths, len(lanes))
             columns[name] = np.where(kept, columns[name], np.nan)
     player = play_task(definition, task, flat, names, deals, rng, columns)
-    played = Played(player.history(), task.scale, player.forecast)
+    played = Played(player.history(), task.scale, player)
     if player.broken.any():
         first = int(player.broken.argmax())
         raise InputError(f"On {task.name}, {explain(definition, played.runs.take([first]), flat[:, first])}")
@@ -132,6 +138,9 @@ def simulated_trials(
     # The blocks are written under the labels by which the model knows them.
     for name in conditions.columns.intersection(RESET_COLUMNS):
         frame[name] = conditions.pop(name)
+    # A time that the paradigm does not declare is a further column, as it is in a file.
+    if TIME in frame and TIME not in first.paradigm.columns:
+        conditions[TIME] = frame.pop(TIME)
     frame = frame.join(people, on="participant")
     return with_trial_columns(Trials(frame, first.scale, first.paradigm, notes), dict(conditions.items()))
 
@@ -154,12 +163,16 @@ def _as_rows(runs: Runs, task: Task, people: pd.Index) -> pd.DataFrame:
         "task": task.name,
         "trial": runs.row[runs.played] + 1,
     }
-    rows = task.paradigm.to_rows(
-        pd.DataFrame(place | {name: x[runs.played] for name, x in runs.values.items()})
-    )
-    labelled = {
-        name: np.array(column.labels)[rows[name].astype(int)]
-        for name, column in task.paradigm.columns.items()
-        if column.labels
-    }
-    return rows.assign(**labelled)[[*place, *task.paradigm.columns, *RESET_COLUMNS]]
+    paradigm = task.paradigm
+    rows = paradigm.to_rows(pd.DataFrame(place | {name: x[runs.played] for name, x in runs.values.items()}))
+    for name, column in paradigm.columns.items():
+        if column.labels:
+            rows[name] = np.array(column.labels)[rows[name].astype(int)]
+    # An omission is a missed trial, which has only what was shown. What the model does not score is empty.
+    columns = list(dict.fromkeys([*paradigm.columns, *runs.layout.times]))
+    rows = rows.reindex(columns=[*place, *columns, *RESET_COLUMNS])
+    shown = [name for name, column in paradigm.columns.items() if column.kind == "shown"]
+    omitted = np.isinf(rows[list(runs.layout.times)]).any(axis=1)
+    if omitted.any():
+        rows.loc[omitted, [name for name in columns if name not in shown]] = np.nan
+    return rows

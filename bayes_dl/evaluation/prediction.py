@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from bayes_dl.arrays import Array
 from bayes_dl.data.trials import Trials, runs_of
 from bayes_dl.engine.definition import Definition
 from bayes_dl.errors import InputError, Issue, Severity, listing, unknown
-from bayes_dl.evaluation.behaviour import By, column_by_step
+from bayes_dl.evaluation.behaviour import By, Painter, View, Views, column_by_step, pictured
 from bayes_dl.evaluation.cohorts import (
     draws_for,
     from_prior,
@@ -27,8 +26,6 @@ from bayes_dl.evaluation.table_spec import INTERVAL
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.inference.seeds import resolve_seed, stream
 from bayes_dl.modelling.behaviour import Summary
-from bayes_dl.modelling.paradigm import Paradigm
-from bayes_dl.modelling.response import draw_options
 from bayes_dl.modelling.runs import Layout, Runs
 from bayes_dl.modelling.splits import Split
 from bayes_dl.modelling.task import Task, UnknownSchedule
@@ -36,35 +33,6 @@ from bayes_dl.paradigms.tasks import TaskSource, get_task, with_own_conditions
 
 SIMULATED = "simulated"
 ONE_STEP = "one step ahead"
-
-
-# Which trials a picture is of: a column and one of its levels, or all.
-type View = tuple[str, str]
-type Views = dict[View, Summary]
-ALL: View = ("", "")
-
-
-class _Painter:
-    """Draws runs, as a whole and by condition. The first that it sees fix the levels for all the others."""
-
-    def __init__(self, paradigm: Paradigm, block: int, splits: Sequence[Split]) -> None:
-        self.paradigm = paradigm
-        self.block = block
-        self.splits = splits
-        self._settled = False
-
-    def draw(self, runs: Runs, chosen: Mapping[str, Array], columns: Mapping[str, Array]) -> Views:
-        """`columns` has those of the splits as (run, step)."""
-        if not self._settled:
-            self.paradigm = replace(self.paradigm, picture=self.paradigm.picture.with_levels_of(runs))
-            self.splits = [split.settled(columns[split.name][runs.played]) for split in self.splits]
-            self._settled = True
-        views = {ALL: runs}
-        for split in self.splits:
-            views |= {
-                (split.name, level): own for level, own in split.apart(runs, columns[split.name]).items()
-            }
-        return {view: self.paradigm.behaviour(own, chosen, self.block) for view, own in views.items()}
 
 
 class _Players(NamedTuple):
@@ -89,6 +57,8 @@ def check_predictions(
 ) -> tuple[dict[str, pd.DataFrame], list[Issue]]:
     """Return the tables `group`, `participants` and `subgroups`, and issues, for a fit or a model's prior.
 
+    A model of response times also gets `times` and `time_bins`.
+
     Intervals are for a new run, so they hold the noise of choosing as well as that of the parameters. The
     mode "simulated" plays freely; "one step ahead" follows the observed choices and outcomes. `schedule` is
     the task that observed trials came from.
@@ -98,13 +68,16 @@ def check_predictions(
     """
     repeats = whole_number("runs", runs, 2)
     issues = [] if isinstance(source, Definition) else list(source.all_issues)
+    definition = source if isinstance(source, Definition) else source.definition
     task = None
     if isinstance(target, Trials):
-        observed = (source if isinstance(source, Definition) else source.definition).runs(target)
+        observed = definition.runs(target)
         name = target.tasks[0]
         paradigm = target.paradigm
         try:
-            task = get_task(target) if schedule is None else _task_behind(target, schedule)
+            # A model of ratings alone follows the observed choices in any case.
+            if observed.layout.choices:
+                task = get_task(target) if schedule is None else _task_behind(target, schedule)
         except UnknownSchedule as error:
             if schedule is not None or not paradigm.picture.one_step:
                 raise
@@ -116,6 +89,7 @@ def check_predictions(
         paradigm = task.paradigm
     else:
         raise InputError("task= says where observed trials came from. To predict a task alone, name it once.")
+    paradigm = pictured(paradigm, definition.layout(paradigm))
     block = paradigm.picture.block if block is None else whole_number("block", block)
 
     if isinstance(source, Definition):
@@ -134,17 +108,27 @@ def check_predictions(
         issues.append(Issue("not_predicted", Severity.WARNING, text, tuple(left_out)))
 
     splits = [each for each in by if isinstance(each, Split)]
-    painter = _Painter(paradigm, block, splits)
+    painter = Painter(paradigm, block, splits)
     modes, actual = _pictures(players, painter, task, target if isinstance(target, Trials) else None, rng)
-    whole = {mode: views[ALL] for mode, views in modes.items()}
-    tables = {"group": _table(whole, actual.get(ALL), None)}
+    whole = {mode: views[View()] for mode, views in modes.items()}
+    tables = {"group": _table(whole, actual.get(View()), None)}
     if each_person:
-        tables["participants"] = _table(whole, actual.get(ALL), players.people)
+        tables["participants"] = _table(whole, actual.get(View()), players.people)
     groups = [each for each in by if isinstance(each, Grouping)]
-    subgroups = [*_by_subgroup(whole, actual.get(ALL), players.people, groups), *_by_condition(modes, actual)]
+    subgroups = [
+        *_by_subgroup(whole, actual.get(View()), players.people, groups),
+        *_by_condition(modes, actual),
+    ]
     if subgroups:
         tables["subgroups"] = pd.concat(subgroups, ignore_index=True)
     tables = {key: table.assign(**paradigm.picture.titles(block)) for key, table in tables.items()}
+
+    def table_of(view: View, members: Sequence[str] | None) -> pd.DataFrame:
+        chosen = np.isin(players.people, players.people if members is None else members)
+        own = {mode: _among(views[view], chosen) for mode, views in modes.items()}
+        return _table(own, _among(actual.get(view, {}), chosen), None)
+
+    tables |= painter.time_tables(next(iter(modes.values())), groups, table_of)
     unscheduled = f"{name}: no schedule, so one step ahead only"
     tables["group"].attrs["schedule"] = unscheduled if task is None else repr(task)
     return tables, issues
@@ -152,7 +136,9 @@ def check_predictions(
 
 def _task_behind(trials: Trials, schedule: TaskSource) -> Task:
     """Return the stated task, as long as the longest observed run."""
-    task = get_task(schedule, n_trials=max(2, int(runs_of(trials).n_trials.max())))
+    task = get_task(
+        schedule, n_trials=max(2, int(runs_of(trials).n_trials.max())), deadline=trials.paradigm.deadline
+    )
     stated = Layout.of(task.paradigm)
     seen = Layout.of(trials.paradigm)
     if stated.paradigm != seen.paradigm or stated.choices != seen.choices:
@@ -176,7 +162,7 @@ def _usable(players: _Players) -> _Players:
 
 
 def _pictures(
-    players: _Players, painter: _Painter, task: Task | None, trials: Trials | None, rng: np.random.Generator
+    players: _Players, painter: Painter, task: Task | None, trials: Trials | None, rng: np.random.Generator
 ) -> tuple[dict[str, Views], Views]:
     """Return the predicted pictures by mode, and the observed ones. Each point is (repeat, participant)."""
     definition, people, theta, observed = players
@@ -216,39 +202,40 @@ def _simulated_column(runs: Runs, task: Task, people: Sequence[str], name: str) 
 
 def _by_condition(modes: Mapping[str, Views], actual: Views) -> Iterator[pd.DataFrame]:
     for view in next(iter(modes.values())):
-        if view != ALL:
+        if view.part == View().part and view.column:
             table = _table({mode: views[view] for mode, views in modes.items()}, actual.get(view), None)
-            yield table.assign(covariate=view[0], subgroup=view[1], within=True)
+            yield table.assign(covariate=view.column, subgroup=view.level, within=True)
+
+
+def _among(summary: Summary, chosen: Array) -> Summary:
+    return {point: values[:, chosen] for point, values in summary.items()}
 
 
 def _by_subgroup(
     modes: dict[str, Summary], actual: Summary | None, people: list[str], by: Sequence[Grouping]
 ) -> Iterator[pd.DataFrame]:
     """Average the same simulated runs over each group's members."""
-
-    def among(summary: Summary, chosen: Array) -> Summary:
-        return {point: values[:, chosen] for point, values in summary.items()}
-
     for covariate, members in by:
         for level, names in members.items():
             chosen = np.isin(people, names)
             if chosen.any():
-                own = {mode: among(summary, chosen) for mode, summary in modes.items()}
-                table = _table(own, actual and among(actual, chosen), None)
+                own = {mode: _among(summary, chosen) for mode, summary in modes.items()}
+                table = _table(own, actual and _among(actual, chosen), None)
                 yield table.assign(covariate=covariate, subgroup=level, within=False)
 
 
 def _one_step(
     players: _Players,
     observed: Runs,
-    painter: _Painter,
+    painter: Painter,
     columns: Mapping[str, Array],
     rng: np.random.Generator,
 ) -> Iterator[Views]:
     scorer = players.definition.scorer(observed)
     for part in in_batches(players.theta, observed.width):
-        chances = scorer.trace(part).log_probability
-        drawn = {column: draw_options(x, rng).reshape(observed.width, -1).T for column, x in chances.items()}
+        drawn = {
+            column: x.reshape(observed.width, -1).T for column, x in scorer.trace(part).draw(rng).items()
+        }
         again = np.tile(np.arange(len(observed)), part.shape[1])
         yield painter.draw(observed.take(again), drawn, {name: x[again] for name, x in columns.items()})
 

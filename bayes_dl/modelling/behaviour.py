@@ -38,6 +38,7 @@ class Picture:
         one_step: Whether the measure makes sense for choices that are drawn one step ahead.
         option: The label whose share is drawn. By default, each option has a line.
         choice: The column that has that label. By default it is the trial's first choice.
+        mean: In place of an option, a column of ratings whose mean is drawn.
         by: The column on the horizontal axis. By default, the trials are taken in blocks.
         levels: If `by` holds numbers, where to draw the points. Each trial counts for the nearest. By
             default they are its distinct values, or the middles of its eighths if it has over 12.
@@ -52,6 +53,7 @@ class Picture:
     _: KW_ONLY
     option: str | None = None
     choice: str | None = None
+    mean: str | None = None
     by: str | None = None
     levels: Sequence[float] = ()
     lines: str | None = None
@@ -74,7 +76,14 @@ class Picture:
         labels = columns[choice].labels or ()
         if self.option is not None and self.option not in labels:
             raise unknown(f"option of {choice} for the picture,", self.option, labels)
-        others = [name for name in columns if name != choice]
+        ratings = [name for name, column in columns.items() if column.kind == "rating"]
+        if self.mean is not None and self.mean not in ratings:
+            raise unknown("rating for the picture,", self.mean, ratings)
+        if self.mean is not None and self.option is not None:
+            raise InputError("A picture has either an option or a mean.")
+        others = [name for name, column in columns.items() if column.kind not in ("time", "rating")]
+        if self.mean is None:
+            others.remove(choice)
         if self.by is not None and self.by not in others:
             raise unknown("column for the picture,", self.by, others)
         if self.lines is None:
@@ -82,7 +91,7 @@ class Picture:
         labelled = [name for name in others if columns[name].labels]
         if self.lines not in labelled:
             raise unknown("column of labels for the picture's lines,", self.lines, labelled)
-        if self.option is None:
+        if self.option is None and self.mean is None:
             raise InputError(f"With a line for each {self.lines}, a picture needs the option to draw.")
         if self.names and len(self.names) != columns[self.lines].options:
             raise InputError(f"The picture needs one name for each label of {self.lines}.")
@@ -105,17 +114,22 @@ class Picture:
         return replace(self, levels=levels)
 
     def summary(self, runs: Runs, chosen: Mapping[str, Array], block: int) -> Summary:
-        """Return each run's share of the option at each point of the picture."""
+        """Return each run's share of the option, or its mean rating, at each point of the picture."""
         columns = dict(runs.layout.columns)
-        choice = self.choice or next(iter(runs.layout.choices))
-        picked = {label: chosen[choice] == i for i, label in enumerate(columns[choice].labels or ())}
-        if self.option is not None:
-            picked = {self.option: picked[self.option]}
-        where = dict.fromkeys(picked, runs.played)
+        counted = runs.played
+        if self.mean is None:
+            choice = self.choice or next(iter(runs.layout.choices))
+            picked = {label: chosen[choice] == i for i, label in enumerate(columns[choice].labels or ())}
+            if self.option is not None:
+                picked = {self.option: picked[self.option]}
+        else:
+            counted = counted & ~np.isnan(runs.values[self.mean])
+            picked = {self.mean: np.where(counted, chosen[self.mean], 0)}
+        where = dict.fromkeys(picked, counted)
         if self.lines is not None:
             names = self.names or columns[self.lines].labels or ()
-            where = {name: runs.played & (runs.values[self.lines] == i) for i, name in enumerate(names)}
-            picked = dict.fromkeys(where, picked[str(self.option)])
+            where = {name: counted & (runs.values[self.lines] == i) for i, name in enumerate(names)}
+            picked = dict.fromkeys(where, *picked.values())
         if self.by is None:
             return shares_by_block(runs, picked, block, where)
 

@@ -23,6 +23,8 @@ STUDY_Z = 4.0
 PERSON_Z = 3.5
 # Below this, other evidence speaks against a finding.
 AGAINST_Z = -2.0
+# Evidence of late payoffs counts only if the average person shows this much of it.
+SMALLEST_MEAN_Z = 0.7
 # From this share of the people, what they have in common is a slip in the file and no trait of theirs.
 MANY_PEOPLE = 0.2
 
@@ -105,10 +107,16 @@ def _late_outcomes(runs: Runs, outcomes: list[str], task: str, name_task: bool) 
     by_schedule = max(evidence) if min(evidence) > AGAINST_Z else min(evidence)
     where = f" in {task}" if name_task else ""
     advice = "If each was logged with the next trial, move the payoffs up by one row within each run."
-    if by_schedule > STUDY_Z:
+    # Where the choice alone decides the payoff, how people shift is a second witness.
+    by_shifts = _shifts_too_soon(runs, key, alike[-1]) if len(given) == 1 else 0.0
+    # Schedules that change with time bias both a little, which a large study would add up to proof.
+    enough = max(STUDY_Z, SMALLEST_MEAN_Z * np.sqrt(len(runs)))
+    if min(by_schedule, by_shifts) < AGAINST_Z:
+        return
+    if by_schedule > enough:
         text = f"The payoffs{where} fit the choice on the row before, and not that on their own row. {advice}"
         yield Issue("payoffs_late", Severity.ERROR, text, task=task)
-    elif by_schedule > AGAINST_Z and len(given) == 1 and _shifts_too_soon(runs, key, alike[-1]) > STUDY_Z:
+    elif by_shifts > enough:
         text = (
             f"People{where} seem to leave an option after a good payoff, and to meet a bad one as they do. "
             f"Learners do the opposite. {advice}"

@@ -281,6 +281,14 @@ class Paradigm:
         """
         return self.picture.summary(runs, chosen, block)
 
+    def kinds_of_response(self, runs: Runs, choice: str, chosen: Array) -> Mapping[str, Array]:
+        """Mark each kind of response whose times are drawn apart, such as correct and wrong ones.
+
+        `chosen` has the options taken in the column `choice`, as (run, trial). By default each is a kind.
+        """
+        labels = dict(runs.layout.columns)[choice].labels or ()
+        return {label: chosen == option for option, label in enumerate(labels)}
+
     def statistics(
         self, trials: Observed, values: pd.DataFrame, block: int, groups: Groups, good: Iterable[str] | None
     ) -> Statistics:

@@ -53,7 +53,10 @@ class Split:
             codes, distinct = pd.factorize(values.ravel())
             texts = np.array([*map(_text, distinct), ""], dtype=object)
             masks = [(texts == level)[codes].reshape(values.shape) for level in self.levels]
-        return {level: replace(runs, focus=mask) for level, mask in zip(self.levels, masks, strict=True)}
+        return {
+            level: replace(runs, focus=mask & runs.played)
+            for level, mask in zip(self.levels, masks, strict=True)
+        }
 
 
 def _text(value: object) -> str:

@@ -13,6 +13,10 @@ from bayes_dl.errors import InputError
 
 if TYPE_CHECKING:
     from bayes_dl.modelling.paradigm import Paradigm
+    from bayes_dl.modelling.runs import Layout
+
+# The condition that holds a person's fastest response, for the few models that depend on it.
+FASTEST_TIME = "fastest_time"
 
 
 class UnknownSchedule(InputError):
@@ -39,9 +43,17 @@ class Player(Protocol):
     # For a `TableTask`: whom they stand for, in turn, and which shuffle each faces. Some may share one.
     _people: Sequence[str]
     _deal: Array
+    # The columns as their model sees them.
+    _layout: "Layout"
 
     def choose(self, column: str, **known: Any) -> Array:
-        """Show the columns that come before this choice, and return each person's option, counted from 0."""
+        """Show the columns that come before this choice, and return each person's option, counted from 0.
+
+        A model of response times draws the time too. For an omission the option is 0, and nothing is learnt.
+        """
+
+    def rate(self, column: str, asked: Any = True, **known: Any) -> None:
+        """Show the columns that come before this rating, and have it given by all, or by those `asked`."""
 
     def finish(self, *, ends_trial: Any = True, ends_run: Any = False, **known: Any) -> None:
         """Give the trial's remaining columns, and let everyone learn from it."""

@@ -135,7 +135,7 @@ class Bandit(Payoffs):
     def behaviour(self, runs: Runs, chosen: Mapping[str, Array], block: int) -> Summary:
         net = runs.values["net"]
         stay = chosen["choice"] == previous(runs.values["choice"])
-        high = previous(net > mean_where(net, runs.whole.played)[:, None])
+        high = previous(net > mean_where(net, runs.whole.responded)[:, None])
         follows = has_previous(runs)
         after = {"after a high payoff": follows & high, "after a low payoff": follows & ~high}
         return shares_by_block(runs, dict.fromkeys(after, stay), block, after)

@@ -97,6 +97,10 @@ class Reversal(Payoffs):
     def check_model(self, model: ModelUse, trials: Observed) -> Iterator[Issue]:
         return check_payoffs_suit(model, trials)
 
+    def kinds_of_response(self, runs: Runs, choice: str, chosen: Array) -> dict[str, Array]:
+        better = better_option(runs.whole)
+        return {"correct": chosen == better, "wrong": chosen != better}
+
     def tasks(self) -> list[Task]:
         description = "the option picked first wins with chance 0.7, the other 0.3; they swap half way"
         return [PARADIGM.task(_one_reversal, n_trials=80, description=description)]
@@ -150,7 +154,7 @@ def _filter(runs: Runs, win_chance: Array, hazard: Array) -> tuple[Array, Array]
     """Return each setting's log-likelihood, and the belief after each trial that option 2 is the better."""
     for_second = ((runs.values["choice"] == 1) == (runs.values["net"] > 0)).T[:, None]
     if_second = np.where(for_second, win_chance[:, None], 1 - win_chance[:, None])
-    if_second = np.where(runs.played.T[:, None], if_second, 0.5)
+    if_second = np.where(runs.responded.T[:, None], if_second, 0.5)
     beliefs, chances = np.empty((2, *if_second.shape))
     belief = np.full(if_second.shape[1:], 0.5)
     for trial, swap in enumerate(_hazards(runs, hazard)):

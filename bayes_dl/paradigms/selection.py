@@ -13,6 +13,7 @@ from bayes_dl.authoring import (
     CHOICE_NAMES,
     OUTCOME_NAMES,
     Agent,
+    Array,
     Issue,
     Observed,
     Paradigm,
@@ -20,6 +21,7 @@ from bayes_dl.authoring import (
     Part,
     Picture,
     Player,
+    Runs,
     Severity,
     Task,
     Trial,
@@ -99,6 +101,9 @@ class Selection(Paradigm):
                 "and not its side or key, and that each reward is on its own trial's row."
             )
             yield Issue("sides_for_options", Severity.ERROR, text)
+
+    def kinds_of_response(self, runs: Runs, choice: str, chosen: Array) -> dict[str, Array]:
+        return {"correct": chosen == 0, "wrong": chosen == 1}
 
     def tasks(self) -> list[Task]:
         description = "pairs that win 80:20, 70:30 and 60:40, in shuffled blocks of 60"

@@ -51,6 +51,7 @@ def get_task(
     n_trials: int | None = None,
     shuffle: bool | None = None,
     scale: float | None = None,
+    deadline: float | None = None,
 ) -> Task:
     """A task to simulate.
 
@@ -61,10 +62,13 @@ def get_task(
         n_trials: The length of a run.
         shuffle: Reshuffle each cycle of payoffs whenever it is used up, or keep the order fixed.
         scale: The amount that models take as 1. For your own decks, by default 1 or 100, whichever fits.
+        deadline: The seconds after which a model of response times misses a trial.
     """
     task = _found(source, scale)
     if shuffle is not None and not isinstance(task, TableTask):
         raise InputError(f"The task {task.name} has no cycle of payoffs to shuffle. Leave shuffle out.")
+    if deadline is not None:
+        task = replace(task, paradigm=replace(task.paradigm, deadline=deadline))
     changes: dict[str, Any] = {"n_trials": n_trials, "shuffle": shuffle, "scale": scale}
     return _checked(replace(task, **{name: value for name, value in changes.items() if value is not None}))
 

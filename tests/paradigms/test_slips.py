@@ -209,6 +209,11 @@ def test_no_check_of_a_paradigm_objects_to_real_data(real, name):
     assert paradigm_issues(describe(real / "data" / name, paradigm=paradigm, **options).trials) == []
 
 
+@pytest.mark.parametrize(("model", "task"), [("prl_fictitious_woa", "reversal"), ("ts_par4", "two_step")])
+def test_a_large_study_of_a_changing_schedule_is_not_taken_for_late_payoffs(model, task):
+    assert paradigm_issues(bdl.simulate(model, task, n_participants=600, seed=91)) == []
+
+
 def test_one_odd_person_is_named_and_refuses_nobody():
     rows = simulated("ts_par4", "two_step", a=0.5, beta=3, pi=0.2, w=0.5)
     odd = rows["participant"] == "sim003"
