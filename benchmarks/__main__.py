@@ -13,7 +13,7 @@ if __name__ == "__main__":
         "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1",
         "PYTENSOR_FLAGS": f"base_compiledir={tempfile.mkdtemp()}",
     }
-    from benchmarks import against_stan, fits, kernels, populations, prospective, scaling
+    from benchmarks import against_hssm, against_stan, fits, kernels, populations, prospective, scaling
 
     warnings.simplefilter("ignore")
     small = [
@@ -35,6 +35,7 @@ if __name__ == "__main__":
             fits.demo,
             fits.study,
             against_stan.hierarchical,
+            against_hssm.diffusion,
             populations.cost,
             scaling.growth,
             scaling.ten_thousand,

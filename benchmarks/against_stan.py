@@ -3,16 +3,25 @@
 import pickle
 import tempfile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 import bayes_dl as bdl
 from bayes_dl.data.trials import runs_of
 from bayes_dl.inference.options import FitOptions
-from bayes_dl.stats.convergence import rhat_and_ess
 from benchmarks.baselines import check_stan_density, stan_data, stan_model
-from benchmarks.measuring import CONTROLS, MODEL, SEEDS, Row, data_path, in_new_python, over_seeds, timed
+from benchmarks.measuring import (
+    CONTROLS,
+    MODEL,
+    SEEDS,
+    Row,
+    data_path,
+    efficiency,
+    in_new_python,
+    over_seeds,
+    timed,
+)
 
 
 class Case(NamedTuple):
@@ -39,13 +48,6 @@ with open({out!r}, "wb") as out:
 """
 
 
-def _efficiency(draws: list[Any], seconds: float) -> Row:
-    """`draws` are (chain, draw, ...): the population's and every participant's parameters."""
-    stacked = np.concatenate([np.reshape(values, (*values.shape[:2], -1)) for values in draws], axis=2)
-    lowest = float(rhat_and_ess(stacked.transpose(2, 0, 1))[1].min())
-    return {"CPU s": seconds, "lowest ESS": lowest, "ESS per CPU s": lowest / seconds}
-
-
 def stan_fit(name: str) -> Row:
     """Its time leaves out compiling."""
     case = CASES[name]
@@ -60,7 +62,7 @@ def stan_fit(name: str) -> Row:
     data = stan_data(runs_of(trials))
     fit, seconds = timed(lambda: model.sample(data, iter_warmup=1000, iter_sampling=1000, **options))
     draws = [fit.stan_variable(name).reshape(4, 1000, -1) for name in ("mu", "sigma", "theta")]
-    return _efficiency(draws, seconds)
+    return efficiency(draws, seconds)
 
 
 def cold_fit(name: str, seed: int, first_release: bool = False, **options: str) -> Row:
@@ -70,7 +72,7 @@ def cold_fit(name: str, seed: int, first_release: bool = False, **options: str) 
         fields = case._asdict() | {"file": str(data_path(case.file)), "out": str(out)}
         in_new_python(COLD_FIT.format(**fields, seed=seed, options=options), first_release)
         seconds, draws = pickle.loads(out.read_bytes())
-    return _efficiency(draws, seconds)
+    return efficiency(draws, seconds)
 
 
 def hierarchical() -> list[Row]:

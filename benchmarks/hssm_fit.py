@@ -1,7 +1,7 @@
 """HSSM's analytical diffusion model on the data of Cavanagh et al. (2011).
 
 HSSM has an environment of its own, so this file imports nothing of ours. `against_hssm.py` runs it as
-`python hssm_fit.py DATA OUT SEED CHAINS`. It saves its CPU times, and the draws on our scales.
+`python hssm_fit.py DATA OUT SEED CHAINS`. It saves its CPU time, and the draws on our scales.
 """
 
 import os
@@ -9,6 +9,7 @@ import sys
 
 import hssm
 import numpy as np
+import nutpie
 import pandas as pd
 
 # By HSSM's name: its link, and the prior mean of the population's mean.
@@ -24,13 +25,7 @@ def regression(name: str) -> dict:
     return {"name": name, "formula": f"{name} ~ 1 + (1|subj_idx)", "link": link, "prior": priors}
 
 
-def cpu() -> float:
-    return sum(os.times()[:4])
-
-
 def main(data: str, out: str, seed: str, chains: str) -> None:
-    import nutpie
-
     table = pd.read_csv(data)
     table["response"] = 2 * table["response"] - 1
     model = hssm.HSSM(
@@ -49,16 +44,15 @@ def main(data: str, out: str, seed: str, chains: str) -> None:
         initial_points=model.initvals,
         jitter_rvs=set(),
     )
-    before_sampling = cpu()
     tree = nutpie.sample(compiled, chains=int(chains), cores=1, seed=int(seed), progress_bar=False)
-    seconds = cpu()
+    seconds = sum(os.times()[:4])
 
     posterior = tree["posterior"]
     mu = np.stack([posterior[f"{name}_Intercept"] for name in PARAMETERS], axis=-1)
     sigma = np.stack([posterior[f"{name}_1|subj_idx_sigma"] for name in PARAMETERS], axis=-1)
     z = np.stack([posterior[f"{name}_1|subj_idx_offset"] for name in PARAMETERS], axis=-2)
     people = mu[..., None] + sigma[..., None] * z
-    np.savez(out, seconds=seconds, before_sampling=before_sampling, mu=mu, sigma=sigma, people=people)
+    np.savez(out, seconds=seconds, mu=mu, sigma=sigma, people=people)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 
 import bayes_dl as bdl
+from bayes_dl.stats.convergence import rhat_and_ess
 from benchmarks.printing import cell
 
 MODEL = "PU-DEL-TIC"
@@ -100,6 +101,13 @@ def in_new_python(script: str, first_release: bool = False) -> Row:
     start = cpu()
     subprocess.run([sys.executable, "-c", script], cwd=folder, check=True, capture_output=True)
     return {"seconds": time.perf_counter() - began, "CPU s": cpu() - start}
+
+
+def efficiency(draws: list[Any], seconds: float) -> Row:
+    """Give the lowest ESS per second, over the population's and people's draws, each (chain, draw, ...)."""
+    stacked = np.concatenate([np.reshape(values, (*values.shape[:2], -1)) for values in draws], axis=2)
+    lowest = float(rhat_and_ess(stacked.transpose(2, 0, 1))[1].min())
+    return {"CPU s": seconds, "lowest ESS": lowest, "ESS per CPU s": lowest / seconds}
 
 
 def over_seeds(rows: Sequence[Row]) -> Row:

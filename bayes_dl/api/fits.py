@@ -23,13 +23,13 @@ from bayes_dl.evaluation.across_tasks.carry_over import (
     carry_over_summary,
     carry_over_table,
 )
+from bayes_dl.evaluation.behaviour import split_by
 from bayes_dl.evaluation.criteria import pointwise
 from bayes_dl.evaluation.criteria.scores import Scores
 from bayes_dl.evaluation.estimates import posterior
 from bayes_dl.evaluation.estimates.distributions import distributions_table
 from bayes_dl.evaluation.estimates.effects import effects_table
 from bayes_dl.evaluation.estimates.events import write_events
-from bayes_dl.evaluation.estimates.groups import grouping
 from bayes_dl.evaluation.estimates.people import (
     conditions_table,
     determined,
@@ -217,14 +217,15 @@ class Fit(Printable):
             task: The task that observed trials came from, where their schedule cannot be inferred.
             runs: Simulated runs per participant, each with a fresh posterior draw.
             block: Trials per block. By default the paradigm's: 20 for gambling.
-            by: A covariate, such as diagnosis: also check each of its groups.
+            by: A covariate such as diagnosis, or a column that varies within a run: also check each level.
         """
         if target is None:
             target = self.trials
         groups = []
         if by is not None:
-            order = self._record.problem.settings.design.levels.get(by, ())
-            groups.append(grouping(target if isinstance(target, Trials) else self.trials, by, order))
+            design, conditions = self._record.problem.terms
+            order = {**design.levels, **conditions.design.levels}.get(by, ())
+            groups.append(split_by(target if isinstance(target, Trials) else self.trials, by, order))
         return Prediction(
             *check_predictions(
                 self._record, target, runs=runs, block=block, seed=seed, by=groups, schedule=task
