@@ -15,11 +15,14 @@ from benchmarks.measuring import SEEDS, Row, data_path, efficiency, in_new_pytho
 
 FILE = "responses/cavanagh_theta_nn.csv"
 READING = {"paradigm": "two_choice", "columns": {"participant": "subj_idx", "choice": "response"}}
+# HSSM's starting point has a logit link and ours a probit. Everyone's is near a half, where one is the other
+# times this, to within 0.1%.
+PROBIT_PER_LOGIT = (2 * np.pi) ** 0.5 / 4
 # HSSM's model in our terms. Its `a` is half of ours, and a twentieth of its responses are contaminants.
 PRIORS = {
     "v": {"scale": 1, "mu": (0, 1), "sigma": 0.5},
     "a": {"scale": 2, "mu": (0, 1), "sigma": 0.5},
-    "w": {"fixed": None, "link": "logit", "mu": (0, 1), "sigma": 0.5},
+    "w": {"fixed": None, "mu": (0, PROBIT_PER_LOGIT), "sigma": 0.5 * PROBIT_PER_LOGIT},
     "tau": {"scale": 1, "mu": (-1, 1), "sigma": 0.5},
     "contaminants": 0.05,
 }
@@ -35,7 +38,8 @@ fit = bdl.fit(trials, "ddm", priors={priors!r}, seed={seed}, jobs=1, progress=Fa
 seconds = sum(os.times()[:4])
 posterior, order = fit.tree["posterior"], list({order!r})
 mu, sigma = (posterior[name].sel(parameter=order) for name in ("mu", "sigma"))
-np.savez({out!r}, seconds=seconds, mu=mu, sigma=sigma, people=np.stack([posterior[name] for name in order], 2))
+people = np.stack([posterior[name] for name in order], axis=2)
+np.savez({out!r}, seconds=seconds, mu=mu, sigma=sigma, people=people)
 """
 
 
@@ -69,8 +73,9 @@ def _row(run: dict[str, Any]) -> Row:
 
 def _check_same_posterior(ours: dict[str, Any], theirs: dict[str, Any]) -> None:
     """HSSM's means have a Monte Carlo error of about a tenth of a posterior SD."""
+    to_our_scale = np.where(np.array(ORDER) == "w", PROBIT_PER_LOGIT, 1)
     for name in ("mu", "sigma"):
-        apart = (ours[name].mean(axis=(0, 1)) - theirs[name].mean(axis=(0, 1))) / ours[name].std(axis=(0, 1))
+        apart = (ours[name].mean(axis=(0, 1)) - to_our_scale * theirs[name].mean(axis=(0, 1))) / ours[name].std(axis=(0, 1))
         np.testing.assert_array_less(np.abs(apart), 0.4, err_msg=f"The two posteriors of {name} differ.")
 
 

@@ -1,7 +1,7 @@
 """HSSM's analytical diffusion model on the data of Cavanagh et al. (2011).
 
 HSSM has an environment of its own, so this file imports nothing of ours. `against_hssm.py` runs it as
-`python hssm_fit.py DATA OUT SEED CHAINS`. It saves its CPU time, and the draws on our scales.
+`python hssm_fit.py DATA OUT SEED CHAINS`. It saves its CPU time and its draws.
 """
 
 import os

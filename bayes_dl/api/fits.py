@@ -294,11 +294,3 @@ class Fit(Printable):
         # How the trials were read is in `notes`, and would bury these.
         yield from notes_of([*record.issues, *self._estimate_issues])
         yield from flagged(self.warnings)
-
-
-def __getattr__(name: str) -> Any:  # BRIDGE
-    if name not in ("fit", "fit_models", "from_pymc", "load"):
-        raise AttributeError(name)
-    from bayes_dl.api import fitting
-
-    return getattr(fitting, name)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
 from importlib.util import find_spec
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +18,7 @@ from bayes_dl.inference.batches import Batch
 from bayes_dl.inference.hierarchical.fit import fit_hierarchical, sampling_task
 from bayes_dl.inference.mixture.fit import fit_mixture
 from bayes_dl.inference.mixture.record import MixtureProblem, MixtureRecord
-from bayes_dl.inference.options import FitOptions, model_issues
+from bayes_dl.inference.options import model_issues
 from bayes_dl.inference.progress import Report, silent
 from bayes_dl.inference.record import FailedFit, FitRecord, Problem, Settings
 from bayes_dl.inference.workers import Workers
@@ -148,7 +147,3 @@ def versions() -> dict[str, str]:
     names = ("numpy", "scipy", "llvmlite", "pytensor", "pymc", "nutpie")
     libraries = {name: version(name) for name in names if find_spec(name)}
     return {"bayes_dl": __version__, "python": platform.python_version(), **libraries}
-
-
-def checked_problem(definition: Any, trials: Any, **options: Any) -> Problem:  # BRIDGE
-    return FitOptions(**options).problem(definition, trials)

@@ -20,7 +20,7 @@ from bayes_dl.engine.population import Population
 from bayes_dl.errors import Issue, Severity
 from bayes_dl.inference.evidence_summary import EvidenceSummary, summed_evidence
 from bayes_dl.inference.thorough import THOROUGH_COLUMNS, Thorough
-from bayes_dl.modelling.runs import Runs
+from bayes_dl.modelling.runs import Layout, Runs
 from bayes_dl.stats.estimate import Estimate
 
 METHODS = ("mle", "individual", "hierarchical")
@@ -85,6 +85,11 @@ class Problem:
     @property
     def task(self) -> str:
         return "+".join(self.trials.tasks)
+
+    @property
+    def layout(self) -> Layout:
+        """The trials' columns as the model sees them, which say what it scores."""
+        return next(iter(self.runs.values())).layout
 
     @property
     def terms(self) -> Terms:

@@ -120,7 +120,7 @@ def _issues_from_json(stored: list[Any]) -> tuple[Issue, ...]:
 def _trials_used(problem: Problem) -> Trials:
     """The file's other columns would only make a fit larger, and its fingerprint less stable."""
     return problem.trials.keeping(
-        [*problem.definition.conditions.columns, *problem.settings.design.covariates]
+        [*problem.layout.scored, *problem.definition.conditions.columns, *problem.settings.design.covariates]
     )
 
 

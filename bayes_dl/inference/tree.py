@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from bayes_dl.arrays import Array
+from bayes_dl.engine.observed import observed_name, observed_values, response_columns
 from bayes_dl.engine.population import Population
 from bayes_dl.inference.draws import Draws
 from bayes_dl.inference.mixture.record import MixtureRecord
@@ -70,15 +71,21 @@ def parameter_draws(problem: Problem, theta: Array, phi: Array | None) -> xr.Dat
 
 
 def scored_coordinates(problem: Problem) -> xr.Dataset:
-    """List each scored choice with its task, participant and trial, in the order of every `scored` axis."""
+    """List each scored response with its task, participant and trial, in the order of every `scored` axis.
+
+    Its one variable is the graph's observed one: "choice", or "response" where times or ratings are scored.
+    """
     rows = np.concatenate([runs.choice_rows[runs.scored] for runs in problem.runs.values()])
-    choice = np.concatenate([runs.choices[runs.scored] for runs in problem.runs.values()])
+    values = np.concatenate([observed_values(runs) for runs in problem.runs.values()])
     frame = problem.trials._frame.iloc[rows]
-    labels = {
-        name: ("scored", frame[name].to_numpy(int if name == "trial" else object))
-        for name in ("task", "participant", "trial")
-    }
-    return xr.Dataset({"choice": ("scored", choice)}, coords={"scored": np.arange(len(rows)), **labels})
+    coords: dict[str, Any] = {"scored": np.arange(len(rows))}
+    for name in ("task", "participant", "trial"):
+        coords[name] = ("scored", frame[name].to_numpy(int if name == "trial" else object))
+    dims = ["scored"]
+    if values.ndim == 2:
+        dims.append("response_column")
+        coords["response_column"] = np.array(response_columns(problem.layout), dtype=object)
+    return xr.Dataset({observed_name(problem.layout): (dims, values)}, coords)
 
 
 def to_tree(record: FitRecord) -> xr.DataTree:

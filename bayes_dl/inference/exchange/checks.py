@@ -8,6 +8,7 @@ import xarray as xr
 
 from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import free_name, individual_prior
+from bayes_dl.engine.observed import observed_name
 from bayes_dl.engine.priors import LOG_ROOT_TAU
 from bayes_dl.errors import InputError, Issue, Severity, listing
 from bayes_dl.inference.bridge import to_sampler_scale
@@ -53,8 +54,9 @@ def check_draws(model: Any, tree: Any, problem: Problem) -> tuple[Issue, ...]:
 def _check_graph(model: Any, problem: Problem) -> None:
     free = [variable.name for variable in model.free_RVs]
     lost = [name for name in own_variables(problem) if name not in free]
-    if "choice" not in [variable.name for variable in model.observed_RVs]:
-        lost.append("choice")
+    observed = observed_name(problem.layout)
+    if observed not in [variable.name for variable in model.observed_RVs]:
+        lost.append(observed)
     if lost:
         raise InputError(
             f"This model has fixed, replaced or removed {listing(lost)}, so it is no longer "
@@ -80,9 +82,9 @@ def _check_observed(model: Any, tree: xr.DataTree, problem: Problem) -> None:
     if "observed_data" not in tree.children:
         return
     observed = tree["observed_data"]
-    choices = scored_coordinates(problem)["choice"]
-    if "choice" not in observed or not np.array_equal(observed["choice"], choices):
-        raise InputError(f"The tree's choices are not those that the model was built for. {PASS_ITS_TREE}")
+    name = observed_name(problem.layout)
+    if name not in observed or not np.array_equal(observed[name], scored_coordinates(problem)[name]):
+        raise InputError(f"The tree's {name}s are not those that the model was built for. {PASS_ITS_TREE}")
     absent = [variable.name for variable in model.observed_RVs if variable.name not in observed]
     if absent:
         raise InputError(f"The tree was sampled without {listing(absent)}. {PASS_ITS_TREE}")
@@ -113,7 +115,7 @@ def _check_densities(model: Any, tree: xr.DataTree, problem: Problem) -> bool:
     positions = np.linspace(0, posterior.sizes["draw"] - 1, CHECKED_DRAWS).astype(int)
     # A participant without a result has NaN draws.
     some = posterior[[variable.name for variable in model.free_RVs]].isel(chain=[0], draw=positions).fillna(0)
-    ours = [model[name] for name in (*own_variables(problem), "choice")]
+    ours = [model[name] for name in (*own_variables(problem), observed_name(problem.layout))]
     # So few evaluations are not worth compiling for.
     with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""), np.errstate(all="ignore"):
         forward = to_sampler_scale(model)

@@ -8,6 +8,7 @@ import xarray as xr
 
 from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import natural
+from bayes_dl.engine.observed import observed_name
 from bayes_dl.errors import Issue
 from bayes_dl.inference import by_person
 from bayes_dl.inference.diagnosis import (
@@ -42,6 +43,7 @@ def record_from(model: Any, tree: Any, seed: int, workers: Workers, report: Repo
     issues = check_draws(model, tree, problem)
     posterior = tree["posterior"].to_dataset()
     added = [name for name in model.named_vars if name in posterior and name not in origin.variables]
+    ours = observed_name(problem.layout)
     hierarchical = problem.settings.method == "hierarchical"
     settings = replace(
         problem.settings,
@@ -51,7 +53,7 @@ def record_from(model: Any, tree: Any, seed: int, workers: Workers, report: Repo
         draws=None,
         tune=None,
         added={name: _coords(posterior[name]) for name in added},
-        also_observed=[v.name for v in (*model.observed_RVs, *model.potentials) if v.name != "choice"],
+        also_observed=[v.name for v in (*model.observed_RVs, *model.potentials) if v.name != ours],
     )
     statistics = {}
     if "sample_stats" in tree.children:

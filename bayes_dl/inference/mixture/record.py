@@ -8,7 +8,7 @@ import numpy as np
 
 from bayes_dl.arrays import Array
 from bayes_dl.data.trials import Trials
-from bayes_dl.errors import InputError, Issue, listing
+from bayes_dl.errors import InputError, Issue, joined, listing
 from bayes_dl.inference.mixture import GUESS, MIXTURE
 from bayes_dl.inference.record import FitRecord, Problem, Settings
 from bayes_dl.modelling.runs import Runs
@@ -40,6 +40,18 @@ class MixtureProblem:
     components: Mapping[str, Problem]
     guess: bool
     draws: int | None = None
+
+    def __post_init__(self) -> None:
+        scored = {label: list(problem.layout.scored) for label, problem in self.components.items()}
+        if len({tuple(columns) for columns in scored.values()}) > 1:
+            each = listing(f"{label} scores {joined(columns)}" for label, columns in scored.items())
+            raise InputError(f"The models of a mixture must explain the same responses, but {each}.")
+        layout = self._first.layout
+        if self.guess and layout.scored != layout.choices:
+            raise InputError(
+                f"{GUESS!r} is uniform choice, which says nothing of response times or ratings. So it cannot "
+                "be mixed with models that score them."
+            )
 
     @property
     def labels(self) -> list[str]:
