@@ -63,7 +63,11 @@ def test_pymc_scores_and_predicts_from_our_draws(fit, engine):
     )
 
 
-@pytest.mark.filterwarnings("ignore:.*look discrete:UserWarning", "ignore::FutureWarning:arviz_stats")
+@pytest.mark.filterwarnings(
+    "ignore:.*look discrete:UserWarning",
+    "ignore:Estimated shape parameter:UserWarning",
+    "ignore::FutureWarning:arviz_stats",
+)
 @SHORT_RUN
 def test_arviz_gives_our_loo_and_draws_its_plots(fit):
     tree = fit.to_arviz()
@@ -81,7 +85,11 @@ def test_arviz_gives_our_loo_and_draws_its_plots(fit):
     plt.close("all")
 
 
-@pytest.mark.filterwarnings("ignore:.*look discrete:UserWarning", "ignore::FutureWarning:arviz_stats")
+@pytest.mark.filterwarnings(
+    "ignore:.*look discrete:UserWarning",
+    "ignore:Estimated shape parameter:UserWarning",
+    "ignore::FutureWarning:arviz_stats",
+)
 def test_arviz_compares_fits_with_a_choice_that_no_parameter_bears_on(igt):
     frame = igt.to_frame()
     frame.loc[frame["trial"] == 1, ["gain", "loss"]] = 0

@@ -83,6 +83,7 @@ def test_chains_that_run_on_give_the_draws_of_one_long_run(fits):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("model", bdl.AHN_2008)
+@pytest.mark.filterwarnings("ignore:.*Not converged")
 def test_nuts_on_the_scan_agrees_with_the_default_sampler(igt, model):
     trials = bdl.read(igt.select(participant=igt.participants[:4]).to_frame().query("trial <= 25"), scale=1)
     means, errors = [], []
