@@ -75,7 +75,9 @@ def _check_same_posterior(ours: dict[str, Any], theirs: dict[str, Any]) -> None:
     """HSSM's means have a Monte Carlo error of about a tenth of a posterior SD."""
     to_our_scale = np.where(np.array(ORDER) == "w", PROBIT_PER_LOGIT, 1)
     for name in ("mu", "sigma"):
-        apart = (ours[name].mean(axis=(0, 1)) - to_our_scale * theirs[name].mean(axis=(0, 1))) / ours[name].std(axis=(0, 1))
+        apart = (ours[name].mean(axis=(0, 1)) - to_our_scale * theirs[name].mean(axis=(0, 1))) / ours[
+            name
+        ].std(axis=(0, 1))
         np.testing.assert_array_less(np.abs(apart), 0.4, err_msg=f"The two posteriors of {name} differ.")
 
 

@@ -86,8 +86,10 @@ def test_each_persons_evidence_equals_quadrature(trials, heads):
     assert ((found["log_evidence"] - expected).abs() < 4 * found["log_evidence_se"]).all()
 
 
-@pytest.mark.parametrize("sampler", [None, pytest.param("nuts", marks=pytest.mark.slow)])
-def test_the_slopes_mean_its_bayes_factor_and_the_evidence_equal_quadrature(trials, heads, sampler):
+@pytest.mark.parametrize(
+    "options", [{}, pytest.param({"sampler": "nuts", "draws": 2000}, marks=pytest.mark.slow)], ids=str
+)
+def test_the_slopes_mean_its_bayes_factor_and_the_evidence_equal_quadrature(trials, heads, options):
     grid = np.linspace(-5, 5, 401)
     mu = np.linspace(-2.5, 2.5, 51)
     sigma = np.arange(0.025, 2.5, 0.05)
@@ -102,7 +104,7 @@ def test_the_slopes_mean_its_bayes_factor_and_the_evidence_equal_quadrature(tria
     given_mean = (of_bias @ joint).reshape(len(mu), -1) @ stats.halfnorm.pdf(sigma, 0, width) * 0.05
     posterior = given_mean * stats.norm.pdf(mu, 0, width) * 0.1
 
-    record = bdl.fit(trials, Biased, formula="~ condition", sampler=sampler, **QUIET)._record
+    record = bdl.fit(trials, Biased, formula="~ condition", **options, **QUIET)._record
     draws = record.phi[1]
     assert draws.mean() == pytest.approx(posterior @ mu / posterior.sum(), abs=4 * mean_error(draws))
     assert record.log_evidence.value == pytest.approx(
