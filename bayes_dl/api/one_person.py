@@ -47,8 +47,11 @@ class Assessment(Result):
     def _sections(self) -> Iterable[str | pd.DataFrame]:
         yield f"Against {self._about}. Intervals are 95% ones."
         yield self.table.drop(columns=["described", "warning"])
-        yield "The typical probability that the model gave each choice, and what guessing gives:"
-        yield self.participants[["participant", "choices", "predicted", "chance", "described"]]
+        if self.participants["described"].isna().any():
+            yield "Whether the model describes these people is not checked for times or ratings."
+        else:
+            yield "The typical probability that the model gave each choice, and what guessing gives:"
+            yield self.participants[["participant", "choices", "predicted", "chance", "described"]]
         yield NO_DIAGNOSIS
         yield from flagged(self.warnings)
 
@@ -169,13 +172,13 @@ class ReferencePopulation(Printable):
         seed = resolve_seed(seed)
         record.check_comparable(trials)
         runs = unscaled_runs(trials)
+        scored = record.definition.runs(trials)
         task = self._task(task, trials.tasks[0])
-        if not runs.scorable.all():
-            empty = np.array(runs.participants)[~runs.scorable]
+        if not scored.scorable.all():
+            empty = np.array(scored.participants)[~scored.scorable]
             raise InputError(f"Participants {listing(empty)} have no choice that is scored. Leave them out.")
         people = self._overridden(trials.covariates, covariates)
         priors = record.priors(people, task)
-        scored = record.definition.runs(trials)
         general = [*record.issues, *model_issues(record.definition, trials)]
 
         estimates = []
@@ -224,6 +227,11 @@ class ReferencePopulation(Printable):
             covariates: Their values of those in the reference's formula.
             task: Which task of a joint fit they play.
         """
+        if self._record.definition.scored is not None:
+            raise InputError(
+                "A tracker follows choices alone, and this reference also explains times or ratings. Use "
+                "assess after the task, or track against a model of choices."
+            )
         if columns := self._record.definition.conditions.columns:
             raise InputError(
                 f"In this reference, parameters vary with {listing(columns)} within a run, which a tracker "

@@ -12,7 +12,15 @@ from threadpoolctl import threadpool_limits
 
 from bayes_dl import plots
 from bayes_dl.api.display import Result, flagged, table, warn
-from bayes_dl.api.truth import issues_of_pilots, models_with, people_of, sources_of, task_of, task_with
+from bayes_dl.api.truth import (
+    check_same_responses,
+    issues_of_pilots,
+    models_with,
+    people_of,
+    sources_of,
+    task_of,
+    task_with,
+)
 from bayes_dl.data.formula import Formula
 from bayes_dl.errors import InputError, Issue, listing, unknown, warnings_of
 from bayes_dl.evaluation.cohorts import check_size, whole_number
@@ -175,6 +183,7 @@ def power(
             raise InputError(
                 f"Of {listing(candidates)}, two are the same model. For groups, give one and effect."
             )
+        check_same_responses({label: people.definition for label, people in candidates.items()}, schedule)
         compute = partial(model_power, candidates)
         about = (
             f"The chance that a study of n people picks the true model among {listing(candidates)}, "

@@ -10,14 +10,20 @@ from threadpoolctl import threadpool_limits
 from bayes_dl import plots
 from bayes_dl.api.display import Result, flagged, table, warn
 from bayes_dl.api.labelled import by_label
-from bayes_dl.api.truth import groups_of, issues_of_pilots, people_of, sources_of, task_of
+from bayes_dl.api.truth import (
+    check_same_responses,
+    groups_of,
+    issues_of_pilots,
+    people_of,
+    sources_of,
+    task_of,
+)
 from bayes_dl.errors import InputError, Issue, Severity, listing, unknown, warnings_of
 from bayes_dl.evaluation.cohorts import check_size, whole_number
 from bayes_dl.evaluation.people import People, columns_of
 from bayes_dl.inference.progress import advancing
 from bayes_dl.inference.seeds import resolve_seed, stream
 from bayes_dl.modelling.paradigm import MAX_OPTIONS
-from bayes_dl.modelling.runs import Layout
 from bayes_dl.modelling.task import Task
 from bayes_dl.paradigms.tasks import TaskSource, get_task
 from bayes_dl.prospective import task_search
@@ -197,7 +203,9 @@ def design(
     everyone = own | {label: people[label] for label in others}
     for task in scored:
         for each in everyone.values():
-            each.definition.check_runs_on(Layout.of(task.paradigm))
+            each.definition.layout(task.paradigm)
+    if separating:
+        check_same_responses({label: each.definition for label, each in own.items()}, scored[0])
     compared = list(own.values())
     if searching and (columns := columns_of(each.definition for each in everyone.values())):
         raise InputError(

@@ -19,13 +19,12 @@ from bayes_dl.data.design import level_labels
 from bayes_dl.data.formula import Formula, columns_in
 from bayes_dl.data.terms import Varies, covariate, where_it_varies
 from bayes_dl.engine.definition import Definition
-from bayes_dl.errors import InputError, Issue, Severity, listing, unknown, warnings_of
+from bayes_dl.errors import InputError, Issue, Severity, joined, listing, unknown, warnings_of
 from bayes_dl.evaluation.cohorts import from_prior, simulated_ids
 from bayes_dl.evaluation.people import People, recording
 from bayes_dl.evaluation.playing import simulated_trials
 from bayes_dl.evaluation.recovery import Generator
 from bayes_dl.modelling.parameter import Priors
-from bayes_dl.modelling.runs import Layout
 from bayes_dl.modelling.task import Task
 from bayes_dl.paradigms import find_paradigm
 from bayes_dl.paradigms.tasks import TaskSource, get_task
@@ -100,6 +99,18 @@ def _name_of_model(key: Any) -> str | None:
         return get_model(key).name
     except InputError:
         return None
+
+
+def check_same_responses(models: Mapping[str, Definition], task: Task) -> None:
+    """Refuse to pick among models whose likelihoods are of different things, such as choices and times."""
+    scored = {label: list(model.layout(task.paradigm).scored) for label, model in models.items()}
+    (first, expected), *others = scored.items()
+    for label, columns in others:
+        if columns != expected:
+            raise InputError(
+                f"{first} explains {joined(expected)}, but {label} explains {joined(columns)}, so neither "
+                "can be picked over the other. Study them one at a time."
+            )
 
 
 # Conditions within a run.
@@ -182,6 +193,7 @@ def generators_of(
     """Return the models by label, each with its true values. A fit stands for its model and its values."""
     sources = by_label(models, _fit_or_model, lambda source: _model_of(source).name, "model")
     chosen = models_with(sources, task, formula, priors)
+    check_same_responses(chosen, task)
     values = by_model("parameters", parameters, chosen)
     populations = by_model("population", population, chosen)
     for label, source in sources.items():
@@ -284,7 +296,7 @@ def people_of(sources: Sources, population: Any, task: Task, formula: Any = None
                 f"Say who the people are: give a hierarchical fit of {label}, or its population as the "
                 f"latent (mu, sigma) of each of {listing(models[label].parameters)} (--population)."
             )
-        found[label].definition.check_runs_on(Layout.of(task.paradigm))
+        found[label].definition.layout(task.paradigm)
     return found
 
 

@@ -59,7 +59,7 @@ def assessment(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Draw percentiles with their 95% intervals, from `Assessment.table`. A poor fit is drawn in grey."""
 
     def draw(rows: pd.DataFrame, ax: Axes) -> None:
-        described = "described" not in rows or rows["described"].all()
+        described = "described" not in rows or rows["described"].dropna().all()
         positions = range(len(rows))
         colour = INK if described else GREY
         ax.hlines(positions, rows["percentile_lower"], rows["percentile_upper"], color=colour, linewidth=2)

@@ -92,7 +92,7 @@ class Adequacy:
         chance: The same for guessing.
         log_bf_guessing: The log Bayes factor of the model over guessing.
         log_bf_preferences: The same over a fixed liking for each option, whose evidence is taken from BIC.
-        described: Whether the model beats both clearly enough.
+        described: Whether the model beats both clearly enough. None where that is not checked.
     """
 
     choices: int
@@ -100,7 +100,7 @@ class Adequacy:
     chance: float = math.nan
     log_bf_guessing: float = math.nan
     log_bf_preferences: float = math.nan
-    described: bool = False
+    described: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,12 @@ def assess(definition: Definition, prior: Mixture, run: Runs, rng: np.random.Gen
     except FloatingPointError as error:
         nothing = np.full((len(definition.parameters), 1), np.nan)
         failed = Issue("assessment_failed", Severity.ERROR, f"No result: {error}.")
-        return Assessed(nothing, Adequacy(choices), (failed,))
+        return Assessed(nothing, Adequacy(choices, described=False), (failed,))
+
+    imprecise = (HARD_TO_SAMPLE,) if found.error > SLACK * smc.SETTINGS.target_error else ()
+    if definition.scored is not None:
+        # Guessing and a fixed liking say nothing of times or ratings, so they are no yardstick for those.
+        return Assessed(found.draws, Adequacy(choices), imprecise)
 
     guessing = float(random_loglik(run)[0])
     preferences = -criteria.bic(bernoulli_loglik(run), bernoulli_parameters(run.layout), choices)[0] / 2
@@ -137,6 +142,4 @@ def assess(definition: Definition, prior: Mixture, run: Runs, rng: np.random.Gen
         log_bf_preferences=found.log_evidence - preferences,
         described=not issues,
     )
-    if found.error > SLACK * smc.SETTINGS.target_error:
-        issues.append(HARD_TO_SAMPLE)
-    return Assessed(found.draws, adequacy, tuple(issues))
+    return Assessed(found.draws, adequacy, (*issues, *imprecise))

@@ -90,7 +90,7 @@ class ReferenceRecord:
                 f"The reference's amounts have the scale {self.scale:g}, and these trials' {trials.scale:g}. "
                 "Give the amounts in the reference's units, and read them with its scale."
             )
-        self.definition.check_runs_on(theirs)
+        self.definition.layout(trials.paradigm)
 
     def task_for(self, name: str | None) -> str:
         """Say which of the reference's tasks stands for the one of this name."""

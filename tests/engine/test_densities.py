@@ -8,11 +8,14 @@ import pandas as pd
 import pytest
 from scipy import special, stats
 
+import bayes_dl as bdl
 from bayes_dl.engine.arrays import Arrays
+from bayes_dl.engine.interface import bind
 from bayes_dl.modelling.responses.diffusion import Diffusion
 from bayes_dl.modelling.responses.races import Ballistic, RacingDiffusions, TruncatedBallistic
 from bayes_dl.modelling.responses.rating import Rating
 from bayes_dl.modelling.responses.timing import OMITTED, unit_quadrature
+from bayes_dl.modelling.runs import Runs
 
 TAU, LONGEST = 0.3, 4.0
 # Each is a kind and the arguments of its decision process.
@@ -149,6 +152,64 @@ def test_racers_that_all_drift_away_may_never_finish():
     _, time = response.map(lambda x: x.repeat(size, axis=-1)).draw(np.random.default_rng(0))
     never = (1 - np.exp(-1)) * (1 - np.exp(-0.4))
     assert stats.binomtest(int((time == OMITTED).sum()), size, never).pvalue > 1e-4
+    assert log_density(response, 0, OMITTED) == 0
+
+
+def agent_for(kind, own):
+    """An agent whose parameters are the non-decision time, the contaminants and each number of `own`."""
+    names = [f"x{position}" for position in range(2 + len(np.hstack(own)))]
+
+    class Decider(bdl.Agent):
+        parameters = {name: bdl.Parameter(name) for name in names}
+
+        def step(self, p, state, trial):
+            tau, share, *x = (p[name] for name in names)
+            timing = {"non_decision": tau, "contaminants": share, "longest": LONGEST}
+            if kind is Diffusion:
+                trial.diffuse("choice", drift=x[0], separation=x[1], start=x[2], drift_sd=x[3], **timing)
+            elif kind is RacingDiffusions:
+                trial.race("choice", drifts=x[:-1], threshold=x[-1], **timing)
+            else:
+                shape = {"start_range": x[-3], "gap": x[-2], "drift_sd": x[-1]}
+                trial.ballistic(
+                    "choice", drifts=x[:-3], truncated=kind is TruncatedBallistic, **shape, **timing
+                )
+
+    return bdl.get_model(Decider)._definition
+
+
+@pytest.mark.usefixtures("interpreted")
+@pytest.mark.parametrize("name", ["varying drift", "race", "lba", "truncated lba"])
+@pytest.mark.parametrize("deadline", [0.45, 2.5])
+@pytest.mark.parametrize("engine", ["fused", pytest.param("scan", marks=pytest.mark.exhaustive)])
+def test_both_engines_give_these_densities_and_their_gradients(name, deadline, engine):
+    """The times fall before tau and on both sides of each series' switch, and the last is an omission."""
+    kind, own = PROCESSES[name]
+    options = len(own[0]) if kind.by_option else 2
+    times = np.array([*(deadline * np.array([0.1, 0.14, 0.3, 0.7, 0.85, 0.99])), OMITTED])
+    choices = np.arange(len(times)) % options
+    point = np.hstack([TAU, 0.05, *own])
+
+    def expected(x):
+        arguments = (x[2 : 2 + options], *x[2 + options :]) if kind.by_option else x[2:]
+        response = timed(kind, arguments, tau=x[0], contaminants=x[1], deadline=deadline)
+        return sum(log_density(response, *trial).item() for trial in zip(choices, times, strict=True))
+
+    slopes = [(expected(point + step) - expected(point - step)) / 2e-6 for step in 1e-6 * np.eye(len(point))]
+    definition = agent_for(kind, own)
+    columns = {"choice": bdl.Paradigm.choice(options), "rt": bdl.Paradigm.time(deadline=deadline)}
+    values = {"choice": choices, "rt": times, "afresh": 0 * choices, "block": 0 * choices}
+    runs = Runs(
+        ("one",),
+        definition.layout(bdl.Paradigm("timed", columns)),
+        {column: row[None].astype(float) for column, row in values.items()},
+        np.arange(len(times))[None],
+    )
+    scorer = bind(definition.program, runs, engine)
+    for float32, error in [(False, 1e-6), (True, 1e-3)]:
+        value, gradient = scorer.gradient(point[:, None], float32)
+        assert value.item() == pytest.approx(expected(point), rel=1e-4 if float32 else 1e-10)
+        assert gradient[:, 0] == pytest.approx(slopes, rel=error, abs=error)
 
 
 def test_a_contaminant_is_told_by_its_time():

@@ -129,7 +129,7 @@ class Timed(Response):
     def _log_density(self, option: Symbol, time: Symbol) -> Symbol:
         tau, share = self.arguments[:2]
         is_omitted = time >= OMITTED
-        t = (time if self.deadline is None else where(is_omitted, self.deadline, time)) - tau
+        t = where(is_omitted, self.deadline or 0, time) - tau
         has_started = t > 0
         t = where(has_started, t, 1)
         exponent, factor = self._density(option, t)
@@ -152,7 +152,9 @@ class Timed(Response):
             deliberate = (1 - share) * factor
             factor = where(is_ahead, deliberate + ratio, deliberate * ratio + 1)
             exponent = where(is_ahead, exponent, log_contaminant)
-        return where(exponent > LOG_ZERO / 2, exponent + log(factor), -math.inf)
+        log_density = where(exponent > LOG_ZERO / 2, exponent + log(factor), -math.inf)
+        # Without a deadline nothing says how long a missing response was waited for, so it is not scored.
+        return where(is_omitted, 0, log_density) if self.deadline is None else log_density
 
     def _log_contaminant(self, time: Symbol) -> Number:
         share = self.arguments[1]
