@@ -109,7 +109,7 @@ class Definition:
 
     def runs(self, trials: Trials, task: str | None = None) -> Runs:
         """Return one task's trials as this model needs them. Without `task`, they must hold only one."""
-        runs = runs_of(trials, task) if self.scored is None else runs_of(trials, task, self.scored)  # type: ignore[call-arg]  # BRIDGE
+        runs = runs_of(trials, task, self.scored)
         if not self.conditions:
             return runs
         table = table_of(trials, self.conditions.columns)
