@@ -28,8 +28,6 @@ KINDS: dict[str, type[Response]] = {
     kind.kind: kind
     for kind in (Softmax, Categorical, Diffusion, RacingDiffusions, Ballistic, TruncatedBallistic, Rating)
 }
-# What a program may ask of a trial beside its columns.
-TRIAL_LEAVES = ("t", "n_options", "fastest_time")
 
 
 def coded_name(column: str) -> str:
@@ -139,7 +137,7 @@ class Program:
             raise ValueError(f"its model is in format {stored['version']}, not {VERSION}")
         start, update, exports = results_from_json(stored)
         parameters = tuple(map(str, stored["parameters"]))
-        names = {"parameter": parameters, "state": dict(start), "trial": TRIAL_LEAVES, "column": None}
+        names = {"parameter": parameters, "state": dict(start), "trial": ("t", "n_options"), "column": None}
         nodes = nodes_from_json(stored["nodes"], names)
         responses = tuple(_response_from_json(nodes, *response) for response in stored["responses"])
         return cls(nodes, parameters, start, responses, update, exports, bool(stored["afresh_each_block"]))

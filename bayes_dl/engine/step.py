@@ -20,8 +20,6 @@ from bayes_dl.modelling.runs import Layout, Runs
 COUNT = "trials so far"
 # Whether learning starts afresh on this trial.
 FRESH = "starts afresh"
-# The fastest response of the run.
-FASTEST = "fastest time"
 # Stands for an empty rating, as it does for the time of an omission. PyMC allows no NaN in its data.
 ABSENT = np.inf
 
@@ -70,8 +68,6 @@ def columns_read(program: Program, layout: Layout) -> dict[str, str]:
                 f"It takes {joined(map(repr, response.columns))} for a {wanted}, but in the paradigm "
                 f"{layout.paradigm} that is a {' and a '.join(found)}."
             )
-    if ("trial", "fastest_time") in program.nodes and not layout.times:
-        raise InputError("It uses trial.fastest_time, but gives no response a time.")
     order = [name for name, _ in layout.columns]
     for response in program.responses:
         made_at = min(order.index(known[column]) for column in response.columns)
@@ -134,7 +130,7 @@ def take_step(
     def leaf(node: Node) -> Value:
         kind, name = node
         if kind == "trial":
-            return trial[COUNT if name == "t" else FASTEST]
+            return trial[COUNT]
         if kind == "condition":
             return trial[coded_name(name)]
         if kind == "column":
@@ -197,10 +193,6 @@ def trial_columns(program: Program, runs: Runs) -> dict[str, Array]:
     answered = np.broadcast_to(~omitted(runs.layout, runs.values), fresh.shape)
     earlier = answered.cumsum(axis=1) - answered
     columns[COUNT] = earlier - np.maximum.accumulate(np.where(fresh, earlier, 0), axis=1)
-    if ("trial", "fastest_time") in program.nodes:
-        # Padding repeats real trials, so it need not be left out.
-        fastest = np.min([runs.values[name] for name in runs.layout.times], axis=(0, 2))
-        columns[FASTEST] = runs.values.get(FASTEST, np.broadcast_to(fastest[:, None], fresh.shape))
     for name in program.coded_columns:
         if name not in runs.values:
             raise InputError(

@@ -23,12 +23,9 @@ class Trial(ABC):
 
     Attributes:
         t: How many trials came before this one since learning started. Missed trials are not counted.
-        fastest_time: The person's fastest response of the run, in seconds. A model that uses it can be
-            simulated only for people whose times are known.
     """
 
     t: Expression
-    fastest_time: Expression
 
     @abstractmethod
     def _respond(self, kind: type[Response], columns: Sequence[str], *arguments: Expression) -> Expression:

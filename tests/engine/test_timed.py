@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pymc as pm
-import pytensor.tensor as pt
 import pytest
 from scipy import integrate, special, stats
 
@@ -40,10 +39,10 @@ def script(player, rng):
         player.finish(net=net)
 
 
-def play(definition, paradigm, theta, n_trials=16, **columns):
+def play(definition, paradigm, theta, n_trials=16):
     lanes = np.arange(theta.shape[1])
     task = paradigm.task(script, n_trials=n_trials)
-    player = play_task(definition, task, theta, [""] * len(lanes), lanes, np.random.default_rng(0), columns)
+    player = play_task(definition, task, theta, [""] * len(lanes), lanes, np.random.default_rng(0), {})
     return player, replace(player.history(), participants=tuple(f"p{lane}" for lane in lanes))
 
 
@@ -252,28 +251,32 @@ def test_a_choice_and_a_rating_that_is_asked_on_some_trials():
         play(alone, paradigm, theta[1:])
 
 
-def test_the_fastest_time_is_each_persons_own():
-    class Bounded(bdl.Agent):
-        parameters = {"share": bdl.Parameter("share of the fastest time", (0, 1))}
+@pytest.mark.parametrize("truncated", [False, True])
+def test_a_ballistic_agent_gets_its_own_arguments(truncated):
+    class Racing(bdl.Agent):
+        parameters = {"lead": bdl.Parameter("drift of the second option")}
 
         def step(self, p, state, trial):
-            non_decision = p["share"] * trial.fastest_time
-            trial.ballistic("choice", drifts=pt.ones(2), start_range=0.5, gap=0.5, non_decision=non_decision)
-            return {"non_decision": non_decision}
+            own = {"start_range": 0.7, "gap": 0.4, "drift_sd": 0.9, "truncated": truncated}
+            trial.ballistic("choice", drifts=[1, p["lead"]], non_decision=0.2, contaminants=0, **own)
 
-    definition = bdl.get_model(Bounded)._definition
-    theta = everyone(0.5)
-    with pytest.raises(bdl.InputError, match="fastest response"):
-        play(definition, paradigm_with(2), theta)
-    runs = play(definition, paradigm_with(2), theta, fastest_time=np.array([[0.2, 0.4, 0.8]]))[1]
-    np.testing.assert_allclose(
-        definition.scorer(runs).trace(theta).values["non_decision"][0], [0.1, 0.2, 0.4]
-    )
-    as_read = replace(
-        runs, values={name: runs.values[name] for name in ("choice", "rt", "net", "block", "afresh")}
-    )
-    found = definition.scorer(as_read).trace(theta).values["non_decision"][-1]
-    np.testing.assert_allclose(found, runs.values["rt"].min(axis=1) / 2)
+    def finished(drift, t):
+        """The chance that a start, uniform below 0.7, and a normal drift pass 1.1 by t."""
+        return integrate.quad(lambda start: stats.norm.sf((1.1 - start) / t, drift, 0.9), 0, 0.7)[0] / 0.7
+
+    def density(choice, t):
+        drifts = np.array([1, 1.8])[[int(choice), 1 - int(choice)]]
+        positive = stats.norm.cdf(drifts / 0.9)
+        wins = (finished(drifts[0], t + 1e-6) - finished(drifts[0], t - 1e-6)) / 2e-6
+        if truncated:
+            return wins / positive[0] * (1 - finished(drifts[1], t) / positive[1])
+        return wins * (1 - finished(drifts[1], t)) / (1 - np.prod(1 - positive))
+
+    definition = bdl.get_model(Racing)._definition
+    theta = everyone(1.8, people=1)
+    runs = play(definition, paradigm_with(2), theta, n_trials=5)[1]
+    expected = list(map(density, runs.values["choice"][0], runs.values["rt"][0] - 0.2))
+    np.testing.assert_allclose(np.exp(definition.scorer(runs).pointwise(theta)[:, 0]), expected, rtol=1e-6)
 
 
 def test_a_card_can_ask_for_a_response(tmp_path):

@@ -18,7 +18,7 @@ from bayes_dl.engine.kernel.scorer import split_rows
 from bayes_dl.engine.kernel.unroll import Unrolled, unroll
 from bayes_dl.engine.nodes import Node
 from bayes_dl.engine.program import Program, coded_name
-from bayes_dl.engine.step import ABSENT, COUNT, FASTEST, FRESH, omitted
+from bayes_dl.engine.step import ABSENT, COUNT, FRESH, omitted
 from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.modelling.response import Choice, Response
 from bayes_dl.modelling.responses.timing import Timed
@@ -146,7 +146,6 @@ class KernelPlayer:
         deal: Array,
         rng: np.random.Generator,
         coder: _Coder | None = None,
-        fastest_time: Array | None = None,
     ) -> None:
         self.size = theta.shape[1]
         self.n_trials = n_trials
@@ -171,13 +170,6 @@ class KernelPlayer:
         self._inputs = {
             name: self._memory[row, : self.size] for row, (kind, name) in enumerate(rows) if kind == "column"
         }
-        if FASTEST in self._inputs:
-            if fastest_time is None:
-                raise InputError(
-                    "This model depends on the person's fastest response, so it can be simulated only on the "
-                    "trials of people whose times are known."
-                )
-            self._inputs[FASTEST][:] = fastest_time
         lanes = self._memory.shape[1]
         most_arguments = max(len(self._unrolled.arguments_of(column)) for column in self._unrolled.responses)
         self._uniform = np.zeros(lanes)
@@ -336,8 +328,6 @@ class KernelPlayer:
         for name, column in self._columns.items():
             if name not in self._layout.scored:
                 _check_given(name, values[name], column.options)
-        if FASTEST in self._inputs:
-            values[FASTEST] = self._inputs[FASTEST][:, None].repeat(self._step, axis=1)
         row = values.pop("trial").astype(int)
         return Runs(("",) * self.size, self._layout, values, row)
 
@@ -354,18 +344,14 @@ def play_task(
     """Lead a person for each lane of theta (parameter, lane) through a task, and return the player.
 
     `columns` has what the task carries beside its paradigm's columns, as labels or numbers (trial, lane). An
-    empty cell is NaN or None, and so is each one after a person's last trial. "fastest_time" is for a model
-    that asks for it.
+    empty cell is NaN or None, and so is each one after a person's last trial.
     """
     layout = definition.layout(task.paradigm)
-    fastest_time = np.asarray(columns["fastest_time"][0], dtype=float) if "fastest_time" in columns else None
     conditions = definition.conditions
 
     def played(coder: _Coder | None, rng: np.random.Generator) -> KernelPlayer:
         program = definition.program
-        player = KernelPlayer(
-            program, layout, theta, task.n_trials, task.scale, people, deals, rng, coder, fastest_time
-        )
+        player = KernelPlayer(program, layout, theta, task.n_trials, task.scale, people, deals, rng, coder)
         task.play(player, rng)
         return player
 

@@ -12,7 +12,7 @@ from bayes_dl.engine.arrays import Arrays, Shape, is_constant
 from bayes_dl.engine.nodes import LEAVES, Node, NodeList, influences, leaves_of
 from bayes_dl.engine.operations import OPERATIONS, on_arrays
 from bayes_dl.engine.program import Program
-from bayes_dl.engine.step import COUNT, FASTEST, FRESH, columns_read, log_density, starting_state, take_step
+from bayes_dl.engine.step import COUNT, FRESH, columns_read, log_density, starting_state, take_step
 from bayes_dl.modelling.response import Choice, Response, Softmax, Value
 from bayes_dl.modelling.runs import Layout
 
@@ -170,8 +170,6 @@ def unroll(program: Program, layout: Layout, restarts: bool) -> Unrolled:
     state = _state_leaves(arrays, start)
     columns = [*dict.fromkeys(columns_read(program, layout).values()), COUNT]
     columns += program.coded_columns
-    if ("trial", "fastest_time") in program.nodes:
-        columns.append(FASTEST)
     if restarts:
         columns.append(FRESH)
     trial = {name: arrays.leaf("column", name) for name in columns}

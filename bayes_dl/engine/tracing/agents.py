@@ -17,7 +17,6 @@ class _Trial(Trial):
         self._tracer = tracer
         self._responses: list[Response] = []
         self.t = tracer.symbol("trial", "t")
-        self.fastest_time = tracer.symbol("trial", "fastest_time")
 
     def _respond(self, kind: type[Response], columns: Sequence[str], *arguments: Any) -> Any:
         for column in columns:
