@@ -216,6 +216,9 @@ class _Writer:
             with builder.if_then(is_due, likely=False):
                 total.set(total.get() - simd.log(product.get()))
                 product.set(code.lanes(1))
+            # The next trial waits only for the states, so their code goes first. That saves up to a quarter.
+            for _, update in self.trial.states:
+                now.node(update)
             for column in self.trial.responses:
                 density = self._density(column, now)
                 total.set(total.get() + simd.where(now.scored, density.log_numerator, 0))
