@@ -176,7 +176,12 @@ def generalize(
 
 
 def behaviour(
-    trials: Trials, *, block: int | None = None, by: str | None = None, good: Collection[str] | None = None
+    trials: Trials,
+    *,
+    block: int | None = None,
+    by: str | None = None,
+    good: Collection[str] | None = None,
+    times: bool = False,
 ) -> Behaviour:
     """The picture of behaviour that suits the paradigm; for gambling, with the tests of Ahn et al. (2008).
 
@@ -185,7 +190,8 @@ def behaviour(
         by: A covariate, such as diagnosis or task order: gives each group's curves, and mixed ANOVAs.
             A column that varies within runs gives each condition's, and repeated-measures ANOVAs.
         good: For gambling, the good decks, such as ["C", "D"]. By default they follow from the payoffs.
+        times: Also describe the response times, which a paradigm that is about them always does.
     """
     groups = [] if by is None else [split_by(trials, by)]
     block = None if block is None else whole_number("block", block)
-    return Behaviour(*behaviour_tables(trials, block, groups, good))
+    return Behaviour(*behaviour_tables(trials, block, groups, good, times=times))

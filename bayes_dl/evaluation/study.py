@@ -29,7 +29,7 @@ from bayes_dl.evaluation.estimates.population import estimate_issues, population
 from bayes_dl.evaluation.estimates.robustness import robustness_table
 from bayes_dl.evaluation.prediction import check_predictions
 from bayes_dl.evaluation.table_spec import Evaluation, Status, Tables, gather, row_issues, status_of
-from bayes_dl.evaluation.tables import PREDICTIVE, PREDICTIVE_GROUPS, TABLES
+from bayes_dl.evaluation.tables import CHECKS, TABLES
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.modelling.task import UnknownSchedule
 
@@ -115,7 +115,7 @@ def _predictive_checks(record: FitRecord, label: str) -> Evaluation:
         issues += [
             replace(issue, severity=Severity.NOTE) for issue in found if issue.code == "schedule_unknown"
         ]
-        for spec, part in ((PREDICTIVE, "group"), (PREDICTIVE_GROUPS, "subgroups")):
+        for part, spec in CHECKS.items():
             if part in check:
                 block = shared | check[part].to_dict("series") | {"played": task}
                 parts.append({spec.name: spec.from_blocks([block])})
@@ -238,8 +238,16 @@ def completed(tables: Tables, issues: Sequence[Issue], battery: Battery) -> Eval
 
 
 def behaviour_tables(
-    trials: Trials, block: int | None = None, by: Sequence[By] = (), stated: Iterable[str] | None = None
+    trials: Trials,
+    block: int | None = None,
+    by: Sequence[By] = (),
+    stated: Iterable[str] | None = None,
+    *,
+    times: bool = False,
 ) -> Evaluation:
-    """Describe what people did on each task. `stated` names the good options, where a paradigm has such."""
-    found = (describe_behaviour(trials.select(task=task), block, by, stated) for task in trials.tasks)
+    """Describe what people did on each task. `stated` names the good options, where a paradigm has such.
+
+    With `times`, the response times are described even if the paradigm does not declare them.
+    """
+    found = (describe_behaviour(trials.select(task=task), block, by, stated, times) for task in trials.tasks)
     return together(Evaluation(tables, issues) for tables, issues in found)

@@ -55,7 +55,7 @@ def row_issues(record: FitRecord) -> tuple[Issue, ...]:
 
 def responses_of(problem: Problem) -> str:
     """Name the columns that a fit scores, as in "choice, rt". Only fits with the same ones are rivals."""
-    return ", ".join(next(iter(problem.runs.values())).layout.scored)
+    return ", ".join(problem.layout.scored)
 
 
 def _field(source: Any, name: str) -> Any:

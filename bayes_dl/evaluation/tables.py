@@ -37,19 +37,28 @@ _MEANS = (
     Column("sem", "Its standard error."),
     Column("n", "How many participants have this point."),
 )
+_MODE = Column(
+    "mode", "simulated if the model played freely; one step ahead if it followed the real choices."
+)
+_OBSERVED = Column("observed", "The participants' mean.")
+_PREDICTION = (
+    Column("predicted", "The model's mean."),
+    Column("lower", "The lower end of the 95% interval for a new run."),
+    Column("upper", "Its upper end."),
+)
+_KIND_OF_RESPONSE = Column("series", "The kind of response: correct or wrong, or else the option.")
+_QUANTILE = Column("quantile", "Which quantile of each person's times it is.")
+_SHARE = Column("share", "The observed share of this kind of response.")
+_BIN = (Column("start", "Where the bin starts, in seconds."), Column("end", "Where it ends."))
 _PREDICTED = (
     TASK,
     METHOD,
     MODEL,
-    Column(
-        "mode", "simulated if the model played freely, or one step ahead if it followed the real choices."
-    ),
+    _MODE,
     _LEVEL,
     _SERIES,
-    Column("observed", "The participants' mean."),
-    Column("predicted", "The model's mean."),
-    Column("lower", "The lower end of the 95% interval for a new run."),
-    Column("upper", "Its upper end."),
+    _OBSERVED,
+    *_PREDICTION,
     *_TITLES,
 )
 _PLAYED = Column("played", "The task that was predicted. It differs from task in a joint fit.")
@@ -65,6 +74,48 @@ PREDICTIVE_GROUPS = TableSpec(
     "The rows of predictive.csv, for each group or condition in the formula.",
     (*_PREDICTED, *_SUBGROUP, _PLAYED, WARNING, _WITHIN, STATUS),
 )
+TIMES = TableSpec(
+    "times",
+    "A row per fit, kind of response and quantile of its times in seconds: as observed, and as predicted.",
+    (
+        TASK,
+        METHOD,
+        MODEL,
+        _MODE,
+        _QUANTILE,
+        _KIND_OF_RESPONSE,
+        _OBSERVED,
+        *_PREDICTION,
+        _SHARE,
+        Column("predicted_share", "Its predicted share."),
+        *_SUBGROUP,
+        _WITHIN,
+        _PLAYED,
+        WARNING,
+        STATUS,
+    ),
+)
+TIME_BINS = TableSpec(
+    "time_bins",
+    "A row per fit, kind of response and bin of times: the density, as observed and as predicted.",
+    (
+        TASK,
+        METHOD,
+        MODEL,
+        _MODE,
+        _KIND_OF_RESPONSE,
+        *_BIN,
+        _OBSERVED,
+        *_PREDICTION,
+        *_SUBGROUP,
+        _WITHIN,
+        _PLAYED,
+        WARNING,
+        STATUS,
+    ),
+)
+# By its name among the tables of a predictive check.
+CHECKS = {"group": PREDICTIVE, "subgroups": PREDICTIVE_GROUPS, "times": TIMES, "time_bins": TIME_BINS}
 _BEHAVIOUR = (
     TableSpec(
         "behaviour",
@@ -95,6 +146,16 @@ _BEHAVIOUR = (
         "behaviour_decks",
         "For gambling, a row per task, deck and block: the deck's share.",
         (TASK, _SERIES, _LEVEL, *_MEANS, *_TITLES),
+    ),
+    TableSpec(
+        "behaviour_times",
+        "A row per task, kind of response and quantile of its times, in seconds.",
+        (TASK, _KIND_OF_RESPONSE, _QUANTILE, _OBSERVED, _SHARE, *_SUBGROUP, _WITHIN),
+    ),
+    TableSpec(
+        "behaviour_time_bins",
+        "A row per task, kind of response and bin of times: the density.",
+        (TASK, _KIND_OF_RESPONSE, *_BIN, _OBSERVED, *_SUBGROUP, _WITHIN),
     ),
     TableSpec(
         "behaviour_tests",
@@ -136,8 +197,7 @@ TABLES = {
         carry_over.CARRY_OVER_SUMMARY,
         counterparts.AGREEMENT,
         counterparts.COUNTERPARTS,
-        PREDICTIVE,
-        PREDICTIVE_GROUPS,
+        *CHECKS.values(),
         *_BEHAVIOUR,
         *mixture.SPECS,
     )

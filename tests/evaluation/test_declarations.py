@@ -28,8 +28,9 @@ HANNAN_QUINN = Criterion(
     words="Hannan-Quinn criterion",
     better="lower",
     compute=lambda fit: Score(-2 * fit.max_loglik + 2 * fit.n_parameters * np.log(np.log(fit.n_responses))),
-    glossary=Term("Hannan-Quinn criterion", "Hannan-Quinn criterion", "It charges between AIC and BIC."),
-    question="fits, less a slowly growing charge",
+    glossary=Term(
+        "Hannan-Quinn criterion", "Hannan-Quinn criterion", "Its charge grows slowly with the data."
+    ),
     methods_text="the criterion of Hannan and Quinn",
     from_maxima=True,
 )
@@ -48,6 +49,9 @@ def test_a_criterion_is_added_in_one_place(igt, fits, tmp_path, monkeypatch):
     assert rows["value"].to_dict() == pytest.approx(expected.to_dict())
     assert rows["rank"].to_dict() == expected.rank().to_dict()
     assert rows["wins"].sum() == 8
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    for words in (HANNAN_QUINN.words, HANNAN_QUINN.methods_text, HANNAN_QUINN.glossary.meaning):
+        assert words in page
     assert "hqc" in set(
         failed_tables(fits["mle"]._record.problem, "lost", (), FAILURE)["comparison"]["criterion"]
     )
@@ -95,11 +99,12 @@ def test_a_folder_holds_the_declared_columns_and_no_others(study):
         assert (study.folder / f"{name}.csv").exists() or not spec.always
 
 
-def test_no_csv_file_holds_a_column_that_the_analysis_did_not_use(study):
-    for path in study.folder.glob("*.csv"):
+def test_no_table_holds_a_column_that_the_analysis_did_not_use(study):
+    for path in [*study.folder.glob("*.csv"), *study.folder.glob("tables/*"), study.folder / "report.html"]:
         text = path.read_text(encoding="utf-8-sig")
         assert "Secret Name" not in text, path.name
         assert "1971-02" not in text, path.name
+    assert set(study.tables["parameters"]["covariate_group"]) == {"odd", "even"}
     regressors = study.fits(task="igt", method="mle", group="odd")["wsls"].regressors()
     assert not {"full_name", "born", "age"} & set(regressors)
 

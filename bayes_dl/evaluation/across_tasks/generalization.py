@@ -342,6 +342,13 @@ def mean_squared_deviation(simulated: Any, observed: Any) -> float:
     return float(np.square(100 * (simulated - observed)).mean())
 
 
+def _observed_percentages(runs: Runs, column: str) -> Array:
+    """Give the smoothed percentage of those who responded that took each option, as (option, step)."""
+    takers = (chosen(runs, column) & runs.responded.T).sum(axis=2)
+    shares = pd.DataFrame((takers / runs.responded.sum(axis=0).clip(1)).T[: runs.lengths.max()])
+    return np.asarray(100 * shares.rolling(SMOOTHING, center=True, min_periods=1).mean().to_numpy().T)
+
+
 def _long_term(
     record: FitRecord, target: Trials, runs: Runs, theta: Array, rng: np.random.Generator
 ) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -349,22 +356,18 @@ def _long_term(
     if not runs.layout.choices:
         raise InputError("The MSD is of choices, and this model makes none.")
     column, first = next(iter(runs.layout.choices.items()))
-    picks = chosen(runs, column) & runs.responded.T
     task = get_task(target, n_trials=max(2, int(runs.n_trials.max())))
-    # Each trial is averaged over the people who got that far, in the simulation as in the data.
-    shares = pd.DataFrame((picks.sum(axis=2) / runs.responded.sum(axis=0).clip(1)).T[: runs.lengths.max()])
-    observed = 100 * shares.rolling(SMOOTHING, center=True, min_periods=1).mean().to_numpy().T
+    observed = _observed_percentages(runs, column)
+    n_steps = observed.shape[1]
     batches = []
     for played in play_like(record.definition, theta, task, runs, rng, own_deals=False):
-        forecast = np.array(played.forecast[: observed.shape[1]]).reshape(
-            -1, first.options, len(played.unscaled) // len(runs), len(runs)
-        )
-        reached = played.unscaled.played.T[: len(forecast)].reshape(len(forecast), -1, len(runs))
+        repeats = len(played.unscaled) // len(runs)
+        forecast = np.array(played.forecast[:n_steps]).reshape(-1, first.options, repeats, len(runs))
+        reached = played.unscaled.played.T[: len(forecast)].reshape(len(forecast), repeats, len(runs))
+        # As in the data, each step is averaged over the people who got that far: (repeat, option, step).
         with np.errstate(invalid="ignore"):
             means = 100 * np.einsum("tdrn,trn->rdt", forecast, reached) / reached.sum(axis=2).T[:, None]
-        batches.append(
-            np.pad(means, [(0, 0), (0, 0), (0, observed.shape[1] - len(forecast))], constant_values=np.nan)
-        )
+        batches.append(np.pad(means, [(0, 0), (0, 0), (0, n_steps - len(forecast))], constant_values=np.nan))
     # Where a run's length depends on its choices, only the steps that every repeat reached are compared.
     by_repeat = np.concatenate(batches)
     everywhere = ~np.isnan(by_repeat).any(axis=(0, 1))

@@ -184,7 +184,7 @@ class Standing:
     @property
     def responses(self) -> str:
         """What its value is a score of."""
-        choices = next(iter(self.fit.problem.runs.values())).layout.choices
+        choices = self.fit.problem.layout.choices
         return ", ".join(choices) if self.criterion.of_choices else self.fit.responses
 
     @property

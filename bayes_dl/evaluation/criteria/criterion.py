@@ -207,5 +207,5 @@ class Criterion:
 
 def response_kinds(problem: Problem) -> set[str]:
     """Give the kinds of the columns that the model scores."""
-    layout = next(iter(problem.runs.values())).layout
+    layout = problem.layout
     return {column.kind for column in layout.scored.values()}

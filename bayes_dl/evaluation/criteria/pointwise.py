@@ -77,7 +77,7 @@ def predictive_responses(record: FitRecord, rng: np.random.Generator) -> Array:
 
 def log_likelihood(record: FitRecord) -> xr.DataArray:
     """The log-likelihood of each scored response at each draw, as (chain, draw, scored)."""
-    coordinates = scored_coordinates(record.problem)
+    coordinates = scored_coordinates(record.problem).drop_dims("response_column", errors="ignore")
     chains, draws = record.theta.shape[1:3]
     values = np.empty((chains * draws, coordinates.sizes["scored"]))
     first = 0
@@ -86,7 +86,7 @@ def log_likelihood(record: FitRecord) -> xr.DataArray:
         values[:, first : first + len(part)] = part.T
         first += len(part)
     coords = {"chain": range(chains), "draw": range(draws), **coordinates.coords}
-    name = observed_name(next(iter(record.problem.runs.values())).layout)
+    name = observed_name(record.problem.layout)
     return xr.DataArray(values.reshape(chains, draws, -1), coords, ("chain", "draw", "scored"), name=name)
 
 

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.trials import as_input
+from bayes_dl.data.trials import as_input, seconds_of
 from bayes_dl.engine.definition import Definition
 from bayes_dl.evaluation.criteria.pointwise import thinned
 from bayes_dl.evaluation.estimates.groups import used_covariates
 from bayes_dl.inference.record import FitRecord
+from bayes_dl.modelling.column import TIME
 from bayes_dl.modelling.runs import Runs
 
 # Draws times trials that are traced at a time, which bounds the memory.
@@ -28,14 +29,17 @@ def regressors(record: FitRecord) -> pd.DataFrame:
 
 
 def used_columns(record: FitRecord) -> pd.DataFrame:
-    """Tabulate the trials with the paradigm's columns and those of the formulas, and no others."""
+    """Tabulate the trials with the columns that the model and its formulas use, and no others."""
     problem = record.problem
     trials = problem.trials
     frame = trials.to_frame().drop(
         columns=trials.covariates.columns.difference(used_covariates(problem).columns)
     )
     named = [*problem.definition.conditions.columns, *problem.settings.design.by_visit]
-    return frame.assign(**{name: trials.column(name) for name in named if name not in frame})
+    columns = {name: trials.column(name) for name in named if name not in frame}
+    if TIME in problem.layout.times and TIME not in frame:
+        columns[TIME] = seconds_of(trials)
+    return frame.assign(**columns)
 
 
 def model_columns(record: FitRecord) -> pd.DataFrame:
@@ -60,7 +64,7 @@ def model_columns(record: FitRecord) -> pd.DataFrame:
                 # Where a trial has several steps, its last one stands for it, but surprises add up.
                 column[played] = values[:length]
                 if name == "surprise":
-                    column[played] = pd.Series(values[:length]).groupby(played).transform("sum")
+                    column[played] = pd.Series(values[:length]).groupby(played).transform("sum", min_count=1)
     added = pd.DataFrame(columns, index=frame.index)
     return added.rename(columns=lambda name: f"model_{name}" if name in frame else name)
 
