@@ -51,6 +51,7 @@ nav:
       - guides/which-model.md
       - guides/groups.md
       - guides/conditions.md
+      - guides/response-times.md
       - guides/generalization.md
       - guides/retest.md
       - guides/populations.md
@@ -87,6 +88,8 @@ nav:
           - reference/paradigms/discounting.md
           - reference/paradigms/risk.md
           - reference/paradigms/play_or_pass.md
+          - reference/paradigms/two_choice.md
+          - reference/paradigms/checks.md
           - reference/paradigms/authoring.md
   - Worked analyses:
       - notebooks/research/
