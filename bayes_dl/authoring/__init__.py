@@ -28,7 +28,7 @@ from bayes_dl.authoring.units import (
     check_unit,
     unit_of,
 )
-from bayes_dl.data.reading.cells import code_of, each
+from bayes_dl.data.reading.cells import code_of, each, varies
 from bayes_dl.data.reading.conventions import CHOICE_NAMES, NO, YES, Conventions, Part
 from bayes_dl.data.reading.naming import (
     column_option,
@@ -174,6 +174,7 @@ __all__ = [
     "towards",
     "unit_of",
     "unknown",
+    "varies",
     "verdict_on_people",
     "verdict_on_z",
     "with_columns",

@@ -175,12 +175,12 @@ def describe_behaviour(
     task = trials.tasks[0]
     block = block or paradigm.picture.block
 
-    def picture_of(runs: Runs) -> pd.DataFrame:
+    def picture_of(runs: Runs, block: int) -> pd.DataFrame:
         """It has a row for each participant, and a column for each series and level."""
         return pd.DataFrame(paradigm.behaviour(runs, runs.values, block), index=runs.participants)
 
     groups = {each.name: each.members for each in by if isinstance(each, Grouping)}
-    everyone = picture_of(runs)
+    everyone = picture_of(runs, block)
     found = paradigm.statistics(trials, everyone, block, groups, good)
 
     def with_headline(values: pd.DataFrame) -> pd.DataFrame:
@@ -193,8 +193,10 @@ def describe_behaviour(
         if isinstance(each, Split):
             column = column_by_step(trials, runs, each.name)
             levels = each.settled(column[runs.played]).apart(runs, column)
-            parts = {level: with_headline(picture_of(own)) for level, own in levels.items()}
-            rows = _tests_within(task, parts, each.name)
+            parts = {level: with_headline(picture_of(own, block)) for level, own in levels.items()}
+            # Conditions seldom share their blocks, so the test takes each run as one block.
+            overall = {level: with_headline(picture_of(own, runs.width)) for level, own in levels.items()}
+            rows = _tests_within(task, overall, each.name)
         elif len(each.members) <= MOST_GROUPS:
             values = with_headline(everyone)
             parts = {level: values[values.index.isin(people)] for level, people in each.members.items()}

@@ -16,7 +16,7 @@ from bayes_dl.engine.probe import explain
 from bayes_dl.errors import InputError
 from bayes_dl.modelling.column import TIME
 from bayes_dl.modelling.runs import Layout, Runs
-from bayes_dl.modelling.task import FASTEST_TIME, Task
+from bayes_dl.modelling.task import Task
 
 # Steps played per call, which bounds memory.
 CELLS = 400_000
@@ -62,7 +62,7 @@ def play(
     names = people or [""] * theta.shape[2]
     deals = lanes if own_deals else lanes // theta.shape[2]
     columns = {}
-    for name in task.conditions.keys() & {*definition.conditions.columns, FASTEST_TIME}:
+    for name in task.conditions.keys() & set(definition.conditions.columns):
         columns[name] = task.conditions[name].dealt(names, len(lanes), task.n_trials)
         if lengths is not None:
             kept = np.arange(task.n_trials)[:, None] < np.resize(lengths, len(lanes))

@@ -193,6 +193,11 @@ class Paradigm:
 
     # Steps. Override all three where a row of the file is not what a model sees, as a balloon is many pumps.
 
+    @property
+    def row_is_one_step(self) -> bool:
+        """Whether each row is one step. If a row's choice is a number, it stands for several choices."""
+        return all(self.columns[name].labels for name in self.choice_columns)
+
     def step_columns(self) -> Mapping[str, Column]:
         """Return the columns that models read and tasks give. By default they are those of a row."""
         return self.columns

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
-from bayes_dl.errors import listing
+from bayes_dl.errors import InputError, listing
 from bayes_dl.modelling.column import TIME, Column
 
 if TYPE_CHECKING:
@@ -41,6 +41,11 @@ class Layout(NamedTuple):
                 columns.append((name, replace(column, kind="outcome")))
         choices = [position for position, (_, column) in enumerate(columns) if column.kind == "choice"]
         if TIME in (scored or ()) and TIME not in dict(columns) and choices:
+            if not paradigm.row_is_one_step:
+                raise InputError(
+                    f"In {paradigm.name} a row is several choices, so its one time cannot be given to any of "
+                    "them. Fit a model of the choices alone."
+                )
             columns.insert(choices[-1] + 1, (TIME, Column("time")))
         for position, (name, column) in enumerate(columns):
             if column.kind == "time" and paradigm.deadline is not None:

@@ -15,9 +15,6 @@ if TYPE_CHECKING:
     from bayes_dl.modelling.paradigm import Paradigm
     from bayes_dl.modelling.runs import Layout
 
-# The condition that holds a person's fastest response, for the few models that depend on it.
-FASTEST_TIME = "fastest_time"
-
 
 class UnknownSchedule(InputError):
     """Nothing says what a task would pay for a choice that nobody made, so it cannot be simulated."""

@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from bayes_dl.authoring import (
     CHOICE_NAMES,
@@ -45,6 +44,7 @@ from bayes_dl.authoring import (
     shares_by_block,
     shell_word,
     towards,
+    varies,
 )
 
 ATTRIBUTES = ("colour", "form", "number")
@@ -130,18 +130,21 @@ def _deal_by_trial(part: Part, cards: Array, source: str) -> None:
 
 def _has_other_cards(part: Part) -> bool:
     """Refuse a file whose spare columns describe other cards than those that were dealt by the trial."""
-    found: dict[str, list[tuple[str, bool]]] = {}
+    played = part.played
+    names: dict[str, str] = {}
+    agreeing = set()
     for attribute, words in _ATTRIBUTE_WORDS.items():
         for _, name, cells in part.spare():
-            if words.search(key(name)) and 2 <= len(set(cells[part.played])) <= PILES:
-                piles = pd.Series(part.values[attribute]).groupby(cells).nunique()
-                found.setdefault(attribute, []).append(
-                    (name, bool(piles.drop("", errors="ignore").max() == 1))
-                )
-    # A file may also describe the pile that was chosen, so one column that agrees is enough.
-    if len(found) < 2 or all(any(agrees for _, agrees in columns) for columns in found.values()):
+            # Other columns may say whether the sort matched in an attribute, or describe the chosen pile.
+            if not words.search(key(name)) or not 3 <= len(set(cells[played])) <= PILES:
+                continue
+            if not varies(part.values[attribute][played], cells[played]):
+                agreeing.add(attribute)
+            elif varies(cells[played], part.values["choice"][played]):
+                names.setdefault(attribute, name)
+    names = {attribute: name for attribute, name in names.items() if attribute not in agreeing}
+    if len(names) < 2:
         return False
-    names = {attribute: columns[0][0] for attribute, columns in found.items()}
     flag = shell_word(",".join(f"{attribute}={name}" for attribute, name in names.items()))
     text = (
         f"{part.sheet.name} describes its cards in {listing(map(repr, names.values()))}, and they are not "

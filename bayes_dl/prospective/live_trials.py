@@ -31,7 +31,7 @@ class LiveTrials:
         self.layout = Layout.of(paradigm)
         self._paradigm = paradigm
         self._unsigned = outline["unsigned"]
-        self._by_row = all(paradigm.columns[name].labels for name in paradigm.choice_columns)
+        self._by_row = paradigm.row_is_one_step
         self._columns = paradigm.columns if self._by_row else paradigm.step_columns()
         self._stretches = ["afresh"] if outline["restarts"] else []
         if program.afresh_each_block or ("column", "block") in program.drivers:

@@ -67,6 +67,8 @@ def test_behaviour_by_condition_equals_a_count_by_hand(name):
     tables, _ = describe_behaviour(trials, 80, [split_by(trials, name)], None)
     found = tables["behaviour_groups"].query("series == 'after a high payoff'")
     assert found.set_index("subgroup")["mean"].to_dict() == pytest.approx(expected.mean().to_dict())
+    # The test does not depend on how the blocks cut across the conditions.
+    tables, _ = describe_behaviour(trials, 30, [split_by(trials, name)], None)
     test = tables["behaviour_tests"].query("series == 'after a high payoff'").iloc[0]
     assert test["within"] and test["p"] == pytest.approx(stats.ttest_rel(*expected.to_numpy().T).pvalue)
 

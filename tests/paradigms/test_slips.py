@@ -214,6 +214,33 @@ def test_a_large_study_of_a_changing_schedule_is_not_taken_for_late_payoffs(mode
     assert paradigm_issues(bdl.simulate(model, task, n_participants=600, seed=91)) == []
 
 
+def test_columns_that_describe_the_standard_cards_or_the_sort_are_no_other_cards():
+    rows = simulated("wcs_floored", "card_sorting", 3, r=0.7, p=0.5, d=1.5)
+    for name in ("colour", "form", "number"):
+        card = rows.pop(name)
+        rows[f"chosen_{name}"] = "is " + rows["choice"]
+        rows[f"{name}_matched"] = card == rows["choice"]
+        if name != "form":
+            rows[f"card_{name}"] = "is " + card
+    assert not bdl.read(rows, paradigm="card_sorting").warnings
+
+
+def test_a_staircase_is_not_taken_for_reversed_keys():
+    """The sooner amount homes in on indifference, at a rate per day that differs widely between delays."""
+    rng = np.random.default_rng(0)
+    rows = []
+    for person in range(40):
+        rate = rng.lognormal(-4, 1)
+        for days in (1, 7, 30, 90, 365):
+            sooner = 10.0
+            for step in 5 / 2 ** np.arange(6):
+                later = 20 * np.exp(-rate * days) + rng.logistic(0, 0.5) > sooner
+                rows.append((person, sooner, 0, 20, days, int(later)))
+                sooner += step if later else -step
+    columns = ["participant", "amount_sooner", "delay_sooner", "amount_later", "delay_later", "choice"]
+    assert paradigm_issues(describe(pd.DataFrame(rows, columns=columns), paradigm="discounting").trials) == []
+
+
 def test_one_odd_person_is_named_and_refuses_nobody():
     rows = simulated("ts_par4", "two_step", a=0.5, beta=3, pi=0.2, w=0.5)
     odd = rows["participant"] == "sim003"
