@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayes_dl.arrays import Array
 from bayes_dl.data.reading import jspsych
 from bayes_dl.data.reading.cells import each, is_blank, number, varies
 from bayes_dl.data.reading.conventions import NO, YES, Conventions, Part
@@ -15,6 +16,7 @@ from bayes_dl.errors import InputError, listing
 _FLAGS = {"", *NO.split(), *YES.split()}
 _SUMMARY = re.compile(r"(grand\s*)?(totals?|sum|summary|means?|averages?|overall)\b", re.IGNORECASE)
 _LONGEST_FOOTER = 30
+_TIMEOUT = re.compile("time.?out|miss|late|slow", re.IGNORECASE)
 
 
 def assign_roles(sheet: Sheet, conventions: Conventions) -> Part:
@@ -44,7 +46,7 @@ def assign_roles(sheet: Sheet, conventions: Conventions) -> Part:
     conventions.check_roles(part, named)
     sheet.note(f"Columns: {', '.join(f'{role} = {part.name(role)!r}' for role in part.roles)}.")
     _drop_footer(part, naming)
-    _drop_other_rows(part, naming)
+    _drop_other_rows(part, conventions)
     return part
 
 
@@ -104,15 +106,30 @@ def _drop_footer(part: Part, naming: Naming) -> None:
             return
 
 
-def _drop_other_rows(part: Part, naming: Naming) -> None:
+def _unanswered(part: Part, is_trial: Array) -> Array:
+    """Give a Boolean mask of the empty rows that are omissions. Other screens fill columns of their own."""
+    is_like = ~is_trial
+    for _, name, cells in part.spare():
+        is_filled = ~each(is_blank, cells, bool)
+        if not is_filled[is_trial].any() and not _TIMEOUT.search(name):
+            is_like &= ~is_filled
+    return np.asarray(is_like)
+
+
+def _drop_other_rows(part: Part, conventions: Conventions) -> None:
     """Rows with no trial number and nothing that happens in a trial record instructions and pauses."""
     sheet = part.sheet
+    naming = conventions.naming
+    paradigm = conventions.paradigm
+    has_deadline = paradigm.deadline or any(column.deadline for column in paradigm.columns.values())
     others = [role for role in naming.events if role in part.roles and role != naming.choice]
     if jspsych.is_jspsych(sheet) and others:
         is_trial = jspsych.trial_records(part, others, naming.choice)
     else:
         signs = [role for role in ("trial", naming.choice, *others) if role in part.roles]
         is_trial = ~np.all([each(is_blank, part.cells(role), bool) for role in signs], axis=0)
+        if has_deadline and "trial" not in part.roles and is_trial.any():
+            is_trial |= _unanswered(part, is_trial)
         if not is_trial.all():
             sheet.note(f"Rows with no {naming.choice}, trial number or amount were skipped.")
     if not is_trial.any():
