@@ -30,6 +30,7 @@ _NAMES = (
     "reversal",
     "risk",
     "selection",
+    "two_choice",
     "two_step",
 )
 
@@ -52,7 +53,7 @@ def find_paradigm(source: str | Paradigm | None) -> Paradigm:
 
 def agent_modules() -> list[ModuleType]:
     """Return the modules that hold the built-in agents."""
-    return [import_module(f"{__name__}.{name}") for name in _NAMES]
+    return [import_module(f"{__name__}.{name}") for name in (*_NAMES, "selection_timed")]
 
 
 def rule_modules() -> list[ModuleType]:

@@ -23,6 +23,7 @@ from bayes_dl.authoring import (
     Player,
     Runs,
     Severity,
+    Sheet,
     Task,
     Trial,
     Unscaled,
@@ -51,6 +52,12 @@ class SelectionFiles(Unscaled):
     names = {"pair": "type pairtype stimpair", "choice": CHOICE_NAMES, "reward": OUTCOME_NAMES}
     codes = {"pair": ("12", "34", "56"), "choice": ("1 true a c e", "0 false b d f")}
     telltale_values = ({"12", "34", "56"}, {"ab", "cd", "ef"})
+
+    def narrow(self, sheet: Sheet, candidates: dict[str, list[int]], named: set[str]) -> None:
+        """hBayesDM's files with response times number the pairs in `cond`, and the symbols 1 and 2."""
+        if "pair" not in candidates and {"cond", "RT", "feedback"} <= set(sheet.header):
+            candidates["pair"] = [sheet.header.index("cond")]
+            self.options = {"pair": [["1"], ["2"], ["3"]], "choice": [["1"], ["2"]], **self.options}
 
     def advice_on_labels(self, role: str, codes: Counter[Any]) -> str:
         if role != "pair" or len(set(codes) - {""}) <= len(PAIRS):

@@ -17,6 +17,9 @@ from bayes_dl.paradigms import paradigm_names
 
 CARDS = [card for card in built_in_cards() if not card.rules]
 every_card = pytest.mark.parametrize("card", CARDS, ids=lambda card: card.name)
+# hBayesDM's diffusions rule out times below `tau`, and follow other conventions for their priors.
+CHOICE_CARDS = [card for card in CARDS if card.paradigm != "two_choice" and not card.name.startswith("pstRT")]
+every_card_of_choices = pytest.mark.parametrize("card", CHOICE_CARDS, ids=lambda card: card.name)
 
 
 def played(name, people, trials=12):
@@ -57,7 +60,7 @@ def test_simulated_choices_follow_the_likelihood(card):
             assert (np.abs(excess) < 4.5 * np.sqrt(variance)).all()
 
 
-@every_card
+@every_card_of_choices
 def test_far_out_parameters_have_a_finite_likelihood_and_gradient(card):
     model, _, result = played(card.name, 4, trials=200)
     ends = [p.natural(np.array([-5.0, 5.0]), ndtr, expit) for p in model.parameters.values()]
@@ -121,7 +124,7 @@ RANGES = {
 }
 
 
-@every_card
+@every_card_of_choices
 def test_hbayesdms_priors(card):
     ranges = next(found for start, found in RANGES.items() if card.name.startswith(start))
     z = np.linspace(-3, 3, 7)

@@ -1,17 +1,19 @@
-"""The models beside gambling, against the log-likelihoods of their authors' Stan programs."""
+"""The models of choices beside gambling, against the log-likelihoods of their authors' Stan programs."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import bayes_dl as bdl
+from bayes_dl.api.reading import describe
 from bayes_dl.modelling.card import built_in_cards
 
 NOT_IN_HBAYESDM = {"ts_daw", "wcs_floored"}
 NAMES = [
     name
     for card in built_in_cards()
-    if card.paradigm != "gambling" and card.name not in NOT_IN_HBAYESDM
+    if card.paradigm not in ("gambling", "two_choice") and not card.name.startswith("pstRT")
+    if card.name not in NOT_IN_HBAYESDM
     for name in (card.name, *card.aliases)
 ]
 
@@ -26,12 +28,12 @@ def test_every_reference_has_a_model(reference):
     assert len(NAMES) == 41
 
 
-@pytest.mark.filterwarnings("ignore:Check this. Trial numbers restart")
 @pytest.mark.parametrize("name", NAMES)
 def test_log_likelihoods(real, reference, name):
     rows, model = reference[reference["model"] == name], bdl.get_model(name)
     values = rows.pivot(index="participant", columns="parameter", values="value")
     path = real / "data/hbayesdm_examples" / rows["file"].iloc[0]
-    found = model.loglik(bdl.read(path, paradigm=model._definition.paradigm), values.drop(columns="loglik"))
+    trials = describe(path, paradigm=model._definition.paradigm).trials
+    found = model.loglik(trials, values.drop(columns="loglik"))
     assert set(found.index) == set(values.index)
     np.testing.assert_allclose(found, values["loglik"][found.index], rtol=1e-8)
