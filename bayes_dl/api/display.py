@@ -10,7 +10,7 @@ from bayes_dl.data.text import printable
 from bayes_dl.display.blocks import Block, Paragraph, TextTable
 from bayes_dl.display.numbers import rounded
 from bayes_dl.display.text import MOST_ROWS, as_text
-from bayes_dl.errors import Issue, ResultWarning, Severity, merged, notes_of, warnings_of
+from bayes_dl.errors import Issue, ResultWarning, merged, notes_of, warnings_of
 from bayes_dl.evaluation.tables import TABLES
 
 # A string stands for a paragraph, and a DataFrame for a table with its numbers rounded.
@@ -54,16 +54,12 @@ def _is_empty(block: Block) -> bool:
     return block.cells.empty if isinstance(block, TextTable) else not str(block)
 
 
-def _as_issue(issue: Issue | str) -> Issue:  # BRIDGE
-    return issue if isinstance(issue, Issue) else Issue("other", Severity.WARNING, issue)
-
-
 class Result(Printable):
     """Named tables, and the issues that go with them."""
 
-    def __init__(self, tables: Mapping[str, pd.DataFrame], issues: Iterable[Issue | str] = ()) -> None:
+    def __init__(self, tables: Mapping[str, pd.DataFrame], issues: Iterable[Issue] = ()) -> None:
         self._tables = dict(tables)
-        self._issues = merged(_as_issue(issue) for issue in issues)
+        self._issues = merged(issues)
 
     @property
     def issues(self) -> tuple[Issue, ...]:

@@ -14,7 +14,7 @@ import pandas as pd
 from bayes_dl.data.conditions import RUN, Conditions
 from bayes_dl.data.design import Design, complete, level_labels
 from bayes_dl.data.formula import SESSION, TASK, Formula, ParsedFormula, Term, by_parameter, term_label
-from bayes_dl.data.trials import Trials, played_rows
+from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError, Issue, Severity, count, listing, unknown
 
 # By factor: the level that the others are set against, or levels in their order.
@@ -41,7 +41,7 @@ def table_of(trials: Trials, names: Sequence[str]) -> pd.DataFrame:
     """Give these columns of the played trials, after `RUN`. Its index is the row in `to_frame()`."""
     known = [name for name in names if name in trials.columns]
     table = pd.DataFrame({name: trials.column(name) for name in (*RUN, *known)})
-    return table[played_rows(trials.paradigm, trials._frame)]
+    return table[trials.paradigm.played_rows(trials._frame)]
 
 
 def where_it_varies(trials: Trials, name: str) -> Varies:

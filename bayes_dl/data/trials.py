@@ -331,7 +331,3 @@ def _check_timed(seconds: pd.Series) -> None:
             "them out. If holding back is one of the options, as in go/no-go, fit a model of the choices "
             "alone."
         )
-
-
-def played_rows(paradigm: Paradigm, frame: pd.DataFrame) -> pd.Series:  # BRIDGE: paradigm.played_rows(frame)
-    return paradigm.played_rows(frame)

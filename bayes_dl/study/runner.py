@@ -8,7 +8,7 @@ from bayes_dl._version import __version__
 from bayes_dl.data.battery import Battery
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError, Issue, Severity, count
-from bayes_dl.evaluation.behaviour import By, splits_of
+from bayes_dl.evaluation.behaviour import splits_of
 from bayes_dl.evaluation.estimates.groups import grouping, groupings
 from bayes_dl.evaluation.study import behaviour_tables, compared, completed, together
 from bayes_dl.evaluation.table_spec import Evaluation
@@ -55,21 +55,23 @@ class JobRunner:
         self._talk = talk
         self._any_version = any_version
         self._comparisons: dict[Place, Evaluation] = {}
-        self._behaviour = together(behaviour_tables(part, by=self._splits(part)) for part in battery.parts)
+        self._behaviour = together(map(self._behaviour_of, battery.parts))
 
     @property
     def problems(self) -> list[Problem]:
         """Those of the single models."""
         return [job.problem for job in self.jobs.values() if isinstance(job.problem, Problem)]
 
-    def _splits(self, part: Trials) -> list[By]:
-        """Behaviour is split by the formula's groups and conditions, and by the groups fitted apart."""
+    def _behaviour_of(self, part: Trials) -> Evaluation:
+        """Describe behaviour by the formula's groups and conditions, and by the groups fitted apart."""
         problems = [problem for problem in self.problems if problem.trials.tasks[0] in part.tasks]
         orders = {name: list(members) for problem in problems for name, members in groupings(problem)}
         if self.folder.run.by is not None:
             orders.setdefault(self.folder.run.by, [])
         within = {split.name: split for problem in problems for split in splits_of(problem.definition)}
-        return [*(grouping(part, name, order) for name, order in orders.items()), *within.values()]
+        groups = [grouping(part, name, order) for name, order in orders.items()]
+        times = any(problem.layout.times for problem in problems)
+        return behaviour_tables(part, by=[*groups, *within.values()], times=times)
 
     def run(self, workers: Workers, report: Report) -> None:
         for methods in STAGES:

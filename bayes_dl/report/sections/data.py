@@ -4,7 +4,7 @@ import pandas as pd
 
 from bayes_dl import plots
 from bayes_dl.data.design import level_labels
-from bayes_dl.data.trials import Trials, played_rows, unscaled_runs
+from bayes_dl.data.trials import Trials, unscaled_runs
 from bayes_dl.display.blocks import Block, Chart, TextTable, bullets, sentences
 from bayes_dl.display.numbers import cells, fixed, number, probability, with_error
 from bayes_dl.display.rows import is_within, split
@@ -44,7 +44,7 @@ def _runs_table(trials: Trials, prefix: str) -> TextTable:
             "Task": task,
             "Participants": number(len(lengths), 0),
             "Trials each": " to ".join(str(n) for n in sorted({lengths.min(), lengths.max()})),
-            "Missed": number((~played_rows(paradigm, rows)).sum(), 0),
+            "Missed": number((~paradigm.played_rows(rows)).sum(), 0),
         }
         if payoffs:
             line |= _mean_payoffs(trials, str(task), payoffs[-1])

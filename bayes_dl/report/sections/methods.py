@@ -6,7 +6,7 @@ import pandas as pd
 
 from bayes_dl.data.design import level_labels
 from bayes_dl.data.formula import Term, parse, term_label
-from bayes_dl.data.trials import Trials, on_tasks, played_rows
+from bayes_dl.data.trials import Trials, on_tasks
 from bayes_dl.display.blocks import Block, Paragraph, TextTable, sentences
 from bayes_dl.display.rows import failed, is_within
 from bayes_dl.errors import count, joined
@@ -59,7 +59,7 @@ def methods_text(study: Study) -> list[Paragraph]:
 
 def _data(study: Study) -> Iterator[str]:
     battery = study.battery
-    n_played = sum(int(played_rows(part.paradigm, part.to_frame()).sum()) for part in battery.parts)
+    n_played = sum(int(part.paradigm.played_rows(part.to_frame()).sum()) for part in battery.parts)
     n_missed = sum(len(part) for part in battery.parts) - n_played
     people = count(len(battery.participants), "simulated participant" if study.simulated else "participant")
     yield f"We analysed {count(n_played, 'trial')} of {people}{on_tasks(battery.tasks, joined)}."
@@ -192,7 +192,7 @@ def _within_runs(study: Study) -> Iterator[str]:
 def _n_with_empty_cell(trials: Trials, columns: Iterable[str]) -> int:
     """Count the played trials on which one of these columns is empty."""
     cells = pd.DataFrame({name: trials.column(name) for name in columns if name in trials.columns})
-    return int((cells.isna().any(axis=1) & played_rows(trials.paradigm, trials.to_frame())).sum())
+    return int((cells.isna().any(axis=1) & trials.paradigm.played_rows(trials.to_frame())).sum())
 
 
 def _estimation(study: Study) -> Iterator[str]:
