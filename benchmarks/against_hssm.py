@@ -83,13 +83,12 @@ def _check_same_posterior(ours: dict[str, Any], theirs: dict[str, Any]) -> None:
 
 def diffusion() -> list[Row]:
     """The 14 people and 3,988 trials of Cavanagh et al. (2011), cold and on one core."""
-    theirs = [_theirs(seed) for seed in SEEDS[:3]]
+    theirs = _theirs(SEEDS[0])
     ours = [_ours(seed) for seed in SEEDS]
-    _check_same_posterior(ours[0], theirs[0])
-    rows = {"ours": list(map(_row, ours)), "HSSM": list(map(_row, theirs))}
-    theirs_typical = np.median([row["ESS per CPU s"] for row in rows["HSSM"]])
-    return [
-        {"program": name}
-        | over_seeds([row | {"over HSSM's": row["ESS per CPU s"] / theirs_typical} for row in own])
-        for name, own in rows.items()
-    ]
+    _check_same_posterior(ours[0], theirs)
+    to_beat = _row(theirs)["ESS per CPU s"]
+    rows = []
+    for program, runs in {"ours": ours, "HSSM": [theirs]}.items():
+        own = [row | {"over HSSM's": row["ESS per CPU s"] / to_beat} for row in map(_row, runs)]
+        rows.append({"program": program} | over_seeds(own))
+    return rows

@@ -16,6 +16,7 @@ from validation import (
     populations,
     power,
     real_paradigms,
+    response_times,
     task_design,
 )
 
@@ -37,6 +38,9 @@ if __name__ == "__main__":
             conditions.conditions_calibrated,
             conditions.volatility,
             conditions.cost_of_conditions,
+            response_times.times_calibrated,
+            response_times.what_times_add,
+            response_times.what_times_add_in_fits,
             populations.rich_populations,
             populations.memberships,
             populations.real_populations,
