@@ -296,7 +296,8 @@ def refuse_contradictions(findings: Collection[Finding]) -> None:
     if not errors:
         return
     codes = list(dict.fromkeys(issue.code for issue in errors))
-    raise InputError(
-        f"{' '.join(issue.text for issue in errors)} If the data are right as they are, give "
-        f"accept={codes} (--accept {','.join(codes)})."
-    )
+    overrule = f"If the data are right as they are, give accept={codes} (--accept {','.join(codes)})."
+    # What else is odd in the files may be the real cause.
+    others = summarised(f for f in findings if f.severity == Severity.WARNING and not f.from_check)
+    to_check = [f"Check this: {issue.text}" for issue in others]
+    raise InputError(" ".join([*(issue.text for issue in errors), overrule, *to_check]))

@@ -49,13 +49,10 @@ def test_the_plays_are_the_same_trials(find, clean, name):
 @pytest.mark.parametrize(
     ("name", "options", "words"),
     [
-        ("k01", {"columns": {"gain": "Prize"}}, "'Fee' in k01_fee_flag.xlsx is only 0 or 1"),
-        ("k01", {"columns": {"gain": "Prize"}}, "row 8, column 'After' looks like a running total"),
         ("k02a", {"columns": {"deck": "shown", "net": "money"}}, "'act' always goes with no payoff"),
         ("k02c", {"columns": {"deck": "Presented Deck"}}, "exactly equally often"),
         ("k03a", {"columns": {"session": "Condition"}}, "participant=Condition+Subnum"),
         ("k03b", {"columns": {"task": "Condition"}}, "'Age' changes within participant '1'"),
-        ("k04", {"columns": {"gain": "gain"}}, "'Reward' of k04_gain_contradicts_reward.csv disagrees"),
         ("s1", {}, "9999 (s1_one_wild_amount.csv, line 27)"),
         ("s2", {}, "pasted twice: p1."),
         ("s3", {}, "may be swapped"),
@@ -83,6 +80,19 @@ def test_refusals_give_only_safe_advice(find, name, advice, misleading):
         trials_of(find(name))
     assert advice in str(error.value)
     assert misleading not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "gain", "causes"),
+    [
+        ("k01", "Prize", ["'Fee' in k01_fee_flag.xlsx is only 0 or 1", "row 8, column 'After' looks like a"]),
+        ("k04", "gain", ["'Reward' of k04_gain_contradicts_reward.csv disagrees"]),
+    ],
+)
+def test_a_contradiction_is_refused_with_its_likely_cause(find, name, gain, causes):
+    with pytest.raises(InputError) as error:
+        trials_of(find(name), columns={"gain": gain})
+    assert all(cause in str(error.value) for cause in causes)
 
 
 def test_a_trial_without_its_amount_can_count_as_missed(find, clean):
