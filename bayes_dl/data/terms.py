@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from bayes_dl.arrays import Array
 from bayes_dl.data.conditions import RUN, Conditions
 from bayes_dl.data.design import Design, complete, level_labels
 from bayes_dl.data.formula import SESSION, TASK, Formula, ParsedFormula, Term, by_parameter, term_label
@@ -37,11 +38,11 @@ class Terms(NamedTuple):
     conditions: Conditions
 
 
-def table_of(trials: Trials, names: Sequence[str]) -> pd.DataFrame:
-    """Give these columns of the played trials, after `RUN`. Its index is the row in `to_frame()`."""
+def table_of(trials: Trials, names: Sequence[str], rows: Array | None = None) -> pd.DataFrame:
+    """Give `RUN` and these columns, of the played trials or of these rows, indexed as in `to_frame()`."""
     known = [name for name in names if name in trials.columns]
     table = pd.DataFrame({name: trials.column(name) for name in (*RUN, *known)})
-    return table[trials.paradigm.played_rows(trials._frame)]
+    return table[trials.paradigm.played_rows(trials._frame)] if rows is None else table.loc[rows]
 
 
 def where_it_varies(trials: Trials, name: str) -> Varies:

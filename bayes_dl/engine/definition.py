@@ -6,9 +6,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from bayes_dl.data.conditions import Conditions
 from bayes_dl.data.design import Design
-from bayes_dl.data.formula import TASK, Formula, columns_in, keeping
+from bayes_dl.data.formula import Formula, columns_in, keeping
 from bayes_dl.data.terms import Reference, Terms, Varies, build_terms, table_of, where_it_varies
 from bayes_dl.data.trials import Trials, runs_of
 from bayes_dl.engine.cache import make_pytensor_importable
@@ -112,10 +114,9 @@ class Definition:
         runs = runs_of(trials, task, self.scored)
         if not self.conditions:
             return runs
-        table = table_of(trials, self.conditions.columns)
-        return with_coded_columns(
-            runs, self.conditions, table if task is None else table[table[TASK] == task]
-        )
+        # These are not always the played rows: a model of times also scores the omissions.
+        table = table_of(trials, self.conditions.columns, rows=np.unique(runs.row[runs.played]))
+        return with_coded_columns(runs, self.conditions, table)
 
     def check_runs_on(self, layout: Layout) -> None:
         """Raise an InputError if the model does not fit a paradigm's columns."""

@@ -118,8 +118,11 @@ def inverse_link(parameter: Parameter, value: Array) -> Array:
     """Return the eta for which `natural` gives this value."""
     from scipy import special
 
+    if parameter.link == "log":
+        # A value of 0 gets the eta at which the link is capped.
+        return np.asarray(np.log(np.maximum(value / parameter.scale, math.exp(-LARGEST_LOG))))
     if parameter.range is None:
-        return np.log(value / parameter.scale) if parameter.link == "log" else value / parameter.scale
+        return value / parameter.scale
     low, high = parameter.range
     # A value on a bound gets the eta at which the link begins to round to that bound.
     least_share = max(abs(np.spacing(low)) / (high - low) / 2, 1e-300)

@@ -152,6 +152,16 @@ def test_a_value_on_a_bound_stays_finite(trials):
         assert np.isfinite(value).all() and np.isfinite(slope).all()
 
 
+def test_an_omission_has_its_own_condition(frame):
+    missed = frame["trial"].isin([3, 4])
+    rows = frame.assign(rt=0.5 + frame["trial"] / 100)
+    rows.loc[missed, ["deck", "gain", "loss", "rt"]] = np.nan
+    timed = bdl.read(rows, scale=1, deadline=2)
+    runs = with_formula("pvl_delta+race", timed, {"b": "~ mood"}).runs(timed)
+    np.testing.assert_array_equal(np.isinf(runs.values["rt"]).ravel(), missed)
+    np.testing.assert_allclose(runs.values["coded by_mood"].ravel(), (frame["mood"] == "threat") - 0.5)
+
+
 def test_a_parameter_of_the_start_alone_cannot_vary(trials):
     with pytest.raises(bdl.InputError, match="'prior' only sets the state before the first trial"):
         with_formula(EveryLink, trials, {"prior": "~ mood"})
