@@ -19,8 +19,9 @@ from bayes_dl.data.reading.conventions import paradigm_issues
 from bayes_dl.paradigms import paradigm_names
 
 SIZES = (1, 5, 20, 60)
-TASKS = (*paradigm_names(), "sgt", "restless", "gain_and_loss")
-# Most populations of the prior hardly pump, which leaves nothing to reverse. These pump as people do.
+# Half of the people of a two-choice prior drift towards the wrong answer, so its studies are not clean ones.
+TASKS = (*(name for name in paradigm_names() if name != "two_choice"), "sgt", "restless", "gain_and_loss")
+# Most populations of the prior hardly pump, which leaves nothing to reverse. These pump often.
 PUMPERS = {"phi": (2, 0.2), "eta": (-1, 0.5), "gam": (-0.3, 0.3), "tau": (0, 0.3)}
 
 type Slip = Callable[[pd.DataFrame], pd.DataFrame]

@@ -48,7 +48,10 @@ def column_by_step(trials: Trials, runs: Runs, name: str) -> Array:
 
 
 class View(NamedTuple):
-    """One picture of runs: of choices or of a part of the times, and of all trials or of one condition's."""
+    """One picture of runs, of all their trials or of those at one level of a column.
+
+    Its part is the paradigm's "picture", "rating NAME", or a part of the `TimePicture`.
+    """
 
     part: str = "picture"
     column: str = ""
@@ -66,6 +69,8 @@ class Painter:
         self.block = block
         self.splits = splits
         self.times: TimePicture | None = None
+        # By part: the ratings that are scored, but that the paradigm's picture does not show.
+        self.ratings: dict[str, Picture] = {}
         self._settled = False
 
     def draw(self, runs: Runs, chosen: Mapping[str, Array], columns: Mapping[str, Array]) -> Views:
@@ -81,6 +86,9 @@ class Painter:
             apart = split.apart(runs, columns[split.name])
             focused |= {View(column=split.name, level=level): own for level, own in apart.items()}
         views = {view: self.paradigm.behaviour(own, chosen, self.block) for view, own in focused.items()}
+        for part, picture in self.ratings.items():
+            for view, own in focused.items():
+                views[view._replace(part=part)] = picture.summary(own, chosen, self.block)
         if self.times is not None:
             time, choice = next(iter(runs.layout.times.items()))
             kinds = self.paradigm.kinds_of_response(runs, choice, chosen[choice])
@@ -92,6 +100,9 @@ class Painter:
     def _settle(self, runs: Runs, chosen: Mapping[str, Array], columns: Mapping[str, Array]) -> None:
         self.paradigm = replace(self.paradigm, picture=self.paradigm.picture.with_levels_of(runs))
         self.splits = [split.settled(columns[split.name][runs.played]) for split in self.splits]
+        for name, column in runs.layout.responses.items():
+            if column.kind == "rating" and name != self.paradigm.picture.mean:
+                self.ratings[f"rating {name}"] = Picture(f"Mean {name}", mean=name)
         if runs.layout.times:
             self.times = TimePicture.of(chosen[next(iter(runs.layout.times))][runs.played])
         self._settled = True

@@ -29,7 +29,7 @@ from bayes_dl.modelling.behaviour import Summary
 from bayes_dl.modelling.runs import Layout, Runs
 from bayes_dl.modelling.splits import Split
 from bayes_dl.modelling.task import Task, UnknownSchedule
-from bayes_dl.paradigms.tasks import TaskSource, get_task, with_own_conditions
+from bayes_dl.paradigms.tasks import TaskSource, get_task, replaying_omissions, with_own_conditions
 
 SIMULATED = "simulated"
 ONE_STEP = "one step ahead"
@@ -78,6 +78,9 @@ def check_predictions(
             # A model of ratings alone follows the observed choices in any case.
             if observed.layout.choices:
                 task = get_task(target) if schedule is None else _task_behind(target, schedule)
+                omitted = observed.row[observed.played & ~observed.responded]
+                if omitted.size and schedule is None:
+                    task = replaying_omissions(task, target, omitted)
         except UnknownSchedule as error:
             if schedule is not None or not paradigm.picture.one_step:
                 raise
@@ -110,18 +113,12 @@ def check_predictions(
     splits = [each for each in by if isinstance(each, Split)]
     painter = Painter(paradigm, block, splits)
     modes, actual = _pictures(players, painter, task, target if isinstance(target, Trials) else None, rng)
-    whole = {mode: views[View()] for mode, views in modes.items()}
-    tables = {"group": _table(whole, actual.get(View()), None)}
-    if each_person:
-        tables["participants"] = _table(whole, actual.get(View()), players.people)
     groups = [each for each in by if isinstance(each, Grouping)]
-    subgroups = [
-        *_by_subgroup(whole, actual.get(View()), players.people, groups),
-        *_by_condition(modes, actual),
-    ]
-    if subgroups:
-        tables["subgroups"] = pd.concat(subgroups, ignore_index=True)
-    tables = {key: table.assign(**paradigm.picture.titles(block)) for key, table in tables.items()}
+    by_table: dict[str, list[pd.DataFrame]] = {}
+    for part, picture in {View().part: paradigm.picture, **painter.ratings}.items():
+        for key, table in _tables(modes, actual, View(part), players.people, groups, each_person).items():
+            by_table.setdefault(key, []).append(table.assign(**picture.titles(block)))
+    tables = {key: pd.concat(parts, ignore_index=True) for key, parts in by_table.items()}
 
     def table_of(view: View, members: Sequence[str] | None) -> pd.DataFrame:
         chosen = np.isin(players.people, players.people if members is None else members)
@@ -200,11 +197,27 @@ def _simulated_column(runs: Runs, task: Task, people: Sequence[str], name: str) 
     return np.array(labels, dtype=object)[runs.values[name].astype(int)] if labels else runs.values[name]
 
 
-def _by_condition(modes: Mapping[str, Views], actual: Views) -> Iterator[pd.DataFrame]:
+def _tables(
+    modes: Mapping[str, Views],
+    actual: Views,
+    whole: View,
+    people: list[str],
+    groups: Sequence[Grouping],
+    each_person: bool,
+) -> dict[str, pd.DataFrame]:
+    """Tabulate one picture: for everyone, for each participant, and by group and condition."""
+    predicted = {mode: views[whole] for mode, views in modes.items()}
+    tables = {"group": _table(predicted, actual.get(whole), None)}
+    if each_person:
+        tables["participants"] = _table(predicted, actual.get(whole), people)
+    subgroups = list(_by_subgroup(predicted, actual.get(whole), people, groups))
     for view in next(iter(modes.values())):
-        if view.part == View().part and view.column:
+        if view.part == whole.part and view.column:
             table = _table({mode: views[view] for mode, views in modes.items()}, actual.get(view), None)
-            yield table.assign(covariate=view.column, subgroup=view.level, within=True)
+            subgroups.append(table.assign(covariate=view.column, subgroup=view.level, within=True))
+    if subgroups:
+        tables["subgroups"] = pd.concat(subgroups, ignore_index=True)
+    return tables
 
 
 def _among(summary: Summary, chosen: Array) -> Summary:

@@ -130,6 +130,15 @@ class BalloonFiles(Conventions):
             columns["explosion"] = burst.astype(int).astype(str)
         return with_columns(with_only(sheet, last, self.naming), columns)
 
+    def no_column(self, sheet: Sheet, role: str, what: str = "", otherwise: str = "") -> InputError:
+        if role == "pumps":
+            action = derive_option("action", "'pump' if EVENT == 1 else 'cash' if EVENT == 2 else 'burst'")
+            otherwise = (
+                ". If there is a row for each pump, keep one row for each action with rows= (--rows), and "
+                f"call the actions pump, cash and burst, as with {action}"
+            )
+        return super().no_column(sheet, role, what, otherwise)
+
     def advice_on_labels(self, role: str, codes: Counter[Any]) -> str:
         if len(codes) > 4 and 0 in codes:
             return f"If it holds what each balloon earned, give {derive_option('explosion', 'COLUMN == 0')}."

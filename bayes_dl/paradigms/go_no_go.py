@@ -3,8 +3,9 @@
 The picture is the rate of going, by cue.
 """
 
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,12 @@ from bayes_dl.authoring import (
     OUTCOME_NAMES,
     YES,
     Agent,
+    Array,
     Issue,
     Observed,
     Paradigm,
     Parameter,
+    Part,
     Picture,
     Player,
     Task,
@@ -30,7 +33,9 @@ from bayes_dl.authoring import (
     check_amounts,
     column_option,
     derive_option,
+    key,
     listing,
+    option,
     pt,
     shuffled,
     towards,
@@ -43,6 +48,7 @@ CUES = ("go to win", "no-go to win", "go to avoid loss", "no-go to avoid loss")
 RIGHT_ACTION = np.array([1, 0, 1, 0])
 WORSE_OUTCOME = np.array([0, 0, -1, -1])
 VALIDITY = 0.8
+_STIMULUS_NAME = re.compile("stim|image|img|picture|fractal|robot|symbol|cue")
 
 
 class GoNoGoFiles(Unscaled):
@@ -69,6 +75,35 @@ class GoNoGoFiles(Unscaled):
                 f"{column_option('afresh', 'BLOCK')}, so that learning starts afresh."
             )
         return ""
+
+    def complete(self, parts: Sequence[Part]) -> None:
+        for part in parts:
+            for _, name, cells in part.spare():
+                if _STIMULUS_NAME.search(key(name)) and _several_of_each_kind(part, cells):
+                    text = (
+                        f"{name!r} in {part.sheet.name} has several stimuli of each kind of cue at the same "
+                        "time. The models know one of each kind, so they pool what is learnt about different "
+                        f"ones. To keep them apart, give {option('shown', name)} and an agent of your own."
+                    )
+                    part.sheet.warn("pooled_stimuli", text)
+
+
+def _several_of_each_kind(part: Part, stimuli: Array) -> bool:
+    """Test whether each stimulus is of one cue and comes back often, in turn with others of that cue."""
+    rows = pd.DataFrame(
+        {
+            "run": part.run,
+            "stretch": pd.factorize(part.values["afresh"])[0],
+            "cue": part.values["cue"],
+            "stimulus": stimuli,
+        }
+    ).iloc[part.order]
+    by_stimulus = rows.groupby(["run", "stretch", "stimulus"])["cue"]
+    if rows.empty or by_stimulus.nunique().max() > 1 or by_stimulus.size().median() < 4:
+        return False
+    by_cue = rows.groupby(["run", "stretch", "cue"])["stimulus"]
+    changes = (rows["stimulus"] != by_cue.shift()).sum()
+    return bool(changes > 2 * by_cue.nunique().sum())
 
 
 class GoNoGo(Paradigm):

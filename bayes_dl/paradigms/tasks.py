@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_dl.authoring.inferring import inferred_task
+from bayes_dl.arrays import Array
+from bayes_dl.authoring.inferring import inferred_task, seen_runs
 from bayes_dl.authoring.table_task import TableTask, table_task, tables_in
 from bayes_dl.data.trials import MAX_TRIALS, Trials
 from bayes_dl.errors import InputError, listing, unknown
@@ -138,6 +139,23 @@ def with_own_conditions(task: Task, trials: Trials) -> Task:
         for name, values in columns.items()
     }
     return replace(task, conditions=own | dict(task.conditions))
+
+
+def replaying_omissions(task: Task, trials: Trials, omitted: Array) -> Task:
+    """Let the task that was inferred from these trials show the `omitted` rows too, each in its place.
+
+    A model of response times lives through those, and they are mostly the hard ones. A schedule of each
+    person's own is known only on the trials that they answered, so such a task stays as it is.
+    """
+    if not isinstance(task, TableTask) or task.replay is None or task.own_schedule is not None:
+        return task
+    frame = trials._frame.copy()
+    for name, column in trials.paradigm.columns.items():
+        if column.kind in ("choice", "outcome"):
+            frame.loc[frame.index[omitted], name] = column.labels[0] if column.labels else 0.0
+    answered = replace(trials, _frame=frame)
+    replay = seen_runs(answered)
+    return with_own_conditions(replace(task, replay=replay, n_trials=replay.width, conditions={}), answered)
 
 
 def _in_file(path: Path, scale: float | None) -> Task:

@@ -55,7 +55,7 @@ def _means(table: pd.DataFrame, name: str, ax: Axes | None) -> Axes:
         for style, own in _series(rows):
             ax.errorbar(places[own.index], own["mean"], own["sem"], elinewidth=0.8, **style)
         # Panels of one measure share a height.
-        alike = table[table["measure"] == rows["measure"].iloc[0]] if "measure" in table else table
+        alike = _of_one_measure(table, rows)
         _finish(ax, rows, "", (alike["mean"] + alike["sem"].fillna(0)).max())
 
     table = _with_series(table, name, "level", "mean", "sem")
@@ -121,16 +121,20 @@ def prediction(table: pd.DataFrame, *, mode: str = "simulated", ax: Axes | None 
             ax.plot(x, own["observed"], linestyle="none", mec=INK, mew=0.5, **style)
         points = "points: observed; " if rows["observed"].notna().any() else ""
         # Groups are read against each other, so their panels share a height.
-        alike = table if "subgroup" in table else rows
+        alike = _of_one_measure(table, rows) if "subgroup" in table else rows
         _finish(ax, rows, f" ({points}bars: {mode})", alike[["observed", "upper"]].max(axis=None))
 
     columns = ("mode", "level", "observed", "predicted", "lower", "upper")
     table = having(_with_series(table, "predictive", *columns), "mode", mode).reset_index(drop=True)
-    keys = ["group", "task", "played", "method", "model", "covariate", "subgroup", "participant"]
-    untitled = ["covariate"]
+    keys = ["group", "task", "played", "method", "model", "measure", "covariate", "subgroup", "participant"]
+    untitled = ["measure", "covariate"]
     if "subgroup" in table and "method" in table and table["method"].nunique() == 1:
         untitled.append("method")
     return panels(table, keys, draw, ax, untitled=untitled)
+
+
+def _of_one_measure(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    return table[table["measure"] == rows["measure"].iloc[0]] if "measure" in table else table
 
 
 def _series(rows: pd.DataFrame) -> list[tuple[dict[str, Any], pd.DataFrame]]:

@@ -227,7 +227,7 @@ def test_blocks_that_restart_ask_whether_learning_does():
 
 
 @pytest.mark.filterwarnings("ignore:Over 10% of the trials")
-@pytest.mark.filterwarnings("ignore:The trial numbers have gaps")
+@pytest.mark.filterwarnings("ignore:The trial numbers have gaps", "ignore:Nobody chose pile")
 def test_cards_go_by_the_number_of_the_trial(real):
     answers = real / "data/hbayesdm_examples/wcs_answersheet.txt"
     cards = pd.read_csv(answers, sep="\t", index_col=0).T

@@ -225,6 +225,23 @@ def test_columns_that_describe_the_standard_cards_or_the_sort_are_no_other_cards
     assert not bdl.read(rows, paradigm="card_sorting").warnings
 
 
+def test_several_stimuli_for_each_cue_are_not_pooled_silently():
+    rows = simulated("gng_m1", "go_no_go", 3, xi=0.1, ep=0.2, rho=3)
+    assert not bdl.read(rows.assign(robot="robot " + rows["cue"]), paradigm="go_no_go").warnings
+    rows["robot"] = rows["cue"] + np.random.default_rng(0).choice(list("abc"), len(rows))
+    with pytest.warns(bdl.ResultWarning, match="'robot' .* several stimuli of each kind"):
+        bdl.read(rows, paradigm="go_no_go")
+
+
+def test_a_row_for_each_event_of_a_balloon_is_read_as_the_refusal_says():
+    source = pd.DataFrame({"id": "a", "EVENT": [1, 1, 2, 1, 3, 1, 1, 1, 2]})
+    action = "'pump' if EVENT == 1 else 'cash' if EVENT == 2 else 'burst'"
+    with pytest.raises(bdl.InputError, match=action):
+        bdl.read(source, paradigm="balloons")
+    found = frame_of(source, "balloons", derive={"action": action})
+    assert found[["pumps", "explosion"]].to_numpy().tolist() == [[2, "0"], [1, "1"], [3, "0"]]
+
+
 def test_a_staircase_is_not_taken_for_reversed_keys():
     """The sooner amount homes in on indifference, at a rate per day that differs widely between delays."""
     rng = np.random.default_rng(0)

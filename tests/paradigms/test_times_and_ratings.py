@@ -10,6 +10,7 @@ from bayes_dl.evaluation.prediction import check_predictions
 from bayes_dl.modelling.runs import runs_in
 from bayes_dl.modelling.time_picture import QUANTILES
 from bayes_dl.paradigms import paradigm_from_json
+from bayes_dl.paradigms.tasks import replaying_omissions
 
 TIMED = "pst_Q+diffusion"
 VALUES = {"alpha": 0.2, "beta": 2, "a": 1.5, "tau": 0.3}
@@ -68,6 +69,17 @@ def test_the_true_model_predicts_its_own_times_and_a_slower_one_does_not(deadlin
     assert (slower["observed"] < slower["lower"]).all()
 
 
+def test_omitted_trials_are_shown_again_in_their_places():
+    trials = timed_trials(deadline=1)
+    rows = table_of(trials)
+    task = replaying_omissions(bdl.get_task(trials), trials, np.flatnonzero(rows["choice"].isna()))
+    again = bdl.simulate(TIMED, task, parameters=VALUES, n_participants=4, seed=1).to_frame()
+    assert again["pair"].tolist() == rows["pair"].tolist()
+    assert (
+        task.conditions["mood"].dealt(trials.participants, 4, 120).T.ravel().tolist() == rows["mood"].tolist()
+    )
+
+
 def mood_paradigm(**picture):
     columns = {
         "bet": bdl.Paradigm.choice(["low", "high"]),
@@ -118,12 +130,15 @@ def test_ratings_are_asked_for_where_they_were_and_are_drawn():
         assert again["bet"].equals(rows["bet"]) == (model is Rater)
 
 
-def test_a_model_of_ratings_alone_is_checked_on_the_ratings():
+@pytest.mark.parametrize(("model", "others"), [(Rater, set()), (Better, {"Share of choices"})])
+def test_the_ratings_that_a_model_scores_are_checked(model, others):
     trials = rated_trials(mood_paradigm())
-    table = bdl.get_model(Rater).predict(trials, runs=50, seed=1).table
+    check = bdl.get_model(model).predict(trials, runs=50, seed=1)
+    assert set(check.table["measure"]) == {"Mean mood", *others}
+    assert {ax.get_ylabel() for ax in check.plot().figure.axes} - {""} == {"Mean mood", *others}
+    table = check.table.query("measure == 'Mean mood' and mode == 'one step ahead'")
     rows = trials.to_frame()
     expected = rows.groupby([(rows["trial"] - 1) // 20, "participant"])["mood"].mean().groupby(level=0).mean()
-    assert set(table["measure"]) == {"Mean mood"}
     np.testing.assert_allclose(table["observed"], expected)
     assert table["observed"].between(table["lower"], table["upper"]).all()
 

@@ -15,6 +15,7 @@ NAMES = [
     if card.paradigm not in ("gambling", "two_choice") and not card.name.startswith("pstRT")
     if card.name not in NOT_IN_HBAYESDM
     for name in (card.name, *card.aliases)
+    if not name.endswith("_single")
 ]
 
 
