@@ -1,6 +1,7 @@
 """The whole study in one call: what `bayes-dl analyze` and `bayes-dl report` run."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from inspect import signature
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from bayes_dl.api.display import Result
 from bayes_dl.api.fits import Fit
 from bayes_dl.api.mixture import mixture_models
 from bayes_dl.api.model import ModelSources, definitions, models_for, paradigm_of
+from bayes_dl.api.reading import read
 from bayes_dl.api.simulation import looks_simulated
 from bayes_dl.data.battery import Battery
 from bayes_dl.data.formula import Formula
@@ -26,7 +28,6 @@ from bayes_dl.inference.options import FitOptions
 from bayes_dl.inference.record import METHODS, FitRecord
 from bayes_dl.inference.workers import Workers
 from bayes_dl.modelling.parameter import Priors
-from bayes_dl.modelling.runs import Layout
 from bayes_dl.report import Study
 from bayes_dl.report.terminal import analysis_blocks
 from bayes_dl.study.folder import Folder
@@ -129,6 +130,10 @@ def analyze(
 
     The other options are those of `fit`.
     """
+    keywords = [*signature(analyze).parameters, *signature(read).parameters]
+    for name in reading:
+        if name not in keywords:
+            raise unknown("option", name, [own for own in keywords if own not in ("source", "reading")])
     workers = Workers(jobs, scheduler)
     with Folder(out) as folder:
         if seed is None and folder.earlier_run is not None:
@@ -177,7 +182,7 @@ def _models_by_task(battery: Battery, named: Mapping[str, Definition]) -> dict[s
     """A named model goes to every task that it runs on. With none named, each task gets its usual ones."""
     for definition in named.values():
         if not any(runs_on(definition, part) for part in battery.parts):
-            definition.check_runs_on(Layout.of(battery.parts[0].paradigm))
+            definition.layout(battery.parts[0].paradigm)
     found: dict[str, Mapping[str, Definition]] = {}
     for part in battery.parts:
         own = {label: definition for label, definition in named.items() if runs_on(definition, part)}

@@ -16,7 +16,6 @@ from bayes_dl.evaluation.estimates.groups import MOST_GROUPS
 from bayes_dl.inference.mixture import MIXTURE
 from bayes_dl.inference.options import FitOptions, check_reference
 from bayes_dl.inference.record import Problem
-from bayes_dl.modelling.runs import Layout
 from bayes_dl.study.jobs import Job
 
 
@@ -154,7 +153,7 @@ def groups_of(battery: Battery, by: str | None) -> dict[str | None, Battery]:
 def runs_on(definition: Definition, trials: Trials) -> bool:
     """Whether the trials have every column that the model reads."""
     try:
-        definition.check_runs_on(Layout.of(trials.paradigm))
+        definition.layout(trials.paradigm)
     except InputError:
         return False
     return True
