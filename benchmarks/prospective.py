@@ -33,9 +33,11 @@ def power() -> list[Row]:
 def one_person() -> list[Row]:
     """Five people of each fit. A step is `predict`, or `best_offer` of 54, and then `observe`."""
     path = Path(os.environ["BAYES_DL_DATA"]) / "data" / "hbayesdm_examples" / "dd_exampleData.txt"
-    discounters, rows = bdl.fit(bdl.read(path, paradigm="discounting"), "dd_hyperbolic", **QUIET), []
+    discounters = bdl.fit(bdl.read(path, paradigm="discounting"), "dd_hyperbolic", **QUIET)
+    rows = []
     for fit in (_pilot(), discounters):
-        whole, steps = [], []
+        whole = []
+        steps = []
         for who in fit.trials.participants[:5]:
             person = fit.trials.select(participant=who)
             whole.append(timed(partial(fit.assess, person, seed=1, progress=False))[1])

@@ -10,20 +10,24 @@ from scipy import special, stats
 import bayes_dl as bdl
 from benchmarks.measuring import CONTROLS, QUIET, Row, real
 
-HELD_OUT, FITTED = 200, 150
+HELD_OUT = 200
+FITTED = 150
 
 
 def _covered(seed: int) -> pd.DataFrame:
-    rng, task = np.random.default_rng(seed), bdl.get_task("discounting", n_trials=30)
+    rng = np.random.default_rng(seed)
+    task = bdl.get_task("discounting", n_trials=30)
     mu, sigma, slope = np.array([[-2, -1], [0.4, 0.3], [0.2, 0]])
-    age, z = rng.normal(size=40), rng.normal(size=(40, 2))
+    age = rng.normal(size=40)
+    z = rng.normal(size=(40, 2))
     truth = pd.DataFrame(special.ndtr(mu + age[:, None] * slope + sigma * z) * [1, 5], columns=["k", "beta"])
     frame = bdl.simulate("dd_hyperbolic", task, parameters=truth, seed=seed).to_frame()
     trials = bdl.read(frame.assign(age=age.repeat(30)), paradigm="discounting")
     fitted, new = (trials.select(participant=ids) for ids in (range(20), range(20, 40)))
     fit = bdl.fit(fitted, "dd_hyperbolic", formula="~ age", draws=80, tune=60, **QUIET)
     found = fit.assess(new, seed=seed, progress=False).table
-    value, rank = truth.to_numpy()[20:].ravel(), 100 * special.ndtr(z[20:]).ravel()
+    value = truth.to_numpy()[20:].ravel()
+    rank = 100 * special.ndtr(z[20:]).ravel()
     return found[["parameter"]].assign(
         values=(found["lower"] <= value) & (value <= found["upper"]),
         percentiles=(found["percentile_lower"] <= rank) & (rank <= found["percentile_upper"]),
@@ -46,7 +50,8 @@ def held_out() -> list[Row]:
     order = np.random.default_rng(1).permutation(trials.participants).tolist()
     fit = bdl.fit(trials.select(participant=order[:FITTED]), "pvl_decay", **QUIET)
     found = fit.assess(trials.select(participant=order[-HELD_OUT:]), seed=1, progress=False)
-    rows, rng = [], np.random.default_rng(2)
+    rows = []
+    rng = np.random.default_rng(2)
     for name, own in found.table.groupby("parameter", sort=False):
         # Each side of the posterior is taken as half a normal, on the probit scale of the percentile.
         low, middle, high = special.ndtri(
@@ -69,10 +74,12 @@ def held_out() -> list[Row]:
 
 def tracked() -> list[Row]:
     """The tracker's last posterior against `assess`, for the first 12 heroin users against the controls."""
-    patients, rows = real("ahn2014/IGTdata_heroin.txt"), []
+    patients = real("ahn2014/IGTdata_heroin.txt")
+    rows = []
     patients = patients.select(participant=list(patients.participants[:12]))
     for model in ("pvl_decay", "orl"):
-        fit, followed = bdl.fit(real(CONTROLS), model, **QUIET), []
+        fit = bdl.fit(real(CONTROLS), model, **QUIET)
+        followed = []
         for _, run in patients.to_frame().groupby("participant", sort=False):
             tracker = fit.track(seed=1)
             for trial in run[["deck", "gain", "loss"]].dropna().to_dict("records"):

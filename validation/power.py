@@ -11,9 +11,13 @@ from bayes_dl.inference.workers import Workers
 from benchmarks.measuring import QUIET, Row
 from validation.effects import _effects
 
-REFITS, TRIALS, RETEST = 60, 60, 0.6
+REFITS = 60
+TRIALS = 60
+RETEST = 0.6
 POPULATION = {"lambda": (-1.0, 0.6), "A": (0.3, 0.6), "c": (-1.2, 0.3)}
-RIVAL_POPULATION, RIVAL_N, RIVAL_TRIALS = {"A": (0.0, 0.6)}, 5, 12
+RIVAL_POPULATION = {"A": (0.0, 0.6)}
+RIVAL_N = 5
+RIVAL_TRIALS = 12
 HIGHEST = {"lambda": 10, "A": 1, "c": 5}
 SHORT = {"draws": 200, "tune": 120}
 # By study: the parameters that are free, `n`, and the effects on the latent scale.
@@ -31,9 +35,11 @@ def _model(free: list[str]) -> Any:
 def _refit(job: tuple[str, int]) -> pd.DataFrame:
     """One study, simulated here without the planning code, and its hierarchical fit's effects."""
     study, seed = job
-    (free, n, effect), rng = STUDIES[study], np.random.default_rng(seed)
+    free, n, effect = STUDIES[study]
+    rng = np.random.default_rng(seed)
     mu, sigma = np.array([POPULATION[name] for name in free]).T
-    shift, model = np.array([effect[name] for name in free]), _model(free)
+    shift = np.array([effect[name] for name in free])
+    model = _model(free)
 
     def played(z: np.ndarray, x: np.ndarray) -> pd.DataFrame:
         eta = mu + sigma * z + x[:, None] * shift
@@ -72,7 +78,8 @@ def _effect_rows(study: str) -> list[Row]:
     rows = []
     for row in planned.table.itertuples():
         own = found[found["parameter"] == row.parameter]
-        above, below = own["lower"] > 0, own["upper"] < 0
+        above = own["lower"] > 0
+        below = own["upper"] < 0
         hits = above if row.effect > 0 else below if row.effect < 0 else above | below
         about = {"study": study, "n": n, "parameter": row.parameter, "effect": row.effect}
         rows.append(about | _against(row.power, int(hits.sum()), len(own)))

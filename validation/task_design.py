@@ -7,7 +7,8 @@ import numpy as np
 import bayes_dl as bdl
 from benchmarks.measuring import QUIET, Row, real, timed
 
-TRIALS, PEOPLE = 100, 200
+TRIALS = 100
+PEOPLE = 200
 
 
 def better_task() -> list[Row]:
