@@ -27,6 +27,8 @@ PROCESSES = {
     "race": (RacingDiffusions, ([2, 0, -0.7], 1.2)),
     "lba": (Ballistic, ([1.5, 0.5, -0.5], 0.6, 0.4, 1)),
     "lba, mostly negative": (Ballistic, ([-2, -1.2], 0.5, 0.3, 0.8)),
+    "lba from one point": (Ballistic, ([1.5, -0.5], 0, 0.8, 1)),
+    "lba from nearly one": (Ballistic, ([1.5, -0.5], 0.006, 0.8, 1)),
     "truncated lba": (TruncatedBallistic, ([1.5, 0.5, -0.5], 0.6, 0.4, 1)),
 }
 each_process = pytest.mark.parametrize("name", PROCESSES)
@@ -146,6 +148,20 @@ def test_draws_have_the_density(name, deadline):
     assert (time > last).sum() == (time == OMITTED).sum() or deadline is None
 
 
+@pytest.mark.parametrize("start_range", [0, 1e-20, 1e-14, 1e-9, 1e-5, 3e-3, 1e-2, 3e-2])
+def test_an_lba_stays_exact_as_its_range_of_starts_vanishes(start_range):
+    """The plain form averages over the starts by quadrature, in which nothing cancels."""
+    drifts = np.array([1, 2.5])
+    t = np.geomspace(0.05, 20, 30)
+    nodes, weights = unit_quadrature(20)
+    needed = (0.8 + start_range * nodes) / t[:, None]
+    density = (stats.norm.pdf(needed, drifts[0], 0.9) * needed) @ weights / t
+    survival = stats.norm.cdf(needed, drifts[1], 0.9) @ weights
+    expected = np.log(density * survival / (1 - stats.norm.cdf(0, drifts, 0.9).prod()))
+    response = timed(Ballistic, (drifts, start_range, 0.8, 0.9))
+    assert log_density(response, 0, t) == pytest.approx(expected, rel=1e-9, abs=1e-9)
+
+
 def test_racers_that_all_drift_away_may_never_finish():
     response = timed(RacingDiffusions, ([-0.5, -0.2], 1))
     size = 20_000
@@ -179,7 +195,7 @@ def agent_for(kind, own):
 
 
 @pytest.mark.usefixtures("interpreted")
-@pytest.mark.parametrize("name", ["varying drift", "race", "lba", "truncated lba"])
+@pytest.mark.parametrize("name", ["varying drift", "race", "lba", "lba from nearly one", "truncated lba"])
 @pytest.mark.parametrize("deadline", [0.45, 2.5])
 @pytest.mark.parametrize("engine", ["fused", pytest.param("scan", marks=pytest.mark.exhaustive)])
 def test_both_engines_give_these_densities_and_their_gradients(name, deadline, engine):

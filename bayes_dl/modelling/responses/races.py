@@ -30,6 +30,8 @@ from bayes_dl.modelling.responses.algebra import (
 from bayes_dl.modelling.responses.timing import TIMING_ARGUMENTS, Density, Timed, draw_passage_times
 
 ROOT_TAU = math.sqrt(math.tau)
+# Over a range of z that is narrower than this, for its distance from 0, the midpoint rule is exact to 1e-10.
+NARROW = 0.02
 
 
 class Finishing(NamedTuple):
@@ -122,7 +124,8 @@ class _Ballistic(Race):
 
     argument_names = (*TIMING_ARGUMENTS, "drifts", "start_range", "gap", "drift_sd")
     n_required = len(argument_names)
-    positive = ("start_range", "gap", "drift_sd")
+    positive = ("gap", "drift_sd")
+    not_negative = ("start_range",)
 
     @property
     def _standard_drifts(self) -> Number:
@@ -130,33 +133,53 @@ class _Ballistic(Race):
         return drifts / drift_sd
 
     def _finishing(self, t: Number) -> Finishing:
-        """Write each Phi by its nearer tail, and take out the largest normal density between z1 and z2."""
+        """Take S as the mean of Phi(z) from z1 to z2, and f as that of (v + s z) phi(z) / (t s).
+
+        Each Phi is written by its nearer tail, and the largest phi in the range is taken out. Where the range
+        is narrow, the differences would cancel. The midpoint and its curvature then stand in, down to A = 0.
+        """
         drifts, start_range, gap, drift_sd = self._own
         per_spread = 1 / (t * drift_sd)
         width = start_range * per_spread
-        z1 = (gap - t * drifts) * per_spread
-        z2 = z1 + width
+        middle = (gap + 0.5 * start_range - t * drifts) * per_spread
+        is_narrow = width * width * (1 + middle * middle) < NARROW**2
+        half = where(is_narrow, 0, 0.5 * width)
+        z1 = middle - half
+        z2 = middle + half
         is_below = z2 < 0
         is_above = z1 >= 0
         nearest = where(is_below, z2, where(is_above, z1, 0))
         log_scale = -0.5 * nearest * nearest
 
-        def at_end(z: Number) -> tuple[Number, Number]:
-            """Return this end's terms of f and of S, over exp(log_scale) and without their linear parts."""
+        def phi_and_tail(z: Number) -> tuple[Number, Number]:
+            """Return phi(z), and 1 - Phi(z) above 0 or -Phi(z) below it, both over exp(log_scale)."""
             side = where(z < 0, -1, 1)
             height = exp(-0.5 * (z - nearest) * (z + nearest))
-            # (1 - Phi(z)) / height above 0, and -Phi(z) / height below it.
-            tail = 0.5 * side * erfcx(side * z * math.sqrt(0.5))
-            return height * (drift_sd / ROOT_TAU + drifts * tail), height * (1 / ROOT_TAU - z * tail)
+            return height * (1 / ROOT_TAU), 0.5 * side * height * erfcx(side * z * math.sqrt(0.5))
 
-        f1, g1 = at_end(z1)
-        f2, g2 = at_end(z2)
-        density = f1 - f2 + where(is_below, 0, where(is_above, 0, drifts))
-        linear = where(is_above, width, z2)
-        survival = where(is_below, g2 - g1, linear + (g2 - g1) * exp(log_scale))
+        phi1, tail1 = phi_and_tail(z1)
+        phi2, tail2 = phi_and_tail(z2)
+        per_width = 1 / where(is_narrow, 1, width)
+        curvature = width * width * (1 / 24)
+
+        mass = tail1 - tail2 + where(is_below, 0, where(is_above, 0, 1))
+        speed = (gap + 0.5 * start_range) / t  # v + s z, at the middle
+        density = where(
+            is_narrow,
+            phi1 * (speed + curvature * (speed * (middle * middle - 1) - 2 * drift_sd * middle)),
+            (drifts * mass + drift_sd * (phi1 - phi2)) * per_width,
+        )
+        # S is the share of the range that lies above 0, plus what the tails add and take away.
+        from_tails = where(
+            is_narrow,
+            -tail1 - curvature * middle * phi1,
+            (phi2 - z2 * tail2 - phi1 + z1 * tail1) * per_width,
+        )
+        share_above = where(is_above, 1, z2 * per_width)
+        survival = where(is_below, from_tails, share_above + from_tails * exp(log_scale))
         return Finishing(
-            log_density=log_scale + log_or_zero(density / start_range),
-            log_survival=where(is_below, log_scale, 0) + log_or_zero(survival / width),
+            log_density=log_scale + log_or_zero(density * per_spread),
+            log_survival=where(is_below, log_scale, 0) + log_or_zero(survival),
         )
 
     def _draw_positive_drifts(self, rng: np.random.Generator) -> Array:

@@ -51,6 +51,10 @@ class Rating(Response):
         rating, mean, sd = (Symbol(arithmetic, value) for value in (*observed, *self.arguments))
         return _log_censored_normal(rating, mean, sd, self.low, self.high).value
 
+    def regressors(self, arithmetic: Arithmetic, observed: Sequence[Value]) -> dict[str, Value]:
+        """Give the mean of the feeling on every trial, whether or not it was rated."""
+        return {f"expected_{self.columns[0]}": self.arguments[0]}
+
     def draw(self, rng: np.random.Generator) -> tuple[Array, ...]:
         """Draw a normal number, and clip it to the scale."""
         mean, sd = self.arguments

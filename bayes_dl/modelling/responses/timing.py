@@ -55,6 +55,7 @@ class Timed(Response):
         deadline: Likewise the time after which a trial is an omission, if there is one.
         by_option: The arguments that have a number for each option.
         positive: The arguments that must be above 0.
+        not_negative: Those that may also be 0.
     """
 
     options: int = 0
@@ -63,6 +64,7 @@ class Timed(Response):
     column_kinds = ("choice", "time")
     by_option: ClassVar[tuple[str, ...]] = ()
     positive: ClassVar[tuple[str, ...]] = ()
+    not_negative: ClassVar[tuple[str, ...]] = ()
 
     # What a decision process supplies. Its own arguments are symbols or arrays, and t is above 0.
 
@@ -100,9 +102,9 @@ class Timed(Response):
                 raise InputError(f"{subject} {name} must be one number, but is {describe_shape(shape)}.")
         for name in ("longest", *self.positive):
             arithmetic.watch(arithmetic.apply("le", arguments[name], 0), f"{subject} {name} is not above 0.")
-        tau = Symbol(arithmetic, arguments["non_decision"])
+        for name in ("non_decision", *self.not_negative):
+            arithmetic.watch(arithmetic.apply("lt", arguments[name], 0), f"{subject} {name} is below 0.")
         share = Symbol(arithmetic, arguments["contaminants"])
-        arithmetic.watch((tau < 0).value, f"{subject} non_decision is below 0.")
         arithmetic.watch(((share < 0) + (share > 1)).value, f"{subject} contaminants is not from 0 to 1.")
         return replace(self, options=choice.options, deadline=time.deadline)
 
