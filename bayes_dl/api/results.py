@@ -8,8 +8,8 @@ import pandas as pd
 from bayes_dl import plots
 from bayes_dl.api.display import Result, Shown, flagged, table
 from bayes_dl.display.blocks import TextTable
-from bayes_dl.display.rows import split
-from bayes_dl.errors import listing, unknown
+from bayes_dl.display.rows import by_condition_if_any, split
+from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.evaluation.criteria.registry import CRITERIA
 from bayes_dl.evaluation.recovery import TOLERANCE
 from bayes_dl.report.sections.generalization import carry_over_table, score_cells, scores_by_model
@@ -26,6 +26,21 @@ def _under_its_titles(rows: pd.DataFrame) -> list[Shown]:
         return [rows]
     first = rows.iloc[0]
     return [f"{first['measure']}. Levels: {first['axis'].lower()}.", rows.drop(columns=["measure", "axis"])]
+
+
+def _plot_times(show: str, bins: pd.DataFrame, quantiles: pd.DataFrame, mode: str | None, ax: Any) -> Any:
+    """Draw one of the two figures of response times: by condition, if the tables have any."""
+    if show not in ("times", "quantiles"):
+        raise unknown("figure to show,", show, ("choices", "times", "quantiles"))
+    if bins.empty:
+        raise InputError(
+            "There are no response times to draw. Ask for them with behaviour(trials, times=True), or "
+            'predict from a model of times, such as get_model(..., response="diffusion").'
+        )
+    first_mode = bins["mode"].iloc[0] if "mode" in bins else ""
+    if show == "times":
+        return plots.time_distributions(by_condition_if_any(bins), mode=mode or first_mode, ax=ax)
+    return plots.quantile_probability(by_condition_if_any(quantiles), mode=mode or first_mode, ax=ax)
 
 
 class Comparison(Result):
@@ -75,19 +90,27 @@ class Generalization(Result):
         cells = score_cells(scores)
         cells.insert(2, "Method", scores["method"])
         keys = ["Source", "Target", "Method", "Model"]
+        if "responses" in scores and scores["responses"].nunique() > 1:
+            # G² of different responses must not be read as one ranking.
+            cells["Responses"] = scores["responses"]
+            keys.insert(-1, "Responses")
         title = (
-            "G² scores the prediction of each next choice: above 0 beats chance. MSD is how far a model that "
-            "plays alone is from the real choices: lower is better."
+            "G² scores the prediction of each next response: above 0 beats chance. MSD is how far a model "
+            "that plays alone is from the real choices: lower is better."
         )
         yield TextTable(
-            title, cells[[*keys, "Median G²", "Mean G²", "% above chance", "MSD (MC error)"]], labels=4
+            title,
+            cells[[*keys, "Median G²", "Mean G²", "% above chance", "MSD (MC error)"]],
+            labels=len(keys),
         )
         title = (
             "Is the prediction personal? Median G² from a person's own parameters, and from others' (sign "
             "test):"
         )
         compared = cells[scores["n_compared"] > 0]
-        yield TextTable(title, compared[[*keys, "Median G²", "Others", "Own better for", "p"]], labels=4)
+        yield TextTable(
+            title, compared[[*keys, "Median G²", "Others", "Own better for", "p"]], labels=len(keys)
+        )
         for schedule in self.simulation.get("schedule", pd.Series()).dropna().unique():
             yield f"Simulated on {schedule}."
         yield from flagged(self.warnings)
@@ -117,6 +140,8 @@ class Prediction(Result):
 
     participants = table("participants", "A row per mode, participant and point of the picture.")
     groups = table("subgroups", "With `by`, the same for the mean of each group.")
+    times = table("times")
+    time_bins = table("time_bins")
     table = table("group", "The same for the mean over participants.")
 
     @property
@@ -128,8 +153,25 @@ class Prediction(Result):
     def _means(self) -> pd.DataFrame:
         return self._table("subgroups" if "subgroups" in self._tables else "group")
 
-    def plot(self, *, mode: str | None = None, participant: str | None = None, ax: Any = None) -> Any:
-        """Draw everyone, each group or one participant. `mode` is "simulated" or "one step ahead"."""
+    def plot(
+        self,
+        *,
+        show: str = "choices",
+        mode: str | None = None,
+        participant: str | None = None,
+        ax: Any = None,
+    ) -> Any:
+        """Draw the predictions for everyone, each group or one participant. Returns matplotlib axes.
+
+        Args:
+            show: "choices" for the paradigm's picture. For a model of response times, also "times" for their
+                distributions, or "quantiles" for the quantile-probability plot.
+            mode: "simulated" or "one step ahead".
+        """
+        if show != "choices":
+            if participant is not None:
+                raise InputError("Times are drawn for everyone together. Leave out participant=.")
+            return _plot_times(show, self.time_bins, self.times, mode, ax)
         people = self.participants
         if participant is not None and participant not in set(people["participant"]):
             raise unknown("participant", participant, people["participant"].unique())
@@ -200,6 +242,8 @@ class Behaviour(Result):
 
     decks = table("behaviour_decks", "For gambling, each deck's share by block.")
     groups = table("behaviour_groups", "With `by`, the picture for each group.")
+    times = table("behaviour_times")
+    time_bins = table("behaviour_time_bins")
     tests = table("behaviour_tests", "The ANOVAs of `by`; for gambling, also those of block and t tests.")
 
     @property
@@ -207,8 +251,15 @@ class Behaviour(Result):
         """The paradigm's picture. For gambling, the share of good decks by block, tested against chance."""
         return self._table("behaviour" if "behaviour" in self._tables else "behaviour_blocks")
 
-    def plot(self, *, ax: Any = None) -> Any:
-        """Draw the table or, with `by`, each group's curves. Returns matplotlib axes."""
+    def plot(self, *, show: str = "choices", ax: Any = None) -> Any:
+        """Draw the table or, with `by`, each group's or condition's curves. Returns matplotlib axes.
+
+        Args:
+            show: "times" draws the distributions of response times instead, and "quantiles" their
+                quantile-probability plot.
+        """
+        if show != "choices":
+            return _plot_times(show, self.time_bins, self.times, None, ax)
         if len(self.groups):
             return plots.behaviour_groups(self.groups, ax=ax)
         return plots.behaviour(self.table, ax=ax)

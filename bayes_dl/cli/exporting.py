@@ -66,7 +66,7 @@ def regressors(
     if not isinstance(saved, Fit):
         raise InputError("A mixture has no one value on a trial. Give the fit of one of its models.")
     if data:
-        as_fitted = {"paradigm": saved.trials.paradigm, "scale": saved.trials.scale}
+        as_fitted: dict[str, Any] = {"paradigm": saved.trials.paradigm, "scale": saved.trials.scale}
         trials = bdl.read(o.source_of(data), **as_fitted | reading)
     else:
         trials = _trials_beside(fit, saved.trials)

@@ -13,18 +13,21 @@ PAIR = ("group", "source", "target")
 
 
 def split(table: pd.DataFrame, *keys: str) -> list[pd.DataFrame]:
-    """Split a table by those of the keys that it has, and keep the parts in their order."""
+    """Split a table by those of the keys that it has, and keep the parts in their order.
+
+    Scores of different responses, such as choices with and without their times, are never in one part.
+    """
     if table.empty:
         return []
-    present = [key for key in keys if key in table]
+    present = [key for key in (*keys, "responses") if key in table]
     if not present:
         return [table]
     return [part for _, part in table.groupby(present, sort=False, dropna=False)]
 
 
 def like(table: pd.DataFrame, row: pd.Series, *keys: str) -> pd.DataFrame:
-    """Keep the rows that agree with this one on its group and on those of the keys that both have."""
-    for key in ("group", *keys):
+    """Keep the rows that agree with this one on its group, responses and keys, where both have them."""
+    for key in ("group", "responses", *keys):
         if key in table and key in row:
             table = table[table[key] == row[key]]
     return table
@@ -73,6 +76,17 @@ def is_within(rows: pd.DataFrame) -> pd.Series:
     return rows.reindex(columns=["within"])["within"].eq(True)
 
 
+def of_all_trials(rows: pd.DataFrame) -> pd.DataFrame:
+    """Keep the rows of a table of times that are not of one condition or group."""
+    return rows[rows["covariate"].isna() | rows["covariate"].eq("")] if "covariate" in rows else rows
+
+
+def by_condition_if_any(rows: pd.DataFrame) -> pd.DataFrame:
+    """Keep the rows of a table of times that are of a condition or group, or all if none is."""
+    by_condition = rows.drop(index=of_all_trials(rows).index)
+    return by_condition if len(by_condition) else rows
+
+
 def failed(rows: pd.DataFrame) -> pd.Series:
     """Mark the rows that stand for a fit that failed."""
     return rows["status"].eq(Status.FAILED)
@@ -94,7 +108,25 @@ def place(rows: pd.DataFrame, *keys: str) -> str:
     # Files that name no task get a placeholder, which says nothing.
     if words.get("task") == DEFAULT_TASK:
         del words["task"]
-    return ", ".join(words.values())
+    return ", ".join([*words.values(), *first.filter(["scoring"])])
+
+
+def with_scoring(table: pd.DataFrame, everything: pd.DataFrame | None = None) -> pd.DataFrame:
+    """Add the label `scoring`, as in 'models of (choice, rt)', for the tasks whose models are ranked apart.
+
+    Args:
+        everything: The rows that show which tasks those are. By default the table's own.
+    """
+    if "responses" not in table or "scoring" in table or table.empty:
+        return table
+    rows = table if everything is None else everything
+    n_sets = rows["responses"].groupby(_fitted_task(rows)).nunique()
+    is_apart = _fitted_task(table).isin(n_sets.index[n_sets > 1])
+    return table.assign(scoring=("models of (" + table["responses"].astype(str) + ")").where(is_apart))
+
+
+def _fitted_task(rows: pd.DataFrame) -> pd.Series:
+    return rows.get("task", rows.get("source", pd.Series(DEFAULT_TASK, rows.index)))
 
 
 def titled(title: str, rows: pd.DataFrame, *keys: str) -> str:

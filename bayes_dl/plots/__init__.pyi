@@ -22,3 +22,5 @@ from .ranking import families as families
 from .ranking import generalization as generalization
 from .ranking import membership as membership
 from .ranking import personal as personal
+from .times import quantile_probability as quantile_probability
+from .times import time_distributions as time_distributions

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.text import Text
 
 from bayes_dl.data.text import printable
-from bayes_dl.display.rows import place, split
+from bayes_dl.display.rows import place, split, with_scoring
 from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.plots.colours import GREY
 from bayes_dl.plots.fonts import cover_scripts
@@ -61,7 +61,7 @@ def panels(
     untitled: Sequence[str] = (),
 ) -> Axes:
     """Draw each part of the table, on `ax` if there is one part and otherwise on panels in its place."""
-    parts = split(table, *keys)
+    parts = split(with_scoring(table), *keys)
     if len(parts) > MOST_PANELS:
         varying = [key for key in keys if key in table and table[key].nunique() > 1]
         raise InputError(f"That would be {len(parts)} panels. First select rows by {listing(varying)}.")

@@ -52,7 +52,9 @@ def _ranking_keys(table: pd.DataFrame) -> list[str]:
 
 def _of_criterion(ranking: pd.DataFrame, criterion: str) -> pd.DataFrame:
     """Keep a row for each model, which is empty if it lacks the criterion, and name the method behind it."""
-    models = ranking.drop_duplicates("model").filter(["group", "task", "method", "model"])
+    models = ranking.drop_duplicates("model").filter(
+        ["group", "task", "method", "responses", "scoring", "model"]
+    )
     rows = models.merge(ranking[ranking["criterion"] == criterion], how="left").assign(criterion=criterion)
     if "method" in rows:
         rows["method_behind"] = [method_behind(criterion, method) for method in rows["method"]]

@@ -26,6 +26,7 @@ from bayes_dl.report.sections.paper import paper_section
 from bayes_dl.report.sections.parameters import parameters_section
 from bayes_dl.report.sections.people import people_section
 from bayes_dl.report.sections.robustness import robustness_section
+from bayes_dl.report.sections.times import times_section
 from bayes_dl.report.study import Study
 from bayes_dl.report.wording.phrases import METHOD_NAMES
 
@@ -44,6 +45,7 @@ OUTLINE: tuple[tuple[str, str, Callable[[Study], Sequence[Block]]], ...] = (
     ("generalization", "Generalization", generalization_section),
     ("carry-over", "What carries over", carry_over_section),
     ("checks", "Predictive checks", checks_section),
+    ("times", "Response times", times_section),
     ("paper", "Tables as in Ahn et al.", paper_section),
     ("diagnostics", "Diagnostics", diagnostics_section),
     ("methods", "Methods", methods_section),

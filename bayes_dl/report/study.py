@@ -9,7 +9,7 @@ import pandas as pd
 from bayes_dl.data.battery import Battery
 from bayes_dl.data.formula import Formula
 from bayes_dl.data.trials import DEFAULT_TASK
-from bayes_dl.display.rows import leading, like, ranked
+from bayes_dl.display.rows import leading, like, ranked, with_scoring
 from bayes_dl.engine.definition import Definition
 from bayes_dl.errors import Issue, Severity, merged
 
@@ -53,7 +53,13 @@ class Study:
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         """Return a table, which is empty if the analysis has none."""
-        return self.tables.get(name, pd.DataFrame())
+        return self._labelled_tables.get(name, pd.DataFrame())
+
+    @cached_property
+    def _labelled_tables(self) -> dict[str, pd.DataFrame]:
+        return {
+            name: with_scoring(table, self.tables.get("comparison")) for name, table in self.tables.items()
+        }
 
     def valued(self, name: str, column: str) -> pd.DataFrame:
         """Return the rows of a table that have a result in this column."""
@@ -64,6 +70,11 @@ class Study:
         """Write 'loss aversion (lambda)'. A parameter without a meaning keeps just its name."""
         known = self.models[model].parameters.get(parameter)
         return f"{known.meaning} ({parameter})" if known and known.meaning else parameter
+
+    @property
+    def of_choices_alone(self) -> bool:
+        """Whether no model explains anything else, such as response times or ratings."""
+        return all(definition.scored is None for definition in self.models.values())
 
     @property
     def methods(self) -> list[str]:

@@ -15,7 +15,8 @@ from bayes_dl.report.columns import distances
 from bayes_dl.report.sections.answer import short_answer
 from bayes_dl.report.sections.generalization import score_cells, scores_by_model
 from bayes_dl.report.study import Study
-from bayes_dl.report.wording.phrases import in_group
+from bayes_dl.report.verdicts.scope import Scope
+from bayes_dl.report.wording.phrases import among
 
 RANKING = "how far each model is behind the best"
 
@@ -87,7 +88,7 @@ def _rankings(study: Study) -> Iterator[Block]:
     yield Paragraph(ranking_key(pd.concat(shown), list(CRITERIA)))
     for rows in study.comparisons:
         best = ranked(rows).iloc[0]
-        title = f"Fit on {task_name(best['task'])}{in_group(best.get('group'))} ({best['method']}): {RANKING}"
+        title = f"Fit on {task_name(best['task'])}{among(Scope.of(best))} ({best['method']}): {RANKING}"
         yield ranking_table(title, rows, criteria[best["method"]])
         effects = like(study.valued("effects", "mean"), best, "task", "method", "model")
         if len(effects):
@@ -106,9 +107,10 @@ def _predictions(study: Study) -> Iterator[Block]:
     for rows in leading(scores[scores["source"] != scores["target"]], "median", *PAIR):
         first = rows.iloc[0]
         title = (
-            f"Predicting {first['target']} from {first['source']}{in_group(first.get('group'))} "
-            f"({first['method']}): G² scores each next choice (higher is better), and MSD a whole run (lower "
-            "is better). Others is the median G² from other people's parameters."
+            f"Predicting {first['target']} from {first['source']}{among(Scope.of(first, 'source'))} "
+            f"({first['method']}): G² scores each next {'choice' if study.of_choices_alone else 'response'} "
+            "(higher is better), and MSD a whole run (lower is better). Others is the median G² from other "
+            "people's parameters."
         )
         columns = ["Model", "Median G²", "Others", "% above chance", "MSD (MC error)"]
         yield TextTable(title, score_cells(rows)[columns])

@@ -27,6 +27,10 @@ def conformed(name, rows):
     """The rows with every declared column. A column that is not declared is a mistake in the test."""
     table = pd.concat(rows, ignore_index=True) if isinstance(rows, list) else rows
     assert set(table) <= {"group", *TABLES[name].names}
+    if "responses" in TABLES[name].names:
+        table = table.assign(
+            responses=table.get("responses", pd.Series(index=table.index, dtype=str)).fillna("choice")
+        )
     return TABLES[name].conform(table)
 
 

@@ -5,12 +5,11 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 from scipy import special
-from typer import Typer
 from typer.testing import CliRunner
 
 import bayes_dl as bdl
 from bayes_dl import plots
-from bayes_dl.cli import exporting
+from bayes_dl.cli import app
 from bayes_dl.report.verdicts.effects import effects_verdicts
 
 PEOPLE = 12
@@ -65,7 +64,8 @@ def test_the_answer_finds_the_planted_effect_of_the_condition(found):
 
 def test_the_page_shows_conditions_and_trends_and_describes_them_truly(found):
     figures = {path.stem for path in found.folder.glob("figures/*.pdf")}
-    assert {"condition_posteriors", "trends"} <= figures
+    assert {"condition_posteriors", "trends", "behaviour_by_condition"} <= figures
+    assert {"predictive_simulated_by_condition", "predictive_one_step_ahead_by_condition"} <= figures
     assert not {"group_posteriors", "behaviour_by_group"} & figures
     methods = (
         BeautifulSoup((found.folder / "report.html").read_bytes(), "html.parser").select_one("#methods").text
@@ -111,9 +111,7 @@ def test_a_trend_that_a_factor_crosses_has_a_line_and_dots_for_each_level():
 
 
 def regressors(*arguments):
-    app = Typer()
-    app.command()(exporting.regressors)
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    return CliRunner().invoke(app, ["regressors", *map(str, arguments)], catch_exceptions=False)
 
 
 @pytest.mark.filterwarnings("ignore:Nobody ever lost anything")

@@ -112,7 +112,18 @@ def test_one_participant_gets_no_claim_that_needs_a_sample(analysed):
 
 
 def test_a_failed_model_is_shown_as_failed(analysed):
-    keys = ["task", "source", "target", "method", "model", "participant", "parameter", "criterion", "score"]
+    keys = [
+        "task",
+        "source",
+        "target",
+        "method",
+        "model",
+        "participant",
+        "parameter",
+        "criterion",
+        "score",
+        "responses",
+    ]
     broken = {}
     for name in ("comparison", "participants", "parameters", "generalization", "generalization_summary"):
         rows = analysed[name].query("model == '50%|&'").filter(keys).assign(model="X", status="failed")

@@ -8,6 +8,7 @@ from made_up import ranking, study
 from bayes_dl.report.verdicts.fit import Agreement, Grade, OtherSample, criteria_verdicts, fit_verdicts
 from bayes_dl.report.verdicts.people import assigned_by, people_verdicts
 from bayes_dl.report.verdicts.rules import RuleVerdict, rule_verdicts
+from bayes_dl.report.verdicts.scope import Scope
 from bayes_dl.report.wording.fit import criteria_sentences, fit_paragraph, people_sentences, rule_sentences
 
 A_CLEARLY = {"A": (0, 0), "B": (9, 1)}
@@ -159,6 +160,19 @@ def test_each_criterion_that_pays_for_complexity_has_one_say():
     ]
 
 
+def test_models_of_different_responses_are_never_rivals():
+    timed = ranking({"C": (0, 0)}).assign(responses="choice, rt")
+    other_task = ranking(A_CLEARLY, task="sgt")
+    verdicts = fit_verdicts(study(comparison=[ranking(B_CLEARLY), timed, other_task]))
+    assert [
+        (verdict.scope, verdict.winner, verdict.ranking.beaten, verdict.unscored) for verdict in verdicts
+    ] == [
+        (Scope("igt", scoring="models of (choice)"), "B", ("A",), ()),
+        (Scope("igt", scoring="models of (choice, rt)"), "C", (), ()),
+        (Scope("sgt"), "A", ("B",), ()),
+    ]
+
+
 def participants(method, bic, log_evidence=None):
     """Rows for three people, from each model's values."""
     return [
@@ -215,7 +229,7 @@ def test_rules_are_judged_by_each_method():
         "individual": RuleVerdict(decided=("tic",), undecided=("utility",)),
         "hierarchical": RuleVerdict(decided=("pu", "tic")),
     }
-    assert rule_sentences("igt", None, verdicts) == (
+    assert rule_sentences(Scope("igt"), verdicts) == (
         "On igt, assuming that everyone follows the same rules, the evidence favours pu and tic. But "
         "allowing that people differ in their rules, the evidence favours tic. The utility rule is undecided."
     )

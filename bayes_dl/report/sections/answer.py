@@ -18,6 +18,7 @@ from bayes_dl.report.verdicts.across_tasks import (
 from bayes_dl.report.verdicts.effects import effects_verdicts
 from bayes_dl.report.verdicts.fit import criteria_verdicts, fit_verdicts
 from bayes_dl.report.verdicts.rules import rule_verdicts
+from bayes_dl.report.verdicts.scope import Scope
 from bayes_dl.report.wording.across_tasks import (
     carry_over_paragraph,
     fit_against_generalization,
@@ -30,6 +31,8 @@ from bayes_dl.report.wording.fit import criteria_sentences, fit_paragraph, rule_
 
 # Of the warnings that are not serious, the answer shows this many of each kind, and Diagnostics the rest.
 LESSER_WARNINGS_SHOWN = 4
+# The note that models of different responses are no rivals, without which two winners would be a puzzle.
+RANKED_APART = "ranked_apart"
 
 
 def answer_section(study: Study) -> list[Block]:
@@ -64,7 +67,9 @@ def short_answer(study: Study) -> list[Paragraph]:
 
 
 def _fits(study: Study) -> list[Paragraph]:
-    return [fit_paragraph(verdict) for verdict in fit_verdicts(study)] or [Paragraph("No fit gave a result.")]
+    paragraphs = [fit_paragraph(verdict) for verdict in fit_verdicts(study)]
+    apart = dict.fromkeys(issue.text for issue in study.issues if issue.code == RANKED_APART)
+    return [*map(Paragraph, apart), *paragraphs] or [Paragraph("No fit gave a result.")]
 
 
 def _effects(study: Study) -> list[Paragraph]:
@@ -76,8 +81,7 @@ def _effects(study: Study) -> list[Paragraph]:
 def _rules(study: Study) -> list[Paragraph]:
     paragraphs = []
     for rows in split(study["families"], "group", "task"):
-        first = rows.iloc[0]
-        paragraphs.append(Paragraph(rule_sentences(first["task"], first.get("group"), rule_verdicts(rows))))
+        paragraphs.append(Paragraph(rule_sentences(Scope.of(rows.iloc[0]), rule_verdicts(rows))))
     return paragraphs
 
 

@@ -17,7 +17,7 @@ from bayes_dl.report.verdicts.fit import misses_of
 MISSING_CHECK_CODES = ("not_predicted", "schedule_unknown")
 MODES = {
     "simulated": "The model that ranks first plays the task freely.",
-    "one step ahead": "The model that ranks first predicts each choice from the trials before it.",
+    "one step ahead": "The model that ranks first predicts each response from the trials before it.",
 }
 
 

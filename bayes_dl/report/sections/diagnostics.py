@@ -6,7 +6,7 @@ from bayes_dl.display.blocks import Block, TextTable, bullets, sentences
 from bayes_dl.display.numbers import number
 from bayes_dl.display.rows import failed, like, split, warned
 from bayes_dl.errors import Issue
-from bayes_dl.report.sections.answer import LESSER_WARNINGS_SHOWN
+from bayes_dl.report.sections.answer import LESSER_WARNINGS_SHOWN, RANKED_APART
 from bayes_dl.report.sections.checks import MISSING_CHECK_CODES
 from bayes_dl.report.study import Study
 
@@ -61,7 +61,7 @@ def _population_of(study: Study, fit: pd.Series) -> pd.DataFrame | None:
 def _notes(study: Study) -> list[TextTable]:
     texts_by_fit: dict[str, list[str]] = {}
     for issue in study.notes(about_data=False):
-        if issue.code not in MISSING_CHECK_CODES:
+        if issue.code not in (*MISSING_CHECK_CODES, RANKED_APART):
             texts_by_fit.setdefault(_fit_of(issue), []).append(issue.text)
     if not texts_by_fit:
         return []

@@ -131,13 +131,12 @@ def _effect_tables(study: Study) -> list[TextTable]:
         rows = _without_levels(effects)
         keys = ("group", "task") if _is_hierarchical(rows) else ("group", "task", "method")
         best = study.of_best(rows)
-        if best:
-            own = best[0]
+        for own in best:
             frame = _effect_cells(study, own).drop(columns="Model")
             frame["Effect"] += daggers(own)
             title = titled("Effects", own, *keys, "model")
             tables.append(TextTable(title, frame, labels=2, note=_note(own), file="effects"))
-        if not best or rows["model"].nunique() > 1:
+        if rows["model"].nunique() > len(best):
             every_model = TextTable(
                 titled("Effects under all models", rows, *keys),
                 _effect_cells(study, rows),

@@ -11,6 +11,7 @@ from bayes_dl.report.charts import charts_by_group, n_models
 from bayes_dl.report.columns import DAGGER_NOTE, daggers, labels, own_against_others
 from bayes_dl.report.study import Study
 from bayes_dl.report.verdicts.across_tasks import transfers
+from bayes_dl.report.wording.phrases import random_baseline
 
 SPREAD = "the median, the quartiles (thick) and the 10th to 90th percentile (thin)"
 SAME_TASK = "Where source and target are the same task, this is fit and not prediction."
@@ -83,10 +84,10 @@ def score_cells(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _tables(study: Study) -> list[TextTable]:
     note = (
-        "G² is one step ahead against random choice; higher is better. One person can move its mean, so read "
-        "the median. Others is the median G² from other people's parameters, and p is that of a sign test "
-        "of own against others'. MSD is the long-term error in squared percentage points, with its Monte "
-        f"Carlo error; lower is better. {SAME_TASK} {DAGGER_NOTE}"
+        f"G² is one step ahead against {random_baseline(study)}; higher is better. One person can move its "
+        "mean, so read the median. Others is the median G² from other people's parameters, and p is that of "
+        "a sign test of own against others'. MSD is the long-term error in squared percentage points, with "
+        f"its Monte Carlo error; lower is better. {SAME_TASK} {DAGGER_NOTE}"
     )
     tables = []
     for rows in split(

@@ -8,7 +8,8 @@ from bayes_dl.data.design import level_labels
 from bayes_dl.data.formula import Term, parse, term_label
 from bayes_dl.data.trials import Trials, on_tasks
 from bayes_dl.display.blocks import Block, Paragraph, TextTable, sentences
-from bayes_dl.display.rows import failed, is_within
+from bayes_dl.display.rows import failed, is_within, like
+from bayes_dl.engine.program import Program
 from bayes_dl.errors import count, joined
 from bayes_dl.evaluation.across_tasks.generalization import REPEATS, SMOOTHING
 from bayes_dl.evaluation.criteria.registry import CRITERIA
@@ -16,10 +17,11 @@ from bayes_dl.evaluation.estimates.robustness import AVERAGE, PRIOR
 from bayes_dl.inference.diagnosis import PERSON_LIMITS, POPULATION_LIMITS
 from bayes_dl.inference.draws import CHAINS
 from bayes_dl.modelling.parameter import Parameter, prior_of
+from bayes_dl.modelling.responses.timing import Timed
 from bayes_dl.plots.assignment import LEAST_FACTOR
 from bayes_dl.report.study import Study
 from bayes_dl.report.verdicts.across_tasks import LEVEL, transfers
-from bayes_dl.report.wording.phrases import METHOD_NAMES, capitalised
+from bayes_dl.report.wording.phrases import METHOD_NAMES, capitalised, random_baseline
 
 SMC = "tempered sequential Monte Carlo (Del Moral, Doucet & Jasra 2006), followed by importance sampling"
 NUTS = "the No-U-Turn sampler of nutpie"
@@ -46,6 +48,7 @@ def methods_text(study: Study) -> list[Paragraph]:
     """Write a paragraph on each topic that applies."""
     topics = {
         "Data and models.": [*_data(study), *_models(study)],
+        "Responses.": _responses(study),
         "Changes within a run.": _within_runs(study),
         "Estimation.": _estimation(study),
         "Comparison.": [*_comparison(study), *_generalization(study)],
@@ -64,11 +67,14 @@ def _data(study: Study) -> Iterator[str]:
     people = count(len(battery.participants), "simulated participant" if study.simulated else "participant")
     yield f"We analysed {count(n_played, 'trial')} of {people}{on_tasks(battery.tasks, joined)}."
     if n_missed:
-        yield f"That leaves out {count(n_missed, 'missed trial')}, which the models skipped."
+        clause = (
+            "the models skipped" if study.of_choices_alone else "a model skipped unless it scored omissions"
+        )
+        yield f"That leaves out {count(n_missed, 'missed trial')}, which {clause}."
     yield from _sizes(study)
     tasks_by_clause: dict[str, list[str]] = {}
     for task, trials in battery.by_task().items():
-        for clause in _handling(trials):
+        for clause in _handling(trials, study.of_choices_alone):
             tasks_by_clause.setdefault(clause, []).append(task)
     for clause, tasks in tasks_by_clause.items():
         everywhere = len(tasks) == len(battery.tasks)
@@ -87,17 +93,17 @@ def _sizes(study: Study) -> Iterator[str]:
             yield f"By {name}, the sizes were {joined(f'{size} ({level})' for level, size in sizes.items())}."
 
 
-def _handling(trials: Trials) -> Iterator[str]:
+def _handling(trials: Trials, of_choices_alone: bool) -> Iterator[str]:
     """Say how one task's trials reached the models."""
     paradigm = trials.paradigm
     if any(column.amount for column in paradigm.step_columns().values()):
         yield (
             "payoffs were not rescaled" if trials.scale == 1 else f"payoffs were divided by {trials.scale:g}"
         )
-    if paradigm.scores_first_trial:
-        yield "every choice was scored"
-    else:
+    if not paradigm.scores_first_trial:
         yield "the first trial of each run was not scored"
+    elif of_choices_alone:
+        yield "every choice was scored"
     yield from _restarts(trials.to_frame())
 
 
@@ -147,6 +153,65 @@ def _models(study: Study) -> Iterator[str]:
         yield f"Each group of {study.by} was fitted and compared on its own."
 
 
+def _responses(study: Study) -> Iterator[str]:
+    """State the conventions for times and ratings, once for all the models that share them."""
+    models_by_text: dict[str, list[str]] = {}
+    for label, definition in study.models.items():
+        program = definition.program
+        for response in program.responses:
+            if response.methods_text:
+                timing = _timing(program, response) if isinstance(response, Timed) else []
+                models_by_text.setdefault(sentences(f"{response.methods_text}.", *timing), []).append(label)
+    for text, labels in models_by_text.items():
+        yield f"Under {joined(dict.fromkeys(labels))}, {text}"
+    yield from _timed_trials(study)
+    if "scoring" in study["comparison"] and study["comparison"]["scoring"].notna().any():
+        yield "Models that scored different responses were ranked apart."
+
+
+def _timing(program: Program, response: Timed) -> Iterator[str]:
+    arguments = dict(zip(response.argument_names, response.arguments, strict=True))
+    share = program.constant(arguments["contaminants"])
+    longest = program.constant(arguments["longest"])
+    if share == 0:
+        yield "No response was taken as a contaminant."
+    else:
+        chance = "an estimated probability" if share is None else f"probability {share:g}"
+        limit = "an estimated limit" if longest is None else f"{longest:g} s"
+        yield (
+            f"With {chance}, a response was instead a contaminant: a random option, at a time that was "
+            f"uniform up to the deadline or, without one, {limit}."
+        )
+    if ("trial", "fastest_time") in program.leaves[arguments["non_decision"]]:
+        yield "The non-decision time was bounded by the participant's fastest response."
+    else:
+        yield "The non-decision time had no bound from the data."
+
+
+def _timed_trials(study: Study) -> Iterator[str]:
+    """Count the trials that models of times scored, which need not be those that have a choice."""
+    for task, trials in study.battery.by_task().items():
+        fitted = like(study["participants"], pd.Series({"task": task}), "task").get("model", ())
+        definitions = [study.models[label] for label in dict.fromkeys(fitted)]
+        timed = next(
+            (own for own in definitions if any(isinstance(r, Timed) for r in own.program.responses)), None
+        )
+        if timed is None:
+            continue
+        runs = timed.runs(trials)
+        n_responses = int((runs.responded & runs.played).sum())
+        text = (
+            f"Models of times{on_tasks([task])} were fitted to {count(n_responses, 'timed response')}, in "
+            "seconds"
+        )
+        deadline = runs.layout.scored[next(iter(runs.layout.times))].deadline
+        if deadline is None:
+            yield f"{text}. No deadline was given, so a trial without a time scored nothing."
+        else:
+            omissions = count(int(runs.played.sum()) - n_responses, "omission")
+            yield f"{text}, and to {omissions}, each scored as no response by the deadline of {deadline:g} s."
+
+
 def _trial_columns(study: Study) -> set[str]:
     """Name the columns with which some model's parameters vary within a run."""
     return {name for definition in study.models.values() for name in definition.conditions.columns}
@@ -164,7 +229,7 @@ def _within_runs(study: Study) -> Iterator[str]:
     yield f"Parameters varied from trial to trial in {described}."
     yield (
         "On the latent scale, a parameter's value on a trial was the participant's own level plus their own "
-        "slope times each coded column. That value governed the trial's choice and the learning from its "
+        "slope times each coded column. That value governed the trial's response and the learning from its "
         "outcome, and learning carried on across these changes."
     )
     factors = dict.fromkeys(name for design in designs.values() for name in design.levels)
@@ -337,11 +402,12 @@ def _comparison(study: Study) -> Iterator[str]:
     used = [criterion.methods_text for name, criterion in CRITERIA.items() if name in scored]
     if any(used):
         yield f"Models were assessed by {'; '.join(dict.fromkeys(filter(None, used)))}."
+    if "bic_vs_baseline" in scored:
         yield (
             "The baseline, which does not learn, gave each option the participant's own share of it"
             f"{' in the same situation' if _has_situations(study) else ''}."
         )
-    if any(used) and len(study.models) > 1:
+    if any(used) and (study["comparison"]["delta"] > 0).any():
         exception = ", except for hierarchical log evidences, which have Monte Carlo errors"
         yield (
             "Standard errors of differences were paired by participant"
@@ -361,8 +427,8 @@ def _generalization(study: Study) -> Iterator[str]:
         yield (
             "For the generalization criterion (Ahn et al. 2008), parameters estimated on one task predicted "
             "the other, with nothing fitted to it. Short-term predictions were one step ahead, scored as G² "
-            "against random choice (for a posterior, with each choice's probability averaged over draws) "
-            f"and compared by two-sided sign tests at the {LEVEL} level."
+            f"against {random_baseline(study)} (for a posterior, with each choice's probability averaged "
+            f"over draws) and compared by two-sided sign tests at the {LEVEL} level."
         )
         if len(study.valued("simulation", "msd")):
             yield (

@@ -10,6 +10,7 @@ from bayes_dl.evaluation.criteria.registry import CRITERIA
 from bayes_dl.report.columns import labels
 from bayes_dl.report.sections.generalization import SAME_TASK
 from bayes_dl.report.study import Study
+from bayes_dl.report.wording.phrases import random_baseline
 
 INTRODUCTION = (
     "These results, in the layout of: Ahn, Busemeyer, Wagenmakers & Stout (2008). Comparison of decision "
@@ -26,12 +27,18 @@ def paper_section(study: Study) -> list[Block]:
     for rows in split(sources["generalization_summary"].dropna(subset="median"), "group", "method"):
         first = rows.iloc[0]
         own = {
-            name: like(table, first).drop(columns="group", errors="ignore") for name, table in sources.items()
+            name: like(table[table["model"].isin(rows["model"])], first).drop(
+                columns="group", errors="ignore"
+            )
+            for name, table in sources.items()
         }
         found = paper_tables(own, first["method"])
         where = place(rows, "group", "method")
         tables += _estimates(found["estimates"], where)
-        tables += [_short_term(found["short_term"], where), _long_term(found["long_term"], where)]
+        tables += [
+            _short_term(found["short_term"], where, random_baseline(study)),
+            _long_term(found["long_term"], where),
+        ]
     return introduced(INTRODUCTION, tables)
 
 
@@ -60,7 +67,7 @@ def _estimates(estimates: pd.DataFrame, where: str) -> list[TextTable]:
     return tables
 
 
-def _short_term(summary: pd.DataFrame, where: str) -> TextTable:
+def _short_term(summary: pd.DataFrame, where: str, baseline: str) -> TextTable:
     rows = summary.reset_index()
     columns = labels(rows, "source", "target", "model") | {
         "10th percentile": fixed(rows["p10"], 2),
@@ -70,7 +77,7 @@ def _short_term(summary: pd.DataFrame, where: str) -> TextTable:
         "% above 0": fixed(rows["percent_positive"], 0),
     }
     title = f"Short-term predictions, as in Table 5: {where}"
-    note = f"G² against random choice; higher is better. {SAME_TASK}"
+    note = f"G² against {baseline}; higher is better. {SAME_TASK}"
     return TextTable(title, pd.DataFrame(columns), labels=3, note=note, file="paper_short_term", folded=True)
 
 

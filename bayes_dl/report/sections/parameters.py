@@ -12,6 +12,7 @@ from bayes_dl.evaluation.estimates.population import range_issues
 from bayes_dl.report.charts import charts_by_group
 from bayes_dl.report.columns import DAGGER_NOTE, daggers, labels
 from bayes_dl.report.study import Study
+from bayes_dl.report.verdicts.scope import Scope
 from bayes_dl.report.wording.phrases import on_task
 
 POPULATION_NOTE = (
@@ -40,7 +41,7 @@ def range_findings(study: Study) -> list[Paragraph]:
         first = rows.iloc[0]
         text = sentences(*(issue.text for issue in range_issues(rows)))
         if text:
-            lead = f"{on_task(first['task'], first.get('group'))}, under {first['model']}."
+            lead = f"{on_task(Scope.of(first))}, under {first['model']}."
             paragraphs.append(Paragraph(text, lead))
     return paragraphs
 
@@ -79,9 +80,9 @@ def _population_tables(study: Study, rows: pd.DataFrame) -> list[TextTable]:
     frame = _population_cells(study, rows)
     title = titled("Population parameters", rows, "group", "task")
     best = study.of_best(rows)
-    if not best or len(best[0]) == len(rows):
+    if not best or sum(map(len, best)) == len(rows):
         return [TextTable(title, frame, labels=3, note=POPULATION_NOTE, file="population")]
-    own = frame.loc[best[0].index]
+    own = frame.loc[pd.concat(best).index]
     return [
         TextTable(f"{title}, the model that ranks first", own, labels=3, note=POPULATION_NOTE),
         TextTable(

@@ -14,6 +14,7 @@ from bayes_dl.evaluation.across_tasks.generalization import against_others, mean
 from bayes_dl.report.study import Study
 from bayes_dl.report.verdicts.effects import Interval
 from bayes_dl.report.verdicts.fit import Agreement, Standing, agreement_of, ranking_of
+from bayes_dl.report.verdicts.scope import Scope
 from bayes_dl.stats.anova import sign_test
 
 # The level of every two-sided test here.
@@ -87,15 +88,17 @@ class GeneralizationVerdict:
     """How well the models that were fitted to one task predict another, in one group.
 
     Attributes:
+        scope: Its task is the source.
+        of_choices_alone: Whether G² scores nothing else, such as response times.
         fit: The standing on the source task.
         doubtful: The models whose prediction has a warning.
         absent: The models that have no prediction.
     """
 
-    source: str
+    scope: Scope
     target: str
-    group: str | None
     method: str
+    of_choices_alone: bool
     fit: Standing | None
     short_term: ShortTerm
     long_term: LongTerm | None
@@ -123,16 +126,16 @@ def generalization_verdicts(study: Study) -> list[GeneralizationVerdict]:
     verdicts = []
     for rows in transfers(study):
         first = rows.iloc[0]
-        on_source = _ranked_on(study, first, first["source"])
+        on_source = _rankings_of(study, first, first["source"])
         predicted = set(rows.dropna(subset="g2")["model"])
         verdict = GeneralizationVerdict(
-            source=first["source"],
+            scope=Scope.of(first, "source"),
             target=first["target"],
-            group=first.get("group"),
             method=first["method"],
-            fit=None if on_source is None else ranking_of(on_source),
+            of_choices_alone=study.models[first["model"]].scored is None,
+            fit=ranking_of(on_source[0]) if on_source else None,
             short_term=_short_term(rows),
-            long_term=_long_term(study, first),
+            long_term=_long_term(study, rows),
             doubtful=tuple(rows["model"][warned(rows) & ~failed(rows)].unique()),
             absent=tuple(model for model in rows["model"].unique() if model not in predicted),
         )
@@ -140,12 +143,9 @@ def generalization_verdicts(study: Study) -> list[GeneralizationVerdict]:
     return verdicts
 
 
-def _ranked_on(study: Study, row: pd.Series, task: str) -> pd.DataFrame | None:
-    """Find the leading ranking of a task, in the group of this row."""
-    for comparison in study.comparisons:
-        if len(like(comparison[comparison["task"] == task], row)):
-            return ranked(comparison)
-    return None
+def _rankings_of(study: Study, row: pd.Series, task: str) -> list[pd.DataFrame]:
+    """Find the leading rankings of a task, for the group and the responses that this row has."""
+    return [ranked(rows) for rows in study.comparisons if len(like(rows[rows["task"] == task], row))]
 
 
 def _mostly_positive(values: pd.Series) -> bool:
@@ -178,9 +178,10 @@ def _short_term(rows: pd.DataFrame) -> ShortTerm:
     )
 
 
-def _long_term(study: Study, pair: pd.Series) -> LongTerm | None:
+def _long_term(study: Study, people: pd.DataFrame) -> LongTerm | None:
     keys = ("source", "target", "method")
-    order = like(study.valued("simulation", "msd"), pair, *keys)
+    simulated = like(study.valued("simulation", "msd"), people.iloc[0], *keys)
+    order = simulated[simulated["model"].isin(people["model"])] if len(simulated) else simulated
     if order.empty:
         return None
     order = order.sort_values("msd", kind="stable")
@@ -230,9 +231,8 @@ class CarryOverVerdict:
 class JointPrediction(NamedTuple):
     """What a person's choices on the source add to the prediction of their target, by a joint fit."""
 
-    source: str
+    scope: Scope
     target: str
-    group: str | None
     personal: Personal
 
 
@@ -246,7 +246,7 @@ def carry_over_verdicts(study: Study) -> list[CarryOverVerdict]:
 def joint_predictions(study: Study) -> list[JointPrediction]:
     """Give a verdict for each direction between the tasks of the best joint fit."""
     return [
-        JointPrediction(row["source"], row["target"], row.get("group"), personal_of(row))
+        JointPrediction(Scope.of(winner)._replace(task=row["source"]), row["target"], personal_of(row))
         for winner in _joint_winners(study)
         for _, row in like(study["carry_over_summary"], winner, "model").iterrows()
     ]
@@ -268,12 +268,10 @@ def _from_joint_fits(study: Study) -> Iterator[CarryOverVerdict]:
 def _from_separate_fits(study: Study) -> Iterator[CarryOverVerdict]:
     for rows in leading(study["agreement"], "pearson", "group", "first", "second"):
         first = rows.iloc[0]
-        order = _ranked_on(study, first, first["first"])
-        if order is None:
-            continue
-        own = like(rows, order.iloc[0], "model")
-        if len(own):
-            yield _carry_over(own.rename(columns={"pearson": "mean"}), joint=False)
+        for order in _rankings_of(study, first, first["first"]):
+            own = like(rows, order.iloc[0], "model")
+            if len(own):
+                yield _carry_over(own.rename(columns={"pearson": "mean"}), joint=False)
 
 
 def _carry_over(rows: pd.DataFrame, joint: bool) -> CarryOverVerdict:

@@ -9,6 +9,7 @@ import pandas as pd
 from bayes_dl.display.rows import like, ranked, split, warned
 from bayes_dl.evaluation.estimates.robustness import AVERAGE, MODEL, PRIOR
 from bayes_dl.report.study import Study
+from bayes_dl.report.verdicts.scope import Scope
 
 MOST_CLEAR_TOLD = 6
 # Where no effect is clear, a few whose direction is at least this probable are told instead.
@@ -115,8 +116,7 @@ class EffectsVerdict:
         only_under_rivals: What a paper that had fitted another model would have reported.
     """
 
-    task: str
-    group: str | None
+    scope: Scope
     model: str
     method: str
     n_effects: int
@@ -133,7 +133,7 @@ def effects_verdicts(study: Study) -> list[EffectsVerdict]:
         winner = ranked(comparison).iloc[:1]
         own = like(study.valued("effects", "mean"), winner.iloc[0], "task", "method", "model")
         if len(own) and len(_questions(own)):
-            verdicts.append(_verdict(study, own, provisional=bool(warned(winner).any())))
+            verdicts.append(_verdict(study, own, winner))
     return verdicts
 
 
@@ -146,7 +146,7 @@ def _is_clear(rows: pd.DataFrame) -> pd.Series:
     return (rows["lower"] > 0) | (rows["upper"] < 0)
 
 
-def _verdict(study: Study, effects: pd.DataFrame, provisional: bool) -> EffectsVerdict:
+def _verdict(study: Study, effects: pd.DataFrame, winner: pd.DataFrame) -> EffectsVerdict:
     rows = _questions(effects)
     rows = rows.assign(certainty=0.5 + (rows["p_positive"] - 0.5).abs())
     # Ties are common among the clearest effects, and only a hierarchical fit gives a certainty at all.
@@ -158,16 +158,15 @@ def _verdict(study: Study, effects: pd.DataFrame, provisional: bool) -> EffectsV
     else:
         told = rows[rows["certainty"] >= NEARLY_CLEAR].head(MOST_NEARLY_CLEAR_TOLD)
     first = rows.iloc[0]
-    robustness = like(study.valued("robustness", "mean"), first, "task")
+    robustness = like(study.valued("robustness", "mean"), winner.iloc[0], "task")
     return EffectsVerdict(
-        task=first["task"],
-        group=first.get("group"),
+        scope=Scope.of(winner.iloc[0]),
         model=first["model"],
         method=first["method"],
         n_effects=len(rows),
         n_clear=len(clear),
         told=tuple(_effect(row, effects, robustness) for _, row in told.iterrows()),
-        provisional=provisional,
+        provisional=bool(warned(winner).any()),
         only_under_rivals=_only_under_rivals(robustness, first["model"], told),
     )
 

@@ -8,11 +8,21 @@ from typing import NamedTuple
 import pandas as pd
 from scipy import special
 
-from bayes_dl.display.rows import failed, has_monte_carlo_error, like, method_behind, ranked, split, warned
+from bayes_dl.display.rows import (
+    failed,
+    has_monte_carlo_error,
+    like,
+    method_behind,
+    of_all_trials,
+    ranked,
+    split,
+    warned,
+)
 from bayes_dl.evaluation.criteria.families import DECIDED
 from bayes_dl.evaluation.criteria.registry import CRITERIA
 from bayes_dl.plots.assignment import LEAST_FACTOR
 from bayes_dl.report.study import Study
+from bayes_dl.report.verdicts.scope import Scope
 
 # A model misses the behaviour if so many shares would fall outside their intervals this rarely by chance:
 # from 5 of 20. Shares are not independent, so this is a rough guide, and set strictly.
@@ -157,16 +167,17 @@ class FitVerdict:
         ranking: By the leading criterion.
         new_participant: The ranking by the prediction of a new participant, if there is one.
         misses: Those of the winner when it plays freely, if it was checked.
+        time_misses: Likewise for the quantiles of the response times.
         loses_to_baseline: Whether its BIC is no better than that of a model that learns nothing.
         failed: The models whose fit failed.
         unscored: The other models that lack the leading criterion.
     """
 
-    task: str
-    group: str | None
+    scope: Scope
     ranking: Ranking
     new_participant: Ranking | None
     misses: Misses | None
+    time_misses: Misses | None
     loses_to_baseline: bool
     failed: tuple[str, ...]
     unscored: tuple[str, ...]
@@ -216,11 +227,11 @@ def _fit_verdict(study: Study, comparison: pd.DataFrame) -> FitVerdict:
     broken = tuple(comparison["model"][failed(comparison)].unique())
     accounted_for = {*broken, *order["model"]}
     return FitVerdict(
-        task=best["task"],
-        group=best.get("group"),
+        scope=Scope.of(best),
         ranking=ranking_of(order),
         new_participant=ranking_of(new_participant) if len(new_participant) else None,
-        misses=_free_play_misses(study, best),
+        misses=_free_play_misses(study.valued("predictive", "observed"), best),
+        time_misses=_free_play_misses(of_all_trials(study.valued("times", "observed")), best),
         loses_to_baseline=bool((against_baseline["value"] <= 0).any()),
         failed=broken,
         unscored=tuple(model for model in comparison["model"].unique() if model not in accounted_for),
@@ -228,8 +239,8 @@ def _fit_verdict(study: Study, comparison: pd.DataFrame) -> FitVerdict:
     )
 
 
-def _free_play_misses(study: Study, best: pd.Series) -> Misses | None:
-    rows = like(study.valued("predictive", "observed"), best, "task", "method", "model")
+def _free_play_misses(checks: pd.DataFrame, best: pd.Series) -> Misses | None:
+    rows = like(checks, best, "task", "method", "model")
     if rows.empty or "simulated" not in set(rows["mode"]):
         return None
     return misses_of(rows[rows["mode"] == "simulated"])
@@ -270,8 +281,7 @@ def agreement_of(standings: Sequence[Standing]) -> Agreement:
 class CriteriaVerdict:
     """The rankings of one task, in one group, by every criterion that pays for complexity."""
 
-    task: str
-    group: str | None
+    scope: Scope
     rankings: tuple[Ranking, ...]
 
     @property
@@ -300,6 +310,5 @@ def criteria_verdicts(study: Study) -> list[CriteriaVerdict]:
             if criterion.chooses_model and len(order) > 1:
                 rankings.append(ranking_of(order))
         if len(rankings) > 1:
-            first = comparison.iloc[0]
-            verdicts.append(CriteriaVerdict(first["task"], first.get("group"), tuple(rankings)))
+            verdicts.append(CriteriaVerdict(Scope.of(comparison.iloc[0]), tuple(rankings)))
     return verdicts

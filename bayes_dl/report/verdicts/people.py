@@ -7,6 +7,7 @@ import pandas as pd
 from bayes_dl.display.rows import like, ranked, split
 from bayes_dl.plots.assignment import basis, model_weights, under_true_method
 from bayes_dl.report.study import Study
+from bayes_dl.report.verdicts.scope import Scope
 
 
 @dataclass(frozen=True)
@@ -19,8 +20,7 @@ class PeopleVerdict:
         overall_winner: The model that the answer ranks first, and `overall_criterion` what it ranks by.
     """
 
-    task: str
-    group: str | None
+    scope: Scope
     criterion: str
     commonest: tuple[str, ...]
     n_best: int
@@ -59,8 +59,7 @@ def people_verdicts(study: Study) -> list[PeopleVerdict]:
                 continue
             winner = ranked(comparison).iloc[0]
             verdict = PeopleVerdict(
-                task=first["task"],
-                group=first.get("group"),
+                scope=Scope.of(first),
                 criterion=basis(rows),
                 commonest=tuple(counts.index[counts == counts.max()]),
                 n_best=int(counts.max()),

@@ -19,7 +19,7 @@ from bayes_dl.report.verdicts.across_tasks import (
     ShortTerm,
 )
 from bayes_dl.report.verdicts.fit import Agreement, Standing, unbeaten_winner
-from bayes_dl.report.wording.phrases import METHOD_NAMES, PROVISIONAL, in_group
+from bayes_dl.report.wording.phrases import METHOD_NAMES, PROVISIONAL, among, in_group
 
 KNOWING = {
     Knowing.HELPS: "The prediction is personal",
@@ -29,12 +29,12 @@ KNOWING = {
 
 
 def _direction(verdict: GeneralizationVerdict | JointPrediction) -> str:
-    return f"From {verdict.source} to {verdict.target}{in_group(verdict.group)}"
+    return f"From {verdict.scope.task} to {verdict.target}{among(verdict.scope)}"
 
 
 def short_term_paragraph(verdict: GeneralizationVerdict) -> Paragraph:
     """Say which model predicts each next choice best, and whether knowing the person helps."""
-    texts = [*_short_term(verdict.short_term, verdict.method), *_personal(verdict.short_term)]
+    texts = [*_short_term(verdict), *_personal(verdict.short_term)]
     if verdict.doubtful:
         texts.append(f"This is provisional: the warnings on {joined(verdict.doubtful)} could change it.")
     if verdict.absent:
@@ -42,16 +42,20 @@ def short_term_paragraph(verdict: GeneralizationVerdict) -> Paragraph:
     return Paragraph(sentences(*texts), f"{_direction(verdict)}, short term.")
 
 
-def _short_term(found: ShortTerm, method: str) -> Iterator[str]:
+def _short_term(verdict: GeneralizationVerdict) -> Iterator[str]:
+    found = verdict.short_term
+    response = "choice" if verdict.of_choices_alone else "response"
     if found.close_rivals:
-        claim = "ranks first in predicting each next choice, and beats"
+        claim = f"ranks first in predicting each next {response}, and beats"
     else:
-        claim = "predicts each next choice best, and beats" if found.beaten else "beats"
+        claim = f"predicts each next {response} best, and beats" if found.beaten else "beats"
     yield (
         f"{found.winner} {claim} chance for {found.n_above_chance} of "
         f"{count(found.n_participants, 'participant')} (median G² {number(found.median)}, where 0 is chance; "
-        f"{METHOD_NAMES[method]} fit)."
+        f"{METHOD_NAMES[verdict.method]} fit)."
     )
+    if not verdict.of_choices_alone:
+        yield "Chance is random responding here, which a model can beat by its times or ratings alone."
     if found.median <= 0:
         yield "So no model predicts the typical participant better than chance."
     elif not found.beats_chance:
@@ -115,12 +119,12 @@ def _long_term(found: LongTerm) -> Iterator[str]:
 def fit_against_generalization(verdict: GeneralizationVerdict) -> str:
     """Say whether the model that ranks first on the source also predicts the target best."""
     respects: dict[str, Standing | None] = {
-        f"in fit to {verdict.source}": verdict.fit,
+        f"in fit to {verdict.scope.task}": verdict.fit,
         f"in predicting {verdict.target} in the short term": verdict.short_term,
         f"in predicting {verdict.target} in the long term": verdict.long_term,
     }
     winners = {respect: standing.winner for respect, standing in respects.items() if standing}
-    start = f"Fit and generalization{in_group(verdict.group)}"
+    start = f"Fit and generalization{among(verdict.scope)}{',' if verdict.scope.scoring else ''}"
     favourite = unbeaten_winner(verdict.standings)
     if verdict.agreement == Agreement.AGREE:
         return f"{start} agree: {favourite} is first {joined(winners)}."
@@ -158,7 +162,7 @@ def carry_over_paragraph(study: Study, verdict: CarryOverVerdict) -> Paragraph:
 def joint_prediction_paragraph(verdict: JointPrediction) -> Paragraph:
     """Say whether a person's choices on the source help to predict their target."""
     text = sentences(
-        _own_against_others(verdict.personal, f"choices on {verdict.source}", "the other people alone"),
+        _own_against_others(verdict.personal, f"choices on {verdict.scope.task}", "the other people alone"),
         f"This uses the others' choices on {verdict.target}, unlike the test of generalization.",
     )
     return Paragraph(text, f"{_direction(verdict)}, by the joint fit.")

@@ -25,7 +25,7 @@ SUPPORT = {
 def effects_paragraphs(study: Study, verdict: EffectsVerdict) -> list[Paragraph]:
     """Count the clear effects, and then give each of those that are told a paragraph."""
     lead = (
-        f"{on_task(verdict.task, verdict.group)}, under {verdict.model}, {verdict.n_clear or 'none'} of "
+        f"{on_task(verdict.scope)}, under {verdict.model}, {verdict.n_clear or 'none'} of "
         f"{count(verdict.n_effects, 'effect')} {'are' if verdict.n_clear > 1 else 'is'} clear."
     )
     paragraphs = [Paragraph(sentences(*_remarks(verdict)), lead)]

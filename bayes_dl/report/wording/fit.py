@@ -20,6 +20,7 @@ from bayes_dl.report.verdicts.fit import (
 )
 from bayes_dl.report.verdicts.people import PeopleVerdict
 from bayes_dl.report.verdicts.rules import RuleVerdict
+from bayes_dl.report.verdicts.scope import Scope
 from bayes_dl.report.wording.phrases import METHOD_NAMES, capitalised, on_task
 
 # The two methods ask different questions of the rules.
@@ -31,8 +32,10 @@ ASSUMPTIONS = {
 
 def fit_paragraph(verdict: FitVerdict) -> Paragraph:
     """Say which model fits, how sure that is, and what the ranking does not show."""
-    where = on_task(verdict.task, verdict.group)
-    caveats = sentences(_misfit(verdict), _baseline(verdict), _left_out(verdict), _most_common(verdict))
+    where = on_task(verdict.scope)
+    caveats = sentences(
+        _misfit(verdict), _time_misfit(verdict), _baseline(verdict), _left_out(verdict), _most_common(verdict)
+    )
     if not verdict.ranking.is_contested:
         return Paragraph(caveats, f"{where}, only {verdict.winner} has a result, so no models are compared.")
     claim = "ranks first, but not clearly" if verdict.close_rivals else "fits best"
@@ -115,6 +118,17 @@ def _misfit(verdict: FitVerdict) -> str:
     )
 
 
+def _time_misfit(verdict: FitVerdict) -> str:
+    misses = verdict.time_misses
+    if misses is None or not misses.too_many:
+        return ""
+    return (
+        f"The response times are not reproduced: {misses.outside} of {misses.points} observed quantiles lie "
+        f"outside the 95% intervals of {verdict.winner}'s simulations. The report's section Response times "
+        "shows by how much."
+    )
+
+
 def _baseline(verdict: FitVerdict) -> str:
     if not verdict.loses_to_baseline:
         return ""
@@ -150,7 +164,7 @@ def _most_common(verdict: FitVerdict) -> str:
 
 def criteria_sentences(verdict: CriteriaVerdict) -> str:
     """Say which criteria put which model first, and whether that is a real disagreement."""
-    where = on_task(verdict.task, verdict.group)
+    where = on_task(verdict.scope)
     rankings = verdict.rankings
     favourite = unbeaten_winner(rankings)
     if verdict.agreement == Agreement.AGREE:
@@ -191,14 +205,14 @@ def people_sentences(verdict: PeopleVerdict) -> str:
     basis = "BIC at their own best-fitting parameters" if by_maxima else "their own log evidence"
     verb = "each describe" if len(verdict.commonest) > 1 else "describes"
     texts = [
-        f"{on_task(verdict.task, verdict.group)}, each person is judged alone, by {basis}.",
+        f"{on_task(verdict.scope)}, each person is judged alone, by {basis}.",
         f"Then {joined(verdict.commonest)} {verb} the most people best: {verdict.n_best} of "
         f"{count(verdict.n_participants, 'participant')}.",
     ]
     if verdict.differs_from_answer:
         texts.append(
             f"The answer ranks {verdict.overall_winner} first because it asks another question: it weighs "
-            f"everyone's choices together, by {CRITERIA[verdict.overall_criterion].words}, while this count "
+            f"everyone's data together, by {CRITERIA[verdict.overall_criterion].words}, while this count "
             "ignores how large each person's gap is."
         )
     if by_maxima and verdict.overall_criterion != verdict.criterion:
@@ -231,9 +245,9 @@ def _reservations(verdict: RuleVerdict) -> Iterator[str]:
         yield f"this leaves out {verdict.left_out}"
 
 
-def rule_sentences(task: str, group: str | None, verdicts: Mapping[str, RuleVerdict]) -> str:
+def rule_sentences(scope: Scope, verdicts: Mapping[str, RuleVerdict]) -> str:
     """Say which rules the evidence favours, by each method's verdict, and what each method assumes."""
-    where = on_task(task, group)
+    where = on_task(scope)
     by_assumption = {text: verdicts[method] for method, text in ASSUMPTIONS.items() if method in verdicts}
     first = next(iter(by_assumption.values()))
     if first.outsider:

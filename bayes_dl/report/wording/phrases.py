@@ -1,6 +1,8 @@
 """Small pieces of text that the report's sentences share."""
 
 from bayes_dl.data.trials import task_name
+from bayes_dl.report.study import Study
+from bayes_dl.report.verdicts.scope import Scope
 
 METHOD_NAMES = {"mle": "maximum likelihood", "individual": "individual", "hierarchical": "hierarchical"}
 PROVISIONAL = "This is provisional: a warning on this fit could change it."
@@ -11,9 +13,19 @@ def in_group(group: str | None) -> str:
     return "" if group is None else f" in the group {group}"
 
 
-def on_task(task: str, group: str | None) -> str:
+def among(scope: Scope) -> str:
+    """Write ' in the group old, among models of (choice, rt)', with only the parts that apply."""
+    return in_group(scope.group) + ("" if scope.scoring is None else f", among {scope.scoring}")
+
+
+def on_task(scope: Scope) -> str:
     """Start a sentence with 'On igt in the group old'."""
-    return f"On {task_name(task)}{in_group(group)}"
+    return f"On {task_name(scope.task)}{among(scope)}"
+
+
+def random_baseline(study: Study) -> str:
+    """Name what G² is measured against."""
+    return "random choice" if study.of_choices_alone else "random responding"
 
 
 def capitalised(text: str) -> str:
