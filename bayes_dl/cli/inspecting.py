@@ -33,8 +33,10 @@ def models(
         rows = [("model", "alias", "parameters", "what it is")]
         for card in (card for card in built_in_cards() if card.paradigm == kind):
             definition = get_model(card.name)._definition
-            about = " ".join(definition.parameters), ", ".join(definition.titles.values())
-            rows.append((card.name, ", ".join(card.aliases), *about))
+            parameters = " ".join(definition.parameters)
+            rows.append(
+                (card.name, ", ".join(card.aliases), parameters, ", ".join(definition.titles.values()))
+            )
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
         print(f"--paradigm {kind}", *lines, "", sep="\n")

@@ -158,7 +158,7 @@ def reading(
     columns: list[str] | None, options: list[str] | None, shown: list[str] | None, **others: Any
 ) -> dict[str, Any]:
     """Turn the flags for reading into the keywords of the same names."""
-    keywords = {name: None if value == [] else value for name, value in others.items()}
+    keywords: dict[str, Any] = {name: None if value == [] else value for name, value in others.items()}
     keywords["columns"] = pairs("--columns", columns, "ROLE=NAME") or None
     keywords["options"] = _options(options or [])
     keywords["shown"] = _shown(shown or [])

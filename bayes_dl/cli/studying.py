@@ -15,7 +15,7 @@ DEMO_PARTICIPANTS = 12
 DEMO_TRIALS = 100
 
 
-def _formula(texts: list[str] | None, models: list[str] | None, source: Any, reading: dict[str, Any]) -> Any:
+def _formula(texts: list[str] | None, models: list[Any] | None, source: Any, reading: dict[str, Any]) -> Any:
     """'~ group' is for every parameter, and 'lambda + c ~ group' for some. A parameter's terms add up."""
     from bayes_dl.api.battery import describe_parts
     from bayes_dl.api.model import definitions, models_for

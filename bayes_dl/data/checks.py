@@ -31,6 +31,7 @@ TOO_FAST = 0.15
 TOO_FAST_SHARE = 0.2
 # So many changes from one trial to the next do not all fall on even rows by chance: 2^-15.
 _TELLING_CHANGES = 15
+_MOST_LEVELS = 8
 _MISSING_CODES = [-99, -999, -9999, 999, 9999]
 
 
@@ -252,7 +253,8 @@ def _text_covariate(name: str, levels: list[str]) -> Iterator[Issue]:
     elif levels and not words and not any(CODE.fullmatch(level) for level in levels):
         text = f"The covariate {name} counts as text, because the decimal mark of its numbers is unclear."
         yield Issue("covariate_text", Severity.WARNING, text)
-    if len({level.casefold() for level in levels}) < len(levels):
+    # Reports repeat issues. A covariate of many values may be people's names, so it is passed over.
+    if len({level.casefold() for level in levels}) < len(levels) <= _MOST_LEVELS:
         text = f"The covariate {name} has values that differ only in case: {listing(sorted(levels))}."
         yield Issue("covariate_case", Severity.WARNING, text)
 

@@ -176,7 +176,7 @@ class Expression:
         return np.broadcast_to(evaluator.truth(evaluator.run(self._tree)) == 1, columns.size)
 
 
-class _Evaluator(SimpleEval):  # type: ignore[misc]
+class _Evaluator(SimpleEval):
     """One run of an expression over one table."""
 
     def __init__(self, expression: Expression, columns: Columns, *, keeps_empty: bool) -> None:
@@ -189,8 +189,8 @@ class _Evaluator(SimpleEval):  # type: ignore[misc]
         self.operators = {kind: self._arithmetic(function) for kind, function in _ARITHMETIC.items()}
         self.operators[ast.Not] = lambda operand: Values.of_numbers(1 - self.truth(operand))
         self.nodes = {
-            ast.UnaryOp: self.nodes[ast.UnaryOp],
-            ast.BinOp: self.nodes[ast.BinOp],
+            ast.UnaryOp: self._eval_unaryop,
+            ast.BinOp: self._eval_binop,
             ast.Constant: self._constant,
             ast.Name: self._column,
             ast.Attribute: self._column,
@@ -322,7 +322,9 @@ class _Evaluator(SimpleEval):  # type: ignore[misc]
             if constant.texts.ndim == 0 and constant.texts.item():
                 text = constant.texts.item()
                 holds = np.asarray(column.as_texts() == text)
-                self.expression.compared[text] = self.expression.compared.get(text, False) or holds.any()
+                self.expression.compared[text] = self.expression.compared.get(text, False) or bool(
+                    holds.any()
+                )
                 return holds
         return np.asarray(
             (left.numbers == right.numbers) | ((left.texts == right.texts) & (left.texts != ""))

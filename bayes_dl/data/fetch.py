@@ -12,6 +12,8 @@ from bayes_dl.errors import InputError, listing, unknown
 
 @dataclass(frozen=True)
 class DataSet:
+    """Where a public data set is, and whom to credit."""
+
     citation: str
     terms: str
     url: str
@@ -63,6 +65,7 @@ DATA_SETS = {
 
 
 def credit(name: str) -> str:
+    """Give a data set's citation and terms."""
     data_set = DATA_SETS[_known(name)]
     return f"Please cite: {data_set.citation} {data_set.terms} The copy is from a third party's repository."
 
@@ -83,7 +86,8 @@ def download(name: str, *, folder: str | PathLike[str] | None = None) -> Path:
     except OSError as error:
         raise InputError(f"The folder {place} cannot be used: {error.strerror}. Choose another.") from None
     # pooch would download over a file that differs, which may be one that the user has edited.
-    if changed := [file for file, digest in present.items() if digest != data_set.files[file]]:
+    changed = [file for file, digest in present.items() if digest != data_set.files[file]]
+    if changed:
         raise InputError(
             f"In {place}, these files differ from the published ones: {listing(changed, 12)}. "
             "Move or delete them, and fetch again."
@@ -109,6 +113,7 @@ def _known(name: str) -> str:
 
 
 def _cause(error: Exception) -> str:
-    if (response := getattr(error, "response", None)) is not None:
+    response = getattr(error, "response", None)
+    if response is not None:
         return f"the server answered {response.status_code}"
     return getattr(error, "strerror", None) or "there is no connection to the server"

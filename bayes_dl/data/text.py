@@ -33,7 +33,7 @@ retry_on_lock = tenacity.retry(
 
 @contextmanager
 def atomic_path(path: str | PathLike[str]) -> Iterator[Path]:
-    """A temporary path beside `path`, with the same suffix, that replaces it if the block succeeds."""
+    """Yield a temporary path beside `path`, with the same suffix, that replaces it if the block succeeds."""
     target = Path(path)
     temporary = target.with_name(f".partial-{secrets.token_hex(8)}{target.suffix}")
     try:
@@ -66,12 +66,12 @@ def escaped(cell: object) -> object:
 
 
 def unescaped(cell: str) -> str:
-    """A cell's text as it was before `write_csv`."""
+    """Give a cell's text as it was before `write_csv`."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
 def file_name(text: str) -> str:
-    """One part of a file's name that is safe on Linux, macOS and Windows, and differs for every text.
+    """Make one part of a file's name that is safe on every system, and differs for every text.
 
     Plain lower-case text stays as it is. Anything else ends in `~` and a hash of the exact text, because
     macOS and Windows ignore case: `PU-DEL-TIC` becomes `PU-DEL-TIC~` and 12 digits. There is never a dot,
@@ -86,7 +86,7 @@ def file_name(text: str) -> str:
 
 
 def shell_word(text: str) -> str:
-    """One argument of a command that we suggest, quoted for this system's shells."""
+    """Quote one argument of a command that we suggest, for this system's shells."""
     if sys.platform != "win32":
         return shlex.quote(text)
     if _PLAIN_ON_WINDOWS.fullmatch(text):
@@ -96,10 +96,10 @@ def shell_word(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    """The same for spellings that differ only in case, Unicode form or a final full stop."""
+    """Give the same for spellings that differ only in case, Unicode form or a final full stop."""
     return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
 
 
 def printable(text: object) -> str:
-    """Text on one line, with anything that a terminal would obey written out, as in `\\x1b`."""
+    """Put text on one line, with anything that a terminal would obey written out, as in `\\x1b`."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))

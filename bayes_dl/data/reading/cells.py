@@ -27,6 +27,8 @@ _NUMBER = {
     for point, group in (".,", ",.")
 }
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,100}(\.[0-9]*)?")
+_PLAIN_COLUMN = re.compile(r"(?:(?:-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?)?\0)*+")
+_NOT_THOUSANDS = re.compile(r"\.(?![0-9]{3}\0)")
 _THREE_DECIMALS = re.compile(r"-?\d+\.\d{3}")
 # Beyond so many distinct texts, a sample settles the decimal mark.
 _SAMPLE = 200
@@ -98,8 +100,20 @@ def _has_three_decimals(sheet: Sheet, texts: Collection[str]) -> bool:
     return is_fixed and sheet.separator != ";" and 2 * sum(text.endswith("0") for text in texts) < len(texts)
 
 
+def _is_plain(sheet: Sheet, cells: Array) -> bool:
+    """Whether a column is as programs write numbers, with a point that is surely a decimal point."""
+    text = "\0".join(cells) + "\0"
+    if not _PLAIN_COLUMN.fullmatch(text):
+        return False
+    if sheet.decimal_mark:
+        return sheet.decimal_mark == "." or "." not in text
+    return sheet.separator == "," or "." not in text or bool(_NOT_THOUSANDS.search(text))
+
+
 def as_numbers(sheet: Sheet, cells: Array) -> Array | None:
     """Give a column as floats with NaN for blanks, or None if it holds words, codes or unclear numbers."""
+    if _is_plain(sheet, cells):
+        return np.where(cells == "", "nan", cells).astype(float)
     codes, texts = pd.factorize(cells)
     # A first look spares parsing a long column of words.
     for some in (texts[:_SAMPLE], texts):

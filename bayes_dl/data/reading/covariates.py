@@ -74,7 +74,7 @@ class SpareColumn:
     name: str
     # Each participant's first value.
     values: dict[str, Value] = field(default_factory=dict)
-    # The participants with more than one value, as an ordered set.
+    # Participants with more than one value, as an ordered set. It is complete only for the first table.
     varying: dict[str, None] = field(default_factory=dict)
     cells: dict[Sheet, Array] = field(default_factory=dict)
 
@@ -117,7 +117,12 @@ class SpareColumns(dict[str, SpareColumn]):
         for i in sorted(set(range(len(sheet.header))) - set(used)):
             name = sheet.header[i]
             is_position = sheet.headless and name.isdecimal()
-            if name and name not in self.naming.roles and not is_position:
+            if not name or name in self.naming.roles or is_position:
+                continue
+            known = self.get(name.casefold())
+            if known and known.varying:
+                known.cells.setdefault(sheet, sheet.cells[:, i])  # An earlier table has shown that it varies.
+            else:
                 self._add(sheet, name, owners, sheet.cells[:, i])
 
     def _add(self, sheet: Sheet, name: str, owners: "_Owners", cells: Array) -> None:
@@ -205,7 +210,7 @@ class _Owners(NamedTuple):
         codes, texts = pd.factorize(cells)
         pairs = pd.unique(self.positions * len(texts) + codes)
         person, text = np.divmod(pairs, max(1, len(texts)))
-        if len(pairs) > _ENOUGH_TEXTS:
+        if len(pairs) > max(_ENOUGH_TEXTS, len(self.names)):
             early = pd.Series(person).groupby(person).cumcount().to_numpy() < _ENOUGH_TEXTS
             person = person[early]
             text = text[early]

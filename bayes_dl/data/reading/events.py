@@ -307,7 +307,7 @@ class Coder:
         else:
             text = f"{words} count from {start} in the file, and from 1 here."
         # Of two options, 0 cannot be a missed trial unless nobody ever took the second.
-        if start == 0 and (len(self.labels) > 2 or not self.is_common(0)):
+        if start == 0 and len(self.labels) > 2:
             advice = f"If 0 marks a missed trial, give {option('missing', 0)}."
             part.sheet.warn("counts_from_zero", f"{text} {advice}", self.role)
         elif self.is_lettered or start != 1:

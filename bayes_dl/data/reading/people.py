@@ -179,9 +179,10 @@ def _check_traits(parts: Sequence[Part]) -> None:
                 if _is_same(trait, before, value):
                     continue
                 advice = advice or _joined_id(part, cells)
+                # Reports repeat this, so it gives no value, which could be a date of birth.
                 text = (
-                    f"{name!r} changes within participant {person!r}, from {before} to {value}, so one id "
-                    f"may stand for several people. {advice}"
+                    f"{name!r} changes within participant {person!r}, so one id may stand for several "
+                    f"people. {advice}"
                 )
                 part.sheet.warn("traits_change", text, repr(person), part.runs(ids == person))
 

@@ -143,7 +143,7 @@ def _r_variables(content: bytes) -> object:
 
     constructors = {**rdata.conversion.DEFAULT_CLASS_MAP, "data.frame": _r_data_frame}
     convert = rdata.conversion.SimpleConverter(constructors, default_encoding="utf-8").convert
-    link = rdata.parser.parse_file(io.BytesIO(content)).object
+    link: Any = rdata.parser.parse_file(io.BytesIO(content)).object
     if link.info.type != RObjectType.LIST:
         return convert(link)  # An .rds file holds one value with no name.
     variables: dict[str, object] = {}
