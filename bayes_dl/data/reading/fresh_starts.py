@@ -103,7 +103,10 @@ def check_fresh_starts(
     Args:
         order: The rows of all parts, run by run in the order of their trials.
     """
-    if learns(conventions.paradigm) and not any("afresh" in part.roles for part in parts):
+    is_settled = any("afresh" in part.roles for part in parts)
+    # Runs that have been sorted by their stimuli show every sign of new ones.
+    is_missorted = any(finding.code == "blocks_take_turns" for finding in findings)
+    if learns(conventions.paradigm) and not is_settled and not is_missorted:
         rows = _Rows(parts, order, spare)
         signs = [*_new_labels(rows, conventions), *_new_stimuli(rows), *_stacked_runs(rows)]
         findings = [*findings, *signs[:1]]
