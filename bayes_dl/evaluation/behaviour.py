@@ -1,8 +1,8 @@
 """What people did, before any model: their paradigm's picture, as a table."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,12 @@ from bayes_dl.data.trials import Trials, runs_of
 from bayes_dl.engine.definition import Definition
 from bayes_dl.errors import Issue
 from bayes_dl.evaluation.estimates.groups import MOST_GROUPS, Grouping, grouping
-from bayes_dl.modelling.behaviour import Picture, Summary, means_table
+from bayes_dl.modelling.behaviour import means_table
 from bayes_dl.modelling.column import TIME
-from bayes_dl.modelling.paradigm import Paradigm
-from bayes_dl.modelling.runs import Layout, Runs
+from bayes_dl.modelling.painter import Painter, View, pictured
+from bayes_dl.modelling.paradigm import Groups
+from bayes_dl.modelling.runs import Runs
 from bayes_dl.modelling.splits import Split
-from bayes_dl.modelling.time_picture import TimePicture
 from bayes_dl.stats import anova
 
 # The groups of people of a covariate, or the kinds of trial of a column that varies within a run.
@@ -42,134 +42,14 @@ def splits_of(definition: Definition) -> list[Split]:
     return [Split(name, conditions.design.levels.get(name, ())) for name in conditions.columns]
 
 
+def groups_in(by: Sequence[By]) -> Groups:
+    """Return the members of each level of the covariates among `by`."""
+    return {each.name: each.members for each in by if isinstance(each, Grouping)}
+
+
 def column_by_step(trials: Trials, runs: Runs, name: str) -> Array:
     """Return a column of the trials as (run, step), as the file has it."""
     return np.asarray(trials.column(name).to_numpy()[runs.row])
-
-
-class View(NamedTuple):
-    """One picture of runs, of all their trials or of those at one level of a column.
-
-    Its part is the paradigm's "picture", "rating NAME", or a part of the `TimePicture`.
-    """
-
-    part: str = "picture"
-    column: str = ""
-    level: str = ""
-
-
-type Views = dict[View, Summary]
-
-
-class Painter:
-    """Draws runs, as a whole and by condition. The first that it sees fix the levels for all the others."""
-
-    def __init__(self, paradigm: Paradigm, block: int, splits: Sequence[Split]) -> None:
-        self.paradigm = paradigm
-        self.block = block
-        self.splits = splits
-        self.times: TimePicture | None = None
-        # By part: the ratings that are scored, but that the paradigm's picture does not show.
-        self.ratings: dict[str, Picture] = {}
-        self._settled = False
-
-    def draw(self, runs: Runs, chosen: Mapping[str, Array], columns: Mapping[str, Array]) -> Views:
-        """`chosen` has the responses to describe, and `columns` those of the splits, as (run, step)."""
-        responded = runs.played
-        for time in runs.layout.times:
-            responded = responded & np.isfinite(chosen[time])
-            runs = replace(runs, focus=responded)
-        if not self._settled:
-            self._settle(runs, chosen, columns)
-        focused = {View(): runs}
-        for split in self.splits:
-            apart = split.apart(runs, columns[split.name])
-            focused |= {View(column=split.name, level=level): own for level, own in apart.items()}
-        views = {view: self.paradigm.behaviour(own, chosen, self.block) for view, own in focused.items()}
-        for part, picture in self.ratings.items():
-            for view, own in focused.items():
-                views[view._replace(part=part)] = picture.summary(own, chosen, self.block)
-        if self.times is not None:
-            time, choice = next(iter(runs.layout.times.items()))
-            kinds = self.paradigm.kinds_of_response(runs, choice, chosen[choice])
-            for view, own in focused.items():
-                parts = self.times.summaries(chosen[time], kinds, own.played)
-                views |= {view._replace(part=part): summary for part, summary in parts.items()}
-        return views
-
-    def _settle(self, runs: Runs, chosen: Mapping[str, Array], columns: Mapping[str, Array]) -> None:
-        self.paradigm = replace(self.paradigm, picture=self.paradigm.picture.with_levels_of(runs))
-        self.splits = [split.settled(columns[split.name][runs.played]) for split in self.splits]
-        for name, column in runs.layout.responses.items():
-            if column.kind == "rating" and name != self.paradigm.picture.mean:
-                self.ratings[f"rating {name}"] = Picture(f"Mean {name}", mean=name)
-        if runs.layout.times:
-            self.times = TimePicture.of(chosen[next(iter(runs.layout.times))][runs.played])
-        self._settled = True
-
-    def time_tables(
-        self,
-        views: Iterable[View],
-        by: Sequence[Grouping],
-        table_of: Callable[[View, Sequence[str] | None], pd.DataFrame],
-    ) -> dict[str, pd.DataFrame]:
-        """Return the tables `times` and `time_bins`: for all trials, for each condition and for each group.
-
-        `table_of` tabulates a view by series and level, for some participants or for all.
-        """
-        if self.times is None:
-            return {}
-        wanted: list[tuple[View, Sequence[str] | None, str, str]] = [
-            (view, None, view.column, view.level) for view in views if view.part == "shares"
-        ]
-        for name, members in by:
-            wanted += [(View(), people, name, level) for level, people in members.items()]
-        found = []
-        for view, people, covariate, subgroup in wanted:
-            parts = {
-                part: table_of(view._replace(part=part), people) for part in ("shares", "quantiles", "bins")
-            }
-            labels = {
-                "covariate": covariate or None,
-                "subgroup": subgroup or None,
-                "within": bool(view.column),
-            }
-            found.append({name: table.assign(**labels) for name, table in self.times.tables(parts).items()})
-        return {name: pd.concat([tables[name] for tables in found], ignore_index=True) for name in found[0]}
-
-
-def _observed_times(trials: Trials, block: int, by: Sequence[By]) -> dict[str, pd.DataFrame]:
-    """Tabulate the response times of one task."""
-    columns = trials.paradigm.step_columns()
-    times = [name for name, column in columns.items() if column.kind == "time"] or [TIME]
-    choices = [name for name, column in columns.items() if column.kind == "choice"]
-    runs = runs_of(trials, None, (*choices, times[0]))
-    splits = [each for each in by if isinstance(each, Split)]
-    painter = Painter(pictured(trials.paradigm, runs.layout), block, splits)
-    views = painter.draw(
-        runs, runs.values, {each.name: column_by_step(trials, runs, each.name) for each in splits}
-    )
-
-    def table_of(view: View, people: Sequence[str] | None) -> pd.DataFrame:
-        values = pd.DataFrame(views[view], index=runs.participants)
-        table = means_table("", values if people is None else values[values.index.isin(people)])
-        return table[["series", "level", "mean"]].rename(columns={"mean": "observed"})
-
-    groups = [each for each in by if isinstance(each, Grouping) and len(each.members) <= MOST_GROUPS]
-    tables = painter.time_tables(views, groups, table_of)
-    for table in tables.values():
-        table.insert(0, "task", trials.tasks[0])
-    return {f"behaviour_{name}": table for name, table in tables.items()}
-
-
-def pictured(paradigm: Paradigm, layout: Layout) -> Paradigm:
-    """Return the paradigm with a picture of something that a model with this layout scores."""
-    if paradigm.picture.mean in layout.responses or (paradigm.picture.mean is None and layout.choices):
-        return paradigm
-    if layout.choices:
-        return replace(paradigm, picture=Picture())
-    rating = next(iter(layout.responses))
-    return Paradigm(paradigm.name, paradigm.step_columns(), picture=Picture(f"Mean {rating}", mean=rating))
 
 
 def describe_behaviour(
@@ -190,9 +70,8 @@ def describe_behaviour(
         """It has a row for each participant, and a column for each series and level."""
         return pd.DataFrame(paradigm.behaviour(runs, runs.values, block), index=runs.participants)
 
-    groups = {each.name: each.members for each in by if isinstance(each, Grouping)}
     everyone = picture_of(runs, block)
-    found = paradigm.statistics(trials, everyone, block, groups, good)
+    found = paradigm.statistics(trials, everyone, block, groups_in(by), good)
 
     def with_headline(values: pd.DataFrame) -> pd.DataFrame:
         sums = {name: sum(values[series] for series in parts) for name, parts in found.headline.items()}
@@ -218,9 +97,9 @@ def describe_behaviour(
         for level, own_values in parts.items():
             labels = {"covariate": each.name, "subgroup": level, **paradigm.picture.titles(block)}
             means.append(means_table(task, own_values).assign(**labels, within=within))
-        tests += [
-            row | {"within": within} for row in rows if row["series"] in (found.headline or [row["series"]])
-        ]
+        for row in rows:
+            if not found.headline or row["series"] in found.headline:
+                tests.append(row | {"within": within})
 
     tables = dict(found.tables)
     if means:
@@ -232,6 +111,30 @@ def describe_behaviour(
     if times or (declared and trials.column(declared[0]).notna().any()):
         tables |= _observed_times(trials, block, by)
     return tables, list(found.issues)
+
+
+def _observed_times(trials: Trials, block: int, by: Sequence[By]) -> dict[str, pd.DataFrame]:
+    """Tabulate the response times of one task."""
+    columns = trials.paradigm.step_columns()
+    times = [name for name, column in columns.items() if column.kind == "time"] or [TIME]
+    choices = [name for name, column in columns.items() if column.kind == "choice"]
+    runs = runs_of(trials, None, (*choices, times[0]))
+    splits = [each for each in by if isinstance(each, Split)]
+    painter = Painter(pictured(trials.paradigm, runs.layout), block, splits)
+    views = painter.draw(
+        runs, runs.values, {each.name: column_by_step(trials, runs, each.name) for each in splits}
+    )
+
+    def table_of(view: View, people: Sequence[str] | None) -> pd.DataFrame:
+        values = pd.DataFrame(views[view], index=runs.participants)
+        table = means_table("", values if people is None else values[values.index.isin(people)])
+        return table[["series", "level", "mean"]].rename(columns={"mean": "observed"})
+
+    groups = {name: members for name, members in groups_in(by).items() if len(members) <= MOST_GROUPS}
+    tables = painter.time_tables(views, groups, table_of)
+    for table in tables.values():
+        table.insert(0, "task", trials.tasks[0])
+    return {f"behaviour_{name}": table for name, table in tables.items()}
 
 
 def _tests_within(task: str, parts: Mapping[str, pd.DataFrame], name: str) -> Iterator[dict[str, Any]]:

@@ -11,7 +11,7 @@ from bayes_dl.arrays import Array
 from bayes_dl.data.trials import Trials, runs_of
 from bayes_dl.engine.definition import Definition
 from bayes_dl.errors import InputError, Issue, Severity, listing, unknown
-from bayes_dl.evaluation.behaviour import By, Painter, View, Views, column_by_step, pictured
+from bayes_dl.evaluation.behaviour import By, column_by_step, groups_in
 from bayes_dl.evaluation.cohorts import (
     draws_for,
     from_prior,
@@ -20,12 +20,13 @@ from bayes_dl.evaluation.cohorts import (
     simulated_ids,
     whole_number,
 )
-from bayes_dl.evaluation.estimates.groups import Grouping
 from bayes_dl.evaluation.playing import in_batches, play_like
 from bayes_dl.evaluation.table_spec import INTERVAL
 from bayes_dl.inference.record import FitRecord
 from bayes_dl.inference.seeds import resolve_seed, stream
 from bayes_dl.modelling.behaviour import Summary
+from bayes_dl.modelling.painter import Painter, View, Views, pictured
+from bayes_dl.modelling.paradigm import Groups
 from bayes_dl.modelling.runs import Layout, Runs
 from bayes_dl.modelling.splits import Split
 from bayes_dl.modelling.task import Task, UnknownSchedule
@@ -113,7 +114,7 @@ def check_predictions(
     splits = [each for each in by if isinstance(each, Split)]
     painter = Painter(paradigm, block, splits)
     modes, actual = _pictures(players, painter, task, target if isinstance(target, Trials) else None, rng)
-    groups = [each for each in by if isinstance(each, Grouping)]
+    groups = groups_in(by)
     by_table: dict[str, list[pd.DataFrame]] = {}
     for part, picture in {View().part: paradigm.picture, **painter.ratings}.items():
         for key, table in _tables(modes, actual, View(part), players.people, groups, each_person).items():
@@ -202,7 +203,7 @@ def _tables(
     actual: Views,
     whole: View,
     people: list[str],
-    groups: Sequence[Grouping],
+    groups: Groups,
     each_person: bool,
 ) -> dict[str, pd.DataFrame]:
     """Tabulate one picture: for everyone, for each participant, and by group and condition."""
@@ -225,10 +226,10 @@ def _among(summary: Summary, chosen: Array) -> Summary:
 
 
 def _by_subgroup(
-    modes: dict[str, Summary], actual: Summary | None, people: list[str], by: Sequence[Grouping]
+    modes: dict[str, Summary], actual: Summary | None, people: list[str], groups: Groups
 ) -> Iterator[pd.DataFrame]:
     """Average the same simulated runs over each group's members."""
-    for covariate, members in by:
+    for covariate, members in groups.items():
         for level, names in members.items():
             chosen = np.isin(people, names)
             if chosen.any():
