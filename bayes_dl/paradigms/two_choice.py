@@ -203,7 +203,8 @@ def _either_stimulus(player: Player, rng: np.random.Generator) -> None:
 
 
 _TIMING = {"tau": NON_DECISION, "contaminants": CONTAMINANTS, "longest": LONGEST}
-_LEAD = Parameter("drift towards the correct option", scale=2)
+# People are mostly right, so the prior of the mean is centred on 2, with an SD of 1.
+_LEAD = Parameter("drift towards the correct option", scale=2, mu=(1, 0.5), sigma=0.3)
 
 
 def _timing(p: Values) -> dict[str, Expression]:
