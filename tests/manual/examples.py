@@ -46,6 +46,7 @@ PAGES = [
     if EXAMPLE.search(page.read_text("utf-8"))
 ]
 RERUNS = 20
+FEWEST_RERUNS = 10
 # These streams make simulated data, which are the same on every processor.
 DATA_STREAMS = ("simulate", "recover")
 NOT_A_NUMBER = re.compile(r"\b(nan|inf)\b", re.IGNORECASE)
@@ -203,15 +204,15 @@ def check(page, study, salt=0):
         refuse(page, outcome, differences(stored, outcome.compared(outcome.output), allowed), advice)
 
 
-def measure(page, study, outcomes):
+def measure(page, study, outcomes, reruns):
     """The tolerances of each shown output, from reruns. An example whose words depend on luck is refused."""
     advice = "That depends on the seed. Choose data or models with a clear verdict, or print less."
     outputs = [[outcome.compared(outcome.output)] for outcome in outcomes]
     # Without a sampler, a rerun could only repeat the first run.
     is_random = any(outcome.sampled for outcome in outcomes)
-    for salt in range(1, RERUNS + 1):
+    for salt in range(1, reruns + 1):
         if sys.stderr.isatty():
-            print(f"{page.name}: rerun {salt} of {RERUNS}", end="\r", file=sys.stderr)
+            print(f"{page.name}: rerun {salt} of {reruns}", end="\r", file=sys.stderr)
         rerun = run_page(page, study, salt) if is_random else outcomes
         for again, earlier in zip(rerun, outputs, strict=True):
             earlier.append(again.compared(again.output))
@@ -224,7 +225,7 @@ def measure(page, study, outcomes):
     ]
 
 
-def store(page, study, measure_again=False):
+def store(page, study, measure_again=False, reruns=RERUNS):
     """Write the examples' output and figures. Tolerances are measured only if none on file fit the words."""
     text = page.read_text("utf-8")
     outcomes = run_page(page, study)
@@ -234,7 +235,7 @@ def store(page, study, measure_again=False):
     if not outputs:
         tolerances_file(page).unlink(missing_ok=True)
     elif measure_again or read_tolerances(page, outputs) is None:
-        tolerances = measure(page, study, outcomes)
+        tolerances = measure(page, study, outcomes, reruns)
         tolerances_file(page).write_text(BETWEEN_OUTPUTS.join(tolerances), "utf-8")
     for outcome in reversed(outcomes):
         example = outcome.example
@@ -249,8 +250,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pages", nargs="*", type=Path, default=PAGES, help="by default, all of them")
     parser.add_argument("--measure", action="store_true", help="measure the tolerances again")
+    parser.add_argument("--reruns", type=int, default=RERUNS, help="fewer give wider tolerances")
     parser.add_argument("--salt", type=int, help="store nothing, but check with other random streams")
     options = parser.parse_args()
+    if options.reruns < FEWEST_RERUNS:
+        parser.error(f"With fewer than {FEWEST_RERUNS} reruns, the tolerances would let too much pass.")
     failed = []
     with tempfile.TemporaryDirectory() as study:
         write_study(study)
@@ -258,7 +262,7 @@ def main():
             start = time.process_time()
             try:
                 if options.salt is None:
-                    store(page.resolve(), study, options.measure)
+                    store(page.resolve(), study, options.measure, options.reruns)
                 else:
                     check(page.resolve(), study, options.salt)
             except PageError as error:
