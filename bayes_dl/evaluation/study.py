@@ -100,7 +100,7 @@ def _estimates(record: FitRecord, label: str, covariates: Sequence[str]) -> Eval
 def _predictive_checks(record: FitRecord, label: str) -> Evaluation:
     problem = record.problem
     shared = {"task": problem.task, "method": record.method, "model": label, "issues": row_issues(record)}
-    by = [*groupings(problem), *splits_of(record.definition)]
+    by: list[By] = [*groupings(problem), *splits_of(record.definition)]
     parts = []
     issues = []
     for task in problem.trials.tasks:
