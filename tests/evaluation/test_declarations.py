@@ -90,6 +90,7 @@ def study(cohort, tmp_path_factory):
     return bdl.analyze(trials, out=out, models=["wsls", "pvl_delta"], methods="mle", by="group", **QUIET)
 
 
+@pytest.mark.slow
 def test_a_folder_holds_the_declared_columns_and_no_others(study):
     assert {"agreement", "generalization_summary", "predictive", "curves"} <= set(study.tables)
     for name in study.tables:
@@ -99,6 +100,7 @@ def test_a_folder_holds_the_declared_columns_and_no_others(study):
         assert (study.folder / f"{name}.csv").exists() or not spec.always
 
 
+@pytest.mark.slow
 def test_no_table_holds_a_column_that_the_analysis_did_not_use(study):
     for path in [*study.folder.glob("*.csv"), *study.folder.glob("tables/*"), study.folder / "report.html"]:
         text = path.read_text(encoding="utf-8-sig")
