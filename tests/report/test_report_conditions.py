@@ -49,6 +49,7 @@ def found(tmp_path_factory):
     return bdl.analyze(folder / "data.csv", out=folder / "results", formula=formula, scale=1, **options)
 
 
+@pytest.mark.slow
 def test_the_answer_finds_the_planted_effect_of_the_condition(found):
     (verdict,) = effects_verdicts(found._study)
     effect = verdict.told[0]
@@ -62,6 +63,7 @@ def test_the_answer_finds_the_planted_effect_of_the_condition(found):
     assert "is higher when mood is threat than when it is calm" in " ".join(repr(found).split())
 
 
+@pytest.mark.slow
 def test_the_page_shows_conditions_and_trends_and_describes_them_truly(found):
     figures = {path.stem for path in found.folder.glob("figures/*.pdf")}
     assert {"condition_posteriors", "trends", "behaviour_by_condition"} <= figures
@@ -76,6 +78,7 @@ def test_the_page_shows_conditions_and_trends_and_describes_them_truly(found):
     assert "mixed ANOVA" not in methods
 
 
+@pytest.mark.slow
 def test_each_persons_estimates_are_joined_across_conditions(found):
     table = found.tables["distributions"].query("covariate == 'mood'")
     people = table.query("kind == 'participant'").pivot(
@@ -87,6 +90,7 @@ def test_each_persons_estimates_are_joined_across_conditions(found):
     assert drawn == people[["calm", "threat"]].to_numpy().tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("covariate", "n_dots"), [("age", PEOPLE), ("pupil", 0)])
 def test_a_trend_draws_the_median_along_its_covariate(found, covariate, n_dots):
     table = found.tables["distributions"].query("covariate == @covariate")
@@ -114,6 +118,7 @@ def regressors(*arguments):
     return CliRunner().invoke(app, ["regressors", *map(str, arguments)], catch_exceptions=False)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Nobody ever lost anything")
 def test_the_command_takes_onsets_from_the_results_folder_or_from_the_data(found, tmp_path):
     (fit,) = found.folder.glob("fits/*.mle.*")

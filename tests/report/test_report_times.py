@@ -8,6 +8,8 @@ import bayes_dl as bdl
 from bayes_dl import plots
 from bayes_dl.report.verdicts.fit import fit_verdicts
 
+pytestmark = pytest.mark.slow
+
 DEADLINE = 1.5
 MODELS = {"timed": "pst_Q+diffusion", "plain": "pst_Q"}
 

@@ -168,7 +168,8 @@ def criteria_sentences(verdict: CriteriaVerdict) -> str:
     rankings = verdict.rankings
     favourite = unbeaten_winner(rankings)
     if verdict.agreement == Agreement.AGREE:
-        return f"{where}, all {len(rankings)} criteria that pay for complexity put {favourite} first."
+        every = "both" if len(rankings) == 2 else f"all {len(rankings)}"
+        return f"{where}, {every} criteria that pay for complexity put {favourite} first."
     if favourite is not None:
         others = [_exception(ranking, favourite) for ranking in rankings if ranking.winner != favourite]
         return (

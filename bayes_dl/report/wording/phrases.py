@@ -1,5 +1,7 @@
 """Small pieces of text that the report's sentences share."""
 
+from collections.abc import Iterable
+
 from bayes_dl.data.trials import task_name
 from bayes_dl.report.study import Study
 from bayes_dl.report.verdicts.scope import Scope
@@ -31,3 +33,9 @@ def random_baseline(study: Study) -> str:
 def capitalised(text: str) -> str:
     """Make the first letter a capital, and leave names that follow as they are."""
     return text[:1].upper() + text[1:]
+
+
+def span(numbers: Iterable[int]) -> str:
+    """Write '500', or '500 to 2,000' where the numbers differ."""
+    distinct = sorted(set(numbers))
+    return f"{distinct[0]:,}" if len(distinct) == 1 else f"{distinct[0]:,} to {distinct[-1]:,}"
