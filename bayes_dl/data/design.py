@@ -15,11 +15,12 @@ from bayes_dl.errors import InputError, Issue, Severity, listing, unknown
 
 
 def orthonormal_contrasts(levels: int) -> Array:
-    """(level, levels - 1): Helmert columns of length 1 that sum to zero.
+    """Return Helmert columns (level, levels - 1), which have length 1 and sum to zero.
 
     Independent normal priors on their coefficients treat all levels alike, whatever they are called.
     """
-    level, column = np.arange(levels)[:, None], np.arange(1, levels)
+    level = np.arange(levels)[:, None]
+    column = np.arange(1, levels)
     return np.asarray(((level == column) * column - (level < column)) / np.sqrt(column * (column + 1)))
 
 
