@@ -20,7 +20,7 @@ from bayes_dl.engine.nodes import Node, NodeList, influences
 from bayes_dl.engine.program import Program, coded_name
 from bayes_dl.modelling.parameter import CUBIC, LARGEST_LOG, LINEAR, Parameter, prior_of
 from bayes_dl.modelling.prior import Prior
-from bayes_dl.modelling.runs import Runs
+from bayes_dl.modelling.runs import Layout, Runs
 
 # A value on a bound counts as this share of the range from it, so its latent value is finite: 7.9 by Phi.
 NEAREST_SHARE = 1e-15
@@ -180,3 +180,49 @@ def with_coded_columns(runs: Runs, conditions: Conditions, table: pd.DataFrame) 
         # Padding is in no table, and is left at the person's own level.
         coded[coded_name(column)] = np.where(position < 0, 0.0, values[position])
     return replace(runs, values={**runs.values, **coded})
+
+
+class LiveCoder:
+    """Codes a model's within-run terms trial by trial, as simulated people meet them.
+
+    Args:
+        conditions: The terms.
+        layout: The paradigm's columns. One that it shows is coded as the task shows it.
+        given: Other columns, as labels or numbers (trial, lane).
+        centres: For a number that is shown, each lane's mean. By default it is the real trials' mean.
+    """
+
+    def __init__(
+        self, conditions: Conditions, layout: Layout, given: Mapping[str, Array], centres: Mapping[str, Array]
+    ) -> None:
+        self._conditions = conditions
+        self._centres = centres
+        # A player only counts the blocks, so their labels must be given.
+        columns = {name: column for name, column in layout.columns if name != "block"}
+        self.shown = {name: columns[name] for name in conditions.columns if name in columns}
+        conditions.check_supplied([*self.shown, *given], "the task does not supply. Give it with conditions=")
+        self._given = {}
+        for name in conditions.columns:
+            if name not in self.shown:
+                trials, lanes = np.shape(given[name])
+                values = pd.Series(np.ravel(given[name])).infer_objects()
+                part = conditions.part(name, values, np.tile(np.arange(lanes), trials))
+                self._given[name] = part.reshape(trials, lanes, -1)
+
+    def _shown_part(self, name: str, values: Array) -> Array:
+        labels = self.shown[name].labels
+        design = self._conditions.design
+        positions, of_lane = np.unique(values, return_inverse=True)
+        distinct = pd.Series(np.array(labels)[positions.astype(int)] if labels else positions)
+        if name not in design.standardised:
+            return self._conditions.part(name, distinct, np.zeros(len(distinct)))[of_lane]
+        mean, sd = design.standardised[name]
+        return np.asarray((distinct.to_numpy(float)[of_lane] - self._centres.get(name, mean))[:, None] / sd)
+
+    def coded(self, trial: Array, shown: Callable[[str], Array]) -> dict[str, Array]:
+        """Return each coded column for lanes that are on these trials, counted from 0."""
+        parts = {name: self._shown_part(name, shown(name)) for name in self.shown}
+        for name, part in self._given.items():
+            # Whoever has finished goes on in step with the others.
+            parts[name] = part[np.minimum(trial, len(part) - 1), np.arange(len(trial))]
+        return {coded_name(column): values for column, values in self._conditions.from_parts(parts).items()}

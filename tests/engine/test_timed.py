@@ -18,6 +18,8 @@ from bayes_dl.engine.pymc_model import build_model
 pytestmark = pytest.mark.usefixtures("interpreted")
 DEADLINE = 1.0
 PEOPLE = 3
+# With the chance of an omission, the scan's graph takes some seconds to build.
+ENGINES = ["fused", pytest.param("scan", marks=pytest.mark.slow)]
 
 
 def paradigm_with(options, deadline=None, rating=False):
@@ -95,7 +97,8 @@ def learning_diffusion():
     return definition, theta, runs
 
 
-def test_a_learning_diffusion_with_omissions_equals_a_plain_loop(learning_diffusion):
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_learning_diffusion_with_omissions_equals_a_plain_loop(learning_diffusion, engine):
     definition, theta, runs = learning_diffusion
     assert list(definition.parameters) == ["A", "tau", "a", "tau_rt"]
     point = theta[:, 0]
@@ -105,10 +108,9 @@ def test_a_learning_diffusion_with_omissions_equals_a_plain_loop(learning_diffus
         / 2e-5
         for step in 1e-5 * np.eye(4)
     ]
-    for engine in ("fused", "scan"):
-        scorer = bind(definition.program, runs, engine)
-        np.testing.assert_allclose(scorer.pointwise(theta), expected, rtol=1e-9)
-        np.testing.assert_allclose(scorer.gradient(theta)[1], slopes, rtol=1e-5, atol=1e-6)
+    scorer = bind(definition.program, runs, engine)
+    np.testing.assert_allclose(scorer.pointwise(theta), expected, rtol=1e-9)
+    np.testing.assert_allclose(scorer.gradient(theta)[1], slopes, rtol=1e-5, atol=1e-6)
     scorer = definition.scorer(runs)
     for single, double in zip(scorer.gradient(theta, float32=True), scorer.gradient(theta), strict=True):
         assert 0 < np.abs(single - double).max() < 1e-4 * np.abs(double).max()
@@ -118,7 +120,7 @@ def test_a_learning_diffusion_with_omissions_equals_a_plain_loop(learning_diffus
     assert probe(definition, runs) == []
 
 
-@pytest.mark.parametrize("engine", ["fused", "scan"])
+@pytest.mark.parametrize("engine", ENGINES)
 def test_the_pymc_graph_has_that_density_and_draws_one_step_ahead(learning_diffusion, engine):
     definition, theta, runs = learning_diffusion
     model = build_model(definition, {"task": runs}, None, engine)

@@ -7,18 +7,17 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bayes_dl.arrays import Array
-from bayes_dl.data.conditions import Conditions
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.kernel.codegen import fast_softmax, on_lanes
 from bayes_dl.engine.kernel.duals import Dual
 from bayes_dl.engine.kernel.scorer import split_rows
 from bayes_dl.engine.kernel.unroll import Unrolled, unroll
 from bayes_dl.engine.nodes import Node
-from bayes_dl.engine.program import Program, coded_name
+from bayes_dl.engine.program import Program
 from bayes_dl.engine.step import ABSENT, COUNT, FRESH, omitted
+from bayes_dl.engine.varying import LiveCoder
 from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.modelling.response import Choice, Response
 from bayes_dl.modelling.responses.timing import Timed
@@ -83,51 +82,6 @@ def _kernel(trial: Unrolled, column: str | None) -> Kernel:
     return compile_module(code.finished())
 
 
-class _Coder:
-    """Codes a model's within-run terms trial by trial, as simulated people meet them.
-
-    Args:
-        conditions: The terms.
-        layout: The paradigm's columns. One that it shows is coded as the task shows it.
-        given: Other columns, as labels or numbers (trial, lane).
-        centres: For a number that is shown, each lane's mean. By default it is the real trials' mean.
-    """
-
-    def __init__(
-        self, conditions: Conditions, layout: Layout, given: Mapping[str, Array], centres: Mapping[str, Array]
-    ) -> None:
-        self._conditions = conditions
-        self._centres = centres
-        columns = {name: column for name, column in layout.columns if name not in RESET_COLUMNS}
-        self.shown = {name: columns[name] for name in conditions.columns if name in columns}
-        conditions.check_supplied([*self.shown, *given], "the task does not supply. Give it with conditions=")
-        self._given = {}
-        for name in conditions.columns:
-            if name not in self.shown:
-                trials, lanes = np.shape(given[name])
-                values = pd.Series(np.ravel(given[name])).infer_objects()
-                part = conditions.part(name, values, np.tile(np.arange(lanes), trials))
-                self._given[name] = part.reshape(trials, lanes, -1)
-
-    def _shown_part(self, name: str, values: Array) -> Array:
-        labels = self.shown[name].labels
-        design = self._conditions.design
-        positions, of_lane = np.unique(values, return_inverse=True)
-        distinct = pd.Series(np.array(labels)[positions.astype(int)] if labels else positions)
-        if name not in design.standardised:
-            return self._conditions.part(name, distinct, np.zeros(len(distinct)))[of_lane]
-        mean, sd = design.standardised[name]
-        return np.asarray((distinct.to_numpy(float)[of_lane] - self._centres.get(name, mean))[:, None] / sd)
-
-    def coded(self, trial: Array, shown: Callable[[str], Array]) -> dict[str, Array]:
-        """Return each coded column for lanes that are on these trials, counted from 0."""
-        parts = {name: self._shown_part(name, shown(name)) for name in self.shown}
-        for name, part in self._given.items():
-            # Whoever has finished goes on in step with the others.
-            parts[name] = part[np.minimum(trial, len(part) - 1), np.arange(len(trial))]
-        return {coded_name(column): values for column, values in self._conditions.from_parts(parts).items()}
-
-
 class KernelPlayer:
     """The `modelling.task.Player`, with one person for each lane of theta (parameter, lane).
 
@@ -145,7 +99,7 @@ class KernelPlayer:
         people: Sequence[str],
         deal: Array,
         rng: np.random.Generator,
-        coder: _Coder | None = None,
+        coder: LiveCoder | None = None,
     ) -> None:
         self.size = theta.shape[1]
         self.n_trials = n_trials
@@ -349,7 +303,7 @@ def play_task(
     layout = definition.layout(task.paradigm)
     conditions = definition.conditions
 
-    def played(coder: _Coder | None, rng: np.random.Generator) -> KernelPlayer:
+    def played(coder: LiveCoder | None, rng: np.random.Generator) -> KernelPlayer:
         program = definition.program
         player = KernelPlayer(program, layout, theta, task.n_trials, task.scale, people, deals, rng, coder)
         task.play(player, rng)
@@ -361,13 +315,13 @@ def play_task(
         np.arange(1.0, task.n_trials + 1)[:, None], (task.n_trials, theta.shape[1])
     )
     given = {"trial": trial_numbers, **columns}
-    coder = _Coder(conditions, layout, given, {})
+    coder = LiveCoder(conditions, layout, given, {})
     numbers = [name for name in coder.shown if name in conditions.design.standardised]
     if numbers:
         # A number is centred on its run's mean, which only a rehearsal with the same random numbers can tell.
         runs = played(coder, copy.deepcopy(rng)).history()
         centres = {name: _as_numbers(runs, name).mean(axis=1, where=runs.played) for name in numbers}
-        coder = _Coder(conditions, layout, given, centres)
+        coder = LiveCoder(conditions, layout, given, centres)
     return played(coder, rng)
 
 
