@@ -102,8 +102,9 @@ def test_a_newer_truncated_or_foreign_file_gets_a_clear_message(tmp_path, fits):
         bdl.load(path)
 
 
-def test_a_released_mixture_and_reference_still_load():
-    folder = Path(__file__).with_name("format_2")
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_released_mixture_and_reference_still_load(version):
+    folder = Path(__file__).with_name(f"format_{version}")
     recorded = json.loads((folder / "other/recorded.json").read_text())
     np.testing.assert_allclose(bdl.load(folder / "other/mixture.nc").shares["share"], recorded["shares"])
     person = bdl.load(folder / "hierarchical.nc").trials.select(participant="sim001")
@@ -113,7 +114,15 @@ def test_a_released_mixture_and_reference_still_load():
     np.testing.assert_allclose(found, recorded["percentiles"], atol=4 * 0.8 * 2**0.5)
 
 
-@pytest.mark.parametrize(("version", "rows"), [(1, 8), (2, 10)])
+def test_the_draws_of_a_mixture_average_to_its_shares():
+    mixture = bdl.load(Path(__file__).with_name("format_3") / "other/mixture.nc")
+    with pytest.warns(bdl.ResultWarning):
+        draws = mixture.to_frame()
+    means = draws.query("variable == 'share'").groupby("model")["value"].mean()
+    assert means.to_dict() == pytest.approx(mixture.shares.set_index("model")["share"].to_dict())
+
+
+@pytest.mark.parametrize(("version", "rows"), [(1, 8), (2, 10), (3, 20)])
 def test_a_released_results_folder_is_rebuilt(tmp_path, monkeypatch, version, rows):
     stored = Path(__file__).with_name(f"format_{version}") / "folder"
     # A later version may well fingerprint the same problem differently.
