@@ -92,19 +92,16 @@ def with_times(
 ) -> tuple[Program, dict[str, Parameter]]:
     """Return the program whose choice has a time, and the parameters that it gains.
 
-    One whose name is `taken` gets "_rt" added to it.
+    Of several choices in a trial, the last is timed. A parameter whose name is `taken` gets "_rt" added.
     """
     choices = [response for response in program.responses if isinstance(response, Choice)]
     if not choices:
         raise InputError("It has no plain choice to which a time could be added.")
-    if len(choices) > 1:
-        raise InputError(
-            "It makes several choices in a trial, and a time belongs to one. Write an agent that calls "
-            "trial.diffuse or trial.race for that one."
-        )
+    if any(TIME in response.columns for response in program.responses):
+        raise InputError("It has a time already.")
     built = NodeList()
     copy = program.rebuilt(built, lambda leaf: built.node(*leaf))
-    position = program.responses.index(choices[0])
+    position = program.responses.index(choices[-1])
 
     added = {}
     p = {}
@@ -117,7 +114,7 @@ def with_times(
     own = process.own_arguments(built, _logits(built, copy.responses[position]), p)
     responses = list(copy.responses)
     responses[position] = process.kind(
-        (choices[0].columns[0], TIME), (p["tau"], p["contaminants"], p["longest"], *own)
+        (choices[-1].columns[0], TIME), (p["tau"], p["contaminants"], p["longest"], *own)
     )
     parameters = (*program.parameters, *added)
     return replace(copy, nodes=tuple(built.nodes), parameters=parameters, responses=tuple(responses)), added

@@ -11,6 +11,7 @@ import numpy as np
 from bayes_dl.data import terms
 from bayes_dl.data.formula import TASK, Formula, columns_in, keeping
 from bayes_dl.data.terms import Reference, Varies, where_it_varies
+from bayes_dl.data.times import sounds_like_time
 from bayes_dl.data.trials import Trials, runs_of
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.interface import check_engine
@@ -19,6 +20,7 @@ from bayes_dl.errors import InputError, Issue, Severity, listing, unknown
 from bayes_dl.inference.mixture.record import MixtureProblem
 from bayes_dl.inference.record import JOINTS, METHODS, POPULATIONS, Problem, Settings
 from bayes_dl.inference.seeds import resolve_seed
+from bayes_dl.modelling.column import TIME
 from bayes_dl.modelling.paradigm import ModelUse
 from bayes_dl.modelling.parameter import Priors
 
@@ -304,6 +306,15 @@ def model_issues(definition: Definition, trials: Trials) -> tuple[Issue, ...]:
             "their column with columns= (--columns block=NAME)."
         )
         found.append(Issue("no_blocks", Severity.SERIOUS, text))
+    layout = definition.layout(trials.paradigm)
+    if len(layout.choices) > 1 and TIME in layout.times and TIME not in trials.paradigm.columns:
+        # Where the file has times for each choice, the user has had to name one of them.
+        was_named = sum(map(sounds_like_time, trials.trial_columns)) > 1
+        text = (
+            f"The response times are taken as those of {layout.times[TIME]!r}, the trial's last choice. "
+            "They must not be another choice's, or the whole trial's."
+        )
+        found.append(Issue("last_choice_timed", Severity.NOTE if was_named else Severity.SERIOUS, text))
     columns = frozenset(name for kind, name in definition.program.drivers if kind == "column")
     found += trials.paradigm.check_model(ModelUse(definition.name, columns, definition.parameters), trials)
     return tuple(found)

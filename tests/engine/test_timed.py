@@ -289,6 +289,24 @@ def test_a_card_can_ask_for_a_response(tmp_path):
     assert "w" in bdl.get_model("pst_Q", response="diffusion", priors={"w": {"fixed": None}}).parameters
 
 
+def test_of_two_choices_in_a_trial_the_last_is_timed():
+    values = {"a": 0.4, "beta": 2.0, "pi": 0.3, "w": 0.6}
+    timing = {"a_rt": 1.5, "tau": 0.2}
+    task = bdl.get_task("two_step", n_trials=30)
+    trials = bdl.simulate("ts_par4+diffusion", task, parameters=values | timing, n_participants=1, seed=1)
+    choices_alone = bdl.fit(trials, "ts_par4", method="mle", jobs=1, progress=False)
+    rows = choices_alone.regressors()
+    drifts = special.logit(rows["choice2_probability_2"]) / timing["a_rt"]
+    decisions = zip(trials.column("rt") - timing["tau"], rows["choice2"] == "2", drifts, strict=True)
+    densities = np.array([wiener(*decision, timing["a_rt"]) for decision in decisions])
+    expected = np.log(rows["choice1_probability"]).sum() + np.log(0.98 * densities + 0.02 / 20).sum()
+    estimates = choices_alone.parameters.set_index("parameter")["estimate"].to_dict()
+    found = bdl.get_model("ts_par4+diffusion").loglik(trials, estimates | timing)
+    assert found.item() == pytest.approx(expected, rel=1e-9)
+    with pytest.warns(bdl.ResultWarning, match="taken as those of 'choice2'"):
+        bdl.fit(trials, "ts_par4+diffusion", method="mle", jobs=1, progress=False)
+
+
 def test_what_cannot_have_a_time_is_refused():
     class RatesItsChoice(Moody):
         def choose(self, p, trial):
@@ -296,7 +314,6 @@ def test_what_cannot_have_a_time_is_refused():
 
     for make, message in [
         (lambda: bdl.get_model("pst_Q", response="difusion"), "Did you mean 'diffusion'"),
-        (lambda: bdl.get_model("ts_par7+race"), "several choices in a trial"),
         (lambda: bdl.get_model("pst_Q+race", response="race"), "no plain choice"),
         (
             lambda: bdl.get_model("banditNarm_delta+diffusion")._definition.layout(paradigm_with(3)),
