@@ -33,7 +33,7 @@ def _doubt_flags(part: Part) -> None:
     for role, own, other in (("gain", gain, loss), ("loss", loss, gain)):
         if role in part.roles and not part.net_only and set(own) == {0, 1} and other.max() >= 10:
             part.sheet.warn(
-                "flag",
+                "amount_is_flag",
                 f"{part.name(role)!r} in {part.sheet.name} is only 0 or 1, beside amounts up to "
                 f"{other.max():g}. It may say whether there was a {role}, and not its size. Name that "
                 f"with {column_option(role)}.",
