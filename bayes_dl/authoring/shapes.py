@@ -97,6 +97,12 @@ class ListedOffers(Conventions):
         sheet.exact |= offers.exact
         return with_columns(sheet, {offers.header[i]: offers.cells[rows, i] for i in columns.values()})
 
+    def no_column(self, sheet: Sheet, role: str, what: str = "", otherwise: str = "") -> InputError:
+        is_offer = role in self.paradigm.columns and self.paradigm.columns[role].kind == "shown"
+        if is_offer and "offers" not in self.settings:
+            otherwise = f", or if the file only numbers its items, list them in {option('offers', 'FILE')}"
+        return super().no_column(sheet, role, what, otherwise)
+
     def _items_by_row(self, sheet: Sheet, name: str | None) -> Array:
         """A row names its item in a column like that of the offers. Failing that, the trial's number does."""
         same = [i for i, own in enumerate(sheet.header) if name and key(own) == key(name)]
@@ -116,6 +122,12 @@ class ListedOffers(Conventions):
                 f"{sheet.name} has {problem} of numbered columns, such as Q1, Q2, ..., for the "
                 f"{count(len(items), 'item')} of {offers.name}. {sheet.found()} Keep one such set."
             )
+        has_ids = "participant" in self.naming.candidates(sheet.header)
+        if not has_ids and "ResponseId" in sheet.header:  # As Qualtrics calls it.
+            sheet = with_columns(sheet, {"participant": sheet.cells[:, sheet.header.index("ResponseId")]})
+        elif not has_ids and len(sheet.cells) > 1:
+            numbered = f", or number the rows with {derive_option('participant', 'row')}"
+            raise self.no_column(sheet, "participant", otherwise=numbered)
         numbers = sorted(families[0])
         answers = [families[0][number] for number in numbers]
         others = [i for i in range(len(sheet.header)) if i not in answers]

@@ -25,6 +25,8 @@ from bayes_dl.errors import InputError, Issue, Severity, count, listing
 SHORT_RUN = 20
 # Below this, two people can make the same choices, or keep to one option, by chance.
 TELLING_RUN = 10
+# Consistent people often give the same answers to so many fixed offers.
+_LONGEST_QUESTIONNAIRE = 50
 MISSED_SHARE = 0.1
 # In seconds. Nobody sees two options and picks one in less.
 TOO_FAST = 0.15
@@ -77,9 +79,12 @@ class Study:
 
 
 def _identical_runs(study: Study) -> Iterator[Issue]:
+    paradigm = study.trials.paradigm
+    is_timed = any(column.kind == "time" for column in paradigm.columns.values())
+    fewest = TELLING_RUN if learns(paradigm) or is_timed else _LONGEST_QUESTIONNAIRE + 1
     alike: dict[bytes, list[tuple[str, str]]] = {}
     for run, events, played in zip(study.runs.index, study.events, study.runs["played"], strict=True):
-        if played >= TELLING_RUN:
+        if played >= fewest:
             alike.setdefault(events.tobytes(), []).append(run)
     heading = "Some runs are identical, trial for trial"
     for runs in alike.values():

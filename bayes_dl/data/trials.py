@@ -292,9 +292,7 @@ def unscaled_runs(trials: Trials, task: str | None = None, scored: Collection[st
             f"The trials hold several tasks ({listing(trials.tasks)}). "
             f"Pick one with trials.select(task={trials.tasks[0]!r})."
         )
-    frame = trials._frame
-    if TIME in (scored or ()) and TIME not in trials.paradigm.columns:
-        frame = frame.assign(**{TIME: _seconds(trials)})
+    frame = _with_times(trials, scored)
     if task is not None:
         frame = frame[frame["task"] == task]
     for time in Layout.of(trials.paradigm, scored).times:
@@ -320,6 +318,32 @@ def _seconds(trials: Trials) -> pd.Series:
         raise no_times(trials.trial_columns, "The model")
     is_converted = name == TIME and any(finding.code == UNIT_GIVEN for finding in trials._findings)
     return in_seconds(trials.column(name), trials.column("participant"), "s" if is_converted else None)
+
+
+def untimed_choices(trials: Trials, scored: Collection[str] | None) -> list[Issue]:
+    """Say which choices a model that scores these columns leaves out, because they have no time."""
+    times = Layout.of(trials.paradigm, scored).times
+    if not times:
+        return []
+    frame = _with_times(trials, scored)
+    is_untimed = trials.paradigm.played_rows(frame) & frame[list(times)].isna().any(axis=1)
+    if not is_untimed.any():
+        return []
+    counts = frame["participant"][is_untimed].value_counts(sort=False)
+    whose = listing(f"{n} of {person}" for person, n in counts.items())
+    learning = ", and learns nothing from their outcomes" if learns(trials.paradigm) else ""
+    text = (
+        f"This model leaves out {count(int(counts.sum()), 'choice')} without a response time{learning}: "
+        f"{whose}. Models of the choices alone keep them."
+    )
+    return [Issue("untimed_choices", Severity.WARNING, text, tuple(counts.index))]
+
+
+def _with_times(trials: Trials, scored: Collection[str] | None) -> pd.DataFrame:
+    """Give the frame, with the times in seconds if they are scored and the paradigm has no such column."""
+    if TIME in (scored or ()) and TIME not in trials.paradigm.columns:
+        return trials._frame.assign(**{TIME: _seconds(trials)})
+    return trials._frame
 
 
 def _check_timed(seconds: pd.Series) -> None:

@@ -40,15 +40,18 @@ from bayes_dl.authoring import (
     Values,
     association,
     changes_in,
+    code_of,
     column_option,
     count,
     derive_option,
     each,
     if_missed,
+    in_expression,
     key,
     listing,
     means_by_level,
     pt,
+    rows_option,
     seen_runs,
     towards,
     verdict_on_z,
@@ -66,6 +69,8 @@ _ACTIONS = {
     "stop": re.compile("bank(ed)?|cash(ed)?(in|out)?|collect(ed)?|stop(ped)?|save"),
     "burst": re.compile("bang|burst|pop(ped)?|exploded?|explosion|boom"),
 }
+# A column with more values than this does not name kinds of balloon.
+MOST_KINDS = 5
 # A usual code for a missed trial, which is also a possible number of pumps; and how far its neighbours reach.
 CODE = 99
 NEAR = 20
@@ -110,6 +115,9 @@ class BalloonFiles(Conventions):
         rows = np.flatnonzero(action != "")
         balloon = (starts | np.r_[False, ended[:-1]]).cumsum()[rows]
         last = pd.Series(rows).groupby(balloon).last().to_numpy()
+        # The last balloon may have been cut short by the end of the run.
+        whole = rows[balloon < balloon[-1]]
+        _check_one_kind(sheet, whole, ended[whole])
         pumps = pd.Series(action[rows] == "pump").groupby(balloon).sum().to_numpy()
         burst = action[last] == "burst"
         # No balloon bursts unpumped, so such a burst shows that its row stands for the last pump.
@@ -172,6 +180,25 @@ class BalloonFiles(Conventions):
 
 def _action_of(text: str) -> str:
     return next((action for action, words in _ACTIONS.items() if words.fullmatch(key(text))), "")
+
+
+def _check_one_kind(sheet: Sheet, rows: Array, ended: Array) -> None:
+    """Control balloons neither burst nor are cashed in, so their pumps would go to the next real one."""
+    for name, cells in zip(sheet.header, sheet.cells[rows].T, strict=True):
+        pumped = set(cells[~ended])
+        finished = set(cells[ended])
+        are_words = all(isinstance(code_of(text), str) and code_of(text) for text in pumped)
+        if not finished or not finished < pumped or len(pumped) > MOST_KINDS or not are_words:
+            continue
+        kind = min(pumped - finished)
+        # A kind lasts for several pumps, unlike a mark on the first of them.
+        if ((cells[1:] == kind) & (cells[:-1] == kind)).any():
+            sheet.contradict(
+                "control_balloons",
+                f"Where {name!r} is {kind!r}, no balloon bursts or is cashed in, so those pumps would count "
+                "for the next balloon. If they are of control balloons, leave them out with "
+                f"{rows_option(f'{in_expression(name)} != {kind!r}')}.",
+            )
 
 
 def _early_bursts(rows: pd.DataFrame) -> float:

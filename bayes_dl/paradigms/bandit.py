@@ -157,14 +157,17 @@ def check_payoffs_suit(model: ModelUse, trials: Observed) -> Iterator[Issue]:
     if card.agent != KalmanFilter.__name__:
         yield from check_unit(trials, 1, f"{model.name}'s")
         return
-    # It is among the usual models, and no one scale suits both it and the others. So it only warns.
+    # It is among the usual models, and no one scale suits both it and the others. So it never refuses.
+    # Payoffs near 1 in the file itself are the ordinary case, which leaves the user nothing to mend.
+    is_ordinary = trials.scale == 1 and not any(check_unit(trials, 1))
+    severity = Severity.NOTE if is_ordinary else Severity.WARNING
     for issue in check_unit(trials, CENTRE, f"{model.name}'s"):
         text = (
             f"The ranges and priors of {model.name} suit payoffs from 1 to 100, and these are far from that "
             f"at scale {trials.scale:g}. Its estimates and its rank among the models depend on the unit. "
             "Read the trials with another scale for it, or change its ranges."
         )
-        yield replace(issue, severity=Severity.WARNING, text=text)
+        yield replace(issue, severity=severity, text=text)
 
 
 def _of_chosen(values: Array, arm: Array) -> Array:

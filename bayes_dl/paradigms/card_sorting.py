@@ -134,7 +134,8 @@ def _has_other_cards(part: Part) -> bool:
     names: dict[str, str] = {}
     agreeing = set()
     for attribute, words in _ATTRIBUTE_WORDS.items():
-        for _, name, cells in part.spare():
+        # A column of the card has a value for each pile, and one of the rule has three.
+        for _, name, cells in sorted(part.spare(), key=lambda column: len(set(column[2][played])) != PILES):
             # Other columns may say whether the sort matched in an attribute, or describe the chosen pile.
             if not words.search(key(name)) or not 3 <= len(set(cells[played])) <= PILES:
                 continue
@@ -170,7 +171,9 @@ def _check_feedback(parts: Sequence[Part]) -> None:
     if systematic:
         advice = (
             f"That is so on {count(total, 'trial')}. Check the trial numbers and the codes of the piles and "
-            f"the feedback, and give another order of cards with {option('cards', 'FILE')}."
+            f"the feedback, and give another order of cards with {option('cards', 'FILE')}. If the file "
+            "has the cards, name their columns as colour, form and number with columns= (--columns), and "
+            "list each one's labels in the order of the piles with options= (--options)."
         )
     for part, rows in zip(parts, impossible, strict=True):
         record = part.sheet.contradict if systematic else part.sheet.warn

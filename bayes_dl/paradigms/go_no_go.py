@@ -66,13 +66,17 @@ class GoNoGoFiles(Unscaled):
 
     def advice_on_labels(self, role: str, codes: Counter[Any]) -> str:
         values = set(codes) - {""}
-        if role == "press" and len(values) > 10:
-            return f"If it holds response times, give {derive_option('press', 'COLUMN > 0')}."
+        if role == "cue" and len(values) == len(CUES):
+            return (
+                f"List the labels for {listing(CUES)} in that order, with options={{'cue': [...]}} "
+                "(--options cue=LABEL,LABEL,...)."
+            )
         if role == "cue" and len(values) > len(CUES) and len(values) % len(CUES) == 0:
             return (
                 f"If each block has new cues, list those of each kind ({listing(CUES)}), as in "
                 "options={'cue': [[1, 5], [2, 6], [3, 7], [4, 8]]}, and give "
-                f"{column_option('afresh', 'BLOCK')}, so that learning starts afresh."
+                f"{column_option('afresh', 'BLOCK')}, so that learning starts afresh. Or name a column that "
+                f"has each cue's kind with {column_option('cue')}, and list its labels in that order."
             )
         return ""
 

@@ -60,6 +60,7 @@ LOWEST = 0.25
 HIGHEST = 0.75
 # No version of the task has a common transition that is rarer than this.
 RAREST = 0.6
+TRANSITIONS = ("common", "rare")
 _STAGE_NAME = re.compile("stage|step|level|screen|phase|event|trialtype")
 _STAGE = re.compile("(?:stage|step|level|choice|s)?(1|2|first|second)(?:stage|step|level|choice)?")
 
@@ -79,6 +80,8 @@ class TwoStepFiles(Unscaled):
     prefixes = "state|option|choice"
     telltale_names = "(level|stage)[12]choice|choice(stage)?2|transition"
     _four = False
+    # Whether the column of the state says only if the transition was common.
+    _by_transition = False
     # The column that the user named for both choices.
     _shared: str | None = None
 
@@ -131,8 +134,22 @@ class TwoStepFiles(Unscaled):
         )
         return with_columns(joined, {"choice1": choice1, "choice2": choice2.fillna("").to_numpy()})
 
+    def no_column(self, sheet: Sheet, role: str, what: str = "", otherwise: str = "") -> InputError:
+        if role == "state":
+            words = derive_option("state", "'common' if COLUMN == 1 else 'rare'")
+            otherwise = (
+                ". If choice1 is the option and not its side, a column that says 'common' or 'rare' will do, "
+                f"or one that is made to with {words}"
+            )
+        return super().no_column(sheet, role, what, otherwise)
+
     def labels(self, role: str, parts: Sequence[Part]) -> tuple[str, ...] | None:
         """hBayesDM numbers the second choices 1 to 4 across the two states."""
+        if role == "state":
+            having = [part for part in parts if role in part.roles]
+            self._by_transition = any("common" in map(code_of, set(part.cells(role))) for part in having)
+            if self._by_transition:
+                return TRANSITIONS
         if role != "choice2":
             return super().labels(role, parts)
         if role in self.options:
@@ -144,6 +161,11 @@ class TwoStepFiles(Unscaled):
 
     def complete(self, parts: Sequence[Part]) -> None:
         for part in parts:
+            if self._by_transition and "state" in part.roles:
+                is_common = each(code_of, part.cells("state"), object) == "common"
+                first = part.values["choice1"]
+                part.values["state"] = np.where(is_common, first, 1 - first)
+                part.sheet.note(f"The state follows from the first choice and {part.name('state')!r}.")
             if self._four:
                 state, part.values["choice2"] = np.divmod(part.values["choice2"], 2)
                 differs = part.played & (part.values.setdefault("state", state) != state)
@@ -189,7 +211,8 @@ class TwoStep(Paradigm):
         verdict = verdict_on_z((2 * by_person.mean() - 1) * np.sqrt(by_person.size()))
         if verdict:
             remedy = (
-                "Recode the states of those people with derive= (--derive state=...)."
+                "Recode the states of those people with derive= (--derive state=...), or name a column that "
+                "says 'common' or 'rare' as the state."
                 if verdict.people
                 else "List the states the other way round with options={'state': [...]} (--options "
                 "state=LABEL,LABEL), or make state where the choice led, and not whether that was common."

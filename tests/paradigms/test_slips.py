@@ -126,7 +126,7 @@ def test_a_running_total_with_rules_of_its_own_is_no_contradiction(kind):
         ("delay_in_months", "discounting", "delay_unit", {"derive": {"delay_later": "wait * 30"}}),
         ("cue_order", "go_no_go", r"\[1, 3, 2, 4\]", {"options": {"cue": [1, 3, 2, 4]}}),
         ("second_choice_labels", "two_step", "choice2", {"options": {"choice2": [2, 3, 4, 5]}}),
-        ("press_from_rt", "go_no_go", "COLUMN > 0", {"derive": {"press": "rt > 0"}}),
+        ("press_from_rt", "go_no_go", "press=rt > 0", {"derive": {"press": "rt > 0"}}),
         ("burst_from_earnings", "balloons", "COLUMN == 0", {"derive": {"explosion": "banked == 0"}}),
         (
             "new_cues_each_block",

@@ -176,12 +176,18 @@ class Coder:
             text = f"{words} count from {start}: {start} is {self.labels[0]} and {end} is {self.labels[-1]}."
         else:
             text = f"{words} count from {start} in the file, and from 1 here."
-        # Of two options, 0 cannot be a missed trial unless nobody ever took the second.
-        if start == 0 and len(self.labels) > 2:
+        if start == 0 and self._zero_may_be_missed():
             advice = f"If 0 marks a missed trial, give {option('missing', 0)}."
             part.sheet.warn("counts_from_zero", f"{text} {advice}", self.role)
         elif self.is_lettered or start != 1:
             part.sheet.note(text)
+
+    def _zero_may_be_missed(self) -> bool:
+        """Of two options, 0 cannot be a missed trial unless nobody ever took the second."""
+        # Where the number of options is open, there are more labels than options.
+        if len(self.labels) == 2 or (self._if_more(2) and set(self.code_counts()) <= {0, 1, ""}):
+            return False
+        return self.role == self.conventions.naming.choice or not self.is_common(0)
 
     def _store_as_written(self, part: Part) -> bool:
         """Store each row's position, or its count with A as 1. Returns whether the counts are numbers."""
@@ -251,7 +257,7 @@ class Coder:
         advice = self.conventions.advice_on_labels(self.role, self.code_counts())
         return InputError(
             f"{part.sheet.place(*cell)}: unknown {self.word} {part.sheet.shown(*cell)}. {valid}, and the "
-            f"column holds {listing(sorted(text[:20] for text in values), MAX_OPTIONS)}. "
+            f"column holds {listing(sorted(text[:60] for text in values), MAX_OPTIONS)}. "
             f"{advice or self._if_unknown(part, values, strange)}"
         )
 
@@ -282,6 +288,8 @@ class Coder:
         advice.append(f"If the file has other labels, list {which} order, with {self.option}.")
         if len(values) > len(self.labels) + 1:
             advice.append("Several labels for one go in a list of their own (LABEL|LABEL).")
+            if len(strange) > 1 and len(values) % len(self.labels) and self.kind == "choice":
+                advice.append("A label of missed trials goes in missing= (--missing) instead.")
         if not part.played.all():
             advice.append("Write none if one of them is an empty cell.")
         return " ".join(filter(None, advice))
@@ -301,8 +309,12 @@ class Coder:
             return "Correct it, or list its labels: shown={NAME: [...]} (--shown NAME=A,B,...)."
         if any(isinstance(code_of(text), float) for text in set(cells)):
             return advice
-        example = derive_option(self.role, f"1 if {name} == {cells[row][:40]!r} else 0")
-        return f"Name another column with {column_option(self.role)}, or work out numbers, as with {example}."
+        # Only the user knows which word is the good one.
+        example = derive_option(self.role, f"1 if {name} == 'WORD' else 0")
+        return (
+            f"The column holds {listing(sorted(repr(text[:40]) for text in set(cells)))}. Name another with "
+            f"{column_option(self.role)}, or say what each word is worth, as with {example}."
+        )
 
     def _if_blank(self, part: Part) -> str:
         """Many empty cells more likely stand for 0. In a doubtful file, they may be another task's."""

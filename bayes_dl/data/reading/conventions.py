@@ -1,7 +1,7 @@
 """What a paradigm tells the reader. The defaults read any paradigm by its own names and labels."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
@@ -12,7 +12,7 @@ import pandas as pd
 from bayes_dl.arrays import Array
 from bayes_dl.data.reading.naming import Naming, column_option
 from bayes_dl.data.reading.sheet import Sheet
-from bayes_dl.errors import InputError, Issue
+from bayes_dl.errors import InputError, Issue, listing
 from bayes_dl.modelling.checks import declared_issues
 from bayes_dl.modelling.paradigm import Observed, Paradigm
 
@@ -145,10 +145,12 @@ class Conventions:
 
     def check_roles(self, part: Part, named: set[str]) -> None:
         """Refuse a table that lacks a column. `named` has the roles whose columns the user named."""
-        for role in self.paradigm.columns:
-            none = role in self.zero_if_none and self.naming.given.get(role, "") is None
-            if role not in part.roles and role not in self.optional and not none:
-                raise self.no_column(part.sheet, role)
+        for role in self._lacking(part.roles):
+            raise self.no_column(part.sheet, role)
+
+    def _lacking(self, found: Collection[str]) -> list[str]:
+        zero = [role for role in self.zero_if_none if self.naming.is_switched_off(role)]
+        return [role for role in self.paradigm.columns if role not in (*found, *self.optional, *zero)]
 
     def no_column(self, sheet: Sheet, role: str, what: str = "", otherwise: str = "") -> InputError:
         """Return the error for a table in which no column has this role."""
@@ -156,9 +158,15 @@ class Conventions:
             otherwise = f", or give {column_option(role, None)} if it is always 0"
         if role == self.word(role) == self.naming.choice:
             what = f"chosen {role}"
+        # All that is lacking is said at once, so that one more try is enough.
+        others = [
+            f"{other} (None if it is always 0)" if other in self.zero_if_none else other
+            for other in self._lacking([role, *self.naming.candidates(sheet.header)])
+        ]
+        also = f" Name these too: {listing(others)}." if others and role in self.paradigm.columns else ""
         return InputError(
             f"{sheet.name}: no column holds the {what or role}. {sheet.found()} "
-            f"Name it with {column_option(role, 'POSITION' if sheet.headless else 'NAME')}{otherwise}."
+            f"Name it with {column_option(role, 'POSITION' if sheet.headless else 'NAME')}{otherwise}.{also}"
         )
 
     def word(self, role: str) -> str:

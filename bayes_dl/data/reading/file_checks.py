@@ -6,15 +6,19 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from bayes_dl.arrays import Array
 from bayes_dl.data.checks import SHORT_RUN, TELLING_RUN
-from bayes_dl.data.reading.cells import code_of, is_blank, varies
+from bayes_dl.data.reading.cells import as_numbers, code_of, is_blank, varies
 from bayes_dl.data.reading.conventions import YES, Conventions, Part, pair_numbers
 from bayes_dl.data.reading.naming import column_option, derive_option, in_expression, key, option, rows_option
 from bayes_dl.data.reading.sheet import Sheet
+from bayes_dl.data.times import sounds_like_time
 
 _NINES = [999, 9999, 99999]
 # An amount that is so many times the next largest stands out.
 _WILD_RATIO = 8
+# A pattern that is less likely than this is no accident.
+_BY_CHANCE = 1e-4
 _PRACTICE = re.compile(r"(?<![a-z])(prac|train|demo|tutorial)", re.IGNORECASE)
 # A column that says where the options lay, and not what each side would have paid.
 _SIDE = re.compile("(?!.*(rew|prob|pay|out|val|amount|win|gain|loss)).*(left|side|position|swap|flip)")
@@ -54,6 +58,7 @@ def check_files(parts: Sequence[Part], conventions: Conventions) -> None:
             _check_order(part)
         _check_practice(part)
         _check_sides(part, conventions)
+    _check_timeouts(parts, conventions)
 
 
 def _check_order(part: Part) -> None:
@@ -118,6 +123,37 @@ def _check_sides(part: Part, conventions: Conventions) -> None:
                 f"{example}.",
                 "the choices",
             )
+
+
+def _check_timeouts(parts: Sequence[Part], conventions: Conventions) -> None:
+    """E-Prime and PsychoPy score a timeout as a wrong answer, which would pass for a choice."""
+    choice = conventions.naming.choice
+    if conventions.timeouts or not conventions.paradigm.columns[choice].labels:
+        return
+    by_name: dict[str, list[tuple[Part, Array]]] = {}
+    for part in parts:
+        for _, name, cells in part.spare():
+            times = as_numbers(part.sheet, cells) if sounds_like_time(name) else None
+            if times is not None:
+                by_name.setdefault(name, []).append((part, times[part.played]))
+    for name, found in by_name.items():
+        chosen = np.concatenate([part.values[choice][part.played] for part, _ in found])
+        is_untimed = ~(np.concatenate([times for _, times in found]) > 0)
+        if len(np.unique(chosen[is_untimed])) != 1:
+            continue
+        is_alike = chosen == chosen[is_untimed][0]
+        untimed = int(is_untimed.sum())
+        # An option that mostly has no time is holding back, as in go/no-go.
+        if is_alike.mean() ** (untimed - 1) > _BY_CHANCE or 2 * untimed > is_alike.sum():
+            continue
+        for part, _ in found:
+            missed = f"{in_expression(part.name(choice))} if {in_expression(name)} > 0 else None"
+            text = (
+                f"{untimed} trials have no time in {name!r}, and all have the same {part.name(choice)!r}, as "
+                f"timeouts do that are written as a choice. Mark them as missed with "
+                f"{derive_option(choice, missed)}."
+            )
+            part.sheet.contradict("timeouts_as_choices", text, "the choices")
 
 
 def _check_wild(parts: Sequence[Part], role: str) -> None:

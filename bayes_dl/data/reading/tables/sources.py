@@ -86,13 +86,16 @@ class Loader:
         for sheet in sheets:
             name_columns(sheet, self.conventions.naming)
             self.preparation.add_fields(sheet, in_bids_dataset=in_bids_dataset)
+            if in_bids_dataset:
+                sheet.decimal_mark = "."  # As the standard prescribes.
         return list(map(self._prepared, sheets))
 
     def _prepared(self, sheet: Sheet) -> Sheet:
         """Matrices are prepared later, once they have a row for each trial."""
-        sheet.decimal_mark = self.decimal_mark
+        sheet.decimal_mark = self.decimal_mark or sheet.decimal_mark
         if not is_wide(sheet, self.conventions.naming) and not is_index(sheet):
             self.preparation.apply(sheet)
+        _drop_qualtrics_headings(sheet)
         return sheet if sheet.is_left_out else self.conventions.reshape(sheet)
 
 
@@ -105,6 +108,14 @@ def single_table(table: Table, naming: Naming, what: str) -> Sheet:
     if len(sheets) != 1:
         raise InputError(f"The {what} must be one table, and {table} is not. Save them as one CSV file.")
     return _with_joined_columns(sheets[0], naming)
+
+
+def _drop_qualtrics_headings(sheet: Sheet) -> None:
+    """Below the names, Qualtrics writes a row of the questions' texts and one of its own ids."""
+    for row, cells in enumerate(sheet.cells[:2]):
+        if cells[0].startswith('{"ImportId"'):
+            sheet.take(np.arange(row + 1, len(sheet.cells)))
+            sheet.note("Qualtrics' further rows of headings were skipped.")
 
 
 def _with_joined_columns(sheet: Sheet, naming: Naming) -> Sheet:
