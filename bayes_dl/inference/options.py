@@ -12,7 +12,7 @@ from bayes_dl.data import terms
 from bayes_dl.data.formula import TASK, Formula, columns_in, keeping
 from bayes_dl.data.terms import Reference, Varies, where_it_varies
 from bayes_dl.data.times import sounds_like_time
-from bayes_dl.data.trials import Trials, runs_of
+from bayes_dl.data.trials import Trials, runs_of, untimed_choices
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.interface import check_engine
 from bayes_dl.engine.probe import probe
@@ -316,5 +316,6 @@ def model_issues(definition: Definition, trials: Trials) -> tuple[Issue, ...]:
         )
         found.append(Issue("last_choice_timed", Severity.NOTE if was_named else Severity.SERIOUS, text))
     columns = frozenset(name for kind, name in definition.program.drivers if kind == "column")
+    found += untimed_choices(trials, definition.scored)
     found += trials.paradigm.check_model(ModelUse(definition.name, columns, definition.parameters), trials)
     return tuple(found)

@@ -38,7 +38,9 @@ def test_choices_that_a_model_of_times_leaves_out_are_counted():
     table = arms()
     table.loc[[3, 4, 250], "rt"] = None
     trials = bdl.read(table, paradigm="bandit")
-    (issue,) = untimed_choices(trials, ("choice", "rt"))
+    with pytest.warns(bdl.ResultWarning, match="3 choices"):
+        fit = bdl.fit(trials, "banditNarm_delta+race", method="mle", jobs=1, progress=False)
+    (issue,) = [issue for issue in fit.issues if issue.code == "untimed_choices"]
     assert issue.participants == ("a", "c")
     assert "3 choices" in issue.text
     assert "2 of a, 1 of c" in issue.text

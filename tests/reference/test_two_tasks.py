@@ -16,7 +16,8 @@ BEHAVIOUR = {
 
 @pytest.fixture(scope="module")
 def trials(real):
-    return bdl.read(real / "data/igt_sgt/igt_sgt.csv")
+    with pytest.warns(bdl.ResultWarning, match="One deck was chosen throughout"):
+        return bdl.read(real / "data/igt_sgt/igt_sgt.csv")
 
 
 @pytest.mark.parametrize("task", BEHAVIOUR)
