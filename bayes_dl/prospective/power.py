@@ -276,10 +276,28 @@ def _chance_of_finding(people: People, study: PlannedStudy, information: Array, 
     expected = (posterior @ (data_precision @ truth + prior_mean / prior_sd**2))[-k:]
     scatter = np.sqrt(np.diag(posterior @ data_precision @ posterior)[-k:].clip(1e-24))
     freedom = n * study.groups - (1 if study.kind in ("visits", "conditions") else 2)
-    needed = stats.t.ppf(0.975, freedom) * np.sqrt(np.diag(posterior)[-k:]) / scatter
+    critical = _critical_t_of_change(people, study, n) if study.visits == 2 else stats.t.ppf(0.975, freedom)
+    needed = critical * np.sqrt(np.diag(posterior)[-k:]) / scatter
     above = stats.nct.sf(needed, freedom, expected / scatter)
     below = stats.nct.sf(needed, freedom, -expected / scatter)
     return np.select([study.effect > 0, study.effect < 0], [above, below], above + below)
+
+
+def _critical_t_of_change(people: People, study: PlannedStudy, n: int) -> Array:
+    """Return, by parameter, the paired t at which a joint fit's 95% interval for a change leaves 0.
+
+    A paired t test has n - 1 degrees of freedom, as the prior 1 / |Sigma|^2 gives. The fit's priors are about
+    flat in both SDs and in the correlation r, which is (1 - r^2) / |Sigma|. The power of |Sigma| costs 2
+    degrees of freedom. The other factor pulls r towards 0: it grows as the variance of a change to the power
+    r, which costs 2r more. So in a small study the fit's interval is clearly wider than the test's.
+    """
+    k = len(people.names)
+    draws = range(len(people.latent.covariances))
+    covariance = np.mean([study.covariance(people, draw) for draw in draws], axis=0)
+    sd = np.sqrt(np.diag(covariance))
+    r = (np.diag(covariance, k) / (sd[:k] * sd[k:])).clip(0)
+    freedom = np.maximum(n - 3 - 2 * r, 1)
+    return np.asarray(stats.t.ppf(0.975, freedom) * np.sqrt((n - 1) / freedom))
 
 
 def _beyond_the_approximation(people: People, study: PlannedStudy, by_side: Array, task: Task) -> list[Issue]:

@@ -21,7 +21,6 @@ def t_test(shift, freedom):
     [
         ({"study": "groups"}, t_test(0.4 * np.sqrt(30 / 2), 58)),
         ({"study": "slope"}, t_test(0.4 * np.sqrt(30), 28)),
-        ({"study": "visits", "retest": 0.6}, t_test(0.4 * np.sqrt(30 / (2 - 2 * 0.6)), 29)),
     ],
 )
 def test_where_everyone_is_measured_almost_exactly_it_is_the_t_tests(options, expected):
@@ -38,6 +37,31 @@ def test_where_everyone_is_measured_almost_exactly_it_is_the_t_tests(options, ex
     # 540 trials leave about 1% of the variance unexplained, and the prior shrinks a little.
     assert found["power"] == pytest.approx(expected, abs=3 * found["se"] + 0.01)
     assert found["effect_in_sds"] == pytest.approx(-0.4)
+
+
+@pytest.mark.parametrize(("n", "retest", "in_sds", "caution"), [(14, 0.7, 0.65, 0.05), (30, 0.2, 0.6, 0)])
+def test_the_power_for_a_change_is_that_of_the_joint_fits_priors(n, retest, in_sds, caution):
+    """People are measured exactly, and each study's covariance is integrated by importance sampling."""
+    rng, studies, sigma = np.random.default_rng(0), 4000, 0.2
+    covariance = sigma**2 * np.array([[1, retest], [retest, 1]])
+    values = rng.multivariate_normal([0, in_sds * sigma], covariance, (studies, n))
+    deviations = values - values.mean(axis=1, keepdims=True)
+    root = np.linalg.cholesky(deviations.swapaxes(1, 2) @ deviations)[:, None]
+    # These come from the posterior under a prior that is flat in the covariance.
+    standard = stats.invwishart.rvs(n - 4, np.eye(2), (studies, 300), rng)
+    drawn = root @ standard @ root.swapaxes(2, 3)
+    first, second, shared = drawn[..., 0, 0], drawn[..., 1, 1], drawn[..., 0, 1]
+    weights = np.exp(-(first + second) / 2) / (first * second)
+    change = np.diff(values.mean(axis=1))
+    below = np.average(special.ndtr(-change / np.sqrt((first + second - 2 * shared) / n)), 1, weights)
+    expected = (below < 0.025).mean()
+
+    options = {"study": "visits", "retest": retest, "n": n, "n_trials": 540, "simulated": 1000, **QUIET}
+    effect = {"k": -in_sds * sigma}
+    found = bdl.power(d.model(beta=3), population={"k": (-2, sigma)}, effect=effect, **options).table.iloc[0]
+    error = 3 * np.hypot(found["se"], 0.5 / np.sqrt(studies))
+    # The formula is an approximation, which errs on the low side for few people. It must never promise more.
+    assert expected - caution - error < found["power"] < expected + error
 
 
 def test_noisy_measurement_costs_the_power_that_brute_force_finds():
