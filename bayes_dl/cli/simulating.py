@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import bayes_dl as bdl
 from bayes_dl.cli import options as o
-from bayes_dl.cli.studying import _formula
+from bayes_dl.cli.formulas import formula_of
 from bayes_dl.errors import InputError
 
 TASK_HELP = (
@@ -103,7 +103,7 @@ def population_in(texts: list[str] | None) -> Any:
 
 def formula_in(texts: list[str] | None, sources: list[Any]) -> Any:
     models = [source if isinstance(source, str) else source.model for source in sources]
-    return _formula(texts, models, None, {})
+    return formula_of(texts, models, None, {})
 
 
 def conditions_in(texts: list[str] | None) -> dict[str, list[list[Any]]] | None:

@@ -7,37 +7,13 @@ from typer import Argument, Option
 
 import bayes_dl as bdl
 from bayes_dl.cli import options as o
+from bayes_dl.cli.formulas import formula_of
 
 # The demo's people: latent (mu, sigma), near the paper's estimates for this model.
 DEMO_MODEL = "PU-DRI-TIC"
 DEMO_POPULATION = {"alpha": (-0.4, 0.6), "lambda": (-1.1, 0.5), "A": (0.7, 0.6), "c": (-1.3, 0.3)}
 DEMO_PARTICIPANTS = 12
 DEMO_TRIALS = 100
-
-
-def _formula(texts: list[str] | None, models: list[Any] | None, source: Any, reading: dict[str, Any]) -> Any:
-    """'~ group' is for every parameter, and 'lambda + c ~ group' for some. A parameter's terms add up."""
-    from bayes_dl.api.battery import describe_parts
-    from bayes_dl.api.model import definitions, models_for
-
-    sides = []
-    for text in texts or ():
-        left, right = text.split("~", 1) if "~" in text else ("", text)
-        sides.append((left.replace("+", " ").replace(",", " ").split(), right.strip()))
-
-    def formula(name: str | None) -> str:
-        return "~ " + " + ".join(dict.fromkeys(terms for names, terms in sides if not names or name in names))
-
-    named = [name for names, _ in sides for name in names]
-    if not named:
-        return formula(None) if sides else None
-    if not all(names for names, _ in sides):
-        if not models:
-            paradigms = [part.trials.paradigm for part in describe_parts(source, **reading)]
-            models = list(dict.fromkeys(name for paradigm in paradigms for name in models_for(paradigm)))
-        fitted = definitions(models)
-        named += [name for model in fitted.values() for name in model.parameters]
-    return {name: formula(name) for name in named}
 
 
 def _names(texts: list[str] | None) -> list[str] | None:
@@ -117,8 +93,8 @@ def analyze(
         "sampler": sampler,
     }
     source = o.source_of(files)
-    chosen |= reading | {"formula": _formula(formula, model, source, reading)}
-    chosen["spread"] = _formula(spread, model, source, reading)
+    chosen |= reading | {"formula": formula_of(formula, model, source, reading)}
+    chosen["spread"] = formula_of(spread, model, source, reading)
     print(
         bdl.analyze(source, out=out, seed=seed, thorough=thorough, jobs=jobs, scheduler=scheduler, **chosen)
     )

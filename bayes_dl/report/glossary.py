@@ -104,12 +104,12 @@ _GENERAL_TERMS = (
         "few extreme scores cannot sway it.",
     ),
 )
-_CRITERIA_TERMS = {criterion.glossary for criterion in CRITERIA.values()}
-TERMS = sorted([*_GENERAL_TERMS, *_CRITERIA_TERMS], key=lambda term: term.title.casefold())
-# One group for each term. Words inside names, such as a_prior or my-BIC, are left alone.
-_ANY_TERM = re.compile(
-    r"(?<![\w-])(?:" + "|".join(f"({term.pattern})" for term in TERMS) + r")(?![\w-])", re.IGNORECASE
-)
+
+
+def all_terms() -> list[Term]:
+    """List the general terms and those of the criteria, in alphabetical order."""
+    of_criteria = {criterion.glossary for criterion in CRITERIA.values()}
+    return sorted([*_GENERAL_TERMS, *of_criteria], key=lambda term: term.title.casefold())
 
 
 def anchor_of(term: Term) -> str:
@@ -121,12 +121,16 @@ class Glossary:
     """Links a page's terms, and remembers them, so that the page explains those that it uses and no more."""
 
     def __init__(self) -> None:
+        self._terms = all_terms()
+        # One group for each term. Words inside names, such as a_prior or my-BIC, are left alone.
+        groups = "|".join(f"({term.pattern})" for term in self._terms)
+        self._any_term = re.compile(rf"(?<![\w-])(?:{groups})(?![\w-])", re.IGNORECASE)
         self._used: set[Term] = set()
 
     @property
     def entries(self) -> dict[str, Term]:
         """The terms that have been linked, by anchor."""
-        return {anchor_of(term): term for term in TERMS if term in self._used}
+        return {anchor_of(term): term for term in self._terms if term in self._used}
 
     def linked(self, text: object) -> Markup:
         """Turn plain text into HTML, with a link at the first mention of each term."""
@@ -134,8 +138,8 @@ class Glossary:
         pieces = []
         done = 0
         seen = set()
-        for match in _ANY_TERM.finditer(plain):
-            term = TERMS[(match.lastindex or 0) - 1]
+        for match in self._any_term.finditer(plain):
+            term = self._terms[(match.lastindex or 0) - 1]
             if term not in seen:
                 link = Markup('<a class="term" href="#{}">{}</a>').format(anchor_of(term), match[0])
                 pieces += [escape(plain[done : match.start()]), link]

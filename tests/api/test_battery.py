@@ -9,7 +9,7 @@ import pytest
 import bayes_dl as bdl
 from bayes_dl.api.analysis import rebuild
 from bayes_dl.api.battery import describe_parts
-from bayes_dl.cli.studying import _formula
+from bayes_dl.cli.formulas import formula_of
 from bayes_dl.data.battery import Battery
 from bayes_dl.evaluation.across_tasks.counterparts import counterparts_table
 
@@ -112,7 +112,7 @@ def test_a_battery_file_gives_each_task_its_own_options(folder, battery):
     assert (igt.tasks, igt.participants) == (("igt",), tuple("bdef"))
     expected = battery["risk"].select(participant=list("bdef")).to_frame()
     assert risk.to_frame()["gamble"].tolist() == expected["gamble"].tolist()
-    assert _formula(["~ age", "W ~ sex"], None, folder / "battery.toml", {})["tau"] == "~ age"
+    assert formula_of(["~ age", "W ~ sex"], None, folder / "battery.toml", {})["tau"] == "~ age"
 
 
 def test_visits_keep_their_numbers(folder):

@@ -8,7 +8,7 @@ import pytest
 
 import bayes_dl as bdl
 from bayes_dl.cli import main
-from bayes_dl.cli.studying import _formula
+from bayes_dl.cli.formulas import formula_of
 from bayes_dl.data.text import shell_word
 
 
@@ -47,7 +47,7 @@ def run(tmp_path, monkeypatch, capsys, cohort):
         ("analyze study.csv --exclude sim01", ["'sim01'", "sim001"]),
         ("analyze gap.csv --formula ~age", ["sim003", "--exclude"]),
         ("recover wsls ev --population stay=0:1,shift=0:1", ["--population wsls:"]),
-        ("simulate wsls --parameters stay=2,shift=0.5", ["stay must be from"]),
+        ("simulate wsls --parameters stay=2,shift=0.5", ["stay must be a number from"]),
         ("recover wsls --task poker", ["Unknown task", "igt"]),
     ],
 )
@@ -103,7 +103,7 @@ def test_exclude_leaves_people_out_and_says_so(run):
     ],
 )
 def test_the_terms_of_several_formulas_add_up(texts, expected):
-    assert _formula(texts, ["wsls"], None, {}) == expected
+    assert formula_of(texts, ["wsls"], None, {}) == expected
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,10 @@ from pytensor.configparser import parse_config_string
 
 from bayes_dl.engine.cache import compile_scan, make_pytensor_importable
 
+# Only numba keeps a cache, and it compiles the scan only where JAX is absent.
 SCORE = """
+import sys
+sys.modules["jax"] = None
 import bayes_dl as bdl
 values = {"stay": 0.7, "shift": 0.6}
 trials = bdl.simulate("wsls", "igt", parameters=values, n_participants=1, seed=1)

@@ -106,6 +106,7 @@ def test_someone_with_one_trial_is_shown_as_failed_and_loses_nobody_else(igt):
 
 
 @pytest.mark.filterwarnings("ignore:One deck was chosen throughout", "ignore:Nobody chose deck")
+@pytest.mark.filterwarnings("ignore:Nobody ever lost anything")
 def test_bounds_and_uninformed_posteriors_are_flagged():
     trials = bdl.read(plain.frame_of([[(0, 1.0, 0.0)] * 30]), scale=1)
     estimates, posterior = (

@@ -3,7 +3,9 @@ import re
 import pytest
 from bs4 import BeautifulSoup
 
-from bayes_dl.report.glossary import TERMS, Glossary, anchor_of
+from bayes_dl.report.glossary import Glossary, all_terms, anchor_of
+
+TERMS = all_terms()
 
 
 def parsed(html):
