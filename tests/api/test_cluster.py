@@ -61,6 +61,7 @@ def test_results_equal_local_ones_even_if_a_worker_is_killed(tmp_path, cohort, m
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:Sticky. Not converged")
 def test_one_hierarchical_fit_uses_every_worker_and_survives_losing_one(igt, monkeypatch):
     monkeypatch.setattr("bayes_dl.inference.batches.BATCH", 2)
     options = {"formula": "~ age", "seed": 1, "draws": 100, "tune": 20, "progress": False}
