@@ -230,9 +230,12 @@ def test_every_paradigm_is_tracked_as_it_is_assessed(paradigm):
         bdl.get_task(paradigm, n_trials=8 if paradigm == "balloons" else 30),
     )
     population = dict.fromkeys(model.parameters, (-0.5, 0.5))
-    assert_tracked_as_assessed(
-        bdl.simulate(model, task, population=population, n_participants=6, seed=1), model
-    )
+    trials = bdl.simulate(model, task, population=population, n_participants=6, seed=1)
+    if paradigm == "two_choice":
+        with pytest.raises(bdl.InputError, match="A tracker follows choices alone"):
+            assert_tracked_as_assessed(trials, model)
+        return
+    assert_tracked_as_assessed(trials, model)
 
 
 @short_fit
