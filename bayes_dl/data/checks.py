@@ -149,10 +149,7 @@ def _odd_runs(study: Study) -> Iterator[Issue]:
     )
     # Everyone may start at the same later number, as after practice.
     expected = runs["last"] - by_task["first"].transform("min") + 1
-    # Many labs delete their few missed trials, which changes nothing.
-    are_many = runs["rows"] < (1 - MISSED_SHARE) * expected
-    severity = Severity.WARNING if are_many.any() else Severity.NOTE
-    yield from study.flag("trial_gaps", GAPS, expected > runs["rows"], severity)
+    yield from study.flag("trial_gaps", GAPS, expected > runs["rows"])
 
 
 def _fast_responses(study: Study) -> Iterator[Issue]:

@@ -112,8 +112,7 @@ def test_hbayesdms_examples_read_by_paradigm_alone(real, name):
         assert frame[role].tolist() == list(values)
     assert description.trials.scale == (100 if name == "igt_pp" else 1)
     # The two-step file has had its missed trials taken out.
-    assert not description.trials.warnings
-    assert ("trial_gaps" in {issue.code for issue in description.trials.issues}) == (name == "ts")
+    assert ["gaps" in doubt for doubt in description.trials.warnings] == ([True] if name == "ts" else [])
 
 
 @pytest.mark.parametrize("name", ["gng", "pst", "ts", "bart", "dd", "ra", "igt_pp"])
