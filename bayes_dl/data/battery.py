@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from bayes_dl.data.design import level_label
 from bayes_dl.data.findings import Finding
 from bayes_dl.data.text import folded
 from bayes_dl.data.trials import Trials
@@ -94,18 +95,14 @@ class Battery:
                 yield name, other, pd.DataFrame({"here": own[name], "there": theirs[name]}).dropna()
 
 
-def _as_text(value: object) -> str:
-    return f"{value:.15g}" if isinstance(value, float) else str(value)
-
-
 def _differing(pairs: pd.DataFrame) -> pd.DataFrame:
-    spelled = pairs.map(lambda value: folded(_as_text(value)))
+    spelled = pairs.map(lambda value: folded(level_label(value)))
     return pairs[spelled["here"] != spelled["there"]]
 
 
 def _is_recoded(pairs: pd.DataFrame) -> bool:
     """Whether the two only have other words for the same groups, as HC and control."""
-    matches = pairs.drop_duplicates().map(lambda value: folded(_as_text(value)))
+    matches = pairs.drop_duplicates().map(lambda value: folded(level_label(value)))
     is_one_to_one = matches["here"].is_unique and matches["there"].is_unique
     return bool(is_one_to_one and not set(matches["here"]) & set(matches["there"]))
 
@@ -115,7 +112,7 @@ def _clashes(name: str, other: Trials, differing: pd.DataFrame, severity: Severi
         Finding(
             "covariates_disagree",
             severity,
-            f"The {name} of {person} is {_as_text(here)} here, but {_as_text(there)} in "
+            f"The {name} of {person} is {level_label(here)} here, but {level_label(there)} in "
             f"{listing(other.tasks)}. One id is one person in every task, so correct the files, or give "
             "different people different ids.",
             (str(person),),

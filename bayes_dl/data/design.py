@@ -130,9 +130,13 @@ class Design:
         ]
 
 
+def level_label(value: object) -> str:
+    """Write a value as the label of a level, so that 1, 1.0 and "1" are one level."""
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
 def level_labels(values: pd.Series) -> pd.Series:
-    """Write values as the labels of levels, so that 1, 1.0 and "1" are one level."""
-    return values.map(lambda value: f"{value:.15g}" if isinstance(value, float) else str(value))
+    return values.map(level_label)
 
 
 def complete(name: str, covariates: pd.DataFrame) -> pd.Series:

@@ -90,7 +90,9 @@ def maximise(scorer: Scorer, parameters: Sequence[Parameter], people: int) -> tu
     values = scorer.loglik(coordinates.natural(grid)[:, :, None].repeat(people, axis=2), float32=True)
     starts = grid[:, np.transpose([_starts(own, dim) for own in np.nan_to_num(values.T, nan=-np.inf)])]
     # The slope vanishes on a bound, so a start exactly there could never leave it.
-    points, values = batched_bfgs(partial(objective, float32=True), starts + 1e-3, 10 * max(4, dim))
+    starts = starts + 1e-3
+    iterations = 10 * max(4, dim)
+    points, values = batched_bfgs(partial(objective, float32=True), starts, iterations)
     ranks = np.argsort(-values, axis=0, kind="stable")
     finalists = np.take_along_axis(points, ranks[None, : SETTINGS.finalists], 1)
     points, values = batched_bfgs(partial(objective, float32=False), finalists, SETTINGS.final_iterations)

@@ -118,7 +118,9 @@ class Risk(Paradigm):
         return [PARADIGM.task(_offers, n_trials=len(OFFERS), description=description)]
 
     def behaviour(self, runs: Runs, chosen: Mapping[str, Array], block: int) -> Summary:
-        gain, loss, sure = (runs.values[name] for name in ("gain", "loss", "cert"))
+        gain = runs.values["gain"]
+        loss = runs.values["loss"]
+        sure = runs.values["cert"]
         # Someone who goes by expected value gambles below 1.
         ratio = (sure + loss) / (gain - sure).clip(1e-300)
         level = np.searchsorted(RATIOS[:-1] + 1e-9, ratio)
@@ -158,7 +160,9 @@ class Prospect(Agent):
     }
 
     def step(self, p: Values, state: Values, trial: Trial) -> Values:
-        gain, loss, sure = (power(trial.observe(name), p["rho"]) for name in ("gain", "loss", "cert"))
+        gain = power(trial.observe("gain"), p["rho"])
+        loss = power(trial.observe("loss"), p["rho"])
+        sure = power(trial.observe("cert"), p["rho"])
         gamble = (gain - p["lambda"] * loss) / 2
         trial.choose("gamble", logits=[0, p["tau"] * (gamble - sure)])
         return {"value_gamble": gamble, "value_sure": sure}

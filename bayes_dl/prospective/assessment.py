@@ -11,7 +11,7 @@ from bayes_dl.arrays import Array
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.latent import LatentLikelihood, natural
 from bayes_dl.errors import Issue, Severity
-from bayes_dl.evaluation.criteria.baselines import bernoulli_loglik, bernoulli_parameters, random_loglik
+from bayes_dl.evaluation.criteria.baselines import bernoulli_loglik, bernoulli_parameters
 from bayes_dl.evaluation.table_spec import INTERVAL, PARAMETER, Column, TableSpec
 from bayes_dl.inference import smc
 from bayes_dl.modelling.runs import Runs
@@ -127,7 +127,7 @@ def assess(definition: Definition, prior: Mixture, run: Runs, rng: np.random.Gen
         # Guessing and a fixed liking say nothing of times or ratings, so they are no yardstick for those.
         return Assessed(found.draws, Adequacy(choices), imprecise)
 
-    guessing = float(random_loglik(run)[0])
+    guessing = float(run.chance_loglik[0])
     preferences = -criteria.bic(bernoulli_loglik(run), bernoulli_parameters(run.layout), choices)[0] / 2
     issues = []
     if found.log_evidence - guessing < math.log(BEYOND_GUESSING):

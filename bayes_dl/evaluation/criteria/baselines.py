@@ -16,11 +16,6 @@ def chosen(runs: Runs, column: str) -> Array:
     return np.asarray((options[:, None, None] == runs.values[column].T) & runs.played.T)
 
 
-def random_loglik(runs: Runs) -> Array:
-    """Return each participant's log-likelihood if every option is equally likely."""
-    return runs.chance_loglik
-
-
 def _situations(layout: Layout, column: str) -> dict[str, int]:
     return {name: dict(layout.columns)[name].options for name in layout.choices[column].given}
 
