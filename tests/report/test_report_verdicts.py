@@ -127,6 +127,12 @@ def test_a_verdict_is_worded_with_its_own_numbers():
     )
 
 
+def test_a_gap_in_bic_is_worded_as_an_approximate_bayes_factor():
+    text = str(fit_paragraph(verdict_of(ranking({"A": (4, 1), "B": (0, 0)}, "bic", "mle"))))
+    assert "It leads A by 4.0 in BIC (maximum likelihood fit; standard error 1.0)" in text
+    assert "7.4 times as probable (an approximate Bayes factor)" in text
+
+
 @pytest.mark.parametrize(
     ("evidence", "bic", "expected"),
     [
