@@ -12,10 +12,12 @@ from typing import Any
 from bs4 import UnicodeDammit
 
 from bayes_dl.errors import InputError, unknown
+from bayes_dl.modelling.citations import Work, find_works, models_folder
 
 _KEY_TYPES = {
     "name": str,
     "citation": str,
+    "references": list,
     "paradigm": str,
     "agent": str,
     "afresh": str,
@@ -32,7 +34,8 @@ class Card:
     """A model is an `agent`, or `rules` by role in running order. `sets` names lists that it is on.
 
     `paradigm` is the one it was written for. With `afresh = "block"` it forgets everything at each block.
-    With `response = "diffusion"` or "race" it also explains its choice's time.
+    With `response = "diffusion"` or "race" it also explains its choice's time. `references` are the works to
+    cite for it, by key or in full, and `citation` is a source in the author's own words.
     """
 
     name: str
@@ -45,6 +48,7 @@ class Card:
     response: str = ""
     aliases: tuple[str, ...] = ()
     sets: tuple[str, ...] = ()
+    references: tuple[Work, ...] = ()
     citation: str = ""
 
 
@@ -76,15 +80,16 @@ def read_card(path: Path) -> Card:
     if entries.get("afresh", "block") != "block":
         raise InputError(f'In {path.name}, afresh can only be "block".')
     lists = {key: tuple(map(str, entries.get(key, ()))) for key in ("aliases", "sets")}
-    return Card(**{"name": path.stem, **entries, **lists}, path=path)
+    try:
+        references = find_works(entries.get("references", ()))
+    except InputError as error:
+        raise InputError(f"{path.name}: {error}") from None
+    return Card(**{"name": path.stem, **entries, **lists, "references": references}, path=path)
 
 
 @cache
 def built_in_cards() -> tuple[Card, ...]:
-    # A wheel carries the cards beside this file; a checkout keeps them where people find them.
-    here = Path(__file__).resolve().parent
-    folder = here / "_cards" if (here / "_cards").is_dir() else here.parents[1] / "models"
-    cards = map(read_card, folder.glob("*/*.toml"))
+    cards = map(read_card, models_folder().glob("*/*.toml"))
     return tuple(sorted(cards, key=lambda card: (not card.rules, card.paradigm, not card.sets, card.name)))
 
 
