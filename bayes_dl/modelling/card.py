@@ -104,12 +104,49 @@ def usual_models(paradigm: str) -> tuple[str, ...]:
     return tuple(card.name for card in in_a_set or cards)
 
 
+@cache
+def _cards_by_name() -> dict[str, Card]:
+    return {name: card for card in built_in_cards() for name in (card.name, *card.aliases)}
+
+
+def built_in_name(name: object) -> str | None:
+    """Return the built-in name or alias that this is in some letter case, as its card spells it."""
+    if not isinstance(name, str):
+        return None
+    return next((known for known in _cards_by_name() if known.casefold() == name.strip().casefold()), None)
+
+
+def _own_name(label: str) -> str:
+    """Turn an alias into its card's name, also in front of a response such as '+diffusion'."""
+    model, plus, response = label.partition("+")
+    known = built_in_name(model)
+    return f"{_cards_by_name()[known].name}{plus}{response}" if known else label
+
+
+class ByModel[T](dict[str, T]):
+    """A dict by what the user called each model, in which a built-in model's other names find it too."""
+
+    def _label(self, name: Any) -> Any:
+        if not isinstance(name, str) or super().__contains__(name):
+            return name
+        return next((label for label in self if _own_name(label) == _own_name(name)), name)
+
+    def __getitem__(self, name: str) -> T:
+        return super().__getitem__(self._label(name))
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(self._label(name))
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return super().get(self._label(name), default)
+
+
 def find_card(name: str | Path) -> Card:
     """Return a built-in card by name or alias in any letter case, or the card at a path."""
-    known = {label: card for card in built_in_cards() for label in (card.name, *card.aliases)}
-    for label, card in known.items():
-        if isinstance(name, str) and label.casefold() == name.strip().casefold():
-            return card
+    known = _cards_by_name()
+    spelled = built_in_name(name)
+    if spelled:
+        return known[spelled]
     if isinstance(name, Path) or Path(str(name)).suffix.lower() == ".toml":
         return read_card(Path(name))
     raise InputError(
