@@ -25,6 +25,7 @@ class Study:
         samplers: The sampler of each method that was asked for, from the simplest method up.
         priors: The name of the set of priors.
         draws: By method, each fit's draws per chain.
+        warm_ups: Likewise the steps of warm-up, which are discarded.
         covariates: The columns about people that the analysis used or the user asked for. Reports are sent
             round, so no other column of the data may appear in one.
         factors: Those of the covariates that the formula takes as groups.
@@ -40,6 +41,7 @@ class Study:
     samplers: Mapping[str, str | None]
     priors: str = "default"
     draws: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    warm_ups: Mapping[str, Sequence[int]] = field(default_factory=dict)
     covariates: Collection[str] = ()
     factors: Collection[str] = ()
     seed: int
