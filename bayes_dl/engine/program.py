@@ -23,6 +23,10 @@ from bayes_dl.modelling.responses.races import Ballistic, RacingDiffusions, Trun
 from bayes_dl.modelling.responses.rating import Rating
 
 VERSION = 3
+# The state that is 1 for as long as every condition of `Trial.require` has held, in a model that has any.
+VALID = "valid so far"
+# Likewise the export that holds the condition of `Trial.score_if`.
+SCORE_IF = "is to be scored"
 # The kinds of response that a stored program may have.
 KINDS: dict[str, type[Response]] = {
     kind.kind: kind
@@ -64,6 +68,11 @@ class Program:
     def leaves(self) -> list[frozenset[Node]]:
         """For each node, the leaves that it is computed from."""
         return leaves_of(self.nodes)
+
+    @property
+    def can_be_invalid(self) -> bool:
+        """Whether the model may find its parameters invalid on some trials."""
+        return VALID in dict(self.start)
 
     def constant(self, index: int) -> float | None:
         """Return a node's value if it is a plain number, as a fixed parameter is, and otherwise None."""

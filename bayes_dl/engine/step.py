@@ -10,7 +10,7 @@ import numpy as np
 from bayes_dl.arrays import Array
 from bayes_dl.engine.arrays import Arrays, constant
 from bayes_dl.engine.nodes import Node, evaluator
-from bayes_dl.engine.program import Program, coded_name
+from bayes_dl.engine.program import SCORE_IF, VALID, Program, coded_name
 from bayes_dl.errors import InputError, joined, listing
 from bayes_dl.modelling.response import Response, Value, describe_shape
 from bayes_dl.modelling.runs import Layout, Runs
@@ -32,12 +32,21 @@ class Step(NamedTuple):
         responses: The bound responses in time order, by the paradigm's name for the first column of each.
         after: The states after the trial.
         exports: Further values, for the regressors.
+        valid: Whether the parameters have been valid up to the end of the trial. None if they always are.
+        scored_if: The model's own condition for scoring the trial, if it has one.
     """
 
     before: dict[str, Value]
     responses: dict[str, Response]
     after: dict[str, Value]
     exports: dict[str, Value]
+    valid: Value | None
+    scored_if: Value | None
+
+    @property
+    def regressors(self) -> dict[str, Value]:
+        """The author's own states before the trial, and the exports."""
+        return {name: value for name, value in self.before.items() if name != VALID} | self.exports
 
 
 @lru_cache(maxsize=256)
@@ -147,16 +156,21 @@ def take_step(
     for name in after:
         _check_same_shape(name, arrays.shape_of(state[name]), arrays.shape_of(after[name]))
     exports = {name: value(node) for name, node in program.exports}
+    scored_if = exports.pop(SCORE_IF, None)
     for time in _with_deadline(layout):
         # Nothing was chosen on an omission, so nothing is learnt, and what followed the choice is unknown.
         is_omitted = arrays.apply("le", ABSENT, trial[time])
         after = {name: arrays.apply("switch", is_omitted, before[name], after[name]) for name in after}
-        for name, node in program.exports:
-            read = [columns[names[leaf[1]]] for leaf in program.leaves[node] if leaf[0] == "column"]
+        for name in exports:
+            leaves = program.leaves[dict(program.exports)[name]]
+            read = [columns[names[leaf[1]]] for leaf in leaves if leaf[0] == "column"]
             if any(column.kind != "shown" for column in read):
                 exports[name] = arrays.apply("switch", is_omitted, np.nan, exports[name])
     in_time_order = {name: responses[name] for name in layout.responses}
-    return Step(before, in_time_order, after, exports)
+    if VALID in after:
+        # What a model does with parameters that it has called invalid is no mistake of its own.
+        arrays.mistakes = [(arrays.apply("switch", after[VALID], x, 0), text) for x, text in arrays.mistakes]
+    return Step(before, in_time_order, after, exports, after.get(VALID), scored_if)
 
 
 def _check_same_shape(name: str, old: tuple[int, ...], new: tuple[int, ...]) -> None:
@@ -190,7 +204,10 @@ def trial_columns(program: Program, runs: Runs) -> dict[str, Array]:
     for name, column in runs.layout.responses.items():
         if column.kind == "rating":
             columns[name] = np.where(np.isnan(columns[name]), ABSENT, columns[name])
-    answered = np.broadcast_to(~omitted(runs.layout, runs.values), fresh.shape)
+    for name in runs.layout.times:
+        # A choice without a time is not scored, but its density must not be NaN.
+        columns[name] = np.where(np.isnan(columns[name]), 1.0, columns[name])
+    answered = ~(omitted(runs.layout, runs.values) | runs.missed)
     earlier = answered.cumsum(axis=1) - answered
     columns[COUNT] = earlier - np.maximum.accumulate(np.where(fresh, earlier, 0), axis=1)
     for name in program.coded_columns:

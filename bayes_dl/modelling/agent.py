@@ -127,6 +127,22 @@ class Trial(ABC):
     def observe(self, column: str) -> Expression:
         """Return what this column holds: a number, or a label's position counted from 0."""
 
+    @abstractmethod
+    def require(self, condition: Expression) -> None:
+        """Say that the parameters are invalid unless this holds on every trial, as in `precision > 0`.
+
+        Invalid parameters have a log-likelihood of minus infinity, so no fit takes them. The state stays as
+        it was before the trial on which the condition failed.
+        """
+
+    @abstractmethod
+    def score_if(self, condition: Expression) -> None:
+        """Score this trial's responses only where this holds. The model learns from the trial either way.
+
+        The condition is made of columns and `t`, as in `trial.t > 0`. Models that come to score different
+        trials refuse to be compared.
+        """
+
 
 @cache
 def number_of_options() -> Expression:

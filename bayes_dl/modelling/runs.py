@@ -15,6 +15,11 @@ from bayes_dl.modelling.column import TIME, Column
 if TYPE_CHECKING:
     from bayes_dl.modelling.paradigm import Paradigm
 
+# The choice on a missed trial that is kept.
+MISSED = -1
+# The key in `Runs.values` that is 1 on the trials which a model leaves unscored by `Trial.score_if`.
+LEFT_OUT = "is left out"
+
 
 class Layout(NamedTuple):
     """A paradigm as the engine knows it: the columns that models can read, in time order."""
@@ -90,6 +95,9 @@ class Runs:
     For a model of response times with a deadline, a missed trial is kept as an omission: its time is
     infinite, and its choice and outcomes are 0. A rating that was not given is NaN.
 
+    Three kinds of trial are played and learnt from, but not `counted`: a choice whose time is NaN, a trial
+    that is `LEFT_OUT`, and one whose choice is `MISSED` in a paradigm that `learns_from_missed_trials`.
+
     A picture of one condition gets runs with a `focus`. Only the trials in it count as `played`, but the
     others keep their values and rows, since they are what came before.
     """
@@ -118,11 +126,19 @@ class Runs:
 
     @property
     def responded(self) -> Array:
-        """Boolean mask (participant, trial): True for a played trial that is not an omission."""
-        responded = self.played
+        """Boolean mask (participant, trial): True for a played trial on which the person responded."""
+        responded = self.played & ~self.missed
         for name in self.layout.times:
-            responded = responded & np.isfinite(self.values[name])
-        return responded
+            responded = responded & ~np.isinf(self.values[name])
+        return np.asarray(responded)
+
+    @property
+    def missed(self) -> Array:
+        """Boolean mask (participant, trial): True where a choice is `MISSED`."""
+        missed = np.zeros(self.row.shape, dtype=bool)
+        for name in self.layout.choices:
+            missed |= self.values[name] == MISSED
+        return missed
 
     @property
     def lengths(self) -> Array:
@@ -140,12 +156,22 @@ class Runs:
     @property
     def counted(self) -> Array:
         """Boolean mask (participant, trial): True where a trial's choices are scored."""
-        return np.asarray(self.played & (np.arange(self.width) >= self.layout.unscored_trials))
+        counted = self.played & (np.arange(self.width) >= self.layout.unscored_trials)
+        return np.asarray(counted & ~self._unscored)
+
+    @property
+    def _unscored(self) -> Array:
+        unscored = self.missed
+        for name in self.layout.times:
+            unscored |= np.isnan(self.values[name])
+        if LEFT_OUT in self.values:
+            unscored |= self.values[LEFT_OUT] != 0
+        return unscored
 
     @property
     def scorable(self) -> Array:
         """Boolean mask by participant: True for those who have a scored choice."""
-        return np.asarray(self.lengths > self.layout.unscored_trials)
+        return np.asarray(self.counted.any(axis=1))
 
     @property
     def chance_loglik(self) -> Array:
@@ -170,8 +196,9 @@ class Runs:
 
     @property
     def choice_rows(self) -> Array:
-        """The row of each response, as (participant, response). It is -1 for padding and an empty rating."""
-        empty = [np.isnan(self.values[name]) for name in self.layout.responses]
+        """The row of each response, as (participant, response). It is -1 for any that is not scored."""
+        unscored = self._unscored
+        empty = [unscored | np.isnan(self.values[name]) for name in self.layout.responses]
         return self.by_choice([np.where(is_empty, -1, self.row) for is_empty in empty])
 
     @property
@@ -229,6 +256,10 @@ class Runs:
             if differs.any():
                 person, step = np.argwhere(differs)[0]
                 return f"the {name} of participant {self.participants[person]} differs on trial {step + 1}"
+        in_one = self.counted[:, :width] != other.counted[:, :width]
+        if in_one.any():
+            person, step = np.argwhere(in_one)[0]
+            return f"only one of them scores trial {step + 1} of participant {self.participants[person]}"
         return ""
 
     def in_model_units(self, scale: float) -> "Runs":
@@ -255,9 +286,11 @@ def runs_in(paradigm: "Paradigm", frame: pd.DataFrame, scored: Collection[str] |
         labels = pd.factorize(frame[name])[0] if name in frame else np.zeros(len(frame))
         table[name] = np.cumsum(np.diff(labels, prepend=0) != 0)
     rows = pd.DataFrame(table, index=frame.index)
-    kept = paradigm.played_rows(frame)
+    kept = rows_learnt_from(paradigm, frame)
     for name in layout.times:
         kept = _with_omissions(rows, kept, paradigm, name, dict(layout.columns)[name].deadline)
+    if getattr(paradigm, "learns_from_missed_trials", False):
+        rows = rows.fillna(dict.fromkeys(paradigm.choice_columns, MISSED))
     steps = paradigm.to_steps(rows[kept])
 
     lengths = np.bincount(steps[" person"], minlength=len(participants))[:, None]
@@ -273,13 +306,21 @@ def runs_in(paradigm: "Paradigm", frame: pd.DataFrame, scored: Collection[str] |
     return Runs(tuple(participants), layout, values, np.where(step < lengths, padded(steps.index), -1))
 
 
+def rows_learnt_from(paradigm: "Paradigm", frame: pd.DataFrame) -> pd.Series:
+    """Mark the rows of `Trials.to_frame()` that a model of choices lives through."""
+    played = paradigm.played_rows(frame)
+    if not getattr(paradigm, "learns_from_missed_trials", False):
+        return played
+    events = [name for name, column in paradigm.columns.items() if column.kind in ("shown", "outcome")]
+    return played | frame[events].notna().all(axis=1)
+
+
 def _with_omissions(
     rows: pd.DataFrame, played: pd.Series, paradigm: "Paradigm", time: str, deadline: float | None
 ) -> pd.Series:
-    """Mark the rows that a model of this time scores, and write the omissions among them into `rows`."""
-    timed = played & rows[time].notna()
+    """Mark the rows that a model of this time lives through, and write the omissions into `rows`."""
     if deadline is None:
-        return timed
+        return played
     names = list(paradigm.columns)
     choice = names.index(time) - 1 if time in names else names.index(paradigm.choice_columns[-1])
     # Nothing can be said of an omission unless the file has what was shown.
@@ -288,7 +329,7 @@ def _with_omissions(
     unrated = [name for name in names[choice:] if paradigm.columns[name].kind != "rating"]
     rows.loc[omitted, unrated] = 0.0
     rows.loc[omitted, time] = np.inf
-    return timed | omitted
+    return played | omitted
 
 
 def joined(parts: Sequence[Runs]) -> Runs:

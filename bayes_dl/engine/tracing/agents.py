@@ -1,9 +1,11 @@
 """Run an agent through one trial of symbols, and keep what it did as a program."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import reduce
 from typing import Any
 
-from bayes_dl.engine.program import Program
+from bayes_dl.engine.program import SCORE_IF, VALID, Program
 from bayes_dl.engine.tracing.calling import Lookup, State, Tracer, check_all_used, check_states_change
 from bayes_dl.errors import InputError
 from bayes_dl.modelling.agent import Agent, Trial, number_of_options
@@ -16,6 +18,8 @@ class _Trial(Trial):
     def __init__(self, tracer: Tracer) -> None:
         self._tracer = tracer
         self._responses: list[Response] = []
+        self._required: list[Any] = []
+        self._scored_if: list[Any] = []
         self.t = tracer.symbol("trial", "t")
 
     def _respond(self, kind: type[Response], columns: Sequence[str], *arguments: Any) -> Any:
@@ -46,10 +50,24 @@ class _Trial(Trial):
     def observe(self, column: str) -> Any:
         return self._tracer.symbol("column", str(column))
 
+    def require(self, condition: Any) -> None:
+        self._required.append(self._condition(condition, "require"))
+
+    def score_if(self, condition: Any) -> None:
+        self._scored_if.append(self._condition(condition, "score_if"))
+
+    def _condition(self, condition: Any, method: str) -> Any:
+        variable = self._tracer.expression(condition)
+        if variable.ndim or variable.dtype != "bool":
+            raise InputError(
+                f"trial.{method} takes one comparison, such as x > 0. For an array, write (x > 0).all()."
+            )
+        return variable
+
     def __getattr__(self, name: str) -> Any:
         raise InputError(
-            f"A trial has t, choose, observe, diffuse, race, ballistic and rate, but no {name!r}. "
-            f"For a column: trial.observe({name!r})."
+            "A trial has t, choose, observe, diffuse, race, ballistic, rate, require and score_if, but no "
+            f"{name!r}. For a column: trial.observe({name!r})."
         )
 
 
@@ -68,7 +86,8 @@ def trace_agent(agent: Agent, parameters: Sequence[str]) -> Program:
         # An agent that learns nothing has nothing to return.
         results = {} if returned is None and not before else tracer.expressions(returned)
         state.check_not_sought(results)
-        return results, [response.arguments for response in trial._responses], trial
+        arguments = [response.arguments for response in trial._responses]
+        return results, [*arguments, trial._required, trial._scored_if], trial
 
     results, _, trial = tracer.trace(agent, "step", take_step)
     if not trial._responses:
@@ -80,4 +99,35 @@ def trace_agent(agent: Agent, parameters: Sequence[str]) -> Program:
     responses = tuple(response.map(tracer.lower) for response in trial._responses)
     update = tracer.lowered({name: results[name] for name in start})
     exports = tracer.lowered({name: value for name, value in results.items() if name not in start})
-    return check_all_used(Program(tuple(tracer.nodes), tuple(parameters), starts, responses, update, exports))
+    program = Program(tuple(tracer.nodes), tuple(parameters), starts, responses, update, exports)
+    if trial._required:
+        program = _requiring(program, tracer, _all_of(trial._required, tracer))
+    if trial._scored_if:
+        program = _scoring_if(program, tracer, _all_of(trial._scored_if, tracer))
+    return check_all_used(program)
+
+
+def _all_of(conditions: Sequence[Any], tracer: Tracer) -> int:
+    return reduce(lambda a, b: tracer.do("mul", a, b), map(tracer.lower, conditions))
+
+
+def _requiring(program: Program, tracer: Tracer, condition: int) -> Program:
+    """Add the state VALID. Once that is 0 the other states stand still, so no NaN reaches a later trial."""
+    valid = tracer.do("mul", tracer.node("state", VALID), condition)
+    update = [
+        (name, tracer.do("switch", valid, node, tracer.node("state", name))) for name, node in program.update
+    ]
+    start = (*program.start, (VALID, tracer.number(1)))
+    return replace(program, nodes=tuple(tracer.nodes), start=start, update=(*update, (VALID, valid)))
+
+
+def _scoring_if(program: Program, tracer: Tracer, condition: int) -> Program:
+    """Add the export SCORE_IF."""
+    program = replace(program, nodes=tuple(tracer.nodes), exports=(*program.exports, (SCORE_IF, condition)))
+    for kind, name in sorted(program.leaves[condition]):
+        if kind in ("parameter", "state"):
+            raise InputError(
+                f"The condition of trial.score_if depends on the {kind} {name!r}. Which trials are scored "
+                "must follow from the columns and trial.t alone."
+            )
+    return program

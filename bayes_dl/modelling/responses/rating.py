@@ -1,4 +1,4 @@
-"""A rating on a scale with two ends: a normal number that is censored at them."""
+"""A rating: a normal number that is censored at the ends of its scale, where that has any."""
 
 import math
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ class Rating(Response):
     kind = "rating"
     column_kinds = ("rating",)
     methods_text = (
-        "each rating was normal around the model's prediction, and censored at the ends of its scale"
+        "each rating was normal around the model's prediction, and censored at any ends of its scale"
     )
     argument_names = ("mean", "sd")
     n_required = 2
@@ -62,21 +62,32 @@ class Rating(Response):
 
     @classmethod
     def baseline_log_density(cls, columns: Sequence["Column"], observed: Sequence[Array]) -> Array:
-        """Take the mean and the SD of a uniform rating. A uniform one itself would rule out both ends."""
+        """Take the mean and the SD of a uniform rating. A uniform one itself would rule out both ends.
+
+        On a scale with an open end, take the normal with SD 1 around the point that is nearest to 0.
+        """
         low, high = _ends(columns[0])
-        sd = (high - low) / math.sqrt(12)
-        return np.asarray(_log_censored_normal(np.asarray(observed[0]), (low + high) / 2, sd, low, high))
+        rating = np.asarray(observed[0])
+        if math.isfinite(high - low):
+            mean = (low + high) / 2
+            sd = (high - low) / math.sqrt(12)
+        else:
+            mean = float(np.clip(0, low, high))
+            sd = 1.0
+        return np.asarray(_log_censored_normal(rating, mean, sd, low, high))
 
 
 def _ends(column: "Column") -> tuple[float, float]:
-    assert column.low is not None
-    assert column.high is not None
-    return column.low, column.high
+    low = -math.inf if column.low is None else column.low
+    high = math.inf if column.high is None else column.high
+    return low, high
 
 
 def _log_censored_normal(rating: Number, mean: Number, sd: Number, low: float, high: float) -> Number:
     z = (rating - mean) / sd
+    inside = -0.5 * z * z - log(sd * math.sqrt(math.tau))
+    if math.isinf(low) and math.isinf(high):
+        return inside
     is_lowest = rating <= low
     at_an_end = log_ndtr(where(is_lowest, z, -z))
-    inside = -0.5 * z * z - log(sd * math.sqrt(math.tau))
     return where(is_lowest, at_an_end, where(rating >= high, at_an_end, inside))
