@@ -27,10 +27,11 @@ class Column:
         amount: Whether it is a payoff, which is divided by the scale before a model sees it.
         given: The earlier columns whose values set it apart: a choice's baseline has shares for each of
             them, and an outcome has a schedule for each.
+        independent: For an outcome, whether it is the same whatever is chosen.
         aliases: Other names by which a model may ask for it.
         difference_of: For a net amount, the columns of the gain and the loss of which it is the difference.
         deadline: For a time, the seconds after which a trial ended without a response, if there was a limit.
-        low: For a rating, the lower end of its scale.
+        low: For a rating or a shown number, the lower end of its scale.
         high: Likewise the upper end.
     """
 
@@ -39,11 +40,17 @@ class Column:
     _: KW_ONLY
     amount: bool = False
     given: tuple[str, ...] = ()
+    independent: bool = False
     aliases: tuple[str, ...] = ()
     difference_of: tuple[str, ...] = ()
     deadline: float | None = None
     low: float | None = None
     high: float | None = None
+
+    @property
+    def is_preset(self) -> bool:
+        """Whether the task fixes its value before anything is chosen, so that it can be replayed."""
+        return self.kind == "shown" or self.independent
 
     @property
     def options(self) -> int:
