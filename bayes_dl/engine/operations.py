@@ -103,6 +103,10 @@ def _erf_slope(a: Lanes) -> Lanes:
     return simd.exp(-a * a) * (1 / HALF_ROOT_PI)
 
 
+def _erfc(a: Lanes) -> Lanes:
+    return special.ndtr(a * -math.sqrt(2)) * 2
+
+
 def _arcsin_slope(a: Lanes) -> Lanes:
     return 1 / simd.intrinsic("sqrt", (1 - a) * (1 + a))
 
@@ -162,7 +166,7 @@ OPERATIONS = {
     "arccos": _llvm("arccos", "acos", lambda y, a: (-_arcsin_slope(a),)),
     "arctan": _llvm("arctan", "atan", lambda y, a: (1 / (a * a + 1),)),
     "erf": _special("erf", lambda y, a: _erf_slope(a)),
-    "erfc": _special("erfc", lambda y, a: -_erf_slope(a)),
+    "erfc": Operation(1, scipy.special.erfc, "erfc", _erfc, lambda y, a: (-_erf_slope(a),)),
     "erfcx": Operation(
         1, scipy.special.erfcx, "erfcx", special.erfcx, lambda y, a: (special.erfcx_slope(a),)
     ),

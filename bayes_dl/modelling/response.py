@@ -61,6 +61,7 @@ class Response(ABC):
         argument_names: What messages and graphs call the arguments.
         n_required: How many of the arguments, counted from the first, cannot be left out.
         methods_text: What a report's methods say of it, to complete "Under this model, ...".
+        references: The keys of the works that the methods cite for it.
     """
 
     columns: tuple[str, ...]
@@ -71,6 +72,7 @@ class Response(ABC):
     argument_names: ClassVar[tuple[str, ...]]
     n_required: ClassVar[int]
     methods_text: ClassVar[str] = ""
+    references: ClassVar[tuple[str, ...]] = ()
 
     def map(self, change: Callable[[Any], Any]) -> Self:
         """Return the same response with `change` applied to each argument."""

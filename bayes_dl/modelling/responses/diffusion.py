@@ -60,8 +60,9 @@ class Diffusion(Timed):
     kind = "diffusion"
     methods_text = (
         "each choice and its time came from a Wiener diffusion with a noise of 1, whose separation is the "
-        "whole distance between its boundaries (Navarro & Fuss 2009)"
+        "whole distance between its boundaries"
     )
+    references = ("ratcliff1978", "navarro2009")
     argument_names = (*TIMING_ARGUMENTS, "drift", "separation", "start", "drift_sd")
     n_required = len(argument_names)
     positive = ("separation",)

@@ -83,6 +83,7 @@ class RacingDiffusions(Race):
         "each choice and its time came from a race between independent diffusions with a noise of 1, one for "
         "each option, to a shared threshold"
     )
+    references = ("tillman2020",)
     argument_names = (*TIMING_ARGUMENTS, "drifts", "threshold")
     n_required = len(argument_names)
     positive = ("threshold",)
@@ -208,6 +209,7 @@ class Ballistic(_Ballistic):
         "each choice and its time came from a linear ballistic accumulator for each option, with normal "
         "drifts of which at least one was positive"
     )
+    references = ("brown2008",)
 
     @property
     def _log_all_negative(self) -> Number:
@@ -244,6 +246,7 @@ class TruncatedBallistic(_Ballistic):
         "each choice and its time came from a linear ballistic accumulator for each option, with normal "
         "drifts that were truncated at 0"
     )
+    references = ("brown2008",)
 
     def _finishing(self, t: Number) -> Finishing:
         plain = super()._finishing(t)
