@@ -148,7 +148,8 @@ class Criterion:
         compute: Gives a fit's score, or None if the fit has none and nothing needs saying.
         glossary: The entry that explains it. Kindred criteria share one.
         question: Completes "It asks how well a model ...". Only a criterion that has one is printed.
-        methods_text: Completes "Models were assessed by ...", with the source.
+        methods_text: Completes "Models were assessed by ...".
+        references: The keys of the works that the methods text cites for it.
         note: What the `note` column says of it.
         methods: The methods whose fits have it.
         responses: The kinds of column, of "choice", "time" and "rating", that a fit may score. None for all.
@@ -174,6 +175,7 @@ class Criterion:
     glossary: Term
     question: str = ""
     methods_text: str = ""
+    references: tuple[str, ...] = ()
     note: str = ""
     methods: tuple[str, ...] = METHODS
     responses: tuple[str, ...] | None = None
