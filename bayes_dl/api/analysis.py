@@ -27,6 +27,7 @@ from bayes_dl.evaluation.across_tasks.paper import paper_tables
 from bayes_dl.inference.options import FitOptions
 from bayes_dl.inference.record import METHODS, FitRecord
 from bayes_dl.inference.workers import Workers
+from bayes_dl.modelling.card import ByModel
 from bayes_dl.modelling.parameter import Priors
 from bayes_dl.report import Study
 from bayes_dl.report.terminal import analysis_blocks
@@ -63,9 +64,9 @@ class Analysis(Result):
                 raise unknown(key, value, known)
             entries = [entry for entry in entries if getattr(entry, key) == value]
         records = {entry.model: saved_fit(self._folder, entry) for entry in entries}
-        return {
-            label: Fit(record, label) for label, record in records.items() if isinstance(record, FitRecord)
-        }
+        return ByModel(
+            {label: Fit(record, label) for label, record in records.items() if isinstance(record, FitRecord)}
+        )
 
     def paper_tables(self, *, method: str = "mle") -> dict[str, pd.DataFrame]:
         """Tables 3 to 6 of Ahn et al. (2008), in their layout: `estimates`, `short_term` and `long_term`."""

@@ -138,9 +138,11 @@ class TableSpec:
 
     def conform(self, table: pd.DataFrame) -> pd.DataFrame:
         """Give a table every declared column, in order, followed by any others that it has."""
-        others = [name for name in table if name not in self.names]
+        names = list(dict.fromkeys([*self.names, *table.columns]))
         dtypes = {column.name: column.dtype for column in self.columns if column.dtype}
-        return table.reindex(columns=[*self.names, *others]).astype(dtypes)
+        table = table.reindex(columns=names)
+        # Even with nothing to convert, `astype` would take the table apart column by column.
+        return table.astype(dtypes) if dtypes else table
 
     def failed(self, fit: Failure, issue: Issue) -> pd.DataFrame:
         """The rows that say that a fit failed, and why."""

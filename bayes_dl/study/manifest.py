@@ -1,7 +1,7 @@
 """What a results folder records about its run, so that the run can carry on or be reported again."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from bayes_dl.data.formula import Formula
@@ -46,6 +46,13 @@ class Run:
     fits: list[Entry]
     include: list[str] = field(default_factory=list)
     saved: dict[str, str] = field(default_factory=dict)
+
+    def with_own_files(self, entries: Sequence[Entry]) -> list[Entry]:
+        """Point a later run's entries to this run's files of the same fits, whatever the models' labels."""
+        files = {(entry.group, entry.fingerprint): entry.file for entry in self.fits}
+        moved = [replace(new, file=files.get((new.group, new.fingerprint), new.file)) for new in entries]
+        # Two fits would share a file if a label has passed to another model, or two labels are of one model.
+        return moved if len({entry.file for entry in moved}) == len(moved) else list(entries)
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:

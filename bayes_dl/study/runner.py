@@ -1,5 +1,6 @@
-"""Run a study's jobs, saving each fit and writing each table as soon as it can be."""
+"""Run a study's jobs, saving each fit as soon as it ends."""
 
+import time
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from dataclasses import replace
@@ -26,6 +27,8 @@ from bayes_dl.study.saved import SwappedFit, keep_fit, saved_fit
 
 # Each stage reuses the one before: BIC needs the maxima, and a mixture starts from its models' fits.
 STAGES = (("mle",), ("individual", "hierarchical"), (MIXTURE,))
+# While fits are still to come, the tables of the finished ones are written at most this often.
+SECONDS_BETWEEN_TABLES = 60
 
 
 class JobRunner:
@@ -56,6 +59,7 @@ class JobRunner:
         self._any_version = any_version
         self._comparisons: dict[Place, Evaluation] = {}
         self._behaviour = together(map(self._behaviour_of, battery.parts))
+        self._tables_written_at = time.monotonic()
 
     @property
     def problems(self) -> list[Problem]:
@@ -139,8 +143,17 @@ class JobRunner:
             say(f"[{len(self.results)}/{len(self.jobs)}] {name}: {_state(result)}")
         if all(rival in self.results for rival in self._entries_at(place)):
             self._comparisons[place] = self._compared(place)
-            for name, table in self.evaluation().tables.items():
-                self.folder.write_table(name, table)
+            is_due = time.monotonic() - self._tables_written_at >= SECONDS_BETWEEN_TABLES
+            if is_due and len(self.results) < len(self.jobs):
+                self.write_tables()
+
+    def write_tables(self) -> Evaluation:
+        """Write the tables of every finished place. Return them, with all issues but the folder's own."""
+        evaluation = self._evaluation()
+        for name, table in evaluation.tables.items():
+            self.folder.write_table(name, table)
+        self._tables_written_at = time.monotonic()
+        return evaluation
 
     def _entries_at(self, place: Place) -> list[Entry]:
         return [entry for entry, job in self.jobs.items() if job.place == place]
@@ -152,7 +165,7 @@ class JobRunner:
         tables, issues = compared(scores, failures=failures)
         return Evaluation(tables, [replace(issue, task=place.task, method=place.method) for issue in issues])
 
-    def evaluation(self) -> Evaluation:
+    def _evaluation(self) -> Evaluation:
         """Gather the tables of every finished place, in the order of the plan, and all the issues."""
         places = dict.fromkeys(job.place for job in self.jobs.values() if job.place in self._comparisons)
         of_fits = {}
@@ -164,7 +177,7 @@ class JobRunner:
         summed_up = completed(
             together(whole.values()).tables, together(of_fits.values()).issues, self.battery
         )
-        issues = [*self.folder.issues, *self.missing]
+        issues = list(self.missing)
         issues += [issue for place in _fullest_first(places) for issue in whole[place].issues]
         issues += [*summed_up.issues, *unmatched(self.battery), *self._behaviour.issues]
         return Evaluation(summed_up.tables | self._behaviour.tables, issues)

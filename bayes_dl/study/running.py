@@ -9,6 +9,7 @@ from bayes_dl import report
 from bayes_dl.data.battery import Battery
 from bayes_dl.errors import InputError, Issue, Severity, listing, merged
 from bayes_dl.evaluation.criteria.comparison import difference
+from bayes_dl.evaluation.table_spec import Evaluation
 from bayes_dl.evaluation.tables import TABLES
 from bayes_dl.inference.fitting import versions
 from bayes_dl.inference.progress import progress_bar, say
@@ -26,7 +27,7 @@ from bayes_dl.study.saved import saved_fit
 REPORT_FILE = "report.html"
 RESULT_FILES = (*(f"{name}.csv" for name in TABLES), REPORT_FILE)
 # These are removed before a run, since it might not replace every one.
-REMADE = (*RESULT_FILES, "figures/", "tables/")
+REMADE = (*RESULT_FILES, "figures/", "tables/", "methods/")
 
 
 def run_study(
@@ -40,7 +41,10 @@ def run_study(
     progress: bool,
 ) -> Study:
     """Plan, fit and report. Nothing is written, and the introduction is not said, until all checks pass."""
-    jobs = {job.entry(): job for job in plan(battery, options)}
+    earlier = folder.earlier_run
+    planned = plan(battery, options)
+    entries = [job.entry() for job in planned]
+    jobs = dict(zip(earlier.with_own_files(entries) if earlier else entries, planned, strict=True))
     workers.check()
     trial_files = ["trials.nc", *(f"trials.{number}.nc" for number in range(2, len(battery.parts) + 1))]
     folder.claim([*RESULT_FILES, *trial_files, *(entry.file for entry in jobs)])
@@ -48,7 +52,6 @@ def run_study(
         for text in (*introduction, *advice(list(jobs.values()), battery)):
             say(text)
 
-    earlier = folder.earlier_run
     stale_trials = [name for name in earlier.trials if name not in trial_files] if earlier else []
     folder.clear([*REMADE, *stale_trials])
     fullest = options.fullest
@@ -135,9 +138,10 @@ def _run_and_report(runner: JobRunner, workers: Workers, progress: bool) -> Stud
     with progress_bar("analyze", progress) as advance:
         runner.run(workers, advance)
         advance("writing the report", 1)
+        evaluation = runner.write_tables()
         folder.retry_pending()
         known = folder.issues
-        study = _study(runner)
+        study = _study(runner, evaluation)
         # Charts are drawn on this machine, whose fonts they use. One fit alone has started no workers.
         files = report.render(study, Workers(workers.jobs if len(runner.jobs) > 1 else 1))
         for name, content in files.items():
@@ -145,16 +149,16 @@ def _run_and_report(runner: JobRunner, workers: Workers, progress: bool) -> Stud
         folder.retry_pending()
         if folder.issues != known and REPORT_FILE in files:
             # The page must also name the figures and tables that could not be put in place.
-            write(REPORT_FILE, report.render(_study(runner))[REPORT_FILE])
+            write(REPORT_FILE, report.render(_study(runner, evaluation))[REPORT_FILE])
             folder.retry_pending()
-    return study if folder.issues == known else _study(runner)
+    return study if folder.issues == known else _study(runner, evaluation)
 
 
-def _study(runner: JobRunner) -> Study:
+def _study(runner: JobRunner, evaluation: Evaluation) -> Study:
     """Collect what the report and the printed answer need."""
     run = runner.folder.run
     battery = runner.battery
-    tables, issues = runner.evaluation()
+    issues = [*runner.folder.issues, *evaluation.issues]
     for part in battery.parts:
         task = listing(part.tasks) if len(battery.parts) > 1 else None
         issues += [replace(issue, task=task) for issue in part.issues]
@@ -165,7 +169,7 @@ def _study(runner: JobRunner) -> Study:
             draws.setdefault(entry.method, []).append(result.draws)
     samplers = {problem.settings.method: problem.settings.sampler for problem in runner.problems}
     return Study(
-        tables=tables,
+        tables=evaluation.tables,
         battery=battery,
         models={
             job.label: job.problem.definition

@@ -96,6 +96,18 @@ def test_a_second_run_and_a_rebuild_sample_nothing(copy, finished, study, solved
     assert not solved and tables_in(copy) == tables_in(finished.folder)
 
 
+def test_a_fit_is_kept_under_a_new_label_but_never_lent_to_another_model(copy, finished, study, solved):
+    relabelled = bdl.analyze(study, out=copy, **OPTIONS | {"models": {"mine": "wsls", "other": MODELS[1]}})
+    assert not solved and list(relabelled.fits(task="igt", method="mle")) == ["mine", "other"]
+    for name, column in (("comparison", "value"), ("simulation", "msd")):
+        assert relabelled.tables[name][column].equals(finished.tables[name][column])
+
+    # The file that is named after this label holds the fit of "mine".
+    passed_on = {"models": {"mine": "wsls", "wsls": "ev"}, "methods": "mle"}
+    fits = bdl.analyze(study, out=copy, **OPTIONS | passed_on).fits(task="igt", method="mle")
+    assert [fit.model.name for fit in fits.values()] == ["wsls", "EU-DEL-TDC"]
+
+
 def test_damaged_fits_and_those_of_other_data_settings_or_code_are_made_again(copy, study, solved):
     next(copy.glob("fits/igt.mle.wsls*")).write_bytes(b"cut short")
     frame, options = pd.read_csv(study), OPTIONS | {"methods": "mle", "models": "wsls"}

@@ -54,6 +54,7 @@ def plain_report(monkeypatch):
 def before_sgt(monkeypatch):
     """Do something in mid-run, when the tables hold only the first task."""
     solve = fitting.solve
+    monkeypatch.setattr("bayes_dl.study.runner.SECONDS_BETWEEN_TABLES", 0)
 
     def arrange(action):
         def interrupted(problem, *rest):

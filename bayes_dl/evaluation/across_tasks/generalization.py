@@ -189,7 +189,9 @@ def generalization_of(record: FitRecord, label: str, target: Trials, repeats: in
     """
     problem = record.problem
     task = target.tasks[0]
-    rng = stream(problem.settings.seed, "generalize", label, record.method, problem.task, task)
+    rng = stream(
+        problem.settings.seed, "generalize", record.definition.name, record.method, problem.task, task
+    )
     runs = record.definition.runs(target)
     seen = np.isin(runs.participants, problem.trials.participants)
     # Only a population can predict someone whom the fit has not seen.
