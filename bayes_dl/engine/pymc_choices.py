@@ -10,7 +10,7 @@ import pytensor.tensor as pt
 from bayes_dl.arrays import Array
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.graph import log_densities, log_probabilities
-from bayes_dl.engine.kernel.op import fused_pointwise
+from bayes_dl.engine.kernel.op import ScoredLogDensity
 from bayes_dl.engine.kernel.scorer import FusedScorer
 from bayes_dl.engine.observed import (
     as_table,
@@ -20,7 +20,7 @@ from bayes_dl.engine.observed import (
     response_columns,
 )
 from bayes_dl.engine.program import Program
-from bayes_dl.engine.step import COUNT, trial_columns
+from bayes_dl.engine.step import trial_columns
 from bayes_dl.modelling.response import draw_options
 from bayes_dl.modelling.runs import Layout, Runs, joined
 
@@ -123,7 +123,7 @@ def _by_history(
     """Add the observed variable as one of theta and the history, whose density runs the trials itself."""
     name = observed_name(layout)
     responses = columns_by_response(layout)
-    options = np.array([column.options for column in layout.responses.values()])
+    options = [column.options for column in layout.responses.values()]
 
     def unpacked(inputs: Sequence[Any]) -> tuple[Any, dict[str, Any], tuple[Any, ...]]:
         # PyMC gives the matrices a leading axis to broadcast against the scored responses.
@@ -134,18 +134,19 @@ def _by_history(
     def logp(value: Any, *inputs: Any) -> Any:
         theta, columns, (trial, response, run) = unpacked(inputs)
         rows = value[:, None] if name == "choice" else value
-        # What is not asked about stays as the history has it.
-        table = as_table(layout, columns, pt)[trial, run, response].set(rows)
-        answers: dict[str, Any] = {}
-        for position, names in enumerate(responses):
-            answers |= {column: table[:, :, position, k] for k, column in enumerate(names)}
         if engine == "fused":
-            scored = pt.zeros_like(columns[COUNT])[trial, run].set(1)
-            by_trial = fused_pointwise(program, layout, theta, columns, answers, scored)
+            op = ScoredLogDensity(program, layout, list(columns))
+            logp, _ = op(theta, pt.stack(list(columns.values())), rows, trial, response, run)
         else:
+            # What is not asked about stays as the history has it.
+            table = as_table(layout, columns, pt)[trial, run, response].set(rows)
+            answers: dict[str, Any] = {}
+            for position, names in enumerate(responses):
+                answers |= {column: table[:, :, position, k] for k, column in enumerate(names)}
             by_trial = pt.stack(log_densities(program, layout, theta, columns, answers), axis=1)
-        logp = by_trial[trial, response, run]
-        n_options = pt.constant(options)[response]
+            logp = by_trial[trial, response, run]
+        # A sum compiles far sooner than an index would.
+        n_options = sum(pt.eq(response, position) * count for position, count in enumerate(options))
         return pt.switch(n_options, _in_range(rows[:, 0], n_options, logp), logp)
 
     def random(*inputs: Any, rng: np.random.Generator, size: Any) -> Any:

@@ -78,15 +78,17 @@ def parameter_layer(
         eta = _population_layer(model, population, free_name("z", definition.parameters))
     varies_by_task = population is not None and population.copies > 1
     phi = partial(on_tensors, "ndtr")
-    rows = []
+    n_parameters = len(definition.parameters)
+    theta = pt.zeros((n_parameters, len(tasks) * eta.shape[1]))
     for j, (name, parameter) in enumerate(definition.parameters.items()):
+        # Linking all rows and adding one in looks wasteful, but compiles far sooner than stacking them.
+        linked = parameter.natural(eta, phi, pt.sigmoid)
         if varies_by_task:
-            value = parameter.natural(eta[j :: len(definition.parameters)], phi, pt.sigmoid)
-            rows.append(pm.Deterministic(name, value, dims=("task", "participant")).ravel())
+            row = pm.Deterministic(name, linked[j::n_parameters], dims=("task", "participant")).ravel()
         else:
-            value = pm.Deterministic(name, parameter.natural(eta[j], phi, pt.sigmoid), dims="participant")
-            rows.append(pt.concatenate([value] * len(tasks)))
-    return pt.stack(rows)
+            row = pt.concatenate([pm.Deterministic(name, linked[j], dims="participant")] * len(tasks))
+        theta = theta[j].inc(row)
+    return theta
 
 
 def _population_layer(model: pm.Model, population: Population, z_name: str) -> Any:
