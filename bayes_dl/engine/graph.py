@@ -13,7 +13,7 @@ from pytensor.tensor.elemwise import Elemwise
 from bayes_dl.engine.arrays import Arrays, Shape, is_constant
 from bayes_dl.engine.kernel.unroll import unroll
 from bayes_dl.engine.operations import on_tensors
-from bayes_dl.engine.program import Program
+from bayes_dl.engine.program import VALID, Program
 from bayes_dl.engine.step import COUNT, FRESH, log_density, starting_state, take_step
 from bayes_dl.modelling.response import Choice, Response, Value
 from bayes_dl.modelling.runs import Layout
@@ -100,10 +100,11 @@ def _named(variable: Any, name: str) -> Any:
 
 def _scan_responses(
     program: Program, layout: Layout, theta: Any, history: Mapping[str, Any]
-) -> list[Response]:
+) -> tuple[list[Response], Any]:
     """Run the trials in a scan, and return the responses, whose arguments are (trial, ..., participant).
 
-    Densities are left until after the scan, where one operation serves every trial.
+    Densities are left until after the scan, where one operation serves every trial. The second result is
+    whether the parameters are valid, as (trial, participant), or None if they always are.
     """
     parameters = {name: _named(theta[row], name) for row, name in enumerate(program.parameters)}
     outside = Tensors(theta)
@@ -142,11 +143,13 @@ def _scan_responses(
         name="trials",
         return_updates=False,
     )
-    arguments = iter((results if isinstance(results, list) else [results])[len(start) :])
-    return [
+    results = results if isinstance(results, list) else [results]
+    arguments = iter(results[len(start) :])
+    scanned = [
         replace(response, arguments=tuple(next(arguments) for _ in response.arguments))
         for response in responses.values()
     ]
+    return scanned, dict(zip(start, results, strict=False)).get(VALID)
 
 
 def _on_every_trial(
@@ -179,8 +182,9 @@ def log_densities(
     def formula(response: Response, arrays: Arrays, columns: Mapping[str, Any]) -> Any:
         return log_density(response, layout, arrays, columns)
 
-    responses = _scan_responses(program, layout, theta, history)
-    return [_on_every_trial(formula, response, {**history, **answers}) for response in responses]
+    responses, valid = _scan_responses(program, layout, theta, history)
+    found = [_on_every_trial(formula, response, {**history, **answers}) for response in responses]
+    return found if valid is None else [pt.switch(valid, density, -float("inf")) for density in found]
 
 
 def log_probabilities(program: Program, layout: Layout, theta: Any, history: Mapping[str, Any]) -> list[Any]:
@@ -193,5 +197,6 @@ def log_probabilities(program: Program, layout: Layout, theta: Any, history: Map
         assert isinstance(response, Choice)
         return response.log_probabilities(arrays).T
 
-    responses = _scan_responses(program, layout, theta, history)
-    return [_on_every_trial(formula, response, history) for response in responses]
+    responses, valid = _scan_responses(program, layout, theta, history)
+    found = [_on_every_trial(formula, response, history) for response in responses]
+    return found if valid is None else [pt.switch(valid[..., None], x, -float("inf")) for x in found]
