@@ -16,9 +16,10 @@ from bayes_dl.authoring.payoff_reading import (
     surely_net,
 )
 from bayes_dl.authoring.payoffs import PAYOFF, Payoffs, as_payoffs, net_only_tasks
+from bayes_dl.authoring.reversed_codes import check_reversed
 from bayes_dl.authoring.schedules import Follows, Schedule
-from bayes_dl.authoring.shapes import ListedOffers, advice_on_reversed, changes_in, with_columns, with_only
-from bayes_dl.authoring.table_task import TableTask
+from bayes_dl.authoring.shapes import ListedOffers, changes_in, with_columns, with_only
+from bayes_dl.authoring.table_task import TableTask, task_of_offers
 from bayes_dl.authoring.units import (
     InDollars,
     Unscaled,
@@ -129,7 +130,6 @@ __all__ = [
     "Unscaled",
     "Values",
     "Verdict",
-    "advice_on_reversed",
     "anova",
     "as_payoffs",
     "association",
@@ -138,6 +138,7 @@ __all__ = [
     "check_amounts",
     "check_dollars",
     "check_one_unit",
+    "check_reversed",
     "check_unit",
     "code_of",
     "column_option",
@@ -171,6 +172,7 @@ __all__ = [
     "shuffled",
     "starts_afresh",
     "surely_net",
+    "task_of_offers",
     "towards",
     "unit_of",
     "unknown",

@@ -77,13 +77,14 @@ def inferred_task(
     columns = dict(runs.layout.columns)
     groups: dict[tuple[str, ...], list[str]] = {}
     for name, column in columns.items():
-        if column.kind == "outcome":
+        if column.kind == "outcome" and not column.independent:
             groups.setdefault(column.given, []).append(name)
     if () in groups:
         raise UnknownSchedule(
             f"The paradigm {trials.paradigm.name} has no task, so nothing says which {listing(groups[()])} "
             "follows a choice that nobody made. It can be fitted and compared without one. To simulate it, "
-            "say what it depends on with Paradigm.outcome(given=[...]), or write one with paradigm.task(...)."
+            "say what it depends on with Paradigm.outcome(given=[...]) or (independent=True), or write one "
+            "with paradigm.task(...)."
         )
     schedules = []
     own = None

@@ -14,7 +14,6 @@ from bayes_dl.data.reading.conventions import Conventions
 from bayes_dl.data.reading.naming import Naming, derive_option, key, option
 from bayes_dl.data.reading.sheet import Sheet
 from bayes_dl.errors import InputError, count, listing
-from bayes_dl.modelling.checks import Verdict
 
 # Fewer numbered columns than this are not taken for a questionnaire.
 FEWEST_ITEMS = 5
@@ -139,14 +138,6 @@ class ListedOffers(Conventions):
         )
         item = np.tile(np.array([str(number) for number in numbers], dtype=object), len(sheet.cells))
         return with_columns(long, {"trial": item, self.naming.choice: sheet.cells[:, answers].ravel()}), item
-
-
-def advice_on_reversed(verdict: Verdict, choice: str, codes: str) -> str:
-    """Say how to mend a choice between two offers whose codes are reversed, for everyone or for some."""
-    if not verdict.people:
-        return f"List the file's codes in the right order with options=[...] (--options {codes})."
-    recoded = derive_option(choice, f"1 - {choice} if KEYS == 2 else {choice}")
-    return f"If their keys were the other way round, recode their choices, as with {recoded}."
 
 
 def _item(text: str) -> object:

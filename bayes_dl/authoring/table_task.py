@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -87,11 +87,12 @@ class TableTask(Task):
         run = rows_for(player._people, seen.participants, len(seen), player.size)
         columns = self.paradigm.step_columns()
         # A model of ratings alone makes no choices, so it lives through those that the person made.
-        kinds = ("shown", "rating") if player._layout.choices else ("shown", "rating", "choice", "outcome")
+        kinds = ("rating",) if player._layout.choices else ("rating", "choice", "outcome")
+        repeated = [name for name, column in columns.items() if column.is_preset or column.kind in kinds]
         replayed = {
             name: values
             for name, values in seen.values.items()
-            if (columns[name].kind in kinds if name in columns else values.any())
+            if (name in repeated if name in columns else values.any())
         }
         return _Shown(replayed, run, seen.lengths[run])
 
@@ -181,6 +182,20 @@ class TableTask(Task):
         return table
 
 
+def task_of_offers(
+    paradigm: Paradigm, description: str, offers: Sequence[Sequence[float]], *, repeats: int = 1
+) -> TableTask:
+    """Make a paradigm's standard task from a list of offers, which each person sees in an order of their own.
+
+    Args:
+        offers: For each, the value of every shown column in the paradigm's order, with labels as positions.
+        repeats: How often the whole list is shown.
+    """
+    names = [name for name, column in paradigm.step_columns().items() if column.is_preset]
+    table = pd.DataFrame(list(offers), columns=names, dtype=float)
+    return TableTask(paradigm.name, paradigm, repeats * len(table), description, offers=table, shuffle=True)
+
+
 def table_task(paradigm: Paradigm, name: str, n_trials: int, origin: str, **fields: Any) -> TableTask:
     """Make a `TableTask`. If the paradigm's standard task is of a subclass of that, so is this one."""
     standard = next(iter(paradigm.tasks()), None)
@@ -193,7 +208,7 @@ def tables_in(
 ) -> tuple[pd.DataFrame | None, tuple[Schedule, ...]]:
     """Check what a task file has under [offers] and [[cards]], and return the offers and the schedules."""
     columns = paradigm.step_columns()
-    shown = _positions(offers, {name: column for name, column in columns.items() if column.kind == "shown"})
+    shown = _positions(offers, {name: column for name, column in columns.items() if column.is_preset})
     tables = cards if isinstance(cards, list) else [cards]
     schedules = tuple(_schedule_in(table, columns) for table in tables)
     given = {*shown, *(outcome for schedule in schedules for outcome in schedule.outcomes)}

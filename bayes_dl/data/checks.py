@@ -4,6 +4,8 @@ To add a check, write a function that yields issues and list it in `CHECKS`. One
 lines is in `reading/file_checks.py`, and one that needs the meaning of a task belongs to its paradigm.
 """
 
+import itertools
+import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
@@ -19,7 +21,7 @@ from bayes_dl.data.reading.conventions import paradigm_issues
 from bayes_dl.data.reading.naming import in_expression, rows_option
 from bayes_dl.data.text import folded
 from bayes_dl.data.times import LONGEST_MEDIAN, sounds_like_time
-from bayes_dl.data.trials import CODE, GAPS, Trials, learns
+from bayes_dl.data.trials import CODE, GAPS, Trials
 from bayes_dl.errors import InputError, Issue, Severity, count, listing
 
 SHORT_RUN = 20
@@ -27,6 +29,9 @@ SHORT_RUN = 20
 TELLING_RUN = 10
 # Consistent people often give the same answers to so many fixed offers.
 _LONGEST_QUESTIONNAIRE = 50
+# Identical runs are reported if fewer such pairs than this are to be expected by chance.
+_RARE_TWINS = 0.001
+_COMPARED_RUNS = 50
 MISSED_SHARE = 0.1
 # In seconds. Nobody sees two options and picks one in less.
 TOO_FAST = 0.15
@@ -81,22 +86,34 @@ class Study:
 def _identical_runs(study: Study) -> Iterator[Issue]:
     paradigm = study.trials.paradigm
     is_timed = any(column.kind == "time" for column in paradigm.columns.values())
-    fewest = TELLING_RUN if learns(paradigm) or is_timed else _LONGEST_QUESTIONNAIRE + 1
-    alike: dict[bytes, list[tuple[str, str]]] = {}
-    for run, events, played in zip(study.runs.index, study.events, study.runs["played"], strict=True):
-        if played >= fewest:
-            alike.setdefault(events.tobytes(), []).append(run)
+    fewest = TELLING_RUN if paradigm.learns or is_timed else _LONGEST_QUESTIONNAIRE + 1
+    alike: dict[bytes, list[int]] = {}
+    for position in np.flatnonzero(study.runs["played"] >= fewest).tolist():
+        alike.setdefault(study.events[position].tobytes(), []).append(position)
     heading = "Some runs are identical, trial for trial"
-    for runs in alike.values():
-        if len(runs) > 1:
+    for positions in alike.values():
+        if len(positions) > 1 and _expected_twins(study.events, positions) < _RARE_TWINS:
+            runs = study.runs.index[positions]
             where = " = ".join(study.name(*run) for run in runs[:8])
             people = tuple(dict.fromkeys(participant for participant, _ in runs))
             yield Finding("identical_runs", Severity.WARNING, heading, people, where=where, is_heading=True)
 
 
+def _expected_twins(events: list[Array], twins: list[int]) -> float:
+    """Estimate how many pairs of runs would agree throughout by chance.
+
+    Where everyone gets the same offers and answers most of them alike, that is many.
+    """
+    own = events[twins[0]]
+    comparable = (run for i, run in enumerate(events) if i not in twins and len(run) == len(own))
+    others = list(itertools.islice(comparable, _COMPARED_RUNS))
+    agreeing = sum((run == own for run in others), np.full(len(own), 0.5))
+    return math.comb(len(events), 2) * float(np.prod(agreeing / (len(others) + 1)))
+
+
 def _pasted_twice(study: Study) -> Iterator[Issue]:
     # Where nothing follows a choice, a consistent person answers a second round of the offers as the first.
-    if not learns(study.trials.paradigm):
+    if not study.trials.paradigm.learns:
         return
     halves = [np.array_split(events, 2) for events in study.events]
     is_doubled = [len(a) >= TELLING_RUN and np.array_equal(a, b) and len(set(a)) > 2 for a, b in halves]

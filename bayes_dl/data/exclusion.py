@@ -9,10 +9,10 @@ import pandas as pd
 
 from bayes_dl.arrays import Array
 from bayes_dl.data.expressions import Expression, UnknownColumn
-from bayes_dl.data.findings import note
+from bayes_dl.data.findings import EXCLUDED, EXCLUDED_RUNS
 from bayes_dl.data.reading.naming import rows_option
 from bayes_dl.data.trials import Trials, columns_of, with_issues, with_rows
-from bayes_dl.errors import InputError, count, listing, unknown
+from bayes_dl.errors import InputError, Issue, Severity, count, listing, unknown
 
 _CONDITION = re.compile(r"[<>=]|\s(in|is|and|or)\s|^not\s")
 
@@ -78,13 +78,15 @@ def _dropping(trials: Trials, ids: list[str], runs: Array) -> Trials:
     is_theirs = trials.column("participant").isin(people).to_numpy()
     notes = []
     if people:
-        notes.append(f"Excluded {count(len(people), 'participant')}, as asked: {listing(people, 100)}.")
+        text = f"Excluded {count(len(people), 'participant')}, as asked: {listing(people, 100)}."
+        notes.append(Issue(EXCLUDED, Severity.NOTE, text, tuple(people)))
     others = trials._frame.loc[runs & ~is_theirs, ["participant", "task"]].drop_duplicates()
     if len(others):
         names = [f"{participant} in {task}" for participant, task in others.to_numpy()]
-        notes.append(f"Excluded {count(len(names), 'run')}, as asked: {listing(names, 100)}.")
+        text = f"Excluded {count(len(names), 'run')}, as asked: {listing(names, 100)}."
+        notes.append(Issue(EXCLUDED_RUNS, Severity.NOTE, text, tuple(others["participant"].unique())))
     if not notes:
         return trials
     if (is_theirs | runs).all():
         raise InputError("Every participant is excluded, which leaves nothing to analyze.")
-    return with_issues(with_rows(trials, ~(is_theirs | runs)), [note(text, "excluded") for text in notes])
+    return with_issues(with_rows(trials, ~(is_theirs | runs)), notes)

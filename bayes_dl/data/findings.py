@@ -16,6 +16,9 @@ type Run = tuple[str, str]
 
 # The code of the notes that say how the files were read.
 READING = "reading"
+# The codes of the notes that name who was excluded, and whose runs were. They outlast those people.
+EXCLUDED = "excluded"
+EXCLUDED_RUNS = "excluded_runs"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +75,7 @@ def remaining(findings: Iterable[Finding], people_in: Mapping[str, Collection[st
             continue
         present = everyone if finding.task is None else people_in[finding.task]
         people = tuple(name for name in finding.participants if name in present)
-        if people == finding.participants:
+        if people == finding.participants or finding.code in (EXCLUDED, EXCLUDED_RUNS):
             kept.append(finding)
         elif people:
             kept.append(replace(finding, participants=people))

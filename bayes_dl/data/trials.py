@@ -88,11 +88,11 @@ class Trials:
         """The number of options in a trial's first choice."""
         return Layout.of(self.paradigm).options
 
-    @property
+    @cached_property
     def participants(self) -> tuple[str, ...]:
         return tuple(self._frame["participant"].unique())
 
-    @property
+    @cached_property
     def tasks(self) -> tuple[str, ...]:
         return tuple(self._frame["task"].unique())
 
@@ -191,11 +191,6 @@ class Trials:
         )
 
 
-def learns(paradigm: Paradigm) -> bool:
-    """Whether anything follows a choice, so that the order of the trials matters."""
-    return any(column.kind == "outcome" for column in paradigm.columns.values())
-
-
 def columns_of(trials: Trials) -> Columns:
     """Give the trials as an expression sees them."""
 
@@ -212,7 +207,7 @@ def columns_of(trials: Trials) -> Columns:
 
 def _gaps_left(trials: Trials, kept: Array) -> list[Finding]:
     """Find the runs from whose middle a selection has taken trials that people learned from."""
-    if not learns(trials.paradigm):
+    if not trials.paradigm.learns:
         return []
     frame = trials._frame
     matters = kept | trials.paradigm.played_rows(frame).to_numpy()
@@ -321,7 +316,7 @@ def _seconds(trials: Trials) -> pd.Series:
 
 
 def untimed_choices(trials: Trials, scored: Collection[str] | None) -> list[Issue]:
-    """Say which choices a model that scores these columns leaves out, because they have no time."""
+    """Say which choices a model that scores these columns leaves unscored, for want of a time."""
     times = Layout.of(trials.paradigm, scored).times
     if not times:
         return []
@@ -331,10 +326,10 @@ def untimed_choices(trials: Trials, scored: Collection[str] | None) -> list[Issu
         return []
     counts = frame["participant"][is_untimed].value_counts(sort=False)
     whose = listing(f"{n} of {person}" for person, n in counts.items())
-    learning = ", and learns nothing from their outcomes" if learns(trials.paradigm) else ""
+    learning = ", but learns from their outcomes" if trials.paradigm.learns else ""
     text = (
-        f"This model leaves out {count(int(counts.sum()), 'choice')} without a response time{learning}: "
-        f"{whose}. Models of the choices alone keep them."
+        f"This model does not score {count(int(counts.sum()), 'choice')} without a response time{learning}: "
+        f"{whose}. Models of the choices alone score them."
     )
     return [Issue("untimed_choices", Severity.WARNING, text, tuple(counts.index))]
 
@@ -347,7 +342,7 @@ def _with_times(trials: Trials, scored: Collection[str] | None) -> pd.DataFrame:
 
 
 def _check_timed(seconds: pd.Series) -> None:
-    """A choice without a time is left out as a missed trial is, which must not happen to many."""
+    """A choice without a time is not scored, which must not happen to many."""
     share = seconds.isna().mean()
     if share > _MOST_UNTIMED:
         raise InputError(

@@ -21,6 +21,8 @@ BLOCK_AXIS = "Block"
 # A number with more distinct values than MOST_LEVELS is drawn at BINS levels.
 MOST_LEVELS = 12
 BINS = 8
+# Numbers that lie within this share of their whole span are one level, as amounts with a little jitter are.
+JITTER = 0.04
 
 
 @dataclass(frozen=True)
@@ -108,13 +110,17 @@ class Picture:
         values = runs.values[self.by][runs.played]
         levels = np.unique(values).tolist()
         if len(levels) > MOST_LEVELS:
-            middles = np.quantile(values, (np.arange(BINS) + 0.5) / BINS)
             # Rounded to a hundredth or so of their span, so that they read well on an axis.
-            levels = middles.round(1 - int(np.floor(np.log10(np.ptp(values))))).tolist()
+            levels = _middles(values).round(1 - int(np.floor(np.log10(np.ptp(values))))).tolist()
         return replace(self, levels=levels)
 
-    def summary(self, runs: Runs, chosen: Mapping[str, Array], block: int) -> Summary:
-        """Return each run's share of the option, or its mean rating, at each point of the picture."""
+    def summary(
+        self, runs: Runs, chosen: Mapping[str, Array], block: int, *, lines: Mapping[str, Array] | None = None
+    ) -> Summary:
+        """Return each run's share of the option, or its mean rating, at each point of the picture.
+
+        `lines` marks the trials of each line by its name, where no column of labels does.
+        """
         columns = dict(runs.layout.columns)
         counted = runs.played
         if self.mean is None:
@@ -128,7 +134,9 @@ class Picture:
         where = dict.fromkeys(picked, counted)
         if self.lines is not None:
             names = self.names or columns[self.lines].labels or ()
-            where = {name: counted & (runs.values[self.lines] == i) for i, name in enumerate(names)}
+            lines = {name: runs.values[self.lines] == i for i, name in enumerate(names)}
+        if lines is not None:
+            where = {name: counted & marked for name, marked in lines.items()}
             picked = dict.fromkeys(where, *picked.values())
         if self.by is None:
             return shares_by_block(runs, picked, block, where)
@@ -142,6 +150,16 @@ class Picture:
         for series, values in picked.items():
             found |= means_by_level(series, values, where[series], level, levels)
         return found
+
+
+def _middles(values: Array) -> Array:
+    """Return the middles of the few tight clusters in which the values lie, or else of their eighths."""
+    distinct = np.unique(values)
+    tight = JITTER * np.ptp(distinct)
+    clusters = np.split(distinct, np.flatnonzero(np.diff(distinct) > tight) + 1)
+    if len(clusters) <= MOST_LEVELS and max(map(np.ptp, clusters)) <= tight:
+        return np.array([np.median(cluster) for cluster in clusters])
+    return np.asarray(np.quantile(values, (np.arange(BINS) + 0.5) / BINS))
 
 
 class Statistics(NamedTuple):

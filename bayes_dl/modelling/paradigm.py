@@ -81,6 +81,8 @@ class Paradigm:
         option_word: What sentences and tables call one of the things that are chosen between.
         scores_first_trial: Whether trial 1 counts. It is the same for every model, so that all models of
             one data set score the same choices.
+        learns_from_missed_trials: Whether people see the outcome of a trial that they miss. Models then learn
+            from it, and see its choice as -1.
         any_number_of_options: Whether a task may have another number of options in the first choice.
         conventions: A subclass of `Conventions`, which says how labs' files name and code the columns.
         model_folder: The folder of built-in model cards that were written for it.
@@ -97,6 +99,7 @@ class Paradigm:
 
     option_word: ClassVar[str] = "option"
     scores_first_trial: ClassVar[bool] = True
+    learns_from_missed_trials: ClassVar[bool] = False
     any_number_of_options: ClassVar[bool] = False
     conventions: ClassVar[type[Any] | None] = None
     model_folder: ClassVar[str | None] = None
@@ -108,12 +111,20 @@ class Paradigm:
     # Columns
 
     @staticmethod
-    def shown(labels: Labels | None = None, *, amount: bool = False) -> Column:
+    def shown(
+        labels: Labels | None = None,
+        *,
+        amount: bool = False,
+        low: float | None = None,
+        high: float | None = None,
+    ) -> Column:
         """What is known before the next choice: a number, or one of these labels (1 to N for N).
 
-        An `amount` is a sum of money or points, which is divided by the trials' scale.
+        An `amount` is a sum of money or points, which is divided by the trials' scale. `read` refuses a
+        number below `low` or above `high`, such as a chance that is written in percent.
         """
-        return Column("shown", None if labels is None else checked_labels(labels), amount=amount)
+        known = None if labels is None else checked_labels(labels)
+        return Column("shown", known, amount=amount, **_checked_ends(low, high, "a column's range"))
 
     @staticmethod
     def choice(labels: Labels, *, given: str | Sequence[str] = ()) -> Column:
@@ -125,14 +136,19 @@ class Paradigm:
         return Column("choice", checked_labels(labels), given=_names(given))
 
     @staticmethod
-    def outcome(labels: Labels | None = None, *, given: str | Sequence[str] = ()) -> Column:
+    def outcome(
+        labels: Labels | None = None, *, given: str | Sequence[str] = (), independent: bool = False
+    ) -> Column:
         """What follows a choice: an amount, or one of these labels (1 to N for N).
 
         `given` names the earlier columns of labels on which it depends, such as the cue and the choice. Its
         schedule can then be inferred from observed trials, so that they can be simulated without a task.
+        An `independent` outcome is the same whatever is chosen, so each person's own is simply replayed.
         """
+        if independent and given:
+            raise InputError("An outcome is either independent, or given other columns. Leave one out.")
         known = None if labels is None else checked_labels(labels)
-        return Column("outcome", known, amount=labels is None, given=_names(given))
+        return Column("outcome", known, amount=labels is None, given=_names(given), independent=independent)
 
     @staticmethod
     def time(*, deadline: float | None = None) -> Column:
@@ -145,16 +161,7 @@ class Paradigm:
     @staticmethod
     def rating(low: float | None = None, high: float | None = None) -> Column:
         """A number that the person gives, on a scale from `low` to `high`. It may be empty on any trial."""
-        for end in (low, high):
-            if end is not None and not (isinstance(end, Real) and math.isfinite(end)):
-                raise InputError(
-                    f"An end of a rating's scale is a number, or None if it is open, not {end!r}."
-                )
-        if low is not None and high is not None and low >= high:
-            raise InputError(f"A rating's scale runs from low to high, not from {low:g} to {high:g}.")
-        return Column(
-            "rating", low=None if low is None else float(low), high=None if high is None else float(high)
-        )
+        return Column("rating", **_checked_ends(low, high, "a rating's scale"))
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "deadline", _checked_deadline(self.deadline))
@@ -164,6 +171,11 @@ class Paradigm:
         if not isinstance(self.picture, Picture):
             raise InputError(f"A paradigm's picture is a bayes_dl.Picture, not {self.picture!r}.")
         self.picture.check(self.step_columns())
+
+    @property
+    def learns(self) -> bool:
+        """Whether the order of the trials matters. By default it does if anything follows a choice."""
+        return any(column.kind == "outcome" for column in self.columns.values())
 
     @property
     def choice_columns(self) -> list[str]:
@@ -352,6 +364,16 @@ def _checked_deadline(seconds: Any) -> float | None:
     if isinstance(seconds, bool) or not isinstance(seconds, Real) or not 0 < float(seconds) < math.inf:
         raise InputError(f"A deadline is a positive number of seconds, not {seconds!r}.")
     return float(seconds)
+
+
+def _checked_ends(low: Any, high: Any, what: str) -> dict[str, Any]:
+    ends = {"low": low, "high": high}
+    for end in ends.values():
+        if end is not None and not (isinstance(end, Real) and math.isfinite(end)):
+            raise InputError(f"An end of {what} is a number, or None if it is open, not {end!r}.")
+    if low is not None and high is not None and low >= high:
+        raise InputError(f"{what.capitalize()} runs from low to high, not from {low:g} to {high:g}.")
+    return {name: None if end is None else float(end) for name, end in ends.items()}
 
 
 def _names(given: str | Sequence[str]) -> tuple[str, ...]:

@@ -4,9 +4,11 @@ Each holds how labs' files name its columns, a subclass of `Paradigm` with its c
 instance `PARADIGM`, and its agents. They import only `bayes_dl.authoring`, as a user's paradigm would.
 """
 
+import pkgutil
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -18,26 +20,25 @@ from bayes_dl.modelling.column import Column
 from bayes_dl.modelling.paradigm import Paradigm, class_label
 
 DEFAULT = "gambling"
-# Each is the name of a module beside this one.
-_NAMES = (
-    DEFAULT,
-    "balloons",
-    "bandit",
-    "card_sorting",
-    "discounting",
-    "go_no_go",
-    "play_or_pass",
-    "reversal",
-    "risk",
-    "selection",
-    "two_choice",
-    "two_step",
-)
+
+
+@cache
+def agent_modules() -> tuple[ModuleType, ...]:
+    """Return the modules beside this one, which hold the built-in paradigms and agents."""
+    return tuple(import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__))
+
+
+@cache
+def _built_in() -> dict[str, Paradigm]:
+    """A module that has a `PARADIGM` of its own name is found, so a new one needs no entry anywhere."""
+    found = {module.__name__.rpartition(".")[2]: vars(module).get("PARADIGM") for module in agent_modules()}
+    paradigms = {name: own for name, own in found.items() if own is not None and own.name == name}
+    return {DEFAULT: paradigms[DEFAULT], **paradigms}
 
 
 def paradigm_names() -> tuple[str, ...]:
     """Return the names of the built-in paradigms, the default first."""
-    return _NAMES
+    return tuple(_built_in())
 
 
 def find_paradigm(source: str | Paradigm | None) -> Paradigm:
@@ -45,15 +46,9 @@ def find_paradigm(source: str | Paradigm | None) -> Paradigm:
     if isinstance(source, Paradigm):
         return source
     name = DEFAULT if source is None else str(source).strip().casefold().replace("-", "_").replace(" ", "_")
-    if name not in _NAMES:
-        raise InputError(f"{unknown('paradigm', source, _NAMES)} A bayes_dl.Paradigm also works.")
-    paradigm: Paradigm = import_module(f"{__name__}.{name}").PARADIGM
-    return paradigm
-
-
-def agent_modules() -> list[ModuleType]:
-    """Return the modules that hold the built-in agents."""
-    return [import_module(f"{__name__}.{name}") for name in (*_NAMES, "selection_timed")]
+    if name not in _built_in():
+        raise InputError(f"{unknown('paradigm', source, _built_in())} A bayes_dl.Paradigm also works.")
+    return _built_in()[name]
 
 
 def rule_modules() -> list[ModuleType]:
@@ -63,7 +58,7 @@ def rule_modules() -> list[ModuleType]:
 
 def rivals_of(paradigm: Paradigm) -> dict[str, type[Conventions]]:
     """Return the paradigms whose files could be taken for this one's. Whoever writes their own has chosen."""
-    built_in = {name: find_paradigm(name).conventions or Conventions for name in _NAMES}
+    built_in = {name: own.conventions or Conventions for name, own in _built_in().items()}
     if paradigm.conventions not in built_in.values():
         return {}
     return {name: kind for name, kind in built_in.items() if kind is not paradigm.conventions}

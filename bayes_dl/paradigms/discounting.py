@@ -4,7 +4,6 @@ The picture is the discount curve. In every model, an amount after t days is wor
 P(later) = logistic(beta (V_later - V_sooner)).
 """
 
-import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -24,7 +23,6 @@ from bayes_dl.authoring import (
     Parameter,
     Part,
     Picture,
-    Player,
     Runs,
     Severity,
     Summary,
@@ -32,28 +30,23 @@ from bayes_dl.authoring import (
     Trial,
     Unscaled,
     Values,
-    advice_on_reversed,
-    association,
     check_amounts,
+    check_reversed,
     code_of,
     each,
     key,
     listing,
     power,
     pt,
-    shuffled,
+    task_of_offers,
     unknown,
     verdict_on_people,
-    verdict_on_z,
 )
 
 MOST_DELAYS = 12
-# The standard task sets each later amount, at each delay, against SOONER now.
-SOONER = 10
-AMOUNTS, DELAYS = np.array(
-    list(itertools.product(np.geomspace(10.5, 50, 9).round(1), [1, 6, 15, 28, 85, 170]))
-).T
-
+# The standard task sets each later amount, at each delay, against 10 now.
+LATER_AMOUNTS = np.geomspace(10.5, 50, 9).round(1)
+OFFERS = [(10, 0, amount, delay) for amount in LATER_AMOUNTS for delay in (1, 6, 15, 28, 85, 170)]
 
 # In days. A month counts as 30 and a year as 365, as in most papers.
 DELAY_UNITS = {
@@ -231,16 +224,11 @@ class Discounting(Paradigm):
         # A staircase settles at another rate for each delay, so offers are compared within a delay.
         repeated = played.groupby(["participant", "task", "delay_later"]).size().median() >= 4
         within = played["delay_later"] if repeated else None
-        verdict = verdict_on_z(association(played, played["choice"] == "later", rate, within))
-        if verdict:
-            finding = "The better the later offer, the less often it is taken"
-            yield verdict.issue(
-                "choice_reversed", finding, advice_on_reversed(verdict, "choice", "SOONER,LATER")
-            )
+        yield from check_reversed(trials, rate, "later offer", within=within)
 
     def tasks(self) -> list[Task]:
         description = "10 now against 10.5 to 50 after 1 to 170 days; 54 offers"
-        return [PARADIGM.task(_offers, n_trials=2 * len(AMOUNTS), description=description)]
+        return [task_of_offers(PARADIGM, description, OFFERS, repeats=2)]
 
     def behaviour(self, runs: Runs, chosen: Mapping[str, Array], block: int) -> Summary:
         """Find the ratio sooner / later at which choices turn, as the area under P(later | ratio)."""
@@ -272,18 +260,6 @@ PARADIGM = Discounting(
     },
     picture=Picture("Worth now of a later amount", "Days of extra waiting"),
 )
-
-
-def _offers(player: Player, rng: np.random.Generator) -> None:
-    for offer in shuffled(player, len(AMOUNTS), len(AMOUNTS), rng):
-        player.choose(
-            "choice",
-            amount_sooner=SOONER,
-            delay_sooner=0,
-            amount_later=AMOUNTS[offer],
-            delay_later=DELAYS[offer],
-        )
-        player.finish()
 
 
 BETA = Parameter("inverse temperature", (0, 5))

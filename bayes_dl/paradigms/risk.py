@@ -21,16 +21,14 @@ from bayes_dl.authoring import (
     Parameter,
     Part,
     Picture,
-    Player,
     Runs,
     Summary,
     Task,
     Trial,
     Unscaled,
     Values,
-    advice_on_reversed,
-    association,
     check_amounts,
+    check_reversed,
     code_of,
     in_expression,
     key,
@@ -40,8 +38,7 @@ from bayes_dl.authoring import (
     option,
     power,
     rows_option,
-    shuffled,
-    verdict_on_z,
+    task_of_offers,
 )
 
 _CHANCE_NAME = re.compile("prob(?!e|lem|and)|chance|odds|^p(win|gain|loss|lose|gamble|risky)?$")
@@ -49,7 +46,6 @@ RATIOS = np.arange(1, 9) / 4
 # The mixed gambles of Sokol-Hessner et al. (2009), and gambles without a loss, as (gain, loss, sure).
 MIXED = [(gain, gain * eighths / 8, 0) for gain in (2, 4, 5, 6, 8, 9, 10, 12) for eighths in range(2, 17)]
 GAINS_ONLY = [(sure * times, 0, sure) for sure in (1, 3, 6, 10) for times in (1.5, 1.8, 2, 2.4, 3)]
-OFFERS = np.array(MIXED + GAINS_ONLY)
 
 
 class RiskFiles(ListedOffers, Unscaled):
@@ -102,20 +98,14 @@ class Risk(Paradigm):
 
     def check(self, trials: Observed) -> Iterator[Issue]:
         yield from check_amounts(trials, RiskFiles.usual_amount)
-        played = trials.to_frame().dropna(subset="gamble")
-        lead = (played["gain"] - played["loss"]) / 2 - played["cert"]
+        rows = trials.to_frame()
+        lead = (rows["gain"] - rows["loss"]) / 2 - rows["cert"]
         # People weigh losses differently, so gambles with one are set only against each other.
-        z = association(played, played["gamble"] == "gamble", lead, within=played["loss"] > 0)
-        verdict = verdict_on_z(z)
-        if verdict:
-            finding = "The better the gamble, the less often it is taken"
-            yield verdict.issue(
-                "choice_reversed", finding, advice_on_reversed(verdict, "gamble", "SURE,GAMBLE")
-            )
+        yield from check_reversed(trials, lead, "gamble", within=rows["loss"] > 0)
 
     def tasks(self) -> list[Task]:
         description = "120 mixed gambles against 0, and 20 gains against a sure amount"
-        return [PARADIGM.task(_offers, n_trials=len(OFFERS), description=description)]
+        return [task_of_offers(PARADIGM, description, MIXED + GAINS_ONLY)]
 
     def behaviour(self, runs: Runs, chosen: Mapping[str, Array], block: int) -> Summary:
         gain = runs.values["gain"]
@@ -140,13 +130,6 @@ PARADIGM = Risk(
     },
     picture=Picture("Share of gambles taken", "Amount risked / amount to be won"),
 )
-
-
-def _offers(player: Player, rng: np.random.Generator) -> None:
-    for offer in shuffled(player, len(OFFERS), len(OFFERS), rng):
-        gain, loss, sure = OFFERS[offer].T
-        player.choose("gamble", gain=gain, loss=loss, cert=sure)
-        player.finish()
 
 
 class Prospect(Agent):

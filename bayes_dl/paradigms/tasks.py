@@ -19,6 +19,7 @@ from bayes_dl.data.trials import MAX_TRIALS, Trials
 from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.modelling.card import read_toml
 from bayes_dl.modelling.paradigm import Paradigm
+from bayes_dl.modelling.runs import rows_learnt_from
 from bayes_dl.modelling.task import Condition, Task, UnknownSchedule
 from bayes_dl.paradigms import find_paradigm, gambling, paradigm_from_json, paradigm_names
 
@@ -129,7 +130,7 @@ def with_own_conditions(task: Task, trials: Trials) -> Task:
     """Let each person meet the conditions that they met in these trials, unless the task has its own."""
     frame = trials.to_frame()
     columns = pd.concat([frame.filter(["block", "afresh"]), trials.trial_columns], axis=1)
-    played = trials.paradigm.played_rows(frame).to_numpy()
+    played = rows_learnt_from(trials.paradigm, frame).to_numpy()
     person, owners = pd.factorize(frame["participant"][played])
     lengths = np.bincount(person)
     # Each run's rows are adjacent. A shorter run is padded with its last, which is never dealt.

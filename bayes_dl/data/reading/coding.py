@@ -13,7 +13,6 @@ from bayes_dl.data.reading.cells import code_of, each, is_blank
 from bayes_dl.data.reading.conventions import Conventions, Part
 from bayes_dl.data.reading.naming import column_option, derive_option, if_missed, in_expression, option
 from bayes_dl.data.text import shell_word
-from bayes_dl.data.trials import learns
 from bayes_dl.errors import InputError, listing
 from bayes_dl.modelling.paradigm import MAX_OPTIONS, numbered
 
@@ -78,7 +77,7 @@ class Coder:
         """Give the texts among these cells that mark a missed trial."""
         if self.kind in ("time", "rating"):
             # Where people learn, a choice counts whether or not it was timed.
-            is_omission = self.kind == "time" and not learns(self.conventions.paradigm)
+            is_omission = self.kind == "time" and not self.conventions.paradigm.learns
             return set(filter(self._is_absent, set(cells))) if is_omission else set()
         if self.conventions.timeouts:
             # A missed choice then counts as an option, and leaves its outcome empty.

@@ -10,7 +10,7 @@ from bayes_dl.arrays import Array
 from bayes_dl.data.reading.cells import code_of, each, is_blank, numbers
 from bayes_dl.data.reading.coding import Coder
 from bayes_dl.data.reading.conventions import Conventions, Part
-from bayes_dl.data.reading.naming import column_option, if_missed
+from bayes_dl.data.reading.naming import column_option, derive_option, if_missed, in_expression
 from bayes_dl.errors import InputError
 from bayes_dl.modelling.paradigm import Column
 
@@ -41,7 +41,7 @@ def read_events(parts: Sequence[Part], conventions: Conventions) -> None:
         part.amounts = _amounts(part, numeric)
         part.values |= part.amounts
         for coder in numeric:
-            if coder.kind == "rating":
+            if coder.kind in ("rating", "shown"):
                 _check_scale(part, coder.role, conventions.paradigm.columns[coder.role])
         for role in set(conventions.zero_if_none) - part.roles.keys():
             part.values[role] = np.zeros(len(part.played))
@@ -68,12 +68,22 @@ def _amounts(part: Part, coders: list[Coder]) -> dict[str, Array]:
 def _check_scale(part: Part, role: str, column: Column) -> None:
     low = -math.inf if column.low is None else column.low
     high = math.inf if column.high is None else column.high
-    part.refuse(
-        (part.values[role] < low) | (part.values[role] > high),
-        role,
-        f"is not on the scale from {low:g} to {high:g}. If it means that no rating was given, give "
-        f"missing={{{role!r}: CODE}} (--missing {role}=CODE).",
-    )
+    values = part.values[role]
+    is_outside = (values < low) | (values > high)
+    if not is_outside.any():
+        return
+    if column.kind == "rating":
+        advice = (
+            f"If it means that no rating was given, give missing={{{role!r}: CODE}} (--missing {role}=CODE)."
+        )
+    elif high == 1 and 0 <= np.nanmin(values) <= np.nanmax(values) <= 100:
+        advice = (
+            f"If it is in percent, give {derive_option(role, f'{in_expression(part.name(role))} / 100')}."
+        )
+    else:
+        advice = f"Correct it, or name another column with {column_option(role)}."
+    allowed = f"on the scale from {low:g} to {high:g}" if high < math.inf else f"{low:g} or more"
+    part.refuse(is_outside, role, f"is not {allowed}. {advice}")
 
 
 def _written(code: object) -> str:

@@ -17,7 +17,6 @@ from bayes_dl.data.reading.cells import code_of, each, is_blank
 from bayes_dl.data.reading.conventions import Conventions, Part, pair_numbers
 from bayes_dl.data.reading.covariates import SpareColumns
 from bayes_dl.data.reading.naming import column_option, derive_option, key
-from bayes_dl.data.trials import learns
 from bayes_dl.errors import InputError, Severity
 
 # The questions that `afresh=None` answers.
@@ -106,7 +105,7 @@ def check_fresh_starts(
     is_settled = any("afresh" in part.roles for part in parts)
     # Runs that have been sorted by their stimuli show every sign of new ones.
     is_missorted = any(finding.code == "blocks_take_turns" for finding in findings)
-    if learns(conventions.paradigm) and not is_settled and not is_missorted:
+    if conventions.paradigm.learns and not is_settled and not is_missorted:
         rows = _Rows(parts, order, spare)
         signs = [*_new_labels(rows, conventions), *_new_stimuli(rows), *_stacked_runs(rows)]
         findings = [*findings, *signs[:1]]

@@ -180,9 +180,8 @@ class Preparation:
         if self.pattern and self.pattern.fields:
             found.append(note(f"The names of the files are read as {self.pattern.text}."))
         if self.rows:
-            found.append(
-                note(f"Kept the {self._rows_kept:,} of {self._rows_seen:,} rows where {self.rows.text}.")
-            )
+            text = f"Kept the {self._rows_kept:,} of {self._rows_seen:,} rows where {self.rows.text}."
+            found.append(note(text, "rows_kept"))
             lost = [name for name, has_rows in self._ids_seen.items() if name and not has_rows]
             if lost:
                 found.append(note(f"That leaves out {count(len(lost), 'id')}: {listing(lost, 100)}."))
