@@ -5,6 +5,7 @@ Every kernel is `kernel(theta, data, out, lanes, trials, period)`. `theta` is (p
 participants, parameter draws for one participant, or both.
 """
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
@@ -21,7 +22,7 @@ from bayes_dl.native.function import Function, Variable
 from bayes_dl.native.jit import Kernel, compile_module
 from bayes_dl.native.simd import DOUBLE, INDEX, Lanes, Precision
 
-type Mode = Literal["sum", "gradient", "pointwise", "jacobian", "trace", "mistakes"]
+type Mode = Literal["sum", "gradient", "pointwise", "jacobian", "trace", "mistakes", "invalid"]
 
 # The fields of `data` are this, then the trial's columns, then what was worked out from them beforehand.
 SCORED = "is scored"
@@ -46,6 +47,7 @@ def write_kernel(trial: Unrolled, mode: Mode, precision: Precision = DOUBLE) -> 
     | jacobian  | (1 + parameter, trial, response): the same, and then its derivatives        |
     | trace     | (slot, trial): each response's ln p by option, or arguments; then the values  |
     | mistakes  | (mistake, trial): whether it was made                                       |
+    | invalid   | The number of scored trials on which the parameters are invalid             |
     """
     writer = _Writer(trial, mode, precision)
     with writer.blocks():
@@ -55,6 +57,8 @@ def write_kernel(trial: Unrolled, mode: Mode, precision: Precision = DOUBLE) -> 
             writer.pointwise()
         elif mode == "trace":
             writer.trace()
+        elif mode == "invalid":
+            writer.invalid()
         else:
             writer.mistakes()
     return writer.code.finished()
@@ -197,6 +201,15 @@ class _Writer:
                     tangent.set(node(update).tangents.get(name, self.code.lanes(0)))
 
     def _density(self, column: str, now: _InLoop) -> _Density:
+        density = self._density_if_valid(column, now)
+        if self.trial.valid is None:
+            return density
+        valid = now.node(self.trial.valid).value
+        normaliser = None if density.normaliser is None else simd.where(valid, density.normaliser, 1)
+        slopes = {name: simd.where(valid, slope, 0) for name, slope in density.slopes.items()}
+        return _Density(simd.where(valid, density.log_numerator, -math.inf), normaliser, slopes)
+
+    def _density_if_valid(self, column: str, now: _InLoop) -> _Density:
         softmax = fast_softmax(self.trial, column, now.node)
         if softmax is None:
             log_density = now.node(self.trial.log_densities[column])
@@ -258,6 +271,13 @@ class _Writer:
     def mistakes(self) -> None:
         with self.each_trial() as now:
             self._store([now.node(index).value for index, _ in self.trial.mistakes], now.t)
+
+    def invalid(self) -> None:
+        assert self.trial.valid is not None
+        count = self.code.variable(0)
+        with self.each_trial() as now:
+            count.set(count.get() + now.scored * (1 - now.node(self.trial.valid).value))
+        self.code.store(count.get(), self.out, self.first_lane)
 
     def _store(self, results: Sequence[Lanes], t: Any, position: int = 0, per_trial: int = 1) -> None:
         """Store each result at out[its slot, t, position]."""

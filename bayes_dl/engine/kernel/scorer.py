@@ -153,6 +153,12 @@ class FusedScorer:
             )
         return Trace(traced, dict(zip(self.trial.values, parts, strict=True)))
 
+    def invalid(self, theta: Array) -> Array:
+        """Return a mask (..., participant) of where the model finds its parameters invalid."""
+        if self.trial.valid is None:
+            return np.zeros(theta.shape[1:], dtype=bool)
+        return np.asarray(self._run("invalid", theta, 1)[0] > 0)
+
     def mistakes(self, theta: Array) -> Array:
         """Return a mask (mistake, trial, ..., participant) of where each of `trial.mistakes` is made."""
         if not self.trial.mistakes:

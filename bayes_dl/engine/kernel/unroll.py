@@ -97,6 +97,8 @@ class Unrolled:
         values: Each state before the trial, and then each export, in its own shape.
         mistakes: The nodes that are 1 where the model makes a mistake, each with its message.
         columns: The columns that a trial must hold.
+        valid: The node that is 0 once the parameters are invalid, if they can be. ln p is then -inf.
+        scored_if: The node of the model's own condition for scoring a trial, if it has one.
     """
 
     nodes: Sequence[Node]
@@ -108,6 +110,8 @@ class Unrolled:
     values: dict[str, Array]
     mistakes: list[tuple[int, str]]
     columns: tuple[str, ...]
+    valid: int | None
+    scored_if: int | None
 
     @cached_property
     def leaves(self) -> list[frozenset[Node]]:
@@ -180,7 +184,7 @@ def unroll(program: Program, layout: Layout, restarts: bool) -> Unrolled:
         arrays.note_labels(answer, name, layout.scored[name].options)
     log_densities = {}
     log_probabilities = {}
-    values = step.before | step.exports
+    values = step.regressors
     for column, response in step.responses.items():
         for name, value in response.regressors(arrays, [answers[each] for each in response.columns]).items():
             values[f"{column}_{name}" if name in values else name] = value
@@ -201,4 +205,6 @@ def unroll(program: Program, layout: Layout, restarts: bool) -> Unrolled:
         values={name: arrays.elements(value) for name, value in values.items()},
         mistakes=list(dict.fromkeys(mistakes)),
         columns=tuple(columns),
+        valid=None if step.valid is None else int(arrays.elements(step.valid)),
+        scored_if=None if step.scored_if is None else int(arrays.elements(step.scored_if)),
     )
