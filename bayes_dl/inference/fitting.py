@@ -3,7 +3,7 @@
 import platform
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from importlib.util import find_spec
 
@@ -48,6 +48,10 @@ def solve(
         record = by_person.fit_each(estimator, problem, workers, report, method)
         return completed(record, workers, report, maxima)
 
+    if workers.scheduler is not None:
+        # Each step of the chains waits for everyone, so on several workers a fit is slower than on one.
+        return workers.map(partial(solve, maxima=maxima, evidence=evidence), [problem], report, method)[0]
+
     with sampling_task(problem, workers, report) as task:
         # Other cores find the maxima while this one warms up.
         wanted = maxima is None and problem.settings.joint is None
@@ -65,6 +69,8 @@ def solve_mixture(
     alone: Mapping[str, FitRecord] | None = None,
 ) -> MixtureRecord:
     """Fit a mixture. It starts from each model's fit to everyone, which is made unless `alone` has it."""
+    if workers.scheduler is not None:
+        return workers.map(partial(solve_mixture, alone=alone), [problem], report, "mixture")[0]
     starts = {}
     issues = []
     for label, component in problem.components.items():

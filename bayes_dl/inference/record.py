@@ -136,6 +136,7 @@ class FitRecord:
         issues: What was found about the fit as a whole. Those of its trials are in `all_issues`.
         person_issues: Short findings that each belong to one participant's row. `issues` sums them up.
         evidence_summary: For a hierarchical fit, what `log_evidence` and `elpd_new_participant` come from.
+        warm_up: The iterations that each chain of a hierarchical fit discarded, where that is known.
         extensions: How often a hierarchical fit doubled its run.
         sampler_stats: The statistics of NUTS by name, each (chain, draw).
         effect_log_density_at_zero: (term, chain, draw), for the Bayes factors of the formulas' terms.
@@ -153,6 +154,7 @@ class FitRecord:
     issues: tuple[Issue, ...] = ()
     person_issues: tuple[Issue, ...] = ()
     evidence_summary: EvidenceSummary | None = None
+    warm_up: int | None = None
     extensions: int = 0
     sampler_stats: Mapping[str, Array] = field(default_factory=dict)
     effect_log_density_at_zero: Array | None = None

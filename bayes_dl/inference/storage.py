@@ -41,6 +41,7 @@ OPENED_BY = {
     Kind.REFERENCE: "It has no trials. Open it with load_reference.",
     Kind.TRIALS: "Its fits are in the folder fits/ beside it.",
 }
+WORDS_OF_A_MODEL = ("citation", "references", "titles")
 # The fields of a record that are arrays (entry, chain, draw), or None.
 ARRAYS = ("phi", "effect_log_density_at_zero", "rounded_off_eta", "added_draws")
 
@@ -102,7 +103,9 @@ def fingerprint(problem: Problem | MixtureProblem) -> str:
     table, about = _pack_trials(_trials_used(problem))
     # The findings name the files, whose names and places do not matter.
     del about["findings"]
-    parts = [problem.definition.to_json(), asdict(problem.settings), about]
+    # Correcting a reference or a title changes no result.
+    model = {key: value for key, value in problem.definition.to_json().items() if key not in WORDS_OF_A_MODEL}
+    parts = [model, asdict(problem.settings), about]
     digest = hashlib.sha256(json.dumps(parts, default=repr).encode())
     for column in table.values():
         digest.update(np.ascontiguousarray(column).tobytes())
@@ -165,6 +168,7 @@ def _pack_fit(record: FitRecord) -> tuple[xr.DataTree, Header]:
         "issues": [asdict(issue) for issue in record.issues],
         "person_issues": [asdict(issue) for issue in record.person_issues],
         "evidence": None if record.evidence_summary is None else asdict(record.evidence_summary),
+        "warm_up": record.warm_up,
         "extensions": record.extensions,
         "thorough": asdict(record.thorough),
         "versions": dict(record.versions),
@@ -187,6 +191,7 @@ def unpack_fit(tree: xr.DataTree, header: Header) -> FitRecord:
         issues=_issues_from_json(header["issues"]),
         person_issues=_issues_from_json(header["person_issues"]),
         evidence_summary=None if header["evidence"] is None else EvidenceSummary(**header["evidence"]),
+        warm_up=header.get("warm_up"),
         extensions=header["extensions"],
         sampler_stats=_arrays_in(tree, "sample_stats"),
         effect_log_density_at_zero=arrays.get("effect_log_density_at_zero"),

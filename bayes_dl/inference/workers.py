@@ -10,7 +10,6 @@ from functools import cache, partial
 from numbers import Integral
 from typing import Any
 
-import joblib
 from threadpoolctl import ThreadpoolController
 
 from bayes_dl.errors import InputError
@@ -28,14 +27,9 @@ def single_threaded() -> AbstractContextManager[Any]:
     return _libraries().limit(limits=1)
 
 
-def guarded[R](function: Callable[..., R], *arguments: Any) -> R:
-    """Call the function with one BLAS thread."""
-    with single_threaded():
-        return function(*arguments)
-
-
 def _numbered[T, R](function: Callable[[T], R], index: int, item: T) -> tuple[int, R]:
-    return index, guarded(function, item)
+    with single_threaded():
+        return index, function(item)
 
 
 def _abandon(results: Generator[Any]) -> None:
@@ -63,7 +57,11 @@ class Workers:
 
     @property
     def cores(self) -> int:
-        return int(joblib.cpu_count() if self.jobs in (None, -1) else self.jobs)
+        if self.jobs is not None and self.jobs > 0:
+            return int(self.jobs)
+        import joblib  # slow to import, and one core never needs it
+
+        return int(joblib.cpu_count())
 
     def as_finished[T, R](
         self, function: Callable[[T], R], items: Iterable[T], size: int
@@ -75,6 +73,8 @@ class Workers:
         elif self.cores == 1 or size <= 1:
             yield from map(job, range(size), items)
         else:
+            import joblib
+
             # Ctrl-C reaches every process. Only this one reacts, and stops the others as it unwinds.
             deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
             with joblib.parallel_config("loky", inner_max_num_threads=1, **deaf):
@@ -104,9 +104,9 @@ class Workers:
         """Fail now if the cluster cannot be reached."""
         if self.scheduler is not None:
             with ExitStack() as stack:
-                self.client(stack)
+                self._client(stack)
 
-    def client(self, stack: ExitStack) -> Any:
+    def _client(self, stack: ExitStack) -> Any:
         try:
             from distributed import Client
         except ImportError:
@@ -124,7 +124,7 @@ class Workers:
 
     def _on_cluster(self, job: Callable[..., Any], items: Iterable[Any]) -> Iterator[Any]:
         with ExitStack() as stack:
-            client = self.client(stack)
+            client = self._client(stack)
             from distributed import as_completed
 
             # Bound as a partial, an item travels as it is; as an argument, Dask would walk through it.

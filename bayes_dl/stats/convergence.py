@@ -5,7 +5,8 @@ Draws are (..., chain, draw).
 """
 
 import numpy as np
-from scipy import fft, special
+from numpy import fft
+from scipy import special
 
 from bayes_dl.arrays import Array
 
@@ -35,7 +36,7 @@ def _plain_rhat(draws: Array) -> Array:
 
 def _plain_ess(draws: Array) -> Array:
     chains, length = draws.shape[-2:]
-    padded = fft.next_fast_len(2 * length, real=True)
+    padded = 1 << (2 * length - 1).bit_length()
     power = np.abs(fft.rfft(draws - draws.mean(axis=-1, keepdims=True), padded)) ** 2
     covariance = fft.irfft(power.mean(axis=-2), padded)[..., :length] / length
     total = covariance[..., :1] + draws.mean(axis=-1).var(axis=-1, ddof=1)[..., None]

@@ -62,27 +62,15 @@ def test_results_equal_local_ones_even_if_a_worker_is_killed(tmp_path, cohort, m
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Sticky. Not converged")
-def test_one_hierarchical_fit_uses_every_worker_and_survives_losing_one(igt, monkeypatch):
-    monkeypatch.setattr("bayes_dl.inference.batches.BATCH", 2)
+def test_one_hierarchical_fit_goes_whole_to_a_worker(igt):
     options = {"formula": "~ age", "seed": 1, "draws": 100, "tune": 20, "progress": False}
     local = bdl.fit(igt, own_model(), jobs=1, **options)
-    layout = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    layout = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with distributed.LocalCluster(**layout) as cluster, distributed.Client(cluster) as client:
-        pids, killed = client.run(os.getpid), []
-
-        def kill_one_once_both_have_worked():
-            while min(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) < 10:
-                time.sleep(0.01)
-            killed.append(min(pids.values()))
-            os.kill(killed[0], signal.SIGTERM if os.name == "nt" else signal.SIGKILL)
-
-        threading.Thread(target=kill_one_once_both_have_worked, daemon=True).start()
         remote = bdl.fit(igt, own_model(), scheduler=client, **options)
-        assert killed
-    assert (
-        remote.tree.equals(local.tree)
-        and remote._record.log_evidence.value == local._record.log_evidence.value
-    )
+        assert list(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) == [1]
+    assert remote.tree.equals(local.tree)
+    assert remote._record.log_evidence.value == local._record.log_evidence.value
 
 
 def test_an_unreachable_scheduler_is_named_before_any_work(tmp_path, cohort, monkeypatch):

@@ -29,7 +29,10 @@ from bayes_dl.inference.workers import Workers
 
 
 class Sampler(Protocol):
-    """What a sampler of the hierarchical posterior must offer. `tune` is its usual length of warm-up."""
+    """What a sampler of the hierarchical posterior must offer.
+
+    `tune` is its usual length of warm-up, and once it has sampled, the iterations that it did discard.
+    """
 
     tune: int
 
@@ -42,15 +45,14 @@ class Sampler(Protocol):
 
 @contextmanager
 def sampling_task(problem: Problem, workers: Workers, report: Report) -> Iterator[SamplingTask]:
-    """Hand the problem's people to the workers, for as long as the block runs."""
+    """Share the problem's people among the local cores, for as long as the block runs."""
     rng = stream(problem.settings.seed, "hierarchical", problem.definition.name)
     likelihood = problem.likelihood
     if problem.settings.sampler == "nuts":
         # The engine is for NUTS's graph. The steps after NUTS are the same on either, so use the quick one.
         likelihood = LatentLikelihood(problem.definition, likelihood.tasks)
     population = problem.population
-    with batching(workers) as batches_of:
-        batches = batches_of(likelihood, population)
+    with batching(likelihood, population, workers.cores) as batches:
         yield SamplingTask(likelihood, population, problem.trials.tasks, rng, batches, workers.cores, report)
 
 
@@ -66,7 +68,7 @@ def fit_hierarchical(problem: Problem, task: SamplingTask, evidence: bool = True
     densities = log_densities_at_zero(problem, draws, task.rng)
     # Nothing needs eta after this, and a second array of its size can take gigabytes.
     record = record_of(problem, draws, diagnosis, found, overwrite=True)
-    return replace(record, extensions=extensions, effect_log_density_at_zero=densities)
+    return replace(record, warm_up=sampler.tune, extensions=extensions, effect_log_density_at_zero=densities)
 
 
 def _sampler(settings: Settings, task: SamplingTask) -> Sampler:

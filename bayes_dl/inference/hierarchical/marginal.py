@@ -27,6 +27,7 @@ class MarginalSampler:
         self.task = task
         self.settings = settings
         self.thin = 1
+        self._iterations = 0  # of each chain so far
         self.tune = min(
             max(settings.least_tune, settings.tune_per_row * task.population.dim), settings.most_tune
         )
@@ -48,6 +49,7 @@ class MarginalSampler:
         if not self.tuning.population_proposal:
             # The draws so far were mostly repeats or from short trajectories, and taught little.
             self._retune(self._tuning_run(math.ceil(tune / 2)), self.settings.useful_acceptance)
+        self.tune = self._iterations
         return self._run(draws, "sampling")
 
     def extend(self, draws: Draws, diagnosis: Diagnosis) -> Draws:
@@ -59,6 +61,7 @@ class MarginalSampler:
         self.tuning.sweeps = self.settings.sweeps
         if not diagnosis.chains_met:
             # What they drew so far was still warm-up.
+            self.tune = self._iterations
             return self._run(size, "sampling again")
         self.thin *= 2
         more = self._run(size // 2, "extending")
@@ -87,6 +90,7 @@ class MarginalSampler:
         stretch(chains, tuning.sigma_sds)
         accepted = hamiltonian(chains, tuning.metric, tuning.step_size, tuning.leapfrog_steps, tuning.float32)
         tuning.adapt_step_size(accepted, adaptation_rate)
+        self._iterations += 1
         return chains.phi.copy(), chains.eta.copy()
 
     def particles(self, size: int, float32: bool) -> Particles:
@@ -104,6 +108,7 @@ class MarginalSampler:
             self.move_stats.append(stats)
             yield from swept
             if tuning.population_proposal:
+                self._iterations += drawn.phi.shape[2]
                 yield from zip(np.moveaxis(drawn.phi, 2, 0), np.moveaxis(drawn.eta, 2, 0), strict=True)
 
     def _run(self, size: int, stage: str, adaptation_rate: float = 0.0) -> Draws:
