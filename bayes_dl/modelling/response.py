@@ -18,6 +18,7 @@ from scipy import special
 
 from bayes_dl.arrays import Array
 from bayes_dl.errors import InputError
+from bayes_dl.native.exponential import exp_reusing
 
 if TYPE_CHECKING:
     from bayes_dl.modelling.paradigm import Column
@@ -210,10 +211,16 @@ def _log_of_probability(arithmetic: Arithmetic, probability: Value) -> Value:
 
 
 def _draw_by_probability(probability: Array, rng: np.random.Generator) -> Array:
-    reached = probability[:-1].cumsum(axis=0)
-    return np.asarray((rng.random(probability.shape[1:]) >= reached).sum(axis=0))
+    uniform = rng.random(probability.shape[1:])
+    reached = np.zeros(uniform.shape)
+    option = np.zeros(uniform.shape, dtype=int)
+    # A loop over the few options is far quicker than a cumulative sum along the first axis.
+    for share in probability[:-1]:
+        reached += share
+        option += uniform >= reached
+    return option
 
 
 def draw_options(log_probability: Array, rng: np.random.Generator) -> Array:
     """Draw one of the options along the first axis, for each of the other elements."""
-    return _draw_by_probability(np.exp(log_probability), rng)
+    return _draw_by_probability(exp_reusing(np.array(log_probability, dtype=float)), rng)
