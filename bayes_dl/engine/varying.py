@@ -138,15 +138,21 @@ class _Links:
         low, high = parameter.range
         from_low = do("div", do("sub", value, low), high - low)
         from_high = do("div", do("sub", high, value), high - low)
-        # Both links are symmetric, and only the nearer tail is precise.
+        # The links are symmetric, and only the nearer tail is precise.
         in_upper_half = do("lt", from_high, from_low)
         tail = do("switch", in_upper_half, from_high, from_low)
         tail = do("switch", do("lt", tail, NEAREST_SHARE), NEAREST_SHARE, tail)
-        invert: Callable[[int], int] = (
-            self._probit if parameter.link == "probit" else self._approximate_probit
-        )
-        lower = invert(tail)
+        inverses = {
+            "probit": self._probit,
+            "logistic": self._logit,
+            "approximate_probit": self._approximate_probit,
+        }
+        lower = inverses[parameter.link](tail)
         return do("switch", in_upper_half, do("neg", lower), lower)
+
+    def _logit(self, tail: int) -> int:
+        do = self._do
+        return do("sub", do("log", tail), do("log1p", do("neg", tail)))
 
     def _probit(self, tail: int) -> int:
         """Solve Phi(x) = tail, for a tail up to 1/2, by Halley's method."""
@@ -166,7 +172,7 @@ class _Links:
         """Return the one real root of CUBIC x^3 + LINEAR x = logit(tail), by Cardano's formula."""
         do = self._do
         third = LINEAR / CUBIC / 3
-        half = do("div", do("sub", do("log1p", do("neg", tail)), do("log", tail)), 2 * CUBIC)
+        half = do("div", self._logit(tail), -2 * CUBIC)
         cube = do("add", half, do("sqrt", do("add", do("mul", half, half), third**3)))
         root = do("exp", do("div", do("log", cube), 3.0))
         return do("sub", do("div", third, root), root)

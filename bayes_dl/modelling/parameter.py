@@ -16,7 +16,7 @@ type Priors = str | Mapping[str, float | Mapping[str, Any]] | None
 
 PRESETS = ("default", "hbayesdm")
 SIGMA_FAMILIES = ("halfnormal", "halfcauchy")
-LINKS = ("probit", "approximate_probit", "log")
+LINKS = ("probit", "approximate_probit", "logistic", "log")
 # logistic(a eta^3 + b eta) is Stan's Phi_approx.
 CUBIC = 0.07056
 LINEAR = 1.5976
@@ -43,8 +43,8 @@ class Parameter:
         sigma_family: "halfnormal" or "halfcauchy".
         effect: The prior on each coefficient of a formula, and on the shift between two tasks: the SD of
             a normal around 0, or a distribution.
-        link: "log" for a positive number without a range. With a range: "probit", or "approximate_probit"
-            for the logistic approximation of Phi that Stan has.
+        link: "log" for a positive number without a range. With a range: "probit", "logistic", or
+            "approximate_probit" for the logistic approximation of Phi that Stan has.
         fixed: A value to hold the parameter at, so that it is not estimated.
         hbayesdm: Settings that `priors="hbayesdm"` gives this parameter, beyond those that it gives all.
     """
@@ -110,7 +110,12 @@ class Parameter:
             return self.scale * np.exp(eta.clip(-LARGEST_LOG, LARGEST_LOG))
         if self.range is None:
             return self.scale * eta
-        share = phi(eta) if self.link == "probit" else logistic(eta * (CUBIC * eta * eta + LINEAR))
+        if self.link == "probit":
+            share = phi(eta)
+        elif self.link == "logistic":
+            share = logistic(eta)
+        else:
+            share = logistic(eta * (CUBIC * eta * eta + LINEAR))
         return self.range[0] + (self.range[1] - self.range[0]) * share
 
 
@@ -129,6 +134,8 @@ def inverse_link(parameter: Parameter, value: Array) -> Array:
     share = ((value - low) / (high - low)).clip(least_share, 1 - 2**-53)
     if parameter.link == "probit":
         return np.asarray(special.ndtri(share))
+    if parameter.link == "logistic":
+        return np.asarray(special.logit(share))
     # The one real root of the cubic.
     width = 2 * math.sqrt(LINEAR / (3 * CUBIC))
     return np.asarray(width * np.sinh(np.arcsinh(3 * special.logit(share) / (LINEAR * width)) / 3))

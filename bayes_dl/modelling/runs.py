@@ -289,7 +289,7 @@ def runs_in(paradigm: "Paradigm", frame: pd.DataFrame, scored: Collection[str] |
     kept = rows_learnt_from(paradigm, frame)
     for name in layout.times:
         kept = _with_omissions(rows, kept, paradigm, name, dict(layout.columns)[name].deadline)
-    if getattr(paradigm, "learns_from_missed_trials", False):
+    if paradigm.learns_from_missed_trials:
         rows = rows.fillna(dict.fromkeys(paradigm.choice_columns, MISSED))
     steps = paradigm.to_steps(rows[kept])
 
@@ -309,7 +309,7 @@ def runs_in(paradigm: "Paradigm", frame: pd.DataFrame, scored: Collection[str] |
 def rows_learnt_from(paradigm: "Paradigm", frame: pd.DataFrame) -> pd.Series:
     """Mark the rows of `Trials.to_frame()` that a model of choices lives through."""
     played = paradigm.played_rows(frame)
-    if not getattr(paradigm, "learns_from_missed_trials", False):
+    if not paradigm.learns_from_missed_trials:
         return played
     events = [name for name, column in paradigm.columns.items() if column.kind in ("shown", "outcome")]
     return played | frame[events].notna().all(axis=1)

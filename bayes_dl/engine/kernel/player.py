@@ -63,7 +63,8 @@ def _respond(trial: Unrolled, column: str, node: Callable[[int], Dual], uniform:
 def _kernel(trial: Unrolled, column: str | None) -> Kernel:
     """Compile the kernel that responds in this column, or with None the kernel that learns.
 
-    The one that learns moves the states on in place, and gives the number of mistakes.
+    The one that learns moves the states on in place, and gives the number of mistakes, and then whether the
+    parameters are valid if they may not be.
     """
     code = Function(pointers=3, integers=1)
     memory, uniform, out, lanes = code.arguments
@@ -73,6 +74,8 @@ def _kernel(trial: Unrolled, column: str | None) -> Kernel:
         node = on_lanes(trial, code, leaves)
         if column is None:
             results = [sum((node(index).value for index, _ in trial.mistakes), code.lanes(0))]
+            if trial.valid is not None:
+                results.append(node(trial.valid).value)
             for position, (_, update) in enumerate(trial.states):
                 code.store(node(update).value, memory, (rows.index(("state", position)), lanes), first)
         else:
@@ -87,6 +90,7 @@ class KernelPlayer:
 
     Attributes:
         broken: The lanes in which the model made a mistake or a NaN.
+        invalid: Those in which it found its parameters invalid. Their runs are empty.
     """
 
     def __init__(
@@ -106,6 +110,7 @@ class KernelPlayer:
         self.trial = np.zeros(self.size, dtype=int)
         self.playing = np.ones(self.size, dtype=bool)
         self.broken = np.zeros(self.size, dtype=bool)
+        self.invalid = np.zeros(self.size, dtype=bool)
         self._people = people
         self._deal = deal
         self._layout = layout
@@ -242,13 +247,14 @@ class KernelPlayer:
         return self._record(column)
 
     def choose(self, column: str, **known: Any) -> Array:
-        if column not in self._layout.choices:
-            if not self._layout.choices:
-                raise InputError(
-                    f"The model explains ratings alone, so it cannot make the choice {column!r}."
-                )
+        if column in self._layout.choices:
+            return self._respond(column, known).astype(int)
+        if self._layout.choices or column not in self._columns or not self._columns[column].options:
             raise unknown("choice", column, self._layout.choices)
-        return self._respond(column, known).astype(int)
+        # A model of ratings alone has no say in the choice, which is then made at random.
+        at_random = self._rng.integers(self._columns[column].options, size=self.size)
+        self._receive({column: at_random, **known}, ())
+        return self._record(column).astype(int)
 
     def rate(self, column: str, asked: Any = True, **known: Any) -> None:
         if column in self._ratings:
@@ -261,9 +267,11 @@ class KernelPlayer:
         for name in self._ratings:
             if name not in self._known_in_step:
                 self._note(name, np.nan)
-        mistakes = self._run(None)[0]
+        learnt = self._run(None)
         if self._unrolled.mistakes:
-            self.broken |= (mistakes > 0) & self.playing
+            self.broken |= (learnt[0] > 0) & self.playing
+        if self._unrolled.valid is not None:
+            self.invalid |= (learnt[1] == 0) & self.playing
         for name in self._last_label:
             self._record(name)[:] = self._changes[name]
         self._record("trial")[:] = np.where(self.playing, self.trial, -1)
@@ -283,6 +291,7 @@ class KernelPlayer:
             if name not in self._layout.scored:
                 _check_given(name, values[name], column.options)
         row = values.pop("trial").astype(int)
+        row[self.invalid] = -1
         return Runs(("",) * self.size, self._layout, values, row)
 
 
