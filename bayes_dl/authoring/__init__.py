@@ -6,6 +6,7 @@ page "Writing a paradigm" lists the rest by purpose.
 
 from bayes_dl.arrays import Array
 from bayes_dl.authoring.formulas import power, pt, towards
+from bayes_dl.authoring.gaussian_filter import GaussianFilter
 from bayes_dl.authoring.inferring import inferred_task, seen_runs, seen_schedule
 from bayes_dl.authoring.own_schedules import Drift, OwnSchedule, drifted, maximum
 from bayes_dl.authoring.payoff_reading import (
@@ -101,6 +102,7 @@ __all__ = [
     "Expression",
     "Follows",
     "GainsAndLosses",
+    "GaussianFilter",
     "Groups",
     "InDollars",
     "InputError",
