@@ -47,6 +47,7 @@ class Player(Protocol):
         """Show the columns that come before this choice, and return each person's option, counted from 0.
 
         A model of response times draws the time too. For an omission the option is 0, and nothing is learnt.
+        A model of ratings alone chooses at random.
         """
 
     def rate(self, column: str, asked: Any = True, **known: Any) -> None:
