@@ -171,7 +171,7 @@ def _odd_runs(study: Study) -> Iterator[Issue]:
 
 def _fast_responses(study: Study) -> Iterator[Issue]:
     # A count, such as of pumps, is many quick presses with nothing new to see.
-    if not study.trials.paradigm.columns[study.choice].labels:
+    if not study.trials.paradigm.columns[study.choice].labels or study.trials.paradigm.responds_on_cue:
         return
     is_played = study.frame[study.choice].notna().to_numpy()
     is_fast = np.zeros(len(study.runs), dtype=bool)

@@ -110,8 +110,7 @@ class Picture:
         values = runs.values[self.by][runs.played]
         levels = np.unique(values).tolist()
         if len(levels) > MOST_LEVELS:
-            # Rounded to a hundredth or so of their span, so that they read well on an axis.
-            levels = _middles(values).round(1 - int(np.floor(np.log10(np.ptp(values))))).tolist()
+            levels = _middles(values).tolist()
         return replace(self, levels=levels)
 
     def summary(
@@ -157,9 +156,11 @@ def _middles(values: Array) -> Array:
     distinct = np.unique(values)
     tight = JITTER * np.ptp(distinct)
     clusters = np.split(distinct, np.flatnonzero(np.diff(distinct) > tight) + 1)
+    # They are rounded to a hundredth or so of their span, so that they read well on an axis.
+    digits = 1 - int(np.floor(np.log10(np.ptp(distinct))))
     if len(clusters) <= MOST_LEVELS and max(map(np.ptp, clusters)) <= tight:
-        return np.array([np.median(cluster) for cluster in clusters])
-    return np.asarray(np.quantile(values, (np.arange(BINS) + 0.5) / BINS))
+        return np.array([np.median(cluster) for cluster in clusters]).round(digits + 1)
+    return np.asarray(np.quantile(values, (np.arange(BINS) + 0.5) / BINS)).round(digits)
 
 
 class Statistics(NamedTuple):

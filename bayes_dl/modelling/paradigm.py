@@ -83,6 +83,8 @@ class Paradigm:
             one data set score the same choices.
         learns_from_missed_trials: Whether people see the outcome of a trial that they miss. Models then learn
             from it, and see its choice as -1.
+        responds_on_cue: Whether people usually decide first and respond at a later cue, so that a very
+            short response time is no sign of carelessness.
         any_number_of_options: Whether a task may have another number of options in the first choice.
         conventions: A subclass of `Conventions`, which says how labs' files name and code the columns.
         model_folder: The folder of built-in model cards that were written for it.
@@ -100,6 +102,7 @@ class Paradigm:
     option_word: ClassVar[str] = "option"
     scores_first_trial: ClassVar[bool] = True
     learns_from_missed_trials: ClassVar[bool] = False
+    responds_on_cue: ClassVar[bool] = False
     any_number_of_options: ClassVar[bool] = False
     conventions: ClassVar[type[Any] | None] = None
     model_folder: ClassVar[str | None] = None

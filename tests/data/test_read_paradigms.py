@@ -164,7 +164,7 @@ def test_simulated_trials_survive_their_own_csv(tmp_path, name):
     )
     if name != "play_or_pass":
         frame.loc[4, [role for role, about in paradigm.columns.items() if about.kind != "shown"]] = np.nan
-    frame = frame.assign(block=frame["trial"] // 9, afresh=frame["trial"] // 20, id=3, response="fast")
+    frame = frame.assign(block=frame["trial"] // 9, afresh=frame["trial"] // 20, id=3, resp="fast")
     write_csv(frame, tmp_path / "trials.csv")
     again = describe(tmp_path / "trials.csv", paradigm=name).trials
     pd.testing.assert_frame_equal(again.to_frame(), frame, check_dtype=False)

@@ -121,10 +121,28 @@ RANGES = {
     "dd": {"beta": (0, 5), "s": (0, 10)},
     "ra": {"rho": (0, 2), "lambda": (0, 5), "tau": (0, 30)},
     "igt_pp": {"betaF": REAL, "betaB": REAL},
+    "alt_browning": {"beta": POSITIVE, "gamma": POSITIVE},
+    "alt": {"beta": (0, 20), "gamma": (0, 10)},
+    "cgt": {"alpha": (0, 5), "rho": POSITIVE, "beta": POSITIVE, "gamma": POSITIVE},
+    "cra": {"alpha": (0, 2), "beta": REAL, "gamma": POSITIVE},
+    "dbdm_prob_weight": {"rho": (0, 2), "lambda": (0, 5)},
+    "peer": {"rho": (0, 2), "tau": POSITIVE, "ocu": REAL},
+    "ug": {"alpha": (0, 20), "beta": (0, 10), "tau": (0, 10)},
+    "task2AFC": {"d": REAL, "c": REAL},
 }
+# Likewise the models in which every parameter has another prior on its SD between people.
+SIGMAS = {
+    "banditNarm_kalman": Prior.of("HalfCauchy", beta=5),
+    "cra": Prior.of("HalfNormal", sigma=5),
+    "dbdm": Prior.of("HalfCauchy", beta=5),
+    "task2AFC": Prior.of("HalfNormal", sigma=0.2),
+}
+WITH_RANGES = [
+    card for card in CHOICE_CARDS if card.name.startswith(tuple(RANGES)) and "hgf" not in card.name
+]
 
 
-@every_card_of_choices
+@pytest.mark.parametrize("card", WITH_RANGES, ids=lambda card: card.name)
 def test_hbayesdms_priors(card):
     ranges = next(found for start, found in RANGES.items() if card.name.startswith(start))
     z = np.linspace(-3, 3, 7)
@@ -136,8 +154,7 @@ def test_hbayesdms_priors(card):
             expected = np.exp(z)
         else:
             expected = kind[0] + (kind[1] - kind[0]) * expit(0.07056 * z**3 + 1.5976 * z)
-        if "kalman" in card.name:
-            sigma = Prior.of("HalfCauchy", beta=5)
+        sigma = next((own for start, own in SIGMAS.items() if card.name.startswith(start)), sigma)
         mu = Prior.of("Normal", mu=0, sigma=10 if card.paradigm == "go_no_go" and kind == REAL else 1)
         np.testing.assert_allclose(parameter.natural(z, ndtr, expit), expected, err_msg=name)
         assert (prior_of(parameter, "mu"), prior_of(parameter, "sigma")) == (mu, sigma), name
