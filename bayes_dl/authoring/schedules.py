@@ -45,26 +45,36 @@ class Schedule:
         return list(self.cards.columns[2:])
 
     @cached_property
-    def _by_key(self) -> list[tuple[Array, Array, Array]]:
-        """For each key: its rows as (outcome, row), and each position's first row and number of rows."""
+    def values(self) -> Array:
+        """The cards' outcomes, as (outcome, row)."""
+        return np.ascontiguousarray(self.cards[self.outcomes].to_numpy(float).T)
+
+    @cached_property
+    def _by_key(self) -> list[tuple[Array, Array]]:
+        """For each key: each position's first row among the cards, and its number of rows."""
         found = []
+        start = 0
         for _, rows in self.cards.groupby("key"):
             seen, first, counts = np.unique(rows["position"], return_index=True, return_counts=True)
             last = self.cards["position"].max() if self.follows == Follows.TRIAL else seen[-1]
             nearest = np.interp(np.arange(1, last + 1), seen, np.arange(len(seen))).round().astype(int)
-            found.append((rows[self.outcomes].to_numpy(float).T, first[nearest], counts[nearest]))
+            found.append((start + first[nearest], counts[nearest]))
+            start += len(rows)
         return found
 
-    def deal(self, deals: int, length: int, shuffle: bool, rng: np.random.Generator) -> Array:
-        """Return outcomes as (outcome, deal, key, position). With `shuffle`, each cycle is in a new order."""
-        dealt = np.empty((len(self.outcomes), deals, len(self._by_key), length))
-        for key, (values, first, counts) in enumerate(self._by_key):
+    def deal_rows(self, deals: int, length: int, shuffle: bool, rng: np.random.Generator) -> Array:
+        """Return rows of the cards as (key, deal, position). With `shuffle`, each cycle is in a new order."""
+        dealt = np.empty((len(self._by_key), deals, length), dtype=np.int32)
+        for rows, (first, counts) in zip(dealt, self._by_key, strict=True):
             positions = cycles(deals, len(first), length, rng if shuffle else None)
-            rows = first[positions]
+            rows[:] = first.take(positions)
             if counts.max() > 1:
-                rows = rows + rng.integers(counts[positions])
-            dealt[:, :, key] = values.take(rows, axis=1)
+                rows += rng.integers(counts.take(positions))
         return dealt
+
+    def deal(self, deals: int, length: int, shuffle: bool, rng: np.random.Generator) -> Array:
+        """Return the outcomes of `deal_rows`, as (outcome, deal, key, position)."""
+        return self.values[:, self.deal_rows(deals, length, shuffle, rng).swapaxes(0, 1)]
 
 
 class Dealer:
@@ -73,13 +83,11 @@ class Dealer:
     def __init__(
         self, schedule: Schedule, player: Player, length: int, shuffle: bool, rng: np.random.Generator
     ) -> None:
-        dealt = schedule.deal(player._deal.max() + 1, length, shuffle, rng)
-        keys = dealt.shape[2]
         self._schedule = schedule
-        self._length = length
-        self._cards = dealt.reshape(len(dealt), -1)
-        # Where each person's keys start: among the cards, which people may share, and among the draws.
-        self._first_dealt = player._deal * keys
+        self._rows = schedule.deal_rows(player._deal.max() + 1, length, shuffle, rng)
+        keys = len(self._rows)
+        # Where each person starts: in a key's rows, which people may share, and among the draws.
+        self._first_dealt = player._deal * length
         self._first_drawn = np.arange(player.size) * keys
         self._draws = np.zeros(player.size * keys, dtype=int)
         self._block = np.zeros(player.size)
@@ -96,5 +104,6 @@ class Dealer:
             own = self._first_drawn + key
             position = self._draws[own]
             self._draws[own] = position + 1
-        cards = self._cards.take((self._first_dealt + key) * self._length + position, axis=1)
+        rows = self._rows.take(key * self._rows[0].size + self._first_dealt + position)
+        cards = schedule.values.take(rows, axis=1)
         return dict(zip(schedule.outcomes, cards, strict=True))

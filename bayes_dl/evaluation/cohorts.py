@@ -153,8 +153,12 @@ def population_for(problem: Problem, covariates: Covariates) -> Population:
 
 def newcomers(record: FitRecord, covariates: Covariates, draws: Array, rng: np.random.Generator) -> Array:
     """Draw theta (parameter, draw, person) for people whom a hierarchical fit never saw, at these draws."""
+    return members(record, population_for(record.problem, covariates), draws, rng)
+
+
+def members(record: FitRecord, population: Population, draws: Array, rng: np.random.Generator) -> Array:
+    """Do as `newcomers`, for the people of a population layer that `population_for` has made."""
     assert record.phi is not None
-    population = population_for(record.problem, covariates)
     phi = record.phi.reshape(len(record.phi), -1)[:, draws]
     eta = population.latent(phi, rng.standard_normal((population.dim, len(draws), population.size)))
     return natural(list(record.definition.parameters.values()), eta)

@@ -18,8 +18,14 @@ from bayes_dl.modelling.column import TIME
 from bayes_dl.modelling.runs import Layout, Runs
 from bayes_dl.modelling.task import Task
 
-# Steps played per call, which bounds memory.
+# Steps played per call, which keeps the arrays near the processor.
 CELLS = 400_000
+# A step costs Python as much as this many runs cost the kernels, so long runs are played in larger batches.
+FEWEST_RUNS = 1000
+# Those are bounded in turn, since a step of one run takes about 100 bytes.
+MOST_CELLS = 2_000_000
+# How many times longer than expected a batch's runs may turn out, at worst.
+MOST_UNDERESTIMATE = 4
 
 
 @dataclass(frozen=True)
@@ -77,7 +83,8 @@ def play(
 
 def in_batches(theta: Array, steps: int) -> Iterator[Array]:
     """Split theta into groups of repeats that are small enough to play at once, for runs of so many steps."""
-    size = max(1, CELLS // (theta.shape[2] * steps))
+    runs = min(max(CELLS // steps, FEWEST_RUNS), MOST_CELLS // steps)
+    size = max(1, runs // theta.shape[2])
     return (theta[:, first : first + size] for first in range(0, theta.shape[1], size))
 
 
@@ -92,7 +99,11 @@ def play_like(
     """Play batch by batch. A run ends where its participant's observed one did, unless the task decides."""
     people = None if observed is None else observed.participants
     lengths = None if observed is None or task.open_ended else observed.n_trials
-    for part in in_batches(theta, task.n_trials * task.steps_per_trial):
+    steps = task.n_trials * task.steps_per_trial
+    if observed is not None and task.steps_per_trial > 1:
+        # Trials seldom take the most steps that they can, so the observed runs are a better guide.
+        steps = min(steps, max(observed.width, steps // MOST_UNDERESTIMATE))
+    for part in in_batches(theta, steps):
         played = play(definition, part, task, rng, people=people, own_deals=own_deals, lengths=lengths)
         if lengths is not None:
             row = played.unscaled.row

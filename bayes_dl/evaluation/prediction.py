@@ -106,7 +106,8 @@ def check_predictions(
         theta = repeated(draws_for(source, covariates, rng), repeats, rng)[rows_for_task(source, name)]
         everyone = _Players(source.definition, list(covariates.index), theta, observed)
     players = _usable(everyone)
-    left_out = [person for person in everyone.people if person not in set(players.people)]
+    predicted = set(players.people)
+    left_out = [person for person in everyone.people if person not in predicted]
     if left_out:
         text = f"No prediction for {listing(left_out)}: no estimates, or no trials."
         issues.append(Issue("not_predicted", Severity.WARNING, text, tuple(left_out)))
@@ -257,10 +258,14 @@ def _one_step(
 def _joined(batches: Iterable[Views], people: int) -> Views:
     """Return each point's values as (repeat, participant). A batch lacks those that no run reached."""
     batches = list(batches)
-    joined = {}
+    joined: Views = {}
     for view in batches[0]:
-        table = pd.concat([pd.DataFrame(batch[view]) for batch in batches])
-        joined[view] = {key: values.to_numpy().reshape(-1, people) for key, values in table.items()}
+        summaries = [batch[view] for batch in batches]
+        absent = [np.full(len(next(iter(summary.values()), ())), np.nan) for summary in summaries]
+        joined[view] = {}
+        for point in dict.fromkeys(point for summary in summaries for point in summary):
+            parts = [summary.get(point, gap) for summary, gap in zip(summaries, absent, strict=True)]
+            joined[view][point] = np.concatenate(parts).reshape(-1, people)
     return joined
 
 

@@ -1,4 +1,7 @@
-"""The classical tests that Ahn et al. (2008) report on behaviour. Rows are participants."""
+"""The classical tests that Ahn et al. (2008) report on behaviour. Rows are participants.
+
+They are written out because importing `scipy.stats` would add a tenth to the time of a small study.
+"""
 
 from typing import NamedTuple
 
@@ -26,12 +29,11 @@ def complete_cases(values: pd.DataFrame) -> pd.DataFrame:
 
 def t_test(differences: Array) -> Significance:
     """Test the mean against zero, two-sided."""
-    from scipy import stats  # slow to import, and no fit needs it
-
     if len(differences) < 2 or np.ptp(differences) < 1e-12:
         return Significance()
-    found = stats.ttest_1samp(differences, 0)
-    return Significance(found.statistic, found.df, p=found.pvalue)
+    df = len(differences) - 1
+    t = differences.mean() / differences.std(ddof=1) * np.sqrt(len(differences))
+    return Significance(t, df, p=2 * special.stdtr(df, -abs(t)))
 
 
 def sign_test(differences: Array) -> float:
@@ -43,13 +45,15 @@ def sign_test(differences: Array) -> float:
 
 def between_groups(values: Array, groups: Array) -> Significance:
     """Test the effect of a grouping of the rows on their means: the main effect in a mixed ANOVA."""
-    from scipy import stats
-
     parts = [values[groups == level].mean(axis=1) for level in np.unique(groups)]
     if not 1 < len(parts) < len(values) or max(map(np.ptp, parts)) < 1e-12:
         return Significance()
-    found = stats.f_oneway(*parts)
-    return Significance(found.statistic, len(parts) - 1, len(values) - len(parts), p=found.pvalue)
+    df1 = len(parts) - 1
+    df2 = len(values) - len(parts)
+    between = sum(len(part) * (part.mean() - values.mean()) ** 2 for part in parts)
+    within = sum(len(part) * part.var() for part in parts)
+    f = between / df1 / (within / df2)
+    return Significance(f, df1, df2, p=special.fdtrc(df1, df2, f))
 
 
 def _f_test(effect: Array, df_effect: int, residuals: Array, df_residual: int) -> Significance:

@@ -1,11 +1,16 @@
 """Importance weights: their mean, error, effective size, and Pareto smoothing. Draws are the last axis."""
 
 import math
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from bayes_dl.arrays import Array
+from bayes_dl.native import simd
 from bayes_dl.native.exponential import exp_reusing
+from bayes_dl.native.function import Function, whole_blocks
+from bayes_dl.native.jit import Kernel, compile_module
 
 PARETO_K_LIMIT = 0.7
 
@@ -37,6 +42,34 @@ def log_mean_error(log_weights: Array) -> Array:
     return np.asarray(np.sqrt(np.maximum(1 / effective_size(log_weights) - 1 / log_weights.shape[-1], 0)))
 
 
+class MeansOverDraws(NamedTuple):
+    """The mean of each row of positive numbers (row, draw).
+
+    Attributes:
+        log_mean: (row): the logarithm of each mean.
+        effective_size: (row): how many draws each mean rests on, by Kish's formula.
+        influence: (draw): how much each draw moves the sum of `log_mean`, to first order. The Monte Carlo
+            error of that sum is the error of the mean of this.
+    """
+
+    log_mean: Array
+    effective_size: Array
+    influence: Array
+
+
+def means_over_draws(log_values: Array) -> MeansOverDraws:
+    """Average each row of exp(log_values), which is (row, draw). A row of zeros has no influence."""
+    size = log_values.shape[1]
+    peak = log_values.max(axis=1)
+    is_finite = np.isfinite(peak)
+    values = exp_reusing(log_values - np.where(is_finite, peak, 0)[:, None])
+    values[~is_finite] = 1
+    sums = values.sum(axis=1)
+    return MeansOverDraws(
+        np.log(sums / size) + peak, sums**2 / np.vecdot(values, values), (size / sums) @ values
+    )
+
+
 def resample(log_weights: Array, size: int, rng: np.random.Generator) -> Array:
     """Return the positions that systematic resampling picks, in random order."""
     *rows, length = log_weights.shape
@@ -54,27 +87,42 @@ def pareto_smooth(log_weights: Array) -> tuple[Array, Array]:
     All rows are fitted at once, which ArviZ does one by one. A row whose largest weights are tied has no
     tail to fit: it is left as it is, with k = NaN. So is every row when there are under 25 draws.
     """
-    size = log_weights.shape[1]
     smoothed = log_weights - log_weights.max(axis=1, keepdims=True)
+    first = tail_start(smoothed.shape[1])
+    where = np.argpartition(smoothed, first, axis=1)[:, first:]
+    where = np.take_along_axis(where, np.take_along_axis(smoothed, where, 1).argsort(axis=1), 1)
+    tail, shape = smoothed_tail(np.take_along_axis(smoothed, where, 1))
+    np.put_along_axis(smoothed, where, tail, 1)
+    return smoothed - log_sum_exp(smoothed)[:, None], shape
+
+
+def tail_start(size: int) -> int:
+    """Return the position, among so many sorted weights, of the cutoff above which PSIS smooths them."""
+    return size - 1 - int(min(3 * math.sqrt(size), size / 5))
+
+
+def smoothed_tail(log_weights: Array) -> tuple[Array, Array]:
+    """Smooth each row's sorted log weights from the cutoff up, of which the largest is 0. Also return k."""
+    smoothed = log_weights.copy()
     shape = np.full(len(smoothed), np.nan)
-    length = int(min(3 * math.sqrt(size), size / 5))
-    if length >= 5:
-        where = np.argpartition(smoothed, size - length - 1, axis=1)[:, -length - 1 :]
-        where = np.take_along_axis(where, np.take_along_axis(smoothed, where, 1).argsort(axis=1), 1)
-        top = np.exp(np.take_along_axis(smoothed, where, 1))
-        cutoff = top[:, :1]
-        excess = top[:, 1:] - cutoff
-        quartile = excess[:, int(length / 4 + 0.5) - 1]
-        # If the lower quartile of the tail vanishes beside its maximum, a few draws hold all the weight.
-        shape[quartile + cutoff[:, 0] < 1e-200] = np.inf
-        rows = np.flatnonzero((quartile > excess[:, 0] + 1e-12 * cutoff[:, 0]) & np.isnan(shape))
+    length = smoothed.shape[1] - 1
+    if length < 5:
+        return smoothed, shape
+    top = exp_reusing(log_weights.copy())
+    cutoff = top[:, :1]
+    excess = top[:, 1:] - cutoff
+    quartile = excess[:, int(length / 4 + 0.5) - 1]
+    # If the lower quartile of the tail vanishes beside its maximum, a few draws hold all the weight.
+    shape[quartile + cutoff[:, 0] < 1e-200] = np.inf
+    rows = np.flatnonzero((quartile > excess[:, 0] + 1e-12 * cutoff[:, 0]) & np.isnan(shape))
+    if rows.size:
         shape[rows], scale = _generalized_pareto(excess[rows], quartile[rows])
         log_survival = np.log1p(-(np.arange(length) + 0.5) / length)
         k = shape[rows, None]
         with np.errstate(over="ignore"):
             quantiles = cutoff[rows] + scale[:, None] * np.expm1(-k * log_survival) / k
-        smoothed[rows[:, None], where[rows, 1:]] = np.minimum(np.log(quantiles), 0)
-    return smoothed - log_sum_exp(smoothed)[:, None], shape
+        smoothed[rows, 1:] = np.minimum(np.log(quantiles), 0)
+    return smoothed, shape
 
 
 def _generalized_pareto(excess: Array, quartile: Array) -> tuple[Array, Array]:
@@ -82,8 +130,30 @@ def _generalized_pareto(excess: Array, quartile: Array) -> tuple[Array, Array]:
     length = excess.shape[1]
     points = 30 + int(math.sqrt(length))
     grid = 1 / excess[:, -1:] + (1 - np.sqrt(points / (np.arange(points) + 0.5))) / (3 * quartile[:, None])
-    shapes = np.log1p(-grid[:, :, None] * excess[:, None, :]).mean(axis=2)
+    shapes = _mean_log1p(-grid, excess)
     profile = length * (np.log(-grid / shapes) - shapes - 1)
     best = (grid * normalised(profile)).sum(axis=1)
     shape = np.log1p(-best[:, None] * excess).mean(axis=1)
     return (length * shape + 5) / (length + 10), -shape / best
+
+
+def _mean_log1p(factors: Array, values: Array) -> Array:
+    """Return the mean of ln(1 + factor * value) over each row's values, for each of that row's factors."""
+    padded = whole_blocks(factors)
+    sums = np.empty(padded.shape)
+    _log1p_kernel()(padded, np.ascontiguousarray(values, dtype=float), sums, *values.shape, padded.shape[1])
+    return sums[:, : factors.shape[1]] / values.shape[1]
+
+
+@cache
+def _log1p_kernel() -> Kernel:
+    """Without AVX-512, NumPy's logarithm is scalar, and would take most of the time of leave-one-out."""
+    code = Function(pointers=3, integers=3)
+    factors, values, sums, rows, length, lanes = code.arguments
+    with code.loop(rows) as row, code.blocks(lanes) as first:
+        factor = code.load(factors, (row, lanes), first)
+        total = code.variable(0)
+        with code.loop(length) as position:
+            total.set(total.get() + simd.log1p(factor * code.broadcast(values, (row, length), position)))
+        code.store(total.get(), sums, (row, lanes), first)
+    return compile_module(code.finished())

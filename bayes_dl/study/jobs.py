@@ -82,6 +82,7 @@ class JobResult:
         scores: What the comparison needs. Mixtures, like failed fits, have none.
         maxima: The participants' maximum log-likelihoods.
         draws: Draws per chain.
+        warm_up: The iterations that each chain discarded, if it is known.
     """
 
     evaluation: Evaluation
@@ -90,6 +91,7 @@ class JobResult:
     scores: Scores | None = None
     maxima: pd.Series | None = None
     draws: int | None = None
+    warm_up: int | None = None
 
 
 def run_job(job: Job, workers: Workers = HERE, report: Report = silent) -> JobResult:
@@ -117,6 +119,7 @@ def _of_fit(job: Job, record: FitRecord) -> JobResult:
         scores=score(record),
         maxima=record.people["max_loglik"],
         draws=record.theta.shape[2],
+        warm_up=record.warm_up,
     )
 
 

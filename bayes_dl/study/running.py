@@ -164,7 +164,10 @@ def _study(runner: JobRunner, evaluation: Evaluation) -> Study:
         issues += [replace(issue, task=task) for issue in part.issues]
     designs = [problem.settings.design for problem in runner.problems]
     draws: dict[str, list[int]] = {}
+    warm_ups: dict[str, list[int]] = {}
     for entry, result in runner.results.items():
+        if result.warm_up:
+            warm_ups.setdefault(entry.method, []).append(result.warm_up)
         if result.draws:
             draws.setdefault(entry.method, []).append(result.draws)
     samplers = {problem.settings.method: problem.settings.sampler for problem in runner.problems}
@@ -180,6 +183,7 @@ def _study(runner: JobRunner, evaluation: Evaluation) -> Study:
         samplers={method: samplers[method] for method in run.methods if method in samplers},
         priors=runner.problems[0].settings.priors,
         draws=draws,
+        warm_ups=warm_ups,
         factors={name for design in designs for name in design.levels},
         covariates=_shown_columns(run),
         seed=run.seed,

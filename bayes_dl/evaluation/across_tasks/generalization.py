@@ -11,12 +11,13 @@ import pandas as pd
 from bayes_dl.arrays import Array
 from bayes_dl.data.trials import Trials
 from bayes_dl.engine.definition import Definition
+from bayes_dl.engine.kernel.scorer import FusedScorer
 from bayes_dl.engine.latent import LatentLikelihood
 from bayes_dl.engine.population import Population
 from bayes_dl.errors import InputError, Issue, Severity, listing
-from bayes_dl.evaluation.cohorts import covariates_for, draws_for, newcomers, population_for, repeated
+from bayes_dl.evaluation.cohorts import covariates_for, draws_for, members, population_for, repeated
 from bayes_dl.evaluation.criteria.baselines import chosen
-from bayes_dl.evaluation.criteria.pointwise import random_loglik
+from bayes_dl.evaluation.criteria.pointwise import random_loglik, scored_pointwise
 from bayes_dl.evaluation.playing import play_like
 from bayes_dl.evaluation.table_spec import (
     METHOD,
@@ -50,7 +51,7 @@ from bayes_dl.stats.anova import sign_test
 from bayes_dl.stats.convergence import mean_error
 from bayes_dl.stats.criteria import g2
 from bayes_dl.stats.estimate import Estimate
-from bayes_dl.stats.importance import log_mean_error, log_mean_exp, normalised
+from bayes_dl.stats.importance import MeansOverDraws, log_mean_error, log_mean_exp, means_over_draws
 
 KEY_COLUMNS = (SOURCE, TARGET, METHOD, MODEL)
 KEYS = [column.name for column in KEY_COLUMNS]
@@ -253,8 +254,10 @@ def _short_term(
     problem = record.problem
     # The other observed data of a graph that was extended by hand are in neither integral.
     joint = joint and record.method != "mle" and not problem.settings.also_observed
-    population = population_for(problem, covariates) if joint and record.phi is not None else None
-    source = next(iter(problem.runs.values()))
+    definition = record.definition
+    population = None if record.phi is None else population_for(problem, covariates)
+    source = next(iter(problem.runs.values())).of(runs.participants)
+    chance = random_loglik(definition, runs)
     for i, participant in enumerate(runs.participants):
         seen = participant in record.people.index
         row: dict[str, Any] = {"participant": participant, "seen_in_source": seen}
@@ -262,51 +265,55 @@ def _short_term(
             yield row | {"flag": NOT_SCORED}
             continue
         run = runs.take([i])
-        earlier = source.of([participant])
-        row |= _one_step(record, run, theta[:, :, i])
+        scorer = definition.scorer(run)
+        own = _one_step(scorer, run, theta[:, :, i])
+        row |= {"g2": _g2_of(own, chance[i]), **_reliability(record, own)}
+        earlier = source.take([i])
         is_new = bool(run.difference(earlier))
         if not seen:
             row["g2_others"] = row["g2"]
-        elif is_new and (others := _others(record, covariates.iloc[[i]])).size:
-            row["g2_others"] = one_step_g2(record.definition, run, others)
+        elif is_new and (others := _others(record, population, i, participant)).size:
+            row["g2_others"] = _g2_of(_one_step(scorer, run, others), chance[i])
         if joint and is_new:
             score = _joint_score(record, population, i, earlier, run)
-            row["g2_joint"] = g2(score.value, random_loglik(record.definition, run)[0])
+            row["g2_joint"] = g2(score.value, chance[i])
             row["g2_joint_se"] = 2 * score.mcse
         yield row
 
 
-def _others(record: FitRecord, person: pd.DataFrame) -> Array:
-    """Draw (parameter, draw) from other people: the population at these covariates, or their estimates."""
-    (participant,) = person.index
+def _others(record: FitRecord, population: Population | None, i: int, participant: str) -> Array:
+    """Draw (parameter, draw) from other people: the population at member i's covariates, or their draws."""
     merged = record.draws()
     rng = stream(record.problem.settings.seed, "others", record.definition.name, participant)
-    if record.phi is not None:
-        return newcomers(record, person, rng.integers(merged.shape[1], size=DRAWS_OF_OTHERS), rng)[:, :, 0]
+    if population is not None:
+        draws = rng.integers(merged.shape[1], size=DRAWS_OF_OTHERS)
+        return members(record, population.take([i]), draws, rng)[:, :, 0]
     rest = np.flatnonzero(record.fitted & (record.people.index != participant))
     each = rng.permutation(merged.shape[1])[: math.ceil(DRAWS_OF_OTHERS / max(1, len(rest)))]
     return merged[:, each[:, None], rest].reshape(len(merged), -1)
 
 
-def _g2_of(definition: Definition, pointwise: Array, run: Runs) -> float:
-    """G2 against the random baseline, of the sum over trials of ln(mean over draws of p(choice))."""
-    return float(g2(log_mean_exp(pointwise).sum(), random_loglik(definition, run)[0]))
+def _one_step(scorer: FusedScorer, run: Runs, theta: Array) -> MeansOverDraws:
+    """Average the probability of each scored response over the draws, given the real trials before it."""
+    return means_over_draws(scored_pointwise(scorer, run, theta))
+
+
+def _g2_of(probabilities: MeansOverDraws, chance: float) -> float:
+    return float(g2(probabilities.log_mean.sum(), chance))
 
 
 def one_step_g2(definition: Definition, run: Runs, theta: Array) -> float:
-    return _g2_of(definition, definition.scorer(run).pointwise(theta)[run.scored[0]], run)
+    """G2 against the random baseline, of the sum over trials of ln(mean over draws of p(choice))."""
+    return _g2_of(_one_step(definition.scorer(run), run, theta), random_loglik(definition, run)[0])
 
 
-def _one_step(record: FitRecord, run: Runs, theta: Array) -> dict[str, Any]:
-    """As `one_step_g2`, with its Monte Carlo error and its flag."""
-    pointwise = record.definition.scorer(run).pointwise(theta)[run.scored[0]]
-    row: dict[str, Any] = {"g2": _g2_of(record.definition, pointwise, run), "flag": ""}
-    if record.method != "mle":
-        shares = normalised(pointwise)
-        influence = shares.sum(axis=0).reshape(record.theta.shape[1:3]) * shares.shape[1]
-        row["g2_se"] = 2 * float(np.nan_to_num(mean_error(influence)))
-        row["flag"] = TAIL if np.square(shares).sum(axis=1).max() > 1 / TAIL_DRAWS else ""
-    return row
+def _reliability(record: FitRecord, probabilities: MeansOverDraws) -> dict[str, Any]:
+    """Give the Monte Carlo error of a person's G2, and its flag. A maximum has neither."""
+    if record.method == "mle":
+        return {"flag": ""}
+    error = mean_error(probabilities.influence.reshape(record.theta.shape[1:3]))
+    flag = TAIL if probabilities.effective_size.min() < TAIL_DRAWS else ""
+    return {"g2_se": 2 * float(np.nan_to_num(error)), "flag": flag}
 
 
 def _joint_score(

@@ -19,7 +19,7 @@ from bayes_dl.modelling.runs import Runs
 from bayes_dl.native.exponential import exp_reusing
 from bayes_dl.stats import criteria
 from bayes_dl.stats.convergence import mean_error
-from bayes_dl.stats.importance import PARETO_K_LIMIT, log_sum_exp, normalised, pareto_smooth
+from bayes_dl.stats.importance import PARETO_K_LIMIT, log_sum_exp, means_over_draws, normalised, pareto_smooth
 
 # Above this variance of a trial's log-likelihood, WAIC is unreliable (Vehtari, Gelman & Gabry 2017).
 WAIC_VARIANCE_LIMIT = 0.4
@@ -35,6 +35,13 @@ def each_run(record: FitRecord) -> Iterator[tuple[int, Runs, FusedScorer, Array]
         for i in np.flatnonzero(runs.scorable).tolist():
             run = runs.take([i])
             yield i, run, record.definition.scorer(run), theta[:, :, i]
+
+
+def scored_pointwise(scorer: FusedScorer, run: Runs, theta: Array) -> Array:
+    """Give the log-likelihood (response, draw) of each scored response of one run, which the scorer is of."""
+    pointwise = scorer.pointwise(theta)
+    scored = run.scored[0]
+    return pointwise if scored.all() else pointwise[scored]
 
 
 def thinned(theta: Array, size: int = DRAWS_FOR_MEANS) -> Array:
@@ -82,7 +89,7 @@ def log_likelihood(record: FitRecord) -> xr.DataArray:
     values = np.empty((chains * draws, coordinates.sizes["scored"]))
     first = 0
     for _, run, scorer, theta in each_run(record):
-        part = scorer.pointwise(theta)[run.scored[0]]
+        part = scored_pointwise(scorer, run, theta)
         values[:, first : first + len(part)] = part.T
         first += len(part)
     coords = {"chain": range(chains), "draw": range(draws), **coordinates.coords}
@@ -145,18 +152,17 @@ def left_out_trials(record: FitRecord) -> LeftOutTrials:
     for i, run, scorer, theta in each_run(record):
         if not record.fitted[i]:
             continue
-        pointwise = scorer.pointwise(theta)[run.scored[0]]
-        n_draws = pointwise.shape[1]
+        pointwise = scored_pointwise(scorer, run, theta)
 
         elpd, pareto_k = criteria.loo(pointwise)
         loo.elpd[i] += elpd.sum()
         loo.n_unreliable[i] += (pareto_k > PARETO_K_LIMIT).sum()
-        loo.influence += normalised(-pointwise).sum(axis=0) * n_draws
+        loo.influence += means_over_draws(-pointwise).influence
 
-        squares = np.square(pointwise - pointwise.mean(axis=1, keepdims=True))
-        waic.elpd[i] += criteria.waic(pointwise).sum()
-        waic.n_unreliable[i] += (squares.mean(axis=1) > WAIC_VARIANCE_LIMIT).sum()
-        waic.influence += (normalised(pointwise) * n_draws - squares).sum(axis=0)
+        terms = criteria.waic_in_full(pointwise)
+        waic.elpd[i] += terms.elpd.sum()
+        waic.n_unreliable[i] += (terms.variance > WAIC_VARIANCE_LIMIT).sum()
+        waic.influence += terms.influence
     return LeftOutTrials(loo.finished(), waic.finished())
 
 
