@@ -1,6 +1,7 @@
 """Let a model play a task, on the compiled path that comes from its one definition."""
 
-from collections.abc import Iterator, Sequence
+import copy
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from bayes_dl.data.trials import Trials, with_trial_columns
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.kernel.player import RESET_COLUMNS, KernelPlayer, play_task
 from bayes_dl.engine.probe import explain
-from bayes_dl.errors import InputError
+from bayes_dl.errors import InputError, listing
 from bayes_dl.modelling.column import TIME
 from bayes_dl.modelling.runs import Layout, Runs
 from bayes_dl.modelling.task import Task
@@ -26,11 +27,16 @@ FEWEST_RUNS = 1000
 MOST_CELLS = 2_000_000
 # How many times longer than expected a batch's runs may turn out, at worst.
 MOST_UNDERESTIMATE = 4
+# How often people whose parameters are invalid are drawn again.
+REDRAWS = 100
 
 
 @dataclass(frozen=True)
 class Played:
-    """A run per repeat and participant, with the participants running fastest."""
+    """A run per repeat and participant, with the participants running fastest.
+
+    A run is empty if the model found its parameters invalid on it.
+    """
 
     unscaled: Runs
     scale: float
@@ -40,6 +46,11 @@ class Played:
     def forecast(self) -> Array:
         """The probabilities of each step's first choice, as (step, option, run). For a race they are slow."""
         return self._player.forecast
+
+    @property
+    def invalid(self) -> Array:
+        """Boolean mask by run: True where the model found its parameters invalid."""
+        return self._player.invalid
 
     @property
     def runs(self) -> Runs:
@@ -79,6 +90,39 @@ def play(
         first = int(player.broken.argmax())
         raise InputError(f"On {task.name}, {explain(definition, played.runs.take([first]), flat[:, first])}")
     return played
+
+
+def invalid_people(
+    definition: Definition, people: pd.DataFrame, tasks: Sequence[Task], rng: np.random.Generator
+) -> Array:
+    """Mark those whose row of parameters will prove invalid, if they play the tasks next with this `rng`."""
+    invalid = np.zeros(len(people), dtype=bool)
+    if definition.program.can_be_invalid:
+        rehearsal = copy.deepcopy(rng)
+        theta = people.to_numpy().T[:, None]
+        for task in tasks:
+            invalid |= play(definition, theta, task, rehearsal, people=list(people.index)).invalid
+    return invalid
+
+
+def valid_people(
+    definition: Definition,
+    draw: Callable[[np.random.Generator], pd.DataFrame],
+    tasks: Sequence[Task],
+    rng: np.random.Generator,
+) -> pd.DataFrame:
+    """Draw a row of parameters for each person, and draw again for the `invalid_people`."""
+    people = draw(rng)
+    for _ in range(REDRAWS):
+        invalid = invalid_people(definition, people, tasks, rng)
+        if not invalid.any():
+            break
+        # A stream of its own leaves the tasks' schedules as they were rehearsed.
+        again = draw(rng.spawn(1)[0])
+        if again.equals(people):
+            break
+        people.loc[invalid] = again.loc[invalid]
+    return people
 
 
 def in_batches(theta: Array, steps: int) -> Iterator[Array]:
@@ -136,6 +180,14 @@ def simulated_trials(
     carried = []
     for theta, task in zip(thetas, tasks, strict=True):
         played = play(definition, theta[:, None], task, rng, people=list(people.index))
+        if played.invalid.any():
+            first = zip(definition.parameters, theta[:, played.invalid.argmax()], strict=True)
+            values = ", ".join(f"{name} = {value:.4g}" for name, value in first)
+            raise InputError(
+                f"On {task.name}, {definition.name} finds the parameters of "
+                f"{listing(people.index[played.invalid])} invalid, such as {values}. Give other values, or "
+                "another seed if the task's schedule is random."
+            )
         frames.append(_as_rows(played.unscaled, task, people.index))
         carried.append(_conditions_met(definition, task, frames[-1], people.index))
     frame = pd.concat(frames, ignore_index=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from bayes_dl.evaluation.criteria.thorough import add_extras
 from bayes_dl.evaluation.estimates.people import parameters_table
 from bayes_dl.evaluation.estimates.population import population_table
 from bayes_dl.evaluation.people import columns_of, recording
-from bayes_dl.evaluation.playing import simulated_trials
+from bayes_dl.evaluation.playing import REDRAWS, invalid_people, simulated_trials, valid_people
 from bayes_dl.evaluation.table_spec import Evaluation, Tables
 from bayes_dl.inference.fitting import HERE, NO_MAXIMA, solve
 from bayes_dl.inference.options import FitOptions
@@ -66,10 +67,20 @@ class Generator:
     def uses_prior(self) -> bool:
         return self.parameters is None and self.population is None
 
-    def truth(self, method: str, size: int, rng: np.random.Generator) -> Truth:
-        """Draw a cohort. The prior is that of the method, as calibration needs."""
+    def truth(self, method: str, size: int, task: Task, rng: np.random.Generator) -> Truth:
+        """Draw a cohort that is valid on the task. The prior is that of the method, as calibration needs."""
         if not (self.uses_prior and method == "hierarchical"):
-            return Truth(cohort(self.definition, size, self.parameters, self.population, rng), None)
+            draw = partial(cohort, self.definition, size, self.parameters, self.population)
+            return Truth(valid_people(self.definition, draw, [task], rng), None)
+        truth = self._from_hierarchical_prior(size, rng)
+        for _ in range(REDRAWS):
+            if not invalid_people(self.definition, truth.parameters, [task], rng).any():
+                break
+            # A fit's prior is cut to where everyone is valid, so the population is drawn again too.
+            truth = self._from_hierarchical_prior(size, rng.spawn(1)[0])
+        return truth
+
+    def _from_hierarchical_prior(self, size: int, rng: np.random.Generator) -> Truth:
         parameters = self.definition.parameters
         ids = simulated_ids(size)
         population = Population(parameters, Design(), pd.DataFrame(index=ids))
@@ -129,10 +140,10 @@ class RecoveryPlan:
     def _fits_of_cohort(self, label: str, repeat: int) -> list[PlannedFit]:
         generator = self.generators[label]
         rng = stream(self.seed, "recover", label, repeat)
-        truth = generator.truth(self.method, self.size, rng)
-        people = pd.DataFrame(index=list(truth.parameters.index))
         of_rivals = columns_of(rival.definition for rival in self.generators.values())
         task = recording(self.task, of_rivals - columns_of([generator.definition]))
+        truth = generator.truth(self.method, self.size, task, rng)
+        people = pd.DataFrame(index=list(truth.parameters.index))
         trials = simulated_trials(generator.definition, [truth.theta], [task], people, rng)
         fits = []
         for fitted, rival in self.generators.items():
