@@ -1,6 +1,7 @@
 """Simulated trials, and what fits of them recover."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from bayes_dl.data.trials import Trials
 from bayes_dl.engine.definition import Definition
 from bayes_dl.errors import InputError, count, warnings_of
 from bayes_dl.evaluation import cohorts, recovery, recovery_tables
-from bayes_dl.evaluation.playing import simulated_trials
+from bayes_dl.evaluation.playing import simulated_trials, valid_people
 from bayes_dl.inference.options import check_method
 from bayes_dl.inference.progress import progress_bar
 from bayes_dl.inference.record import FitRecord
@@ -82,7 +83,8 @@ def simulate(
 
     model = get_model(source)
     (definition,) = models_with({model.name: model}, tasks[0], formula).values()
-    table = cohorts.cohort(definition, size, parameters, population, rng)
+    draw = partial(cohorts.cohort, definition, size, parameters, population)
+    table = valid_people(definition, draw, tasks, rng)
     if n_participants not in (None, len(table)):
         raise InputError(f"The parameters are for {len(table)} participants, not {n_participants}.")
     theta = table.to_numpy().T

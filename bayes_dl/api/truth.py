@@ -6,6 +6,7 @@ A user gives fits, or models with their true values or populations: for all at o
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,9 @@ from bayes_dl.data.formula import Formula, columns_in
 from bayes_dl.data.terms import Varies, covariate, where_it_varies
 from bayes_dl.engine.definition import Definition
 from bayes_dl.errors import InputError, Issue, Severity, joined, listing, unknown, warnings_of
-from bayes_dl.evaluation.cohorts import from_prior, simulated_ids
+from bayes_dl.evaluation.cohorts import cohort
 from bayes_dl.evaluation.people import People, recording
-from bayes_dl.evaluation.playing import simulated_trials
+from bayes_dl.evaluation.playing import simulated_trials, valid_people
 from bayes_dl.evaluation.recovery import Generator
 from bayes_dl.modelling.parameter import Priors
 from bayes_dl.modelling.task import Task
@@ -166,9 +167,9 @@ def _with_formula(definition: Definition, task: Task, formula: Formula, priors: 
     size = orders * math.ceil(REHEARSING_PEOPLE / orders)
     rng = np.random.default_rng(0)
     plain = definition.without_conditions()
-    theta = from_prior(plain, (size,), rng)
-    people = pd.DataFrame(index=simulated_ids(size))
-    trials = simulated_trials(plain, [theta], [recording(task, columns)], people, rng)
+    tasks = [recording(task, columns)]
+    people = valid_people(plain, partial(cohort, plain, size, None, None), tasks, rng)
+    trials = simulated_trials(plain, [people.to_numpy().T], tasks, people[[]], rng)
     for name in columns:
         if name not in trials.columns:
             raise InputError(
