@@ -1,4 +1,7 @@
-"""Run all the benchmarks, or the named ones. BAYES_DL_DATA names the folder that holds `data/`."""
+"""Time our inner parts, and set us beside other programs. `benchmarks.timing` times what users call.
+
+Name the benchmarks to run only those. BAYES_DL_DATA names the folder that holds `data/`.
+"""
 
 import os
 import tempfile
@@ -21,10 +24,8 @@ if __name__ == "__main__":
         kernels.two_step,
         kernels.new_model,
         kernels.simulation,
-        fits.start,
         fits.individual,
         fits.workers,
-        prospective.power,
         prospective.one_person,
     ]
     run_named(
@@ -32,14 +33,11 @@ if __name__ == "__main__":
         [
             *small,
             fits.two_cores,
-            fits.demo,
-            fits.study,
             against_stan.hierarchical,
             against_hssm.diffusion,
             populations.cost,
             scaling.growth,
             scaling.ten_thousand,
-            scaling.cluster,
             scaling.large,
         ],
     )

@@ -1,4 +1,4 @@
-"""Effective draws per CPU second of whole hierarchical fits: ours, the first release's, and Stan's."""
+"""Effective draws per CPU second of whole hierarchical fits: ours and Stan's."""
 
 import pickle
 import tempfile
@@ -65,12 +65,12 @@ def stan_fit(name: str) -> Row:
     return efficiency(draws, seconds)
 
 
-def cold_fit(name: str, seed: int, first_release: bool = False, **options: str) -> Row:
+def cold_fit(name: str, seed: int, **options: str) -> Row:
     case = CASES[name]
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder) / "draws"
         fields = case._asdict() | {"file": str(data_path(case.file)), "out": str(out)}
-        in_new_python(COLD_FIT.format(**fields, seed=seed, options=options), first_release)
+        in_new_python(COLD_FIT.format(**fields, seed=seed, options=options))
         seconds, draws = pickle.loads(out.read_bytes())
     return efficiency(draws, seconds)
 
@@ -82,7 +82,6 @@ def hierarchical() -> list[Row]:
         stan = stan_fit(name)
         runs = {"default": [cold_fit(name, seed) for seed in SEEDS]}
         if name == "pvl_delta":
-            runs["first release"] = [cold_fit(name, seed, first_release=True) for seed in SEEDS]
             runs["NUTS"] = [cold_fit(name, SEEDS[0], sampler="nuts")]
         for sampler, own in (runs | {"Stan": [stan]}).items():
             own = [row | {"over Stan's": row["ESS per CPU s"] / stan["ESS per CPU s"]} for row in own]

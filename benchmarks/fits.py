@@ -1,8 +1,5 @@
-"""Whole fits and whole commands: beside the first release, from a new process, and on two cores."""
+"""Whole fits: on two cores against one, and one person's by our sampler against NUTS."""
 
-import subprocess
-import sys
-import tempfile
 import time
 from functools import partial
 
@@ -18,44 +15,10 @@ from benchmarks.measuring import (
     SEEDS,
     Row,
     alone,
-    data_path,
-    in_new_python,
     over_seeds,
     real,
     timed,
 )
-
-COMMAND = "import sys; from bayes_dl.cli import main; sys.argv[1:] = {words!r}; main()"
-UNTIL_SAMPLING = f"""
-import os
-from bayes_dl.inference.hierarchical import marginal
-from benchmarks.measuring import bdl, real
-marginal.draw_coefficients = lambda chains: os._exit(0)
-bdl.fit(real({CONTROLS!r}), {MODEL!r})
-raise SystemExit("sampling never started")
-"""
-
-
-def _command(*words: str, seed: int, first_release: bool) -> Row:
-    with tempfile.TemporaryDirectory() as out:
-        return in_new_python(COMMAND.format(words=[*words, "--seed", str(seed), "--out", out]), first_release)
-
-
-def _beside_the_first_release(*words: str) -> list[Row]:
-    return [
-        {"release": name} | over_seeds([_command(*words, seed=seed, first_release=first) for seed in SEEDS])
-        for name, first in {"this": False, "first": True}.items()
-    ]
-
-
-def study() -> list[Row]:
-    """`analyze` on igt_sgt, on one core: 48 fits, criteria, generalization and report."""
-    return _beside_the_first_release("analyze", str(data_path("igt_sgt/igt_sgt.csv")), "--jobs", "1")
-
-
-def demo() -> list[Row]:
-    """`bayes-dl demo`, on two cores."""
-    return _beside_the_first_release("demo", "--jobs", "2")
 
 
 def two_cores() -> list[Row]:
@@ -105,16 +68,6 @@ def individual() -> list[Row]:
         {"sampler": name, "cold CPU s": cold, "warm CPU s": np.mean(warm), "ratio": np.mean(warm) / ours}
         for name, (cold, *warm) in times.items()
     ]
-
-
-def start() -> list[Row]:
-    """From starting Python to a hierarchical fit's first step."""
-    rows = []
-    for which in ("first", "second"):
-        began = time.perf_counter()
-        subprocess.run([sys.executable, "-c", UNTIL_SAMPLING], check=True)
-        rows.append({"process": which, "seconds": time.perf_counter() - began})
-    return rows
 
 
 def workers() -> list[Row]:

@@ -27,7 +27,6 @@ CONTROLS = "ahn2014/IGTdata_healthy_control.txt"
 GROUPS = {"control": "healthy_control", "heroin": "heroin", "amphetamine": "amphetamine"}
 QUIET: dict[str, Any] = {"seed": 1, "jobs": 1, "progress": False}
 SEEDS = (1, 2, 3, 4, 5)
-FIRST_RELEASE = "e57bf0c"
 CHECKOUT = Path(__file__).parents[1]
 
 type Row = dict[str, Any]
@@ -85,8 +84,8 @@ def alone(work: Callable[..., Row], *arguments: Any) -> Row:
 
 
 @cache
-def _first_release() -> tempfile.TemporaryDirectory[str]:
-    archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=CHECKOUT, check=True, capture_output=True)
+def _checkout_of(commit: str) -> tempfile.TemporaryDirectory[str]:
+    archive = subprocess.run(["git", "archive", commit], cwd=CHECKOUT, check=True, capture_output=True)
     folder = tempfile.TemporaryDirectory()
     with tarfile.open(fileobj=BytesIO(archive.stdout)) as files:
         files.extractall(folder.name, filter="data")
@@ -94,13 +93,25 @@ def _first_release() -> tempfile.TemporaryDirectory[str]:
     return folder
 
 
-def in_new_python(script: str, first_release: bool = False) -> Row:
-    """The times of a script that imports this checkout's package, or the first release's."""
-    folder = _first_release().name if first_release else CHECKOUT
-    began = time.perf_counter()
-    start = cpu()
-    subprocess.run([sys.executable, "-c", script], cwd=folder, check=True, capture_output=True)
-    return {"seconds": time.perf_counter() - began, "CPU s": cpu() - start}
+def in_new_python(script: str, commit: str | None = None, folder: str | None = None) -> Row:
+    """Time a script that imports this checkout's package, or a commit's, with PyTensor's cache empty."""
+    package = _checkout_of(commit).name if commit else str(CHECKOUT)
+    with tempfile.TemporaryDirectory() as cache_folder:
+        settings = {"PYTHONPATH": package, "PYTENSOR_FLAGS": f"base_compiledir={cache_folder}"}
+        began = time.perf_counter()
+        start = cpu()
+        ended = subprocess.run(
+            [sys.executable, "-c", script],
+            cwd=folder or package,
+            env=os.environ | settings,
+            capture_output=True,
+            text=True,
+        )
+        times = {"CPU s": cpu() - start, "seconds": time.perf_counter() - began}
+    if ended.returncode and not commit:
+        print(ended.stderr, file=sys.stderr)
+    ended.check_returncode()
+    return times
 
 
 def efficiency(draws: list[Any], seconds: float) -> Row:

@@ -1,4 +1,4 @@
-"""Planning a study, and measuring one person."""
+"""Measuring one person, after their run and during it."""
 
 import os
 import time
@@ -20,14 +20,6 @@ OFFERS = [
 
 def _pilot() -> Any:
     return bdl.fit(real("igt_sgt/igt_sgt.csv").select(task="igt"), MODEL, **QUIET)
-
-
-def power() -> list[Row]:
-    """A curve of eight sizes on the IGT, from a fit of the 60 people who played both tasks."""
-    fit = _pilot()
-    return [
-        {"CPU s": timed(lambda: bdl.power(fit, effect={"A": 0.5}, task="igt", seed=1, progress=False))[1]}
-    ]
 
 
 def one_person() -> list[Row]:

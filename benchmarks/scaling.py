@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,13 +38,13 @@ def growth() -> list[Row]:
     ]
 
 
-def _simulated_fit(people: int, **options: Any) -> Row:
+def _simulated_fit(people: int) -> Row:
     trials = bdl.simulate(
         MODEL, bdl.get_task("igt", n_trials=100), population=POPULATION, n_participants=people, seed=1
     )
     began = time.perf_counter()
-    fit, seconds = timed(partial(bdl.fit, trials, MODEL, **QUIET | options))
-    times = {"seconds": time.perf_counter() - began, "CPU s here": seconds}
+    fit, seconds = timed(partial(bdl.fit, trials, MODEL, **QUIET))
+    times = {"seconds": time.perf_counter() - began, "CPU s": seconds}
     return {
         "people": people,
         **times,
@@ -57,15 +56,6 @@ def _simulated_fit(people: int, **options: Any) -> Row:
 def ten_thousand() -> list[Row]:
     """One hierarchical fit of simulated people with 100 trials, on one core, each in a new process."""
     return [alone(_simulated_fit, people) for people in (1000, 10_000)]
-
-
-def cluster() -> list[Row]:
-    """One fit of 1,000 simulated people: on one core, on two, and on two local Dask workers."""
-    from distributed import LocalCluster
-
-    rows = [{"on": f"{jobs} here"} | _simulated_fit(1000, jobs=jobs) for jobs in (1, 2)]
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as two:
-        return [*rows, {"on": "2 workers"} | _simulated_fit(1000, scheduler=two.scheduler_address)]
 
 
 def large() -> list[Row]:
