@@ -173,3 +173,6 @@ class Variable:
 
     def set(self, value: Lanes) -> None:
         self.builder.store(value.value, self.slot)
+
+    def add(self, value: Any) -> None:
+        self.set(self.get() + value)

@@ -49,13 +49,12 @@ def optimised(module: ir.Module | str, machine: Any) -> Any:
     parsed = binding.parse_assembly(str(module))
     parsed.triple = machine.triple
     parsed.data_layout = str(machine.target_data)
-    options = binding.create_pipeline_tuning_options(speed_level=2)
-    # The code is vector code already, so these would only cost time.
-    options.loop_unrolling = False
-    options.loop_vectorization = False
-    options.slp_vectorization = False
-    passes = binding.create_pass_builder(machine, options)
-    passes.getModulePassManager().run(parsed, passes)
+    # The code is straight vector code already. LLVM's usual pipeline takes five times as long as these two
+    # passes, which put variables in registers and turn truth values into masks, and gains nothing more.
+    passes = binding.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_instruction_combine_pass()
+    passes.run(parsed, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options()))
     return parsed
 
 

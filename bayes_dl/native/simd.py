@@ -50,12 +50,23 @@ class Builder(ir.IRBuilder):
     precision: Precision
 
 
+class _Splat(ir.FormattedConstant):
+    """The same number in every lane. Written out lane by lane, such constants would be most of the text."""
+
+    def __init__(self, kind: Any, number: ir.Constant) -> None:
+        self.type = kind
+        self.constant = f"splat ({number})"
+
+    def _to_string(self) -> str:
+        return f"{self.type} {self.constant}"
+
+
 @cache
 def _constant(precision: Precision, text: str) -> ir.Constant:
     """Given as text, which tells 0 from -0 and finds NaN again."""
     with np.errstate(over="ignore"):
         value = ir.Constant(precision.scalar, float(precision.dtype(text)))
-    return ir.Constant(precision.vector(), [value] * precision.width)
+    return _Splat(precision.vector(), value)
 
 
 class Lanes:
@@ -140,7 +151,7 @@ def intrinsic(name: str, a: Lanes) -> Lanes:
 
 
 def _integers(precision: Precision, value: int) -> ir.Constant:
-    return ir.Constant(precision.integers, [value] * precision.width)
+    return _Splat(precision.integers, precision.integers.element(value))
 
 
 def polynomial(x: Lanes, coefficients: list[float]) -> Lanes:
@@ -171,12 +182,19 @@ def exp_in_range(x: Lanes) -> Lanes:
     return twice * builder.bitcast(bits, x.value.type)
 
 
+def _lowest_exponent(x: Lanes) -> int:
+    return math.ceil(math.log(x.builder.precision.limits.tiny)) + 1
+
+
 def exp(x: Lanes) -> Lanes:
     """Return e^x. Results under 1e-307, or 1e-37 in single precision, are 0."""
-    limits = x.builder.precision.limits
-    lowest = math.ceil(math.log(limits.tiny)) + 1
-    highest = math.ceil(math.log(limits.max))
-    return where(x < lowest, 0.0, where(x > highest, math.inf, exp_in_range(x)))
+    highest = math.ceil(math.log(x.builder.precision.limits.max))
+    return where(x < _lowest_exponent(x), 0.0, where(x > highest, math.inf, exp_in_range(x)))
+
+
+def exp_of_negative(x: Lanes) -> Lanes:
+    """Do as `exp` for an x that is not positive, which saves one test."""
+    return where(x < _lowest_exponent(x), 0.0, exp_in_range(x))
 
 
 def log(x: Lanes) -> Lanes:

@@ -160,8 +160,7 @@ class _Writer:
             leaves["parameter", name] = Dual(value, {name: self.code.lanes(1)} if self.differentiated else {})
         return leaves
 
-    def _starting_states(self, parameters: Mapping[Node, Dual]) -> list[_Carried]:
-        node = on_lanes(self.trial, self.code, parameters)
+    def _starting_states(self, node: Callable[[int], Dual]) -> list[_Carried]:
         states = []
         for position, (start, _) in enumerate(self.trial.states):
             initial = node(start)
@@ -184,7 +183,9 @@ class _Writer:
     def each_trial(self) -> Iterator[_InLoop]:
         """Write the loop over trials, which carries the states."""
         leaves = self._parameters()
-        states = self._starting_states(leaves)
+        at_start = on_lanes(self.trial, self.code, dict(leaves))
+        per_run = {index: at_start(index) for index in self.trial.per_run}
+        states = self._starting_states(at_start)
         with self.code.loop(self.trials) as t:
             fields, hoisted = self._load_trial(t)
             answers = {column: fields[name] for column, name in self.answer_fields.items()}
@@ -193,7 +194,7 @@ class _Writer:
             for position, state in enumerate(states):
                 tangents = {name: tangent.get() for name, tangent in state.tangents.items()}
                 leaves["state", position] = Dual(state.value.get(), tangents)
-            node = on_lanes(self.trial, self.code, leaves, hoisted)
+            node = on_lanes(self.trial, self.code, leaves, per_run | hoisted)
             yield _InLoop(t, fields[SCORED], answers, node)
             for state, (_, update) in zip(states, self.trial.states, strict=True):
                 state.value.set(node(update).value)

@@ -60,7 +60,7 @@ class FastSoftmax:
             others.append(simd.where(higher, self._peak, logit.value))
             self._peak = simd.where(higher, logit.value, self._peak)
             self._swaps.append(higher)
-        self._terms = [simd.exp(value - self._peak) for value in others]
+        self._terms = [simd.exp_of_negative(value - self._peak) for value in others]
         self.normaliser: Lanes = reduce(add, self._terms) + 1
 
     def probabilities(self) -> list[Lanes]:

@@ -123,9 +123,12 @@ class FusedScorer:
         with np.errstate(over="ignore"):
             out = self._run(mode, theta, rows, precision=SINGLE).astype(float)
         # Single precision overflows early, and rounds a parameter near its bound onto it.
-        finite = np.isfinite(out)
-        if not finite.all():
-            return np.where(finite & finite[0], out, self._run(mode, theta, rows))
+        usable = np.isfinite(out).all(axis=0)
+        if self.trial.valid is not None:
+            # Such a model means minus infinity, and gives it often.
+            usable |= out[0] == -np.inf
+        if not usable.all():
+            return np.where(usable, out, self._run(mode, theta, rows))
         return out
 
     def loglik(self, theta: Array, float32: bool = False) -> Array:

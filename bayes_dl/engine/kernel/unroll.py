@@ -135,6 +135,11 @@ class Unrolled:
         return [name for name in self.parameters if ("parameter", name) in reaching]
 
     @cached_property
+    def per_run(self) -> list[int]:
+        """The nodes that depend on the parameters alone, which are worked out before the first trial."""
+        return [i for i, leaves in enumerate(self.leaves) if {kind for kind, _ in leaves} == {"parameter"}]
+
+    @cached_property
     def hoisted(self) -> list[int]:
         """The costly nodes that depend on the data alone, which are worked out once and not on every call."""
         pending = [update for _, update in self.states]
