@@ -1,7 +1,8 @@
 """`mle` and `individual`: each participant alone, with a random stream that only their id decides."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -11,6 +12,7 @@ from bayes_dl.arrays import Array
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.interface import bind
 from bayes_dl.engine.latent import LatentLikelihood, individual_prior, natural
+from bayes_dl.engine.validity import valid_for_one
 from bayes_dl.errors import Issue, Severity, count, listing
 from bayes_dl.inference.batches import BATCH
 from bayes_dl.inference.diagnosis import PERSON_LIMITS, participant_not_converged
@@ -69,7 +71,16 @@ def integral_of(definition: Definition, settings: Settings, *runs: Runs, draws: 
     lengths = [run.lengths[0] for run in runs]
     rng = stream(settings.seed, "individual", definition.name, runs[0].participants[0], *lengths)
     likelihood = LatentLikelihood(definition, runs, settings.engine)
-    return integrate(likelihood, individual_prior(definition), draws, rng)
+    integral = integrate(likelihood, individual_prior(definition), draws, rng)
+    if not definition.program.can_be_invalid:
+        return integral
+    valid = valid_for_one(definition, runs, rng)
+    return replace(
+        integral,
+        log_evidence=integral.log_evidence - valid.log_mass,
+        error=math.hypot(integral.error, valid.error),
+        invalid_share=valid.invalid_share,
+    )
 
 
 def posterior(definition: Definition, settings: Settings, run: Runs) -> PersonResult:
@@ -78,6 +89,8 @@ def posterior(definition: Definition, settings: Settings, run: Runs) -> PersonRe
     by_nuts = settings.sampler == "nuts"
     integral = integral_of(definition, settings, run, draws=0 if by_nuts else settings.draws or DRAWS)
     figures = {"log_evidence": integral.log_evidence, "log_evidence_se": integral.error, "ess": integral.ess}
+    if definition.program.can_be_invalid:
+        figures["invalid_share"] = integral.invalid_share
     issues = []
     if integral.error > UNRELIABLE_ERROR:
         text = f"evidence is imprecise (error {integral.error:.2f})"

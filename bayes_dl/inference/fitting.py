@@ -1,5 +1,6 @@
 """From a checked problem to its fit, by whichever method it names."""
 
+import math
 import platform
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,6 +13,7 @@ import pandas as pd
 
 from bayes_dl._version import __version__
 from bayes_dl.data.terms import coding_issues
+from bayes_dl.engine.validity import invalid_prior, valid_for_all
 from bayes_dl.errors import InputError, Issue, Severity, count
 from bayes_dl.inference import by_person
 from bayes_dl.inference.batches import Batch
@@ -21,6 +23,7 @@ from bayes_dl.inference.mixture.record import MixtureProblem, MixtureRecord
 from bayes_dl.inference.options import model_issues
 from bayes_dl.inference.progress import Report, silent
 from bayes_dl.inference.record import FailedFit, FitRecord, Problem, Settings
+from bayes_dl.inference.seeds import stream
 from bayes_dl.inference.workers import Workers
 
 FEWEST_FOR_POPULATION = 3
@@ -112,6 +115,8 @@ def completed(
     record: FitRecord, workers: Workers, report: Report, maxima: pd.Series | None = None
 ) -> FitRecord:
     """Add what every fit has beside its draws: the maxima, the general issues, and the versions."""
+    if record.definition.program.can_be_invalid:
+        record = _under_the_valid_prior(record)
     problem = record.problem
     people = record.people
     if record.method != "mle" and problem.settings.joint is None:
@@ -134,6 +139,22 @@ def completed(
     )
     issues = (*record.issues, *about_people, *about_model)
     return replace(record, people=people, issues=issues, versions=versions())
+
+
+def _under_the_valid_prior(record: FitRecord) -> FitRecord:
+    """Report the invalid share of the prior, and take it out of a hierarchical fit's evidence."""
+    problem = record.problem
+    summary = record.evidence_summary
+    if record.method == "hierarchical":
+        rng = stream(problem.settings.seed, "valid prior")
+        valid = valid_for_all(problem.definition, list(problem.runs.values()), problem.population, rng)
+        share = valid.invalid_share
+        if summary is not None:
+            error = math.hypot(summary.mcse, valid.error)
+            summary = replace(summary, log_evidence=summary.log_evidence - valid.log_mass, mcse=error)
+    else:
+        share = record.people["invalid_share"].mean() if "invalid_share" in record.people else 0.0
+    return replace(record, evidence_summary=summary, issues=(*record.issues, *invalid_prior(share)))
 
 
 def _few_participants(problem: Problem) -> list[Issue]:

@@ -41,6 +41,7 @@ class Integral:
     error: float
     ess: float
     disagreement: float
+    invalid_share: float = 0.0  # of the prior
 
 
 def _at(values: Array, positions: Array) -> Array:
