@@ -148,6 +148,18 @@ _BEHAVIOUR = (
         (TASK, _SERIES, _LEVEL, *_MEANS, *_TITLES),
     ),
     TableSpec(
+        "behaviour_people",
+        "Where a paradigm draws each person as a point, such as of hits and false alarms, a row per point.",
+        (
+            TASK,
+            Column("participant", "Whose point it is. It is empty on a curve that is drawn for reference."),
+            Column("series", "The name of such a curve."),
+            Column("x", "The place on the horizontal axis."),
+            Column("y", "The place on the vertical axis."),
+            *_TITLES,
+        ),
+    ),
+    TableSpec(
         "behaviour_times",
         "A row per task, kind of response and quantile of its times, in seconds.",
         (TASK, _KIND_OF_RESPONSE, _QUANTILE, _OBSERVED, _SHARE, *_SUBGROUP, _WITHIN),
