@@ -47,6 +47,7 @@ nav:
       - index.md
       - start/install.md
       - start/first-analysis.md
+      - start/raw-file.md
   - Guides:
       - guides/which-model.md
       - guides/groups.md
@@ -63,6 +64,7 @@ nav:
       - guides/regressors.md
       - guides/own-models.md
       - guides/own-tasks.md
+      - guides/r.md
       - guides/pymc.md
       - guides/hbayesdm.md
       - guides/warnings.md

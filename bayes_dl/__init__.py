@@ -11,7 +11,15 @@ The names in `__all__`, and the objects that they return, are the public interfa
 `plots`, `teaching`, `authoring` and the agents in `paradigms`. Other modules are internal.
 """
 
+import sys
+
 import lazy_loader
 
 # Names are listed in __init__.pyi and imported on first use, so that the command starts at once.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+# This module is part of reticulate, so R runs this Python.
+if "rpytools" in sys.modules:
+    from bayes_dl.api.r_bridge import connect
+
+    connect(sys.modules[__name__])

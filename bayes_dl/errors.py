@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from difflib import get_close_matches
 from enum import StrEnum
+from numbers import Integral
 from typing import Any, Self
 
 
@@ -98,6 +99,11 @@ def warnings_of(issues: Iterable[Issue]) -> tuple[str, ...]:
 def notes_of(issues: Iterable[Issue]) -> tuple[str, ...]:
     """The sentences that results show as `notes`."""
     return tuple(str(issue) for issue in merged(issues) if issue.severity == Severity.NOTE)
+
+
+def is_whole(value: object) -> bool:
+    """Say whether an option is a whole number. 4.0 is, since R, JSON and tables often hold 4 as a float."""
+    return isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
 
 
 def listing(items: Iterable[object], limit: int = 8) -> str:

@@ -29,3 +29,34 @@ for task, rows in study.drop(columns="age").groupby("task"):
 for group, rows in study.query("task == 'igt'").groupby("group"):
     rows.drop(columns=["group", "age", "task"]).to_csv(f"{group}s.csv", index=False)
 study.groupby("participant")["age"].first().to_csv("ages.csv")
+
+# Another study, as a program might log it: 12 people say which way dots move, and are told by turns to be
+# fast or to be accurate. That moves their caution, `a`, and nothing else. The first 8 trials are practice.
+fast_first = ["speed"] * 68 + ["accuracy"] * 60
+accurate_first = ["accuracy"] * 68 + ["speed"] * 60
+trials = bdl.simulate(
+    "ddm",
+    bdl.get_task("two_choice", n_trials=128, deadline=3),
+    formula={"a": "~ emphasis"},
+    conditions={"emphasis": [fast_first, accurate_first]},
+    population={
+        "a": (0, 0.2),
+        "a_by_emphasis": (-0.5, 0.15),
+        "v": (0.7, 0.15),
+        "w": (0, 0.1),
+        "tau": (0, 0.2),
+    },
+    n_participants=12,
+    seed=1,
+)
+rows = trials.to_frame().join(trials.trial_columns)
+keys = {"1": "f", "2": "j"}
+log = {
+    "subject": rows["participant"],
+    "phase": (rows["trial"] > 8).map({False: "practice", True: "main"}),
+    "emphasis": rows["emphasis"],
+    "answer": rows["stimulus"].map(keys),
+    "key": rows["choice"].map(keys),
+    "latency": (1000 * rows["rt"]).round().astype("Int64"),
+}
+pd.DataFrame(log).to_csv("dots.csv", index=False)

@@ -158,7 +158,8 @@ def power(
     schedule = task_with(task_of(sources) if task is None else task, conditions)
     lengths = _numbers("n_trials", schedule.n_trials if n_trials is None else n_trials, 2)
     tasks = [get_task(schedule, n_trials=length) for length in lengths]
-    check_size(whole_number("simulated", simulated, FEWEST_BATCHES * BATCH), lengths[-1])
+    simulated = whole_number("simulated", simulated, FEWEST_BATCHES * BATCH)
+    check_size(simulated, lengths[-1])
     candidates = people_of(sources, population, tasks[-1], formula)
     for each in tasks[:-1]:
         models_with(sources, each, formula)  # It refuses a length at which the conditions do not vary.

@@ -2,13 +2,18 @@
 
 import warnings
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from bayes_dl.api.labelled import as_list
 from bayes_dl.data import fetch as public
 from bayes_dl.data.checks import accepting, checked, refuse_contradictions
 from bayes_dl.data.description import Description
+from bayes_dl.data.design import level_label
 from bayes_dl.data.exclusion import without
 from bayes_dl.data.reading.conventions import conventions_of
 from bayes_dl.data.reading.options import ReadOptions
@@ -120,9 +125,26 @@ def unchecked(source: Source | Trials, options: ReadOptions) -> Trials:
         paradigm = _from_file(options.paradigm)
         chosen = find_paradigm(paradigm)
         is_as_declared = isinstance(paradigm, Paradigm)
-        return read_trials(source, options, chosen, rivals_of(chosen), is_as_declared=is_as_declared)
+        trials = read_trials(source, options, chosen, rivals_of(chosen), is_as_declared=is_as_declared)
     except InputError as error:
         raise InputError(printable(error)) from None
+    return replace(trials, _factors=_factors_in([source, options.covariates]))
+
+
+def _factors_in(source: object) -> dict[str, list[str]]:
+    """Find the categorical columns of any DataFrames in a source, each with its levels in their order."""
+    if isinstance(source, pd.DataFrame):
+        return {
+            str(name).strip(): [level_label(level).strip() for level in column.cat.categories]
+            for name, column in source.items()
+            if isinstance(column.dtype, pd.CategoricalDtype)
+        }
+    factors: dict[str, list[str]] = {}
+    if isinstance(source, Mapping | list | tuple):
+        for part in as_list(source):
+            for name, levels in _factors_in(part).items():
+                factors[name] = list(dict.fromkeys([*factors.get(name, []), *levels]))
+    return factors
 
 
 def described(trials: Trials, accepted: Collection[str], *, refuses: bool) -> Description:

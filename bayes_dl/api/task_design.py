@@ -97,13 +97,13 @@ def _measuring_goal(compared: Sequence[People], measured: Sequence[str]) -> task
 
 
 def _check_effort(candidates: int, options: int | None, simulated: int, tasks: Sequence[Task]) -> None:
-    if not FEWEST_CANDIDATES <= whole_number("candidates", candidates) <= MOST_CANDIDATES:
+    if not FEWEST_CANDIDATES <= candidates <= MOST_CANDIDATES:
         raise InputError(
             f"candidates must be from {FEWEST_CANDIDATES} to {MOST_CANDIDATES:,}, not {candidates}."
         )
-    if options is not None and whole_number("options", options, 2) > MAX_OPTIONS:
+    if options is not None and options > MAX_OPTIONS:
         raise InputError(f"A task has at most {MAX_OPTIONS} options, not {options}.")
-    check_size(whole_number("simulated", simulated, FEWEST_SIMULATED), max(task.n_trials for task in tasks))
+    check_size(simulated, max(task.n_trials for task in tasks))
 
 
 def _explained_table(
@@ -196,6 +196,9 @@ def design(
     elif any(value is not None for value in (options, limits, round_to, good)):
         raise InputError("Limits are for a search. Give like, the task that it starts from.")
     scored = [get_task(task, n_trials=n_trials) for task in given]
+    candidates = whole_number("candidates", candidates)
+    simulated = whole_number("simulated", simulated, FEWEST_SIMULATED)
+    options = None if options is None else whole_number("options", options, 2)
     _check_effort(candidates, options, simulated, scored)
 
     people = people_of(sources | others, population, scored[0])

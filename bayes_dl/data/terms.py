@@ -15,7 +15,7 @@ from bayes_dl.arrays import Array
 from bayes_dl.data.conditions import RUN, Conditions
 from bayes_dl.data.design import Design, complete, level_labels
 from bayes_dl.data.formula import SESSION, TASK, Formula, ParsedFormula, Term, by_parameter, term_label
-from bayes_dl.data.trials import Trials
+from bayes_dl.data.trials import Trials, task_and_session
 from bayes_dl.errors import InputError, Issue, Severity, count, listing, unknown
 
 # By factor: the level that the others are set against, or levels in their order.
@@ -109,7 +109,7 @@ def build_terms(
     varies = {name: where_it_varies(trials, name) for parsed in formulas for name in parsed.columns}
     within = [name for name in varies if varies[name] is Varies.WITHIN_RUNS]
     _check_spread(of_sigma.values(), within)
-    marked = frozenset().union(*(parsed.factors for parsed in formulas))
+    marked = frozenset(trials._factors).union(*(parsed.factors for parsed in formulas))
     stated = _stated_orders(reference)
 
     conditions = _conditions(trials, of_mean, within, marked, stated)
@@ -119,14 +119,14 @@ def build_terms(
         name: complete(name, _by_run(trials, [name])) if name in by_visit else covariate(trials, name)
         for name in between
     }
-    levels, standardised = _coding(values, marked, stated)
+    levels, standardised = _coding(trials, values, marked, stated)
     design = Design(
         terms=_between_terms(of_mean, conditions),
         levels=levels,
         standardised=standardised,
         spread={name: [list(term) for term in parsed.terms] for name, parsed in of_sigma.items()},
         by_visit=by_visit,
-        visit_order=_visit_order(trials.tasks, stated.get(TASK, [])),
+        visit_order=_visit_order(trials.tasks, stated.get(TASK) or _sessions_in_order(trials)),
     )
     _check_between(design, trials, values)
     return Terms(design, conditions)
@@ -175,7 +175,9 @@ def _conditions(
     for name in within:
         _check_condition(trials, table, name)
     by_person = table.set_index("participant")
-    levels, standardised = _coding({name: by_person[name].dropna() for name in within}, marked, stated)
+    levels, standardised = _coding(
+        trials, {name: by_person[name].dropna() for name in within}, marked, stated
+    )
     for name, own in levels.items():
         if len(own) > MOST_CONDITIONS:
             raise InputError(
@@ -248,7 +250,7 @@ def _check_slopes(conditions: Conditions, table: pd.DataFrame) -> None:
 
 
 def _coding(
-    columns: Mapping[str, pd.Series], marked: Collection[str], stated: Mapping[str, list[str]]
+    trials: Trials, columns: Mapping[str, pd.Series], marked: Collection[str], stated: Mapping[str, list[str]]
 ) -> tuple[dict[str, list[str]], dict[str, list[float]]]:
     """Give the factors their levels, and the numbers their mean and SD. Values are indexed by participant."""
     levels, standardised = {}, {}
@@ -268,7 +270,9 @@ def _coding(
                 f"The covariate {name!r} is a number for most participants, but not for {listing(odd)}. "
                 f"Correct that, or write C({name}) if all are labels."
             )
-        levels[name] = _ordered(name, sorted(set(level_labels(values))), stated.get(name, []))
+        present = sorted(set(level_labels(values)))
+        of_factor = [level for level in trials._factors.get(name, ()) if level in present]
+        levels[name] = _ordered(name, present, [*stated.get(name, []), *of_factor])
     return levels, standardised
 
 
@@ -290,6 +294,12 @@ def _ordered(name: str, levels: Sequence[str], first: Sequence[str]) -> list[str
         if level not in levels:
             raise unknown(f"reference for {name},", level, levels)
     return list(dict.fromkeys([*first, *levels]))
+
+
+def _sessions_in_order(trials: Trials) -> list[str]:
+    """If the sessions came as a factor, give those of its levels that these trials have."""
+    present = {task_and_session(task)[1] for task in trials.tasks}
+    return [level for level in trials._factors.get(SESSION, ()) if level in present]
 
 
 def _visit_order(tasks: Sequence[str], first: Sequence[str]) -> list[str]:

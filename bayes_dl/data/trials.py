@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -67,6 +67,8 @@ class Trials:
     _findings: tuple[Finding, ...] = ()
     # Tasks whose files gave only a net payoff, so that gain and loss are its two signs.
     _net_only: frozenset[str] = frozenset()
+    # The columns that came as factors (pandas' categories), each with its levels in their order.
+    _factors: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @cached_property
     def issues(self) -> tuple[Issue, ...]:

@@ -27,6 +27,7 @@ type By = Grouping | Split
 
 def split_by(trials: Trials, name: str, order: Sequence[str] = ()) -> By:
     """Find whether a column sets people apart or trials. `order` has the levels that are shown first."""
+    order = order or trials._factors.get(name, ())
     if (
         name in trials.columns
         and name != "participant"

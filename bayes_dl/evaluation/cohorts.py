@@ -1,7 +1,6 @@
 """Where simulated people's parameters come from: given values, the prior, a population, or a fit."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from bayes_dl.data.trials import Trials
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.latent import individual_prior, natural
 from bayes_dl.engine.population import Population
-from bayes_dl.errors import InputError, listing
+from bayes_dl.errors import InputError, is_whole, listing
 from bayes_dl.evaluation.people import People, check_parameter_names
 from bayes_dl.inference.record import FitRecord, Problem, population_of
 
@@ -25,7 +24,7 @@ MOST_SIMULATED_TRIALS = 20_000_000
 
 def whole_number(name: str, value: Any, lowest: int = 1) -> int:
     """Return the value of the option with this name, or refuse it."""
-    if not isinstance(value, Integral) or value < lowest:
+    if not is_whole(value) or value < lowest:
         raise InputError(f"{name} must be a whole number from {lowest} up, not {value!r}.")
     return int(value)
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +15,7 @@ from bayes_dl.data.trials import Trials, runs_of, untimed_choices
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.interface import check_engine
 from bayes_dl.engine.probe import probe
-from bayes_dl.errors import InputError, Issue, Severity, listing, unknown
+from bayes_dl.errors import InputError, Issue, Severity, is_whole, listing, unknown
 from bayes_dl.inference.mixture.record import MixtureProblem
 from bayes_dl.inference.record import JOINTS, METHODS, POPULATIONS, Problem, Settings
 from bayes_dl.inference.seeds import resolve_seed
@@ -255,7 +254,7 @@ def _check_correlations(problem: Problem) -> None:
 def _checked_length(name: str, value: int | None) -> int | None:
     if value is None:
         return None
-    if not isinstance(value, Integral) or value < FEWEST_DRAWS:
+    if not is_whole(value) or value < FEWEST_DRAWS:
         raise InputError(f"{name} must be a whole number from {FEWEST_DRAWS} up, not {value!r}.")
     return int(value)
 

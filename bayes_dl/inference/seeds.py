@@ -2,18 +2,17 @@
 
 import hashlib
 import secrets
-from numbers import Integral
 
 import numpy as np
 
-from bayes_dl.errors import InputError
+from bayes_dl.errors import InputError, is_whole
 
 
 def resolve_seed(seed: int | None) -> int:
     """Return the given seed, or a fresh one that can be stored and used again."""
     if seed is None:
         return secrets.randbits(31)
-    if not isinstance(seed, Integral) or seed < 0:
+    if not is_whole(seed) or seed < 0:
         raise InputError(f"The seed must be a whole number from 0 up, not {seed!r}.")
     return int(seed)
 

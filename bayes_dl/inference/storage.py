@@ -103,6 +103,8 @@ def fingerprint(problem: Problem | MixtureProblem) -> str:
     table, about = _pack_trials(_trials_used(problem))
     # The findings name the files, whose names and places do not matter.
     del about["findings"]
+    # The settings have the order of the levels that matter.
+    del about["factors"]
     # Correcting a reference or a title changes no result.
     model = {key: value for key, value in problem.definition.to_json().items() if key not in WORDS_OF_A_MODEL}
     parts = [model, asdict(problem.settings), about]
@@ -135,6 +137,7 @@ def _pack_trials(trials: Trials) -> tuple[xr.Dataset, Header]:
         "findings": [asdict(finding) for finding in trials._findings],
         "columns": columns,
         "net_only": sorted(trials._net_only),
+        "factors": dict(trials._factors),
     }
     return table, about
 
@@ -147,6 +150,7 @@ def _unpack_trials(tree: xr.DataTree, header: Header) -> Trials:
         paradigm_from_json(about["paradigm"]),
         tuple(Finding.from_json(finding) for finding in about["findings"]),
         frozenset(about["net_only"]),
+        about.get("factors", {}),
     )
 
 

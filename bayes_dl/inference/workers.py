@@ -7,12 +7,11 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass
 from functools import cache, partial
-from numbers import Integral
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-from bayes_dl.errors import InputError
+from bayes_dl.errors import InputError, is_whole
 from bayes_dl.inference.progress import Report, silent
 
 CONNECT_SECONDS = 5
@@ -50,7 +49,7 @@ class Workers:
     scheduler: Any = None
 
     def __post_init__(self) -> None:
-        if self.jobs not in (None, -1) and not (isinstance(self.jobs, Integral) and self.jobs >= 1):
+        if self.jobs not in (None, -1) and not (is_whole(self.jobs) and self.jobs >= 1):
             raise InputError(
                 f"jobs must be a whole number from 1 up, or -1 for every core, not {self.jobs!r}."
             )

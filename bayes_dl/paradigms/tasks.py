@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
-from numbers import Integral, Real
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from bayes_dl.arrays import Array
 from bayes_dl.authoring.inferring import inferred_task, seen_runs
 from bayes_dl.authoring.table_task import TableTask, table_task, tables_in
 from bayes_dl.data.trials import MAX_TRIALS, Trials
-from bayes_dl.errors import InputError, listing, unknown
+from bayes_dl.errors import InputError, is_whole, listing, unknown
 from bayes_dl.modelling.card import read_toml
 from bayes_dl.modelling.paradigm import Paradigm
 from bayes_dl.modelling.runs import rows_learnt_from
@@ -211,10 +211,10 @@ def _columns_in(table: Any) -> dict[str, Any]:
 
 
 def _checked(task: Task) -> Task:
-    if not isinstance(task.n_trials, Integral) or not 2 <= task.n_trials <= MAX_TRIALS:
+    if not is_whole(task.n_trials) or not 2 <= task.n_trials <= MAX_TRIALS:
         raise InputError(f"n_trials must be a whole number from 2 to {MAX_TRIALS:,}, not {task.n_trials!r}.")
     if isinstance(task, TableTask) and not isinstance(task.shuffle, bool):
         raise InputError(f"shuffle must be true or false, not {task.shuffle!r}.")
     if not isinstance(task.scale, Real) or not 0 < task.scale < math.inf:
         raise InputError(f"scale must be a positive number, not {task.scale!r}.")
-    return task
+    return task if isinstance(task.n_trials, int) else replace(task, n_trials=int(task.n_trials))

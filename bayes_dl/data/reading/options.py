@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import pandas as pd
@@ -14,7 +14,7 @@ from bayes_dl.data.reading.naming import Naming, in_expression, key
 from bayes_dl.data.reading.preparation import Preparation
 from bayes_dl.data.reading.tables.sources import Table, single_table
 from bayes_dl.data.times import SECONDS_IN, checked_unit, unit_in_name
-from bayes_dl.errors import InputError, listing, unknown
+from bayes_dl.errors import InputError, is_whole, listing, unknown
 from bayes_dl.modelling.column import TIME
 from bayes_dl.modelling.paradigm import MAX_OPTIONS, Paradigm
 
@@ -169,7 +169,7 @@ def _is_list(value: object) -> bool:
 
 def _set_labels(conventions: Conventions, options: Any) -> None:
     """Take the file's labels: for each column, and each of its values in order, a list of spellings."""
-    if options is None or isinstance(options, Integral):
+    if options is None or is_whole(options):
         return
     choice = conventions.naming.choice
     columns = conventions.paradigm.columns
@@ -197,12 +197,12 @@ def _set_count(conventions: Conventions, decks: Any, options: Any) -> bool:
     """Take the number of options of the first choice. Returns whether it was given."""
     choice = conventions.naming.choice
     counts = {} if decks is None else {"decks": decks}
-    if isinstance(options, Integral):
+    if is_whole(options):
         counts["options"] = options
     elif choice in conventions.options:
         counts["options"] = len(conventions.options[choice])
     for name, n in counts.items():
-        if not (isinstance(n, Integral) and 2 <= int(n) <= MAX_OPTIONS):
+        if not (is_whole(n) and 2 <= int(n) <= MAX_OPTIONS):
             raise InputError(f"{name} (--{name}) must be a whole number from 2 to {MAX_OPTIONS}, not {n!r}.")
         if n != counts.get("decks", n):
             raise InputError("decks and options give different numbers of options. Leave decks out.")

@@ -11,7 +11,7 @@ import xarray as xr
 
 from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import free_name, individual_prior, natural
-from bayes_dl.errors import InputError
+from bayes_dl.errors import InputError, is_whole
 from bayes_dl.evaluation.criteria import pointwise
 from bayes_dl.evaluation.estimates.effects import Kind, effect_draws
 from bayes_dl.evaluation.table_spec import INTERVAL
@@ -120,9 +120,9 @@ def _readable(problem: Problem, draws: xr.Dataset, phi: Array | None) -> xr.Data
 def _kept(posterior: xr.Dataset, draws: int | None, affordable: int) -> Array:
     """Pick evenly spaced positions in each chain, for at most so many draws in all."""
     chains, length = (posterior.sizes[dim] for dim in DRAW)
-    if draws is not None and not (isinstance(draws, int | np.integer) and draws >= chains):
+    if draws is not None and not (is_whole(draws) and draws >= chains):
         raise InputError(f"draws must be a whole number from {chains} up, not {draws!r}.")
-    each = min(length, max(1, (draws or max(affordable, FEWEST_DRAWS)) // chains))
+    each = min(length, max(1, int(draws or max(affordable, FEWEST_DRAWS)) // chains))
     return np.arange(each) * length // each
 
 
