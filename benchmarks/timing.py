@@ -9,6 +9,7 @@ import shlex
 import shutil
 import subprocess
 import tempfile
+import warnings
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from bayes_dl import ResultWarning
 from benchmarks.features import FEATURES, Feature, Input
 from benchmarks.measuring import Row, in_new_python, over_seeds
 from benchmarks.printing import markdown
@@ -105,6 +107,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=5, help="how many seeds")
     parser.add_argument("--first-seed", type=int, default=1)
     parser.add_argument("--against", metavar="COMMIT", help="also time this commit, turn by turn")
+    warnings.simplefilter("ignore", ResultWarning)
     rows = []
     for row in timings(parser.parse_args()):
         rows.append(row)
