@@ -25,7 +25,7 @@ from bayes_dl.evaluation.prediction import check_predictions
 from bayes_dl.inference.exchange.graph import graph_of
 from bayes_dl.inference.options import FitOptions
 from bayes_dl.modelling.agent import Agent
-from bayes_dl.modelling.card import built_in_cards, find_card, names_a_class, names_in_set
+from bayes_dl.modelling.card import built_in_cards, built_in_name, find_card, names_a_class, names_in_set
 from bayes_dl.modelling.paradigm import Paradigm
 from bayes_dl.modelling.parameter import Parameter, Priors, prior_of
 from bayes_dl.paradigms.tasks import TaskSource
@@ -39,8 +39,10 @@ AHN_2008 = names_in_set("AHN_2008")
 class Model(Printable):
     """A model with its ranges and priors, as made by `get_model`."""
 
-    def __init__(self, definition: Definition) -> None:
+    def __init__(self, definition: Definition, label: str | None = None) -> None:
         self._definition = definition
+        # What the user called it, which may be an alias. Seeds and fingerprints go by the definition's name.
+        self._label = label or definition.name
 
     @property
     def name(self) -> str:
@@ -116,9 +118,10 @@ class Model(Printable):
             for name, p in definition.declared.items()
         ]
         return [
-            f"{self.name}: {', '.join(definition.titles.values())}",
+            f"{self._label}: {', '.join(definition.titles.values())}",
             pd.DataFrame(rows),
             definition.citation,
+            *map(str, definition.references),
         ]
 
 
@@ -171,14 +174,16 @@ def get_model(
         raise InputError(
             f"A model is a name, a card's path, an Agent, or a dict of rules by role, not {given}."
         )
+    label = source._label if isinstance(source, Model) else built_in_name(source) or definition.name
     if response is not None:
         definition = definition.with_response(response)
-    return Model(replace(definition, name=name or definition.name).with_priors(priors))
+        label = f"{label}+{response}"
+    return Model(replace(definition, name=name or definition.name).with_priors(priors), name or label)
 
 
 def definitions(models: ModelSources) -> dict[str, Definition]:
-    """Return the models by label: a mapping's keys, or else the models' names."""
-    labelled = by_label(models, get_model, lambda model: model.name, "model")
+    """Return the models by label: a mapping's keys, or else what the user called each."""
+    labelled = by_label(models, get_model, lambda model: model._label, "model")
     return {label: model._definition for label, model in labelled.items()}
 
 

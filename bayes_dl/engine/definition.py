@@ -17,11 +17,13 @@ from bayes_dl.engine.cache import make_pytensor_importable
 from bayes_dl.engine.kernel.scorer import FusedScorer
 from bayes_dl.engine.kernel.unroll import unroll
 from bayes_dl.engine.program import Program
+from bayes_dl.engine.scoring import with_own_scoring
 from bayes_dl.engine.timed import find_process, with_times
 from bayes_dl.engine.varying import acting_on_trials, slope_parameter, with_coded_columns, with_slopes
 from bayes_dl.errors import InputError, unknown
 from bayes_dl.modelling.agent import Agent
 from bayes_dl.modelling.card import Card, find_part
+from bayes_dl.modelling.citations import Work, find_works
 from bayes_dl.modelling.paradigm import Paradigm
 from bayes_dl.modelling.parameter import Parameter, Priors, is_tie, with_priors
 from bayes_dl.modelling.response import Choice
@@ -64,10 +66,11 @@ class Definition:
             agent has none.
         declared: Every parameter, whether it is estimated or fixed. The slopes of `conditions` come last.
         traced: The program as its author wrote it: no parameter is fixed, and none varies within a run.
-        citation: Where the model was published.
+        citation: A source in the card's own words.
         titles: What sentences call each rule, or the agent.
         paradigm: The one that the model was written for, if that is known.
         conditions: The terms by which parameters vary within a run.
+        references: The works to cite for it.
     """
 
     name: str
@@ -78,6 +81,7 @@ class Definition:
     titles: Mapping[str, str] = field(default_factory=dict)
     paradigm: str = ""
     conditions: Conditions = field(default_factory=Conditions)
+    references: tuple[Work, ...] = ()
 
     @property
     def parameters(self) -> dict[str, Parameter]:
@@ -111,7 +115,7 @@ class Definition:
 
     def runs(self, trials: Trials, task: str | None = None) -> Runs:
         """Return one task's trials as this model needs them. Without `task`, they must hold only one."""
-        runs = runs_of(trials, task, self.scored)
+        runs = with_own_scoring(self.traced, runs_of(trials, task, self.scored))
         if not self.conditions:
             return runs
         # These are not always the played rows: a model of times also scores the omissions.
@@ -259,6 +263,7 @@ class Definition:
             "titles": dict(self.titles),
             "paradigm": self.paradigm,
             "conditions": asdict(self.conditions.design),
+            "references": [asdict(work) for work in self.references],
         }
 
     @classmethod
@@ -273,6 +278,7 @@ class Definition:
             titles=stored.get("titles", {}),
             paradigm=stored["paradigm"],
             conditions=Conditions(Design(**stored.get("conditions", {}))),
+            references=find_works(stored.get("references", ())),
         )
 
 
@@ -314,7 +320,9 @@ def from_rules(rules: Mapping[str, Any], folder: Path = Path()) -> Definition:
     roles = {role: type(rule).__name__ for role, rule in found.items()}
     titles = {role: rule.title or roles[role] for role, rule in found.items()}
     program = trace_rules(list(found.values()), list(declared))
-    return Definition("-".join(roles.values()), roles, declared, program, titles=titles, paradigm=DEFAULT)
+    references = find_works(work for rule in found.values() for work in find_works(rule.references))
+    name = "-".join(roles.values())
+    return Definition(name, roles, declared, program, titles=titles, paradigm=DEFAULT, references=references)
 
 
 def from_agent(source: Any, folder: Path = Path()) -> Definition:
@@ -341,6 +349,7 @@ def from_card(card: Card) -> Definition:
             name=card.name,
             traced=replace(model.traced, afresh_each_block=bool(card.afresh)),
             citation=card.citation,
+            references=find_works([*card.references, *model.references]),
             paradigm=card.paradigm or model.paradigm,
         )
         return model.with_priors(card.parameters)

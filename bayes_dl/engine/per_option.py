@@ -8,6 +8,9 @@ from bayes_dl.engine.program import Program
 from bayes_dl.modelling.response import Categorical, Response, Softmax
 from bayes_dl.modelling.rule import OUTCOMES
 
+# The state that holds the last choice, in a model with states that are kept apart for each.
+PREVIOUS = "previous_choice"
+
 
 @dataclass(frozen=True)
 class PerOption:
@@ -21,6 +24,7 @@ class PerOption:
         exports: Further values, for the regressors.
         logit: The option's logit, from the state before the choice.
         respond: What replaces its softmax probability, if anything does.
+        after_choice: The states that are kept apart for each previous choice.
     """
 
     nodes: tuple[Node, ...]
@@ -30,6 +34,7 @@ class PerOption:
     exports: Named
     logit: int
     respond: int | None
+    after_choice: tuple[str, ...] = ()
 
 
 def whole_trial(rules: PerOption) -> Program:
@@ -37,6 +42,8 @@ def whole_trial(rules: PerOption) -> Program:
 
     A choice is computed on its own trial, from the state that earlier trials left. So a parameter that
     changes from trial to trial acts on the choice of the trial on which it has that value.
+
+    A state of `after_choice` is a table (previous choice, option), of which the rules see one row.
     """
     built = NodeList()
     node = built.node
@@ -50,9 +57,11 @@ def whole_trial(rules: PerOption) -> Program:
 
     def when_learning(leaf: Node) -> int:
         kind, name = leaf
+        if kind == "state" and name in rules.after_choice:
+            return node("take", node(*leaf), zero, node("state", PREVIOUS))
         if kind != "trial":
             return node(*leaf)
-        if name in OUTCOMES:
+        if name in ("choice", *OUTCOMES):
             return node("column", name)
         if name == "t":
             return node("add", earlier_trials, one)
@@ -67,7 +76,7 @@ def whole_trial(rules: PerOption) -> Program:
             return node("softmax", choosing(rules.logit), zero)
         if leaf[0] in ("state", "parameter"):
             # A rule's logit need not be defined before any feedback, as (t / 10)^c is not.
-            return node("only_where", had_feedback, node(*leaf))
+            return node("only_where", had_feedback, when_learning(leaf))
         return when_learning(leaf)
 
     def for_each_option(leaf: Callable[[Node], int]) -> Callable[[int], int]:
@@ -88,7 +97,22 @@ def whole_trial(rules: PerOption) -> Program:
             ("choice",), (node("switch", had_feedback, shares, node("div", one, options)),)
         )
 
-    start = tuple((name, learning(index)) for name, index in rules.start)
-    update = tuple((name, learning(index)) for name, index in rules.update)
+    start = {name: learning(index) for name, index in rules.start}
+    update = {name: learning(index) for name, index in rules.update}
+    for name in rules.after_choice:
+        is_in_use = node("mul", had_feedback, node("eq", option, node("state", PREVIOUS)))
+        by_row = node("shuffle", is_in_use, node("stack", zero, built.number(-1)))
+        start[name] = node("full", start[name], options, options)
+        update[name] = node("switch", by_row, update[name], node("state", name))
+    if rules.after_choice:
+        start[PREVIOUS] = zero
+        update[PREVIOUS] = choice
     exports = tuple((name, node("take", learning(index), zero, choice)) for name, index in rules.exports)
-    return Program(tuple(built.nodes), rules.parameters, start, (response,), update, exports)
+    return Program(
+        tuple(built.nodes),
+        rules.parameters,
+        tuple(start.items()),
+        (response,),
+        tuple(update.items()),
+        exports,
+    )

@@ -1,7 +1,8 @@
 """A rule: the short way to write a model in which the same happens to every option."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from bayes_dl.modelling.agent import Expression, Values
 from bayes_dl.modelling.parameter import Parameter
@@ -19,17 +20,19 @@ class Trial:
         deck: This option's index, from 0.
         n_decks: The number of options.
         chosen: Whether this option was chosen.
-        gain: The gain of the option that was chosen, whichever that is.
+        choice: The index of the option that was chosen.
+        gain: The gain of that option.
         loss: Its loss, as a magnitude.
         net: Its gain minus its loss.
 
-    The last four exist only in `update`: a choice cannot depend on its own outcome.
+    The last five exist only in `update`: a choice cannot depend on its own outcome.
     """
 
     t: Expression
     deck: Expression
     n_decks: Expression
     chosen: Expression
+    choice: Expression
     gain: Expression
     loss: Expression
     net: Expression
@@ -41,11 +44,23 @@ class Rule:
     A model's rules run in order, and each sees in `state` what the ones before it returned. Write
     PyTensor expressions on scalars: the library owns the loops over options, trials and participants.
     A rule sees one option at a time. To compare options, or to read other columns, write an `Agent`.
+
+    Attributes:
+        title: What sentences call the rule, if not by its class name.
+        role: Its job in a model, such as "learning". A search swaps rules that have the same role. One
+            without a role is added beside the others.
+        references: The works to cite for it: keys of models/references.toml, or mappings with the fields of
+            a `Work`.
+        parameters: Each `Parameter` by name.
+        after_choice: The states that are kept apart for each previous choice. The rule sees and changes only
+            the one that goes with the choice before this trial's. Trial 1 changes none.
     """
 
-    # What sentences call the rule, if not by its class name.
     title: str = ""
+    role: str = ""
+    references: Sequence[str | Mapping[str, Any]] = ()
     parameters: Mapping[str, Parameter] = {}
+    after_choice: Sequence[str] = ()
 
     def start(self, p: Values) -> Values:
         """Return the option's state before trial 1, by name."""

@@ -7,10 +7,10 @@ from typing import Any
 from bayes_dl.engine.arrays import constant
 from bayes_dl.engine.kernel.unroll import Scalars
 from bayes_dl.engine.nodes import Named, Node, evaluator, leaves_of
-from bayes_dl.engine.per_option import PerOption, whole_trial
+from bayes_dl.engine.per_option import PREVIOUS, PerOption, whole_trial
 from bayes_dl.engine.program import Program
 from bayes_dl.engine.tracing.calling import Lookup, State, Tracer, check_all_used, check_states_change
-from bayes_dl.errors import InputError
+from bayes_dl.errors import InputError, unknown
 from bayes_dl.modelling.rule import OUTCOMES, Rule, Trial
 
 # The name under which a rule finds the logit that the earlier rules gave. No state may have it.
@@ -92,7 +92,7 @@ class _RuleTracer(Tracer):
             return None
         variable = self.expression(returned)
         leaves = leaves_of(self.nodes)[self.lower(variable)]
-        for name in ("chosen", *OUTCOMES):
+        for name in ("chosen", "choice", *OUTCOMES):
             if ("trial", name) in leaves:
                 raise InputError(
                     f"It uses trial.{name}, which is not known before the choice. "
@@ -101,16 +101,28 @@ class _RuleTracer(Tracer):
         return variable
 
 
+def _kept_after_choice(rule: Rule, states: Mapping[str, Any]) -> list[str]:
+    names = [rule.after_choice] if isinstance(rule.after_choice, str) else list(rule.after_choice)
+    for name in names:
+        if name not in states:
+            raise InputError(f"{type(rule).__name__}.after_choice: {unknown('state', name, states)}")
+    return names
+
+
 def trace_rules(rules: Sequence[Rule], parameters: Sequence[str]) -> Program:
     """Return the program of these rules, run in order."""
     tracer = _RuleTracer(parameters)
 
     start: dict[str, Any] = {}
+    after_choice: list[str] = []
+    reserved = (LOGIT, PREVIOUS) if any(rule.after_choice for rule in rules) else (LOGIT,)
     for rule in rules:
-        for name, value in tracer.start(rule).items():
-            if name in start or name == LOGIT:
+        own = tracer.start(rule)
+        for name in own:
+            if name in start or name in reserved:
                 raise InputError(f"{type(rule).__name__}.start: the name {name!r} is taken. Pick another.")
-            start[name] = value
+        start |= own
+        after_choice += _kept_after_choice(rule, own)
     before = {name: tracer.symbol("state", name) for name in start}
 
     returned: dict[str, Any] = {}
@@ -153,5 +165,7 @@ def trace_rules(rules: Sequence[Rule], parameters: Sequence[str]) -> Program:
     logit_node = single(choosing[LOGIT])
     respond = None if probability is softmax else single(probability)
     nodes = tuple(scalars.built.nodes)
-    per_option = PerOption(nodes, tuple(parameters), starts, update, exports, logit_node, respond)
+    per_option = PerOption(
+        nodes, tuple(parameters), starts, update, exports, logit_node, respond, tuple(after_choice)
+    )
     return check_all_used(whole_trial(per_option))

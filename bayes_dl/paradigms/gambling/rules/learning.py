@@ -1,9 +1,11 @@
 """How outcomes become an expectancy E of each deck. Below, d is 1 for the chosen deck and else 0."""
 
-from bayes_dl.authoring import Expression, Parameter, Rule, RuleTrial, Values, pt
+from bayes_dl.authoring import Expression, Parameter, Rule, RuleTrial, Values, pt, towards
 
 
 class _Expectancy(Rule):
+    role = "learning"
+
     def start(self, p: Values) -> Values:
         return {"expectancy": 0.0}
 
@@ -21,6 +23,7 @@ class DEL(_Expectancy):
     """Delta rule: E <- E + A d (u - E) (Ahn et al. 2008)."""
 
     title = "delta learning"
+    references = ("ahn2008",)
     parameters = {"A": Parameter("learning rate", (0, 1))}
 
     def update(self, p: Values, state: Values, trial: RuleTrial) -> Values:
@@ -34,6 +37,7 @@ class DRI(_Expectancy):
     """
 
     title = "decay learning"
+    references = ("ahn2008",)
     kept = "A"
     parameters = {kept: Parameter("share of expectancy kept", (0, 1))}
 
@@ -51,10 +55,47 @@ class DECAY(DRI):
     parameters = {kept: DRI.parameters["A"]}
 
 
+class ASYMMETRIC(_Expectancy):
+    """E <- E + a d (u - E), where a is Apos if u > E and else Aneg (Frank et al. 2007)."""
+
+    title = "separate learning from good and bad news"
+    references = ("frank2007",)
+    parameters = {
+        "Apos": Parameter("learning rate for good news", (0, 1)),
+        "Aneg": Parameter("learning rate for bad news", (0, 1)),
+    }
+
+    def update(self, p: Values, state: Values, trial: RuleTrial) -> Values:
+        rate = pt.switch(state["utility"] > state["expectancy"], p["Apos"], p["Aneg"])
+        return delta_step(state, state["utility"], rate, trial)
+
+
+class FICTIVE(_Expectancy):
+    """What was not chosen is taken to have paid the opposite (Gläscher, Hampton & O'Doherty 2009).
+
+    The chosen option has E <- E + A (u - E), and the others E <- E + A (-u / (options - 1) - E).
+    """
+
+    title = "fictive learning"
+    references = ("glascher2009",)
+    parameters = DEL.parameters
+
+    def update(self, p: Values, state: Values, trial: RuleTrial) -> Values:
+        target = pt.switch(trial.chosen, state["utility"], -state["utility"] / (trial.n_decks - 1))
+        return {
+            "expectancy": towards(state["expectancy"], target, p["A"]),
+            "prediction_error": target - state["expectancy"],
+        }
+
+
 class KAL(_Expectancy):
-    """Kalman filter with unit noise: k = v / (v + 1); E <- E + k d (u - E); v <- (1 - k d) v + q."""
+    """Kalman filter with unit noise: k = v / (v + 1); E <- E + k d (u - E); v <- (1 - k d) v + q.
+
+    It is the filter of Daw et al. (2006), without a decay of the means.
+    """
 
     title = "Kalman learning"
+    references = ("daw2006",)
     parameters = {
         "v0": Parameter("initial uncertainty", (0, 10)),
         "q": Parameter("growth of uncertainty per trial", (0, 1)),
@@ -81,6 +122,7 @@ class ORL(_Expectancy):
     """
 
     title = "outcome-representation learning"
+    references = ("haines2018",)
     parameters = {
         "Arew": Parameter("learning rate after a gain", (0, 1)),
         "Apun": Parameter("learning rate after a loss", (0, 1)),
@@ -104,3 +146,15 @@ class ORL(_Expectancy):
 
     def logit(self, p: Values, state: Values, trial: RuleTrial) -> Expression:
         return state["expectancy"] + p["betaF"] * state["frequency"]
+
+
+class FORGETTING(Rule):
+    """After learning, the options that were not chosen have E <- (1 - forget) E (Ito & Doya 2009)."""
+
+    title = "forgetting"
+    role = "forgetting"
+    references = ("ito2009",)
+    parameters = {"forget": Parameter("share forgotten of an option that is not chosen", (0, 1))}
+
+    def update(self, p: Values, state: Values, trial: RuleTrial) -> Values:
+        return {"expectancy": pt.switch(trial.chosen, 1.0, 1 - p["forget"]) * state["expectancy"]}
