@@ -173,6 +173,20 @@ def analyze(
     return Analysis(folder, study)
 
 
+def analyze_first_task(
+    trials: Trials, *, out: str | PathLike[str], seed: int | None, jobs: int | None
+) -> Analysis:
+    """The demo's short study: fit the usual models hierarchically to one task, and predict the others."""
+    models: dict[str, Mapping[str, Definition]] = {task: {} for task in trials.tasks}
+    models[trials.tasks[0]] = definitions(models_for(trials.paradigm))
+    options = StudyOptions(models, FitOptions.for_methods("hierarchical", seed=seed))
+    with Folder(out) as folder:
+        study = run_study(
+            folder, Battery((trials,)), options, Workers(jobs), simulated=True, introduction=(), progress=True
+        )
+    return Analysis(folder, study)
+
+
 def rebuild(path: str | PathLike[str], jobs: int | None = None, progress: bool = True) -> Analysis:
     """Make a folder's tables and report again from its saved fits, without sampling."""
     with Folder(path) as folder:

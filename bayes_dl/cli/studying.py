@@ -9,9 +9,9 @@ import bayes_dl as bdl
 from bayes_dl.cli import options as o
 from bayes_dl.cli.formulas import formula_of
 
-# The demo's people: latent (mu, sigma), near the paper's estimates for this model.
+# The demo's people, as latent (mu, sigma). They differ enough from the rival models for a dozen to show it.
 DEMO_MODEL = "PU-DRI-TIC"
-DEMO_POPULATION = {"alpha": (-0.4, 0.6), "lambda": (-1.1, 0.5), "A": (0.7, 0.6), "c": (-1.3, 0.3)}
+DEMO_POPULATION = {"alpha": (-1.0, 0.4), "lambda": (-0.3, 0.5), "A": (1.3, 0.4), "c": (-1.5, 0.2)}
 DEMO_PARTICIPANTS = 12
 DEMO_TRIALS = 100
 
@@ -101,13 +101,20 @@ def analyze(
 
 
 def demo(out: o.Out = Path("demo-results"), seed: o.Seed = 1, jobs: o.Jobs = None) -> None:
-    """Analyze a small simulated IGT + SGT cohort."""
+    """Fit eight models to simulated people, rank them, and predict a second task."""
+    from bayes_dl.api.analysis import analyze_first_task
+
     tasks: list[Any] = [bdl.get_task(name, n_trials=DEMO_TRIALS) for name in ("igt", "sgt")]
     trials = bdl.simulate(
         DEMO_MODEL, tasks, population=DEMO_POPULATION, n_participants=DEMO_PARTICIPANTS, seed=seed
     )
-    print(f"Demo: {DEMO_PARTICIPANTS} simulated participants, who play by {DEMO_MODEL}.")
-    print(bdl.analyze(trials, out=out, seed=seed, jobs=jobs))
+    print(
+        f"Demo: {DEMO_PARTICIPANTS} simulated people play the Iowa (igt) and the Soochow gambling task (sgt) "
+        f"by the model {DEMO_MODEL}.\nEight models are fitted to their igt, and then predict their sgt. "
+        "Is the true one found?\n",
+        flush=True,
+    )
+    print(analyze_first_task(trials, out=out, seed=seed, jobs=jobs))
 
 
 def report(

@@ -57,6 +57,22 @@ def test_bad_input_gets_one_message_and_status_2_before_any_work(run, tmp_path, 
     assert not list(tmp_path.glob("results/*.csv"))
 
 
+@pytest.mark.slow
+def test_the_demo_finds_the_model_that_made_its_data_and_its_report_is_rebuilt(run, monkeypatch):
+    monkeypatch.setattr("bayes_dl.report.render", lambda study, workers=None: {})
+    status, output, _ = run("demo --seed 7 --jobs 1")
+    assert status == 0 and "simulated" in output
+    comparison = pd.read_csv("demo-results/comparison.csv")
+    evidence = comparison.query("criterion == 'log_evidence'")
+    assert set(evidence["model"]) == set(bdl.AHN_2008) and set(evidence["status"]) == {"ok"}
+    assert evidence["model"].iloc[0] == "PU-DRI-TIC" and evidence["delta"].iloc[1] > 3
+    predicted = pd.read_csv("demo-results/generalization_summary.csv").query("target == 'sgt'")
+    assert len(predicted) == 8 and predicted.set_index("model")["median"]["PU-DRI-TIC"] > 0
+
+    assert run("report demo-results --jobs 1")[0] == 0
+    pd.testing.assert_frame_equal(pd.read_csv("demo-results/comparison.csv"), comparison)
+
+
 def test_simulate_check_analyze_and_report_in_turn(run):
     for group, stay in (("a", 0.2), ("b", 0.9)):
         line = f"simulate wsls --parameters stay={stay},shift=0.5 --participants 3 --seed 1 --out {group}.csv"
