@@ -15,6 +15,7 @@ from .api.one_person import load_reference as load_reference
 from .api.power import power as power
 from .api.reading import fetch as fetch
 from .api.reading import read as read
+from .api.search import search as search
 from .api.simulation import recover as recover
 from .api.simulation import simulate as simulate
 from .api.task_design import design as design

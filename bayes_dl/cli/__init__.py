@@ -1,5 +1,6 @@
 """The `bayes-dl` command. Its modules import the rest of the package only once a command runs."""
 
+import gc
 import sys
 import warnings
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import typer
 
 from bayes_dl._version import __version__
-from bayes_dl.cli import exporting, handouts, inspecting, prospective, simulating, studying
+from bayes_dl.cli import exporting, handouts, inspecting, prospective, searching, simulating, studying
 from bayes_dl.errors import InputError, ResultWarning
 
 app = typer.Typer(
@@ -18,6 +19,7 @@ for command in (
     studying.demo,
     inspecting.check,
     inspecting.models,
+    searching.search,
     simulating.simulate,
     simulating.recover,
     prospective.power,
@@ -47,6 +49,8 @@ def _top(
 
 def main() -> None:
     """Exit status: 0 when results were written, 2 for bad input, 1 for anything else."""
+    # By default Python searches every library's objects for cycles many times, for a tenth of a short run.
+    gc.set_threshold(10_000)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     usual = warnings.formatwarning
