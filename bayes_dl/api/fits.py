@@ -60,7 +60,7 @@ class Fit(Printable):
     @property
     def model(self) -> Model:
         """The model, with the priors that it was fitted under."""
-        return Model(self._record.definition)
+        return Model(self._record.definition, self._label)
 
     @property
     def trials(self) -> Trials:

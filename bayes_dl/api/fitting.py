@@ -21,6 +21,7 @@ from bayes_dl.inference.record import FailedFit, FitRecord
 from bayes_dl.inference.seeds import resolve_seed
 from bayes_dl.inference.storage import load_record
 from bayes_dl.inference.workers import Workers
+from bayes_dl.modelling.card import ByModel
 from bayes_dl.modelling.parameter import Priors
 
 
@@ -84,12 +85,13 @@ def fit(
         tune=tune,
     )
     workers = Workers(jobs, scheduler)
-    definition = get_model(model)._definition
-    (problem,) = options.problems({definition.name: definition}, trials).values()
-    with progress_bar(definition.name, progress) as report:
+    chosen = get_model(model)
+    label = chosen._label
+    (problem,) = options.problems({label: chosen._definition}, trials).values()
+    with progress_bar(label, progress) as report:
         record = solve(problem, workers, report)
-    warn(_announced(definition.name, record))
-    return Fit(record)
+    warn(_announced(label, record))
+    return Fit(record, label)
 
 
 def fit_models(
@@ -138,7 +140,7 @@ def fit_models(
             outcomes = [attempt(problem, workers, report) for problem in problems.values()]
         else:
             outcomes = workers.map(attempt, list(problems.values()), report, options.method)
-    fits = {}
+    fits: ByModel[Fit] = ByModel()
     failures = []
     for label, outcome in zip(problems, outcomes, strict=True):
         if isinstance(outcome, FailedFit):

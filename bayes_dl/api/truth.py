@@ -192,7 +192,7 @@ def generators_of(
     models: Any, task: Task, *, formula: Any, priors: Priors, parameters: Any, population: Any
 ) -> dict[str, Generator]:
     """Return the models by label, each with its true values. A fit stands for its model and its values."""
-    sources = by_label(models, _fit_or_model, lambda source: _model_of(source).name, "model")
+    sources = by_label(models, _fit_or_model, lambda source: source._label, "model")
     chosen = models_with(sources, task, formula, priors)
     check_same_responses(chosen, task)
     values = by_model("parameters", parameters, chosen)
