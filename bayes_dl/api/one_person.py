@@ -21,12 +21,13 @@ from bayes_dl.prospective.live_trials import LiveTrials
 from bayes_dl.prospective.outline import schedule_issues
 
 NO_DIAGNOSIS = (
-    "This is no diagnosis. It says where a person's play lies among the reference's people, under one model."
+    "This is not a diagnosis. It compares a person with the reference group on one task, under one model."
 )
 HARD_TO_FOLLOW = Issue(
     "tracking_imprecise",
     Severity.WARNING,
-    "This posterior is hard to follow, so its figures are rough. Use assess afterwards.",
+    "This person's parameters are hard to follow trial by trial, so the estimates are rough. "
+    "Use assess afterwards.",
 )
 
 
@@ -45,12 +46,18 @@ class Assessment(Result):
         return plots.assessment(self.table, ax=ax)
 
     def _sections(self) -> Iterable[str | pd.DataFrame]:
-        yield f"Against {self._about}. Intervals are 95% ones."
+        yield (
+            f"The reference is {self._about}. A percentile says how many in 100 of such people have a lower "
+            "value. `lower` and `upper` are the ends of 95% intervals."
+        )
         yield self.table.drop(columns=["described", "warning"])
         if self.participants["described"].isna().any():
             yield "Whether the model describes these people is not checked for times or ratings."
         else:
-            yield "The typical probability that the model gave each choice, and what guessing gives:"
+            yield (
+                "Does the model describe them? `predicted` is the probability that it typically gave their "
+                "choices, and `chance` is what guessing gives."
+            )
             yield self.participants[["participant", "choices", "predicted", "chance", "described"]]
         yield NO_DIAGNOSIS
         yield from flagged(self.warnings)
@@ -121,7 +128,7 @@ class Tracker(Printable):
 
     def _sections(self) -> Iterable[str | pd.DataFrame]:
         rows, issues = self._estimates()
-        yield f"After {count(len(self._filter), 'trial')}, against {self._record!r}."
+        yield f"Estimates after {count(len(self._filter), 'trial')}. The reference is {self._record!r}."
         yield rows
         yield from flagged(warnings_of(issues))
 

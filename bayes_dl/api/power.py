@@ -45,10 +45,10 @@ FEWEST_PEOPLE = 5
 MOST_PEOPLE = 100_000
 EFFECT_SCALES = ("latent", "natural")
 FINDING = {
-    "groups": "a difference between two groups of n each",
-    "slope": "a slope, per SD of a covariate, in n people",
+    "groups": "a difference between two groups of n people each",
+    "slope": "the effect of a covariate, such as age, in n people",
     "visits": "a change between two visits of n people",
-    "conditions": "an effect within the runs of n people",
+    "conditions": "the effect of a condition in n people",
 }
 
 
@@ -163,7 +163,7 @@ def power(
     candidates = people_of(sources, population, tasks[-1], formula)
     for each in tasks[:-1]:
         models_with(sources, each, formula)  # It refuses a length at which the conditions do not vary.
-    setting = f"on {schedule.name}. Simulated with seed {seed}"
+    setting = f"The task is {schedule.name}, and the seed {seed}."
 
     if len(candidates) == 1:
         label, people = next(iter(candidates.items()))
@@ -172,8 +172,8 @@ def power(
             people = people.with_means(effect or {})
         compute = partial(effect_power, people, planned)
         about = (
-            f"The chance of finding {FINDING[planned.kind]}, with {label} and {people.origin}, {setting}; "
-            "effects are latent."
+            f"Power is the chance of finding {FINDING[planned.kind]}. It assumes that people follow {label}, "
+            f"and come from {people.origin}. The effect is on the latent scale. {setting}"
         )
     else:
         if effect is not None or retest is not None or study not in (None, "groups"):
@@ -187,8 +187,8 @@ def power(
         check_same_responses({label: people.definition for label, people in candidates.items()}, schedule)
         compute = partial(model_power, candidates)
         about = (
-            f"The chance that a study of n people picks the true model among {listing(candidates)}, "
-            f"{setting}."
+            f"Power is the chance that a study of n people picks the true model among {listing(candidates)}. "
+            f"{setting}"
         )
 
     results = []

@@ -18,7 +18,7 @@ from bayes_dl.api.truth import (
     sources_of,
     task_of,
 )
-from bayes_dl.errors import InputError, Issue, Severity, listing, unknown, warnings_of
+from bayes_dl.errors import InputError, Issue, Severity, joined, listing, unknown, warnings_of
 from bayes_dl.evaluation.cohorts import check_size, whole_number
 from bayes_dl.evaluation.people import People, columns_of
 from bayes_dl.inference.progress import advancing
@@ -61,14 +61,14 @@ class TaskDesign(Result):
     def _sections(self) -> Iterable[str | pd.DataFrame]:
         yield self._about
         if len(self.separation):
-            yield "The share of people assigned rightly:"
+            yield "The share of people whom each task classifies correctly:"
             yield self.separation
-        yield "The share of the variance between people that a task explains (standard error):"
+        yield "How well each task measures each parameter, from 0 to 1 (standard error in brackets):"
         rows = pd.concat([self.table, self.rivals])
         cells = rows.assign(cell=rows["explained"].map("{:z.2f}".format) + rows["se"].map(" ({:.2f})".format))
         wide = cells.pivot_table("cell", ["model", "parameter"], "task", "first", sort=False)
         yield wide.rename_axis(columns=None).reset_index(allow_duplicates=True)
-        yield f"Task {self.task!r}."
+        yield f"`.task` is {self.task!r}."
         yield from flagged(self.warnings)
 
 
@@ -238,11 +238,11 @@ def design(
 
     if separating:
         merit = tables["separation"].set_index("task")["correct"]
-        aim = f"To separate {listing(own)}"
+        aim = f"The aim is to tell {joined(own)} apart"
     else:
         counted = rows[is_own & rows["parameter"].isin(measured)]
         merit = counted.groupby("task", sort=False)["explained"].mean()
-        aim = f"To measure {listing(measured)} of {listing(own)}, in {compared[0].origin}"
+        aim = f"The aim is to measure {joined(measured)} of {listing(own)}, in {compared[0].origin}"
     best = str(merit.idxmax())
 
     issues = issues_of_pilots(sources | others) + rough
@@ -250,5 +250,5 @@ def design(
         text = f"The search found nothing better than {best}. Widen the limits, or try more candidates."
         issues.append(Issue("no_better_task", Severity.WARNING, text))
     warn(warnings_of(issues))
-    about = f"{aim}. Scored on {simulated:,} simulated people, with seed {seed}."
+    about = f"{aim}. The scores are from {simulated:,} simulated people (seed {seed})."
     return TaskDesign(scored[0] if searching else named[best], tables, issues, about)

@@ -262,7 +262,7 @@ def assess(
     seed: o.Seed = None,
     out: Out = None,
 ) -> None:
-    """Measure new people against a reference. It is no diagnosis."""
+    """Measure new people against a reference. This is not a diagnosis."""
     from bayes_dl.data.text import printable
 
     if not files and not share:

@@ -36,7 +36,7 @@ LIKE_PREFERENCES = Issue(
     "Their parameters mean little.",
 )
 HARD_TO_SAMPLE = Issue(
-    "assessment_imprecise", Severity.WARNING, "Their posterior was hard to sample, so its figures are rough."
+    "assessment_imprecise", Severity.WARNING, "Their estimates are imprecise, and may change with the seed."
 )
 
 ESTIMATES = TableSpec(

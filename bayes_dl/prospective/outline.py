@@ -81,8 +81,8 @@ def schedule_issues(outline: Outline, run: Runs, finished: bool = True) -> list[
     if not differences:
         return []
     text = (
-        f"The schedule is not the reference's: {'; '.join(differences[:2])}. People's parameters shift with "
-        "the schedule, so the percentiles may be off."
+        f"Their task differs from the reference's: {'; '.join(differences[:2])}. People's parameters shift "
+        "with the task, so the percentiles may be off."
     )
     return [Issue("other_schedule", Severity.WARNING, text)]
 

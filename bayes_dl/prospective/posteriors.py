@@ -104,7 +104,7 @@ def roughness_issues(rough: Sequence[Array], subject: str) -> list[Issue]:
     if share <= MOST_ROUGH:
         return []
     text = (
-        f"{subject}: the posteriors of {share:.0%} of the simulated people were too narrow or irregular to "
-        "measure well, so these figures are rough. Check them with recover."
+        f"{subject}: the approximation was poor for {share:.0%} of the simulated people, "
+        "so these figures are rough. Check them with recover."
     )
     return [Issue("rough_posteriors", Severity.WARNING, text)]

@@ -320,7 +320,7 @@ def _beyond_the_approximation(people: People, study: PlannedStudy, by_side: Arra
             issues.append(Issue("power_unmeasured", Severity.WARNING, text))
         elif better[row] > UNEVEN_INFORMATION * worse[row]:
             text = (
-                f"That effect takes people to values of {name} that {task.n_trials} trials "
+                f"That effect moves {name} to values that {task.n_trials} trials "
                 "measure far better or worse, as at a ceiling. Its power is then rough, and likely too low. "
                 "Plan for a smaller effect."
             )

@@ -187,7 +187,7 @@ def test_every_paradigm_is_planned_and_designed(paradigm, tmp_path):
     error = np.hypot(*power["se"].to_numpy().reshape(-1, 2).T)
     assert (many - few > -3 * error).all()
     assert (many - few > 3 * error).any()
-    if paradigm in ("balloons", "card_sorting", "two_choice"):
+    if paradigm in ("aversive_learning", "balloons", "card_sorting", "detection", "two_choice"):
         with pytest.raises(bdl.InputError, match="no payoffs or offers"):
             bdl.design(model, like=task, **population, **SMALL)
         assert bdl.design(model, tasks=[task], **population, **SMALL).table["explained"].max() > 0

@@ -80,7 +80,7 @@ def test_an_assessment_is_that_of_a_grid(fit, people, against):
         assert_as_on_grid(found.table.iloc[position], fit, group, likelihood)
         beyond_guessing = np.log(prior_on_grid(fit, group) @ likelihood) + 24 * np.log(2)
         assert found.participants["log_bf_guessing"][position] == pytest.approx(beyond_guessing, abs=0.1)
-    assert "no diagnosis" in repr(found)
+    assert "not a diagnosis" in repr(found)
     assert len(found.plot().figure.axes) == 3
 
 
@@ -158,7 +158,7 @@ def test_someone_whom_the_model_does_not_describe_is_flagged(fit, people):
 def test_another_schedule_is_warned_of_and_the_same_is_not(fits, cohort, igt):
     fit, who = fits["hierarchical"], cohort.participants[0]
     assert not fit.assess(igt, **QUIET).table["warning"].str.contains("schedule").any()
-    with pytest.warns(bdl.ResultWarning, match="schedule is not the reference's: the"):
+    with pytest.warns(bdl.ResultWarning, match="task differs from the reference's: the"):
         fit.assess(cohort.select(task="sgt", participant=who), **QUIET)
     with pytest.warns(bdl.ResultWarning, match="there are 20 trials, against 40"):
         fit.assess(bdl.read(igt.to_frame()[:20], scale=1), **QUIET)

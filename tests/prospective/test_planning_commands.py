@@ -53,7 +53,7 @@ def test_assess_from_a_shared_reference(run, fits, igt):
     new = igt.select(participant=igt.participants[0])
     new.to_frame().to_csv("new.csv", index=False)
     run("assess fit.nc --share reference.nc")
-    assert "no diagnosis" in run("assess reference.nc new.csv --seed 1 --out out")
+    assert "not a diagnosis" in run("assess reference.nc new.csv --seed 1 --out out")
     assert_written("assess", fits["hierarchical"].assess(new, seed=1).table)
     with pytest.raises(bdl.InputError, match="already exists"):
         run("assess fit.nc --share fit.nc")
