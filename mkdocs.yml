@@ -50,6 +50,7 @@ nav:
       - start/raw-file.md
   - Guides:
       - guides/which-model.md
+      - guides/best-model.md
       - guides/groups.md
       - guides/conditions.md
       - guides/response-times.md
@@ -78,8 +79,12 @@ nav:
       - reference/results.md
       - reference/report.md
       - reference/cluster.md
+      - reference/search.md
       - reference/api.md
+      - reference/glossary.md
+      - reference/bibliography.md
       - Paradigms:
+          - reference/paradigms/gambling.md
           - reference/paradigms/bandit.md
           - reference/paradigms/reversal.md
           - reference/paradigms/selection.md
@@ -91,6 +96,16 @@ nav:
           - reference/paradigms/risk.md
           - reference/paradigms/play_or_pass.md
           - reference/paradigms/two_choice.md
+          - reference/paradigms/detection.md
+          - reference/paradigms/aversive_learning.md
+          - reference/paradigms/volatile.md
+          - reference/paradigms/prediction.md
+          - reference/paradigms/happiness.md
+          - reference/paradigms/ambiguity.md
+          - reference/paradigms/described_gambles.md
+          - reference/paradigms/peer_influence.md
+          - reference/paradigms/cambridge_gambling.md
+          - reference/paradigms/ultimatum.md
           - reference/paradigms/checks.md
           - reference/paradigms/authoring.md
   - Worked analyses:

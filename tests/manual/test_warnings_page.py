@@ -41,7 +41,7 @@ def test_the_page_lists_each_code_once_with_words_from_where_it_is_raised():
 
     page = (ROOT / "docs/guides/warnings.md").read_text("utf-8")
     tables = "".join(re.findall(r"^\| Code.*\n((?:\|.*\n)+)", page, re.MULTILINE))
-    first_cells = re.findall(r"^\| (.+?) \| .+ \| .+ \|$", tables, re.MULTILINE)
+    first_cells = re.findall(r"^\| (.+?) \| .+ \|$", tables, re.MULTILINE)
     listed = re.findall(r'`(\w+)`(?: "(.+?)")?', " ".join(first_cells))
     assert {code for code, _ in listed} == set(files_of), "Bring docs/guides/warnings.md up to date."
     assert len(listed) == len(files_of), "A code is listed twice."
