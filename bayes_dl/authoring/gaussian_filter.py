@@ -7,20 +7,20 @@ from bayes_dl.errors import InputError
 from bayes_dl.modelling.agent import Expression, Trial, Values
 from bayes_dl.modelling.parameter import Parameter
 
-# A variance of e to this power erases any belief already. Capping it there keeps the derivatives finite.
+# A precision just above 0 lets the volatility run away. Past this it counts as invalid, before it overflows.
 LARGEST_LOG_VARIANCE = 40.0
 
 TWO_LEVELS = {
     "omega2": Parameter("volatility of the belief", (-8, 2)),
     "mu2_0": Parameter("starting belief, in log odds", fixed=0.0),
-    "sigma2_0": Parameter("starting variance of the belief", link="log", fixed=1.0),
+    "sigma2_0": Parameter("starting variance of the belief", link="log", fixed=0.1),
 }
 THREE_LEVELS = {
     "kappa": Parameter("coupling of the belief to its volatility", (0, 2), fixed=1.0),
     "omega2": Parameter("tonic volatility of the belief", (-10, 0)),
     "omega3": Parameter("volatility of the volatility", (-15, 0)),
     "mu2_0": TWO_LEVELS["mu2_0"],
-    "sigma2_0": Parameter("starting variance of the belief", link="log", fixed=0.1),
+    "sigma2_0": TWO_LEVELS["sigma2_0"],
     "mu3_0": Parameter("starting log volatility", fixed=1.0),
     "sigma3_0": Parameter("starting variance of the log volatility", link="log", fixed=1.0),
 }
@@ -38,8 +38,8 @@ class GaussianFilter:
         pi3 = 1 / (sigma3 + exp(omega3)) + kappa^2 r (r + (2 r - 1) delta) / 2
         sigma3 <- 1 / pi3;  mu3 <- mu3 + sigma3 kappa r delta / 2
 
-    Parameters are invalid if they ever make the precision pi3 0 or negative. Three levels start as in TAPAS,
-    and two as in pyhgf.
+    Parameters are invalid if they ever make the precision pi3 0 or negative. The starting beliefs are those
+    of TAPAS. Two levels start as three do, so that a comparison of them is about the third level alone.
     """
 
     levels: int = 3
@@ -65,7 +65,9 @@ class GaussianFilter:
         if self.levels == 2:
             nu = pt.exp(p["omega2"])
         else:
-            nu = pt.exp(pt.minimum(p["kappa"] * state["mu3"] + p["omega2"], LARGEST_LOG_VARIANCE))
+            log_nu = p["kappa"] * state["mu3"] + p["omega2"]
+            trial.require(log_nu < LARGEST_LOG_VARIANCE)
+            nu = pt.exp(pt.minimum(log_nu, LARGEST_LOG_VARIANCE))
         prediction = pt.sigmoid(state["mu2"])
         error = u - prediction
         s = state["sigma2"] + nu

@@ -38,6 +38,7 @@ def probe(definition: Definition, runs: Runs) -> list[str]:
 
     Returns, in words, the choices that the model holds impossible whatever its parameters.
     """
+    _check_rated(definition, runs)
     parameters = list(definition.parameters.values())
     rng = np.random.default_rng(0)
     eta = _latent_points(parameters, len(runs), rng)
@@ -64,6 +65,15 @@ def probe(definition: Definition, runs: Runs) -> list[str]:
             step = run.layout.unscored_trials + int(never.argmax()) // len(run.layout.responses)
             impossible.append(f"participant {run.participants[0]} on trial {_trial_number(run, step)}")
     return impossible
+
+
+def _check_rated(definition: Definition, runs: Runs) -> None:
+    for name, column in runs.layout.responses.items():
+        if column.kind == "rating" and np.isnan(runs.values[name][runs.played]).all():
+            raise InputError(
+                f"{definition.name} explains the ratings in {name!r}, and these trials have none. Name their "
+                f"column with columns= (--columns {name}=NAME), or fit a model of the choices alone."
+            )
 
 
 def _latent_points(parameters: Sequence[Parameter], people: int, rng: np.random.Generator) -> Array:

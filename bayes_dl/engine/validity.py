@@ -23,7 +23,7 @@ DRAWS = 2000
 # So many people are tried at a time, which bounds the memory.
 BATCH = 64
 # From this share on, the prior as it is stated says little about the one that was used.
-LARGE_SHARE = 0.25
+LARGE_SHARE = 0.5
 
 
 class ValidMass(NamedTuple):

@@ -18,6 +18,7 @@ from bayes_dl.authoring import (
     Agent,
     Array,
     GainsAndLosses,
+    GaussianFilter,
     Issue,
     ModelUse,
     Observed,
@@ -47,6 +48,7 @@ from bayes_dl.authoring import (
     towards,
 )
 from bayes_dl.paradigms.bandit import check_payoffs_suit
+from bayes_dl.paradigms.prediction import ZETA
 
 # How often the better option of the standard task wins.
 STANDARD_WIN_CHANCE = 0.7
@@ -286,3 +288,30 @@ class Fictitious(Agent):
         rate = pt.switch(x >= value[choice], p["eta_pos"], p["eta_neg"])
         targets = pt.full_like(value, -x)[choice].set(x)
         return {"value": towards(value, targets, rate), "prediction_error": x - value[choice]}
+
+
+class ThreeLevelReversal(Agent):
+    """P(2) = logistic(zeta mu2), where the filter's input is whether option 2 was the right one.
+
+    The option chosen was right if it won, and otherwise the other was (Mathys et al. 2011).
+    """
+
+    title = "the hierarchical Gaussian filter with three levels"
+    beliefs = GaussianFilter(levels=3)
+    parameters = {**beliefs.parameters, "zeta": ZETA}
+
+    def start(self, p: Values) -> Values:
+        return self.beliefs.start(p)
+
+    def step(self, p: Values, state: Values, trial: Trial) -> Values:
+        choice = trial.choose("choice", logits=[0, p["zeta"] * state["mu2"]])
+        right = pt.switch(trial.observe("net") > 0, choice, 1 - choice)
+        return self.beliefs.learn(p, state, trial, right)
+
+
+class TwoLevelReversal(ThreeLevelReversal):
+    """The same, with a volatility that does not change."""
+
+    title = "the hierarchical Gaussian filter with two levels"
+    beliefs = GaussianFilter(levels=2)
+    parameters = {**beliefs.parameters, "zeta": ZETA}
