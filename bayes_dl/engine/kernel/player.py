@@ -104,6 +104,7 @@ class KernelPlayer:
         deal: Array,
         rng: np.random.Generator,
         coder: LiveCoder | None = None,
+        steps_per_trial: int = 1,
     ) -> None:
         self.size = theta.shape[1]
         self.n_trials = n_trials
@@ -134,12 +135,14 @@ class KernelPlayer:
         self._uniform = np.zeros(lanes)
         self._out = np.empty((1 + most_arguments, lanes))
 
-        # The history is (column, step, lane), with room for the steps to come.
+        # The history is (column, step, lane).
         self._recorded = list(
             dict.fromkeys([*self._columns, *RESET_COLUMNS, *program.coded_columns, "trial"])
         )
-        self._history = np.zeros((len(self._recorded), n_trials, self.size))
-        self._forecast = np.zeros((layout.options, n_trials, self.size))
+        # Zeros take no memory until they are written, so there is room for the most steps that can be taken.
+        room = n_trials * steps_per_trial
+        self._history = np.zeros((len(self._recorded), room, self.size))
+        self._forecast = np.zeros((layout.options, room, self.size))
         self._first_choice = next(iter(layout.choices), None)
         # If that is timed, its response on each step, from which a forecast is made only on demand.
         self._timed: list[Response] = []
@@ -314,7 +317,9 @@ def play_task(
 
     def played(coder: LiveCoder | None, rng: np.random.Generator) -> KernelPlayer:
         program = definition.program
-        player = KernelPlayer(program, layout, theta, task.n_trials, task.scale, people, deals, rng, coder)
+        player = KernelPlayer(
+            program, layout, theta, task.n_trials, task.scale, people, deals, rng, coder, task.steps_per_trial
+        )
         task.play(player, rng)
         return player
 
