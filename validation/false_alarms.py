@@ -1,6 +1,6 @@
 """How often the paradigms' checks object to clean simulated studies, and how often they notice a slip.
 
-    python -m validation.false_alarms [STUDIES]
+    python -m validation.false_alarms [STUDIES [TASK ...]]
 
 Each study is played by one of its paradigm's usual models, with a population drawn from the model's prior. It
 has 1, 5, 20 or 60 people. Slips are made in the studies of 20 people.
@@ -8,7 +8,7 @@ has 1, 5, 20 or 60 people. Slips are made in the studies of 20 people.
 
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,8 +19,9 @@ from bayes_dl.data.reading.conventions import paradigm_issues
 from bayes_dl.paradigms import paradigm_names
 
 SIZES = (1, 5, 20, 60)
-# Half of the people of a two-choice prior drift towards the wrong answer, so its studies are not clean ones.
-TASKS = (*(name for name in paradigm_names() if name != "two_choice"), "sgt", "restless", "gain_and_loss")
+# Many people of these priors lean towards the wrong answer, so their studies are not clean ones.
+NOT_CLEAN = ("two_choice", "detection")
+TASKS = (*(name for name in paradigm_names() if name not in NOT_CLEAN), "sgt", "restless", "gain_and_loss")
 # Most populations of the prior hardly pump, which leaves nothing to reverse. These pump often.
 PUMPERS = {"phi": (2, 0.2), "eta": (-1, 0.5), "gam": (-0.3, 0.3), "tau": (0, 0.3)}
 
@@ -47,6 +48,10 @@ def sides(column: str) -> Slip:
     )
 
 
+def shocks_felt(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(outcome=np.where(rows["outcome"] == rows["choice"], "blue", "orange"))
+
+
 SLIPS: dict[str, dict[str, Slip]] = {
     **{
         name: {"payoffs late": late("gain", "loss")}
@@ -55,6 +60,8 @@ SLIPS: dict[str, dict[str, Slip]] = {
     "balloons": {"bursts reversed": swapped("explosion", "0", "1")},
     "discounting": {"half reversed": swapped("choice", "sooner", "later", 0.5)},
     "risk": {"half reversed": swapped("gamble", "sure", "gamble", 0.5)},
+    "ambiguity": {"half reversed": swapped("choice", "fixed", "lottery", 0.5)},
+    "aversive_learning": {"shocks felt": shocks_felt},
     "go_no_go": {"cues swapped": swapped("cue", "1", "2"), "outcomes late": late("outcome")},
     "selection": {"sides": sides("choice"), "rewards late": late("reward")},
     "two_step": {
@@ -65,8 +72,8 @@ SLIPS: dict[str, dict[str, Slip]] = {
 }
 
 
-def main(studies: int) -> None:
-    for name in TASKS:
+def main(studies: int, tasks: Sequence[str]) -> None:
+    for name in tasks:
         task = bdl.get_task(name)
         models = task.paradigm.usual_models()
         refused: Counter[str] = Counter()
@@ -92,4 +99,4 @@ def main(studies: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 200)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 200, sys.argv[2:] or TASKS)

@@ -1,6 +1,8 @@
 """The paradigms beside gambling: convergence on hBayesDM's example files, and agreement with NUTS."""
 
 import os
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +14,35 @@ from bayes_dl.evaluation.estimates.population import population_table
 from bayes_dl.inference.fitting import solve
 from bayes_dl.inference.options import FitOptions
 from bayes_dl.inference.record import FitRecord
+from bayes_dl.modelling.card import built_in_cards
 from bayes_dl.stats.convergence import mean_error
-from benchmarks.measuring import QUIET, Row, timed
+from benchmarks.measuring import QUIET, SEEDS, Row, timed
+
+LATER_PARADIGMS = (
+    "aversive_learning",
+    "cambridge_gambling",
+    "ambiguity",
+    "described_gambles",
+    "peer_influence",
+    "ultimatum",
+    "detection",
+    "happiness",
+    "prediction",
+)
 
 
 def _example_files() -> pd.Series:
     """By model, under hBayesDM's name."""
-    reference = pd.read_csv(Path(os.environ["BAYES_DL_DATA"]) / "reference/tasks_loglik.csv")
+    folder = Path(os.environ["BAYES_DL_DATA"]) / "reference"
+    reference = pd.concat(
+        pd.read_csv(folder / name) for name in ("tasks_loglik.csv", "more_tasks_loglik.csv")
+    )
     return reference.groupby("model", sort=False)["file"].first()
+
+
+def _example_of_paradigm() -> dict[str, str]:
+    """By paradigm, the first of hBayesDM's models that has an example file."""
+    return {bdl.get_model(name)._definition.paradigm: name for name in _example_files().index[::-1]}
 
 
 def _example(name: str) -> Trials:
@@ -27,18 +50,22 @@ def _example(name: str) -> Trials:
     return bdl.read(path, paradigm=bdl.get_model(name)._definition.paradigm)
 
 
-def _converges(name: str) -> Row:
-    trials = _example(name)
+def _converges(name: str, trials: Trials, seeds: Sequence[int]) -> Row:
     row: Row = {"model": name, "people": len(trials.participants)}
     try:
-        fit, seconds = timed(lambda: bdl.fit(trials, name, **QUIET))
+        fits, seconds = zip(
+            *(timed(partial(bdl.fit, trials, name, **QUIET | {"seed": seed})) for seed in seeds), strict=True
+        )
     except bdl.InputError as error:
         return row | {"warnings": f"Refused: {error}"}
+    populations = pd.concat(fit.population for fit in fits)
+    failures = sum(any(issue.code == "not_converged" for issue in fit.issues) for fit in fits)
     return row | {
-        "highest R-hat": f"{fit.population['rhat'].max():.3f}",
-        "lowest ESS": round(fit.population["ess"].min()),
-        "CPU s": round(seconds),
-        "warnings": " ".join(fit.warnings),
+        "converged": f"{len(fits) - failures} of {len(fits)}",
+        "highest R-hat": f"{populations['rhat'].max():.3f}",
+        "lowest ESS": round(populations["ess"].min()),
+        "most CPU s": round(max(seconds)),
+        "warnings": " ".join(dict.fromkeys(text for fit in fits for text in fit.warnings)),
     }
 
 
@@ -46,7 +73,14 @@ def convergence() -> list[Row]:
     """The default hierarchical fit of each of hBayesDM's names, on its example file."""
     # bandit4arm and banditNarm are one data set, on which their namesakes are one model.
     names = [name for name in _example_files().index if not name.startswith("bandit4arm_")]
-    return [_converges(name) for name in names]
+    return [_converges(name, _example(name), [1]) for name in names]
+
+
+def five_seeds(seeds: Sequence[int] = SEEDS) -> list[Row]:
+    """The default hierarchical fit of every card of the nine later paradigms, on its example file."""
+    examples = _example_of_paradigm()
+    cards = [card for card in built_in_cards() if card.paradigm in LATER_PARADIGMS]
+    return [_converges(card.name, _example(examples[card.paradigm]), seeds) for card in cards]
 
 
 def _population_draws(name: str, sampler: str) -> FitRecord:

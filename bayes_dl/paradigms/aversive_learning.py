@@ -102,7 +102,7 @@ class AversiveLearning(Paradigm):
 
     def behaviour(self, runs: Runs, chosen: Mapping[str, Array], block: int) -> Summary:
         is_smaller = runs.values["blue_size"] < runs.values["orange_size"]
-        lines = {"blue's shock is smaller": is_smaller, "blue's is not": ~is_smaller}
+        lines = {"blue's shock is smaller": is_smaller, "as large or larger": ~is_smaller}
         return self.picture.summary(runs, chosen, block, lines=lines)
 
 

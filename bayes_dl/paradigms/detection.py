@@ -1,10 +1,14 @@
 """Signal detection (Green & Swets 1966): whether there was a signal, and whether the person said so.
 
-The picture is the rate of hits and of false alarms.
+The picture is each person's rate of hits against that of false alarms, over the curves of equal d'.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
 
 from bayes_dl.authoring import (
     CHOICE_NAMES,
@@ -13,11 +17,13 @@ from bayes_dl.authoring import (
     Agent,
     Conventions,
     Expression,
+    Groups,
     Issue,
     Observed,
     Paradigm,
     Parameter,
     Picture,
+    Statistics,
     Task,
     Trial,
     Values,
@@ -40,6 +46,7 @@ class DetectionFiles(Conventions):
 class Detection(Paradigm):
     conventions = DetectionFiles
     model_folder = "detection"
+    captions = {**Paradigm.captions, "behaviour_people": "Each person's rates, over the curves of equal d'."}
 
     def check(self, trials: Observed) -> Iterator[Issue]:
         yield from check_reversed(trials, trials.to_frame()["stimulus"] == "signal", "answer")
@@ -47,6 +54,20 @@ class Detection(Paradigm):
     def tasks(self) -> list[Task]:
         description = "a signal on half of the trials, in shuffled blocks of 20"
         return [task_of_offers(PARADIGM, description, [[0], [1]] * 10, repeats=15)]
+
+    def statistics(
+        self, trials: Observed, values: pd.DataFrame, block: int, groups: Groups, good: Iterable[str] | None
+    ) -> Statistics:
+        rows = trials.to_frame().dropna(subset="response")
+        rates = (rows["response"] == "yes").groupby([rows["participant"], rows["stimulus"]]).mean().unstack()
+        people = rates.reindex(columns=["noise", "signal"]).set_axis(["x", "y"], axis=1).reset_index()
+        phi = np.vectorize(NormalDist().cdf)
+        z = np.linspace(-5, 3, 41)
+        curves = [pd.DataFrame({"series": f"d' = {d}", "x": phi(z), "y": phi(z + d)}) for d in range(4)]
+        points = pd.concat([people, *curves], ignore_index=True)
+        points = points.assign(task=trials.tasks[0], measure="Rate of hits", axis="Rate of false alarms")
+        found = super().statistics(trials, values, block, groups, good)
+        return Statistics({**found.tables, "behaviour_people": points})
 
 
 PARADIGM = Detection(

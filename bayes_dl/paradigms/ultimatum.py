@@ -75,7 +75,10 @@ class Ultimatum(Paradigm):
 
     def check(self, trials: Observed) -> Iterator[Issue]:
         yield from check_one_unit(trials)
-        yield from check_reversed(trials, trials.to_frame()["offer"], "offer")
+        rows = trials.to_frame()
+        # Some people reject offers that are too good, so only the lower ones are looked at.
+        is_low = rows["offer"] <= rows.groupby(["participant", "task"])["offer"].transform("median")
+        yield from check_reversed(trials, rows["offer"].where(is_low), "offer")
 
     def tasks(self) -> list[Task]:
         description = "offers of about 3.6 out of 20 in the first half, and about 8 in the second"
@@ -105,6 +108,8 @@ def _low_then_medium(player: Player, rng: np.random.Generator) -> None:
 
 # The middles of these ranges would reject every offer but an even split, so the priors lie lower.
 LOW: dict[str, Any] = {"mu": (-1.3, 0.7), "hbayesdm": {"mu": (0, 1)}}
+# With a guilt above 1, a better offer would be worth less.
+SMALL = LOW | {"mu": (-2, 0.5)}
 ENVY = Parameter("aversion to getting less than the norm", (0, 20), **LOW)
 TAU = Parameter("inverse temperature", (0, 10), **LOW)
 FIRST_NORM = Parameter("norm before the first offer", (0, POT), fixed=POT / 2)
@@ -143,7 +148,7 @@ class BayesianNorm(DeltaNorm):
     title = "a norm that averages all offers"
     parameters = {
         "alpha": ENVY,
-        "beta": Parameter("aversion to getting more than the norm", (0, 10), **LOW),
+        "beta": Parameter("aversion to getting more than the norm", (0, 10), **SMALL),
         "tau": TAU,
         "f0": FIRST_NORM,
     }

@@ -10,6 +10,7 @@ from scipy.special import log_expit
 
 import bayes_dl as bdl
 from bayes_dl.api.reading import describe
+from bayes_dl.evaluation.behaviour import describe_behaviour
 from bayes_dl.modelling.agent import Agent
 from bayes_dl.paradigms import agent_modules, find_paradigm
 
@@ -155,6 +156,10 @@ def test_detection_gives_the_textbook_estimates():
         {"d": hit - false_alarm, "c": -(hit + false_alarm) / 2}, abs=1e-3
     )
     assert picture(trials) == pytest.approx({("hits", 1): 0.8, ("false alarms", 2): 0.3})
+    points = describe_behaviour(trials, None, [], None)[0]["behaviour_people"]
+    assert points.query("participant == 'a'")[["x", "y"]].to_numpy().tolist() == [[0.3, 0.8]]
+    curve = points[points["series"] == "d' = 2"]
+    np.testing.assert_allclose(stats.norm.ppf(curve["y"]) - stats.norm.ppf(curve["x"]), 2, atol=1e-6)
 
 
 def test_chances_in_percent_are_refused_with_the_mend():
