@@ -264,11 +264,7 @@ def _population_in(given: Any, definition: Definition) -> Any:
 
 def sources_of(given: Any) -> dict[str, Fit | Model]:
     """Return fits and models by label. Two of one model, as for two groups, are numbered."""
-
-    def name_of(source: Fit | Model) -> str:
-        return source._label if isinstance(source, Fit) else source.name
-
-    return by_label(given, _fit_or_model, name_of, "fit or model", number_repeats=True)
+    return by_label(given, _fit_or_model, lambda source: source._label, "fit or model", number_repeats=True)
 
 
 def task_of(sources: Sources) -> Task:
