@@ -51,6 +51,7 @@ if __name__ == "__main__":
             personal.carried_over,
             personal.left_out,
             paradigms.convergence,
+            paradigms.five_seeds,
             calibration.by_paradigm,
             paradigms.against_nuts,
             real_paradigms.planning_and_age,
