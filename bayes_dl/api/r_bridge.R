@@ -63,6 +63,7 @@ local(envir = new.env(parent = baseenv()), function(python) {
   # `~ group` is for every parameter, and `lambda + c ~ group` for those on its left.
   formula_to_python <- function(formula) {
     terms <- paste("~", deparse1(formula[[length(formula)]]))
+    terms <- gsub("(?<![[:alnum:]_.])(as[.])?factor[(]", "C(", terms, perl = TRUE)
     if (!has_two_sides(formula)) {
       return(terms)
     }
@@ -122,7 +123,9 @@ local(envir = new.env(parent = baseenv()), function(python) {
   get_attribute <- reticulate::import_builtins()$getattr
 
   reticulate::register_class_filter(function(classes) {
-    if (any(startsWith(classes, "bayes_dl."))) c("bayes_dl", classes) else classes
+    # An exception is a condition to R, whose own `$` it must keep.
+    is_ours <- any(startsWith(classes, "bayes_dl.")) && !"python.builtin.BaseException" %in% classes
+    if (is_ours) c("bayes_dl", classes) else classes
   })
   .S3method("$", "bayes_dl", function(x, name) call_python(get_attribute, x, name))
 

@@ -4,7 +4,7 @@ import inspect
 import multiprocessing
 import sys
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from enum import Enum
 from importlib.resources import files
 from os import PathLike, fspath
@@ -59,7 +59,7 @@ def described(value: Any) -> dict[str, Any]:
         content = _column(value)
         if not pd.api.types.is_numeric_dtype(value.index):
             content["names"] = list(map(str, value.index))
-    elif isinstance(value, Mapping):
+    elif isinstance(value, dict):
         kind = "list"
         content = {str(name): described(item) for name, item in value.items()}
     elif type(value) in (list, tuple):

@@ -44,6 +44,7 @@ stopifnot(grepl("Very short runs", warned))
 issue <- small(bdl$read(subset(igt, trial <= 5)))$issues
 stopifnot(any(vapply(issue, function(each) each$code == "short_runs" && each$severity == "warning", TRUE)))
 refused(bdl$fit(trials, "wsls", seed = 2.5), "whole number")
+stopifnot(grepl("number of options", tryCatch(bdl$Paradigm$choice("x"), error = conditionMessage)))
 damaged <- read.csv("igt.csv")
 damaged$gain[105] <- "much"
 refused(bdl$read(damaged[101:200, ]), "row 105")
@@ -57,7 +58,7 @@ fits <- small(bdl$fit_models(source, c("wsls", "ev"), method = "individual", see
 stopifnot(length(fits) == 2, inherits(fits$wsls, "bayes_dl"))
 fit <- small(bdl$fit(
   source, "wsls",
-  formula = list(stay ~ group, shift ~ dose), priors = list(stay = list(mu = c(0, 2))),
+  formula = list(stay ~ factor(group), shift ~ dose), priors = list(stay = list(mu = c(0, 2))),
   draws = 100, tune = 100, seed = 1, jobs = 1
 ))
 contrasts <- subset(fit$effects, kind == "contrast")
@@ -66,6 +67,7 @@ stopifnot(
   identical(contrasts$term, c("group[control - patient]", "dose[10 - 2]")),
   any(grepl("hierarchical fit of 6 participants", capture.output(fit)))
 )
+stopifnot(reticulate::is_py_object(fit$tree))
 fit$save("fit.nc")
 stopifnot(identical(bdl$load("fit.nc")$population, fit$population))
 
