@@ -79,8 +79,9 @@ class Search(Result):
     parts = table(
         "parts",
         "A row for each of the winner's parts: the `gain` in log evidence per person over the model that "
-        "lacks it, or that has `instead_of` in its place, with its `se`. The columns that start with "
-        "`set_aside` and `other_task` are the same on those.",
+        "lacks it, or that has `instead_of` in its place, with its `se`. It includes the gain of the parts "
+        "in `together_with`, which cannot do without it. The columns that start with `set_aside` and "
+        "`other_task` are the same on those.",
     )
     confirmation = table(
         "confirmation",
@@ -171,7 +172,11 @@ class Search(Result):
             prefix = "" if sample == SEARCHED else f"{sample}_"
             if f"{prefix}gain" in rows:
                 shown[heading] = cells(with_error, rows, f"{prefix}gain", f"{prefix}se", decimals=2)
-        return TextTable("What each part adds to the log score of a person (SE)", shown, labels=3)
+        needed = rows[rows["together_with"] != ""]
+        note = sentences(
+            *(f"The gain of {row.part} includes {row.together_with}." for row in needed.itertuples())
+        )
+        return TextTable("What each part adds to the log score of a person (SE)", shown, labels=3, note=note)
 
     def _on_recovery(self) -> str:
         rows = self.recovery
@@ -363,7 +368,7 @@ def _checked_runs(library: Library, trials: Trials) -> tuple[Runs, list[Issue]]:
 
 def _with_own_rule(library: Library, part: Part) -> Definition:
     try:
-        return traced(library.with_part(library.start, part), library.paradigm)
+        return library.first_with(part)
     except InputError as error:
         roles = listing(dict.fromkeys(other.role for other in library.parts if other.is_built_in), 20)
         raise InputError(

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from bayes_dl.arrays import Array
-from bayes_dl.discovery.library import Library, Recipe, name_of, size_of
+from bayes_dl.discovery.library import Library, Recipe, bulk_of, name_of, size_of
 from bayes_dl.discovery.screening import CAREFUL, QUICK, Effort, Guess, Screening, ScreeningJob, screen
 from bayes_dl.engine.definition import Definition
 from bayes_dl.errors import InputError, Issue, Severity
@@ -107,14 +107,14 @@ class Candidate:
 
 
 def simplest_of_best(log_evidence: dict[Candidate, float]) -> Candidate:
-    """Of the models that cannot be told from the best, return the one with the fewest parameters."""
+    """Of the models that cannot be told from the best, return the simplest."""
     best = max(log_evidence, key=log_evidence.__getitem__)
     close = []
     for candidate, own in log_evidence.items():
         behind = best.gain_over(candidate)._replace(value=log_evidence[best] - own)
         if not behind.is_clear:
             close.append(candidate)
-    return min(close, key=lambda candidate: (size_of(candidate.recipe), -log_evidence[candidate]))
+    return min(close, key=lambda candidate: (bulk_of(candidate.recipe), -log_evidence[candidate]))
 
 
 def by_evidence(candidates: Iterable[Candidate]) -> list[Candidate]:
@@ -178,7 +178,7 @@ class Climb:
             found += self._quickly(list(smaller), candidate)
 
         allowed = by_evidence(each for each in dict.fromkeys(found) if self._is_allowed(each.recipe))
-        simpler = [each for each in allowed if size_of(each.recipe) < size_of(leader.recipe)]
+        simpler = [each for each in allowed if bulk_of(each.recipe) < bulk_of(leader.recipe)]
         shortlist = dict.fromkeys([*allowed[:SHORTLIST], *simpler[:1]])
         self._screen([each.recipe for each in shortlist if each.effort is QUICK], None, (CAREFUL,))
 

@@ -20,7 +20,7 @@ from bayes_dl.discovery.climbing import (
     by_evidence,
     simplest_of_best,
 )
-from bayes_dl.discovery.library import Library, size_of
+from bayes_dl.discovery.library import Library, bulk_of, size_of
 from bayes_dl.discovery.screening import CAREFUL, FIRST_SIGMA, QUICK, Guess, Screening, ScreeningJob
 from bayes_dl.engine.latent import natural
 from bayes_dl.errors import Issue, Severity
@@ -228,12 +228,12 @@ def _unconfirmed(aside: _Sample | None, winner: Candidate, start: Candidate) -> 
         return [Issue("winner_untested", Severity.WARNING, text)]
     gain = aside.gain(winner, start)
     # A winner that is simpler than the first model need only be no worse.
-    is_simpler = size_of(winner.recipe) < size_of(start.recipe)
+    is_simpler = bulk_of(winner.recipe) < bulk_of(start.recipe)
     if gain.value > (-STANDARD_ERRORS if is_simpler else STANDARD_ERRORS) * gain.se:
         return []
-    how = "worse than" if is_simpler else "not clearly better than"
+    how = "worse" if is_simpler else "not clearly better"
     text = (
-        f"The winner predicts the people set aside {how} the model that the search started from. Do not "
+        f"On the people set aside, the winner is {how} than the model that the search started from. Do not "
         "report it as the better model before more people confirm it."
     )
     return [Issue("winner_not_confirmed", Severity.SERIOUS, text)]
@@ -244,13 +244,16 @@ def _parts_table(
 ) -> pd.DataFrame:
     rows = []
     for part, fallback in zip(winner.recipe, fallbacks, strict=True):
-        rivals = [other.name for other in fallback.recipe if other.role == part.role] if fallback else []
+        kept = fallback.recipe if fallback else winner.recipe
+        rivals = [other.name for other in kept if other not in winner.recipe]
+        dependents = [other.name for other in winner.recipe if other not in kept and other is not part]
         row: dict[str, object] = {
             "part": part.name,
             "role": part.role,
             "meaning": part.title,
             "parameters": size_of((part,)),
             "instead_of": rivals[0] if rivals else "",
+            "together_with": ", ".join(dependents),
         }
         for name, sample in samples.items():
             prefix = "" if name == SEARCHED else f"{name}_"

@@ -88,6 +88,11 @@ def size_of(recipe: Recipe) -> int:
     return sum(parameter.fixed is None for part in recipe for parameter in part.parameters.values())
 
 
+def bulk_of(recipe: Recipe) -> tuple[int, int]:
+    """Order models from simple to complex: by their parameters, and then by their parts."""
+    return size_of(recipe), len(recipe)
+
+
 def without(recipe: Recipe, part: Part) -> Recipe:
     return tuple(other for other in recipe if other is not part)
 
@@ -150,10 +155,27 @@ class Library:
         return self._whole([*added, *dropped])
 
     def lacking(self, recipe: Recipe, part: Part) -> list[Recipe]:
-        """Return the model without this part. If it needs one in that role, return those with another."""
+        """Return the model without this part. If it needs one in that role, return those with another.
+
+        If no other will do, the parts that need this one go with it.
+        """
         rivals = [other for other in self.parts if other.role == part.role and other is not part]
         dropped = self._whole([without(recipe, part)])
-        return dropped or self._whole(self.with_part(recipe, other) for other in rivals)
+        swapped = dropped or self._whole(self.with_part(recipe, other) for other in rivals)
+        if swapped:
+            return swapped
+        position = recipe.index(part)
+        kept = recipe[:position]
+        for later in recipe[position + 1 :]:
+            if self.definition((*kept, later)) is not None:
+                kept = (*kept, later)
+        return self._whole([kept])
+
+    def first_with(self, part: Part) -> Definition:
+        """Return the first model with this part, and with one other if it needs that, or say why not."""
+        starts = [self.start, *(self.with_part(self.start, other) for other in self.parts)]
+        fitting = (self.definition(self.with_part(start, part)) for start in starts)
+        return next(filter(None, fitting), None) or traced(self.with_part(self.start, part), self.paradigm)
 
     def _whole(self, recipes: Iterable[Recipe]) -> list[Recipe]:
         return [recipe for recipe in recipes if self.definition(recipe) is not None]

@@ -25,6 +25,7 @@ class PerOption:
         logit: The option's logit, from the state before the choice.
         respond: What replaces its softmax probability, if anything does.
         after_choice: The states that are kept apart for each previous choice.
+        common: The states that are one number for all options.
     """
 
     nodes: tuple[Node, ...]
@@ -35,6 +36,7 @@ class PerOption:
     logit: int
     respond: int | None
     after_choice: tuple[str, ...] = ()
+    common: tuple[str, ...] = ()
 
 
 def whole_trial(rules: PerOption) -> Program:
@@ -43,7 +45,8 @@ def whole_trial(rules: PerOption) -> Program:
     A choice is computed on its own trial, from the state that earlier trials left. So a parameter that
     changes from trial to trial acts on the choice of the trial on which it has that value.
 
-    A state of `after_choice` is a table (previous choice, option), of which the rules see one row.
+    A state of `after_choice` is a table (previous choice, option), of which the rules see one row. A
+    `common` one is a single number: the mean of what the rules make of it for each option.
     """
     built = NodeList()
     node = built.node
@@ -67,6 +70,8 @@ def whole_trial(rules: PerOption) -> Program:
             return node("add", earlier_trials, one)
         if name == "chosen":
             return node("eq", option, choice)
+        if name == "probability":
+            return probabilities()
         return option if name == "deck" else options
 
     def when_choosing(leaf: Node) -> int:
@@ -86,19 +91,27 @@ def whole_trial(rules: PerOption) -> Program:
     learning = for_each_option(when_learning)
     choosing = for_each_option(when_choosing)
 
-    response: Response
-    if rules.respond is None:
-        logits = node("switch", had_feedback, choosing(rules.logit), zero)
-        response = Softmax(("choice",), (logits,))
-    else:
+    def logits() -> int:
+        return node("switch", had_feedback, choosing(rules.logit), zero)
+
+    def probabilities() -> int:
+        if rules.respond is None:
+            return node("softmax", logits(), zero)
         weights = choosing(rules.respond)
         shares = node("div", weights, node("sum", weights, zero))
-        response = Categorical(
-            ("choice",), (node("switch", had_feedback, shares, node("div", one, options)),)
-        )
+        return node("switch", had_feedback, shares, node("div", one, options))
+
+    response: Response
+    if rules.respond is None:
+        response = Softmax(("choice",), (logits(),))
+    else:
+        response = Categorical(("choice",), (probabilities(),))
 
     start = {name: learning(index) for name, index in rules.start}
     update = {name: learning(index) for name, index in rules.update}
+    for name in rules.common:
+        start[name] = node("take", start[name], zero, zero)
+        update[name] = node("div", node("take", node("sum", update[name], zero), zero, zero), options)
     for name in rules.after_choice:
         is_in_use = node("mul", had_feedback, node("eq", option, node("state", PREVIOUS)))
         by_row = node("shuffle", is_in_use, node("stack", zero, built.number(-1)))

@@ -20,18 +20,20 @@ class Trial:
         deck: This option's index, from 0.
         n_decks: The number of options.
         chosen: Whether this option was chosen.
+        probability: The probability that the model gave this option.
         choice: The index of the option that was chosen.
         gain: The gain of that option.
         loss: Its loss, as a magnitude.
         net: Its gain minus its loss.
 
-    The last five exist only in `update`: a choice cannot depend on its own outcome.
+    The last six exist only in `update`: a choice cannot depend on its own outcome.
     """
 
     t: Expression
     deck: Expression
     n_decks: Expression
     chosen: Expression
+    probability: Expression
     choice: Expression
     gain: Expression
     loss: Expression
@@ -54,6 +56,7 @@ class Rule:
         parameters: Each `Parameter` by name.
         after_choice: The states that are kept apart for each previous choice. The rule sees and changes only
             the one that goes with the choice before this trial's. Trial 1 changes none.
+        common: The states that all options share. Each becomes the mean of what `update` returns for them.
     """
 
     title: str = ""
@@ -61,6 +64,7 @@ class Rule:
     references: Sequence[str | Mapping[str, Any]] = ()
     parameters: Mapping[str, Parameter] = {}
     after_choice: Sequence[str] = ()
+    common: Sequence[str] = ()
 
     def start(self, p: Values) -> Values:
         """Return the option's state before trial 1, by name."""

@@ -1,5 +1,8 @@
 """Every part of the library, against a plain transcription of its formula."""
 
+from collections import defaultdict
+from itertools import groupby
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,6 +17,8 @@ MODELS = [
     "SIGN-ASYMMETRIC-TIC-FREQUENCY-SHIFT",
     "POWER-FICTIVE-TIC-NOVELTY",
     "SLU-DEL-TIC-SEQUENCE-OUTCOME",
+    "LINEAR-AVERAGE-TIC-SURPRISE-CHAIN-RUNS-ROUNDS-NEIGHBOURS",
+    "LINEAR-DEL-TIC-SURPRISE-LAPSE",
 ]
 PUBLISHED = {"EU", "PU", "SPU", "DRI", "KAL", "TDC", "EXPLORATION", "PERSEVERANCE", "RECENCY"}
 
@@ -27,12 +32,35 @@ def utility(parts, p, gain, loss):
     return np.sign(x) if "SIGN" in parts else x
 
 
+def patterns(parts, history, options):
+    """Return, by pattern, which options would continue it after these choices."""
+    option = np.arange(options)
+    found = {}
+    if "SURPRISE" in parts:
+        found |= {("option", j): option == j for j in option}
+    if "CHAIN" in parts and history:
+        found |= {("after", history[-1], j): option == j for j in option}
+    if "RUNS" in parts and history:
+        length = len(list(next(groupby(reversed(history)))[1]))
+        found["stay", min(length, 3)] = option == history[-1]
+    if "ROUNDS" in parts:
+        found["round",] = ~np.isin(option, history[-3:])
+        if len(history) > 1 and history[-2] != history[-1]:
+            found["back",] = option == history[-2]
+    if "NEIGHBOURS" in parts and history:
+        found["next door",] = abs(option - history[-1]) == 1
+    return found
+
+
 def plain_log_probabilities(parts, p, run, options):
     """Return ln p of each choice. A part that the model lacks has a weight or a rate of 0."""
     value, last, habit, losses, result, times, outcome = np.zeros((7, options))
     sequence = np.zeros((options, options))
     previous = None
     scores = []
+    history = []
+    utilities = defaultdict(list)
+    strength = defaultdict(float)
     for choice, gain, loss in run:
         logit = (3 ** p["c"] - 1) * value
         logit += p.get("stick", 0) * last + p.get("betaH", 0) * habit - p.get("betaL", 0) * losses
@@ -40,7 +68,10 @@ def plain_log_probabilities(parts, p, run, options):
         logit += p.get("betaG", 0) * outcome
         if previous is not None:
             logit += p.get("betaT", 0) * sequence[previous]
-        scores.append(np.log((1 - p.get("xi", 0)) * softmax(logit)[choice] + p.get("xi", 0) / options))
+        continued = patterns(parts, history, options)
+        logit += sum(strength[name] * x for name, x in continued.items())
+        probability = (1 - p.get("xi", 0)) * softmax(logit) + p.get("xi", 0) / options
+        scores.append(np.log(probability[choice]))
 
         d = np.eye(options)[choice]
         u = utility(parts, p, gain, loss)
@@ -48,6 +79,9 @@ def plain_log_probabilities(parts, p, run, options):
             value += p["A"] * (np.where(d, u, -u / (options - 1)) - value)
         elif "ASYMMETRIC" in parts:
             value[choice] += p["Apos" if u > value[choice] else "Aneg"] * (u - value[choice])
+        elif "AVERAGE" in parts:
+            utilities[choice].append(u)
+            value[choice] = np.mean(utilities[choice])
         else:
             value[choice] += p["A"] * (u - value[choice])
         value[d == 0] *= 1 - p.get("forget", 0)
@@ -56,10 +90,19 @@ def plain_log_probabilities(parts, p, run, options):
         losses[choice] += p.get("Aloss", 0) * ((loss > gain) - losses[choice])
         result = d if gain > loss else -d
         times += d
-        outcome[choice] = np.sign(gain - loss)
+        outcome[choice] = 1 if gain and not loss else -1
         if previous is not None:
             sequence[previous] += p.get("Aseq", 0) * (d - sequence[previous])
+        for name in strength:
+            # A chain fades only when its first option comes up.
+            if name[0] != "after" or name in continued:
+                strength[name] *= p["Khabit"]
+        for name, x in continued.items():
+            strength[name] += (
+                (1 if name[0] in ("option", "after") else 2) * p["Ahabit"] * x @ (d - probability)
+            )
         previous = choice
+        history.append(choice)
     return np.array(scores)
 
 
@@ -96,10 +139,10 @@ def test_every_part_is_transcribed_and_has_a_role_and_a_source():
     assert all(part.role and part.title and part.references for part in PARTS)
 
 
-def test_states_kept_by_previous_choice_agree_on_both_engines(interpreted):
+def test_states_of_every_shape_agree_on_both_engines(interpreted):
     rng = np.random.default_rng(2)
     _, trials = random_trials("bandit", 3, rng)
-    model = model_of("LINEAR-DEL-TIC-SEQUENCE")
+    model = model_of("LINEAR-DEL-TIC-SURPRISE-CHAIN-RUNS")
     p = random_values(model, rng)
     assert model.loglik(trials, p, engine="scan").item() == pytest.approx(model.loglik(trials, p).item())
 

@@ -1,6 +1,6 @@
 """Run a model's rules on symbols for one option, and keep what they did as a program."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
@@ -33,7 +33,9 @@ class _RuleState(State):
 
 
 def _differs_by_option(leaf: Node) -> bool:
-    return leaf[0] in ("state", "probability") or leaf in (("trial", "deck"), ("trial", "chosen"))
+    if leaf[0] == "trial":
+        return leaf[1] in ("deck", "chosen", "probability")
+    return leaf[0] in ("state", "probability")
 
 
 class _RuleTracer(Tracer):
@@ -92,6 +94,8 @@ class _RuleTracer(Tracer):
             return None
         variable = self.expression(returned)
         leaves = leaves_of(self.nodes)[self.lower(variable)]
+        if ("trial", "probability") in leaves:
+            raise InputError("It uses trial.probability, which it is there to decide. Only update has that.")
         for name in ("chosen", "choice", *OUTCOMES):
             if ("trial", name) in leaves:
                 raise InputError(
@@ -101,11 +105,13 @@ class _RuleTracer(Tracer):
         return variable
 
 
-def _kept_after_choice(rule: Rule, states: Mapping[str, Any]) -> list[str]:
-    names = [rule.after_choice] if isinstance(rule.after_choice, str) else list(rule.after_choice)
+def _states_named(rule: Rule, attribute: str, states: Collection[str]) -> list[str]:
+    """Return the states that one of a rule's attributes lists, which must be among these."""
+    given = getattr(rule, attribute)
+    names = [given] if isinstance(given, str) else list(given)
     for name in names:
         if name not in states:
-            raise InputError(f"{type(rule).__name__}.after_choice: {unknown('state', name, states)}")
+            raise InputError(f"{type(rule).__name__}.{attribute}: {unknown('state', name, states)}")
     return names
 
 
@@ -115,6 +121,7 @@ def trace_rules(rules: Sequence[Rule], parameters: Sequence[str]) -> Program:
 
     start: dict[str, Any] = {}
     after_choice: list[str] = []
+    common: list[str] = []
     reserved = (LOGIT, PREVIOUS) if any(rule.after_choice for rule in rules) else (LOGIT,)
     for rule in rules:
         own = tracer.start(rule)
@@ -122,7 +129,8 @@ def trace_rules(rules: Sequence[Rule], parameters: Sequence[str]) -> Program:
             if name in start or name in reserved:
                 raise InputError(f"{type(rule).__name__}.start: the name {name!r} is taken. Pick another.")
         start |= own
-        after_choice += _kept_after_choice(rule, own)
+        after_choice += _states_named(rule, "after_choice", own)
+        common += _states_named(rule, "common", [name for name in own if name not in after_choice])
     before = {name: tracer.symbol("state", name) for name in start}
 
     returned: dict[str, Any] = {}
@@ -166,6 +174,14 @@ def trace_rules(rules: Sequence[Rule], parameters: Sequence[str]) -> Program:
     respond = None if probability is softmax else single(probability)
     nodes = tuple(scalars.built.nodes)
     per_option = PerOption(
-        nodes, tuple(parameters), starts, update, exports, logit_node, respond, tuple(after_choice)
+        nodes,
+        tuple(parameters),
+        starts,
+        update,
+        exports,
+        logit_node,
+        respond,
+        tuple(after_choice),
+        tuple(common),
     )
     return check_all_used(whole_trial(per_option))

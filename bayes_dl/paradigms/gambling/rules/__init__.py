@@ -16,6 +16,7 @@ from bayes_dl.paradigms.gambling.rules.habits import (
 )
 from bayes_dl.paradigms.gambling.rules.learning import (
     ASYMMETRIC,
+    AVERAGE,
     DECAY,
     DEL,
     DRI,
@@ -24,22 +25,27 @@ from bayes_dl.paradigms.gambling.rules.learning import (
     KAL,
     ORL,
 )
+from bayes_dl.paradigms.gambling.rules.patterns import CHAIN, NEIGHBOURS, ROUNDS, RUNS, SURPRISE
 from bayes_dl.paradigms.gambling.rules.utility import EU, LINEAR, POWER, PU, SIGN, SLU, SPU
 
 # The parts that a search tries, in running order. The choice rule scales what comes before it, and the terms
 # after it have weights of their own.
 PARTS = (
     *(LINEAR, SIGN, POWER, EU, PU, SPU, SLU),
-    *(DEL, DRI, ASYMMETRIC, FICTIVE, KAL),
+    *(AVERAGE, DEL, DRI, ASYMMETRIC, FICTIVE, KAL),
     *(FORGETTING, EXPLORATION, PERSEVERANCE),
     *(TIC, TDC),
-    *(STICKINESS, RECENCY, HABIT, SEQUENCE, OUTCOME, FREQUENCY, SHIFT, NOVELTY, LAPSE),
+    *(STICKINESS, RECENCY, OUTCOME, FREQUENCY, SHIFT, NOVELTY),
+    *(HABIT, SURPRISE, SEQUENCE, CHAIN, RUNS, ROUNDS, NEIGHBOURS),
+    LAPSE,
 )
 # Where a search starts: the plainest learner.
 SIMPLEST = (LINEAR, DEL, TIC)
 
 __all__ = [
     "ASYMMETRIC",
+    "AVERAGE",
+    "CHAIN",
     "DECAY",
     "DEL",
     "DRI",
@@ -52,6 +58,7 @@ __all__ = [
     "KAL",
     "LAPSE",
     "LINEAR",
+    "NEIGHBOURS",
     "NOVELTY",
     "ORL",
     "OUTCOME",
@@ -60,6 +67,8 @@ __all__ = [
     "POWER",
     "PU",
     "RECENCY",
+    "ROUNDS",
+    "RUNS",
     "SEQUENCE",
     "SHIFT",
     "SIGN",
@@ -67,6 +76,7 @@ __all__ = [
     "SLU",
     "SPU",
     "STICKINESS",
+    "SURPRISE",
     "TDC",
     "TIC",
     "WSLS",

@@ -164,7 +164,7 @@ class SEQUENCE(Rule):
 class OUTCOME(Rule):
     """Whether an option won or lost when it was last chosen (after Haines, Vassileva & Ahn 2018).
 
-    G <- sign(net) if chosen, and else it stays; logit <- logit + betaG G.
+    The chosen option has G <- 1 after a gain with no loss, and else -1; logit <- logit + betaG G.
     """
 
     title = "each option's last outcome"
@@ -176,7 +176,8 @@ class OUTCOME(Rule):
         return {"last_outcome": 0.0}
 
     def update(self, p: Values, state: Values, trial: RuleTrial) -> Values:
-        return {"last_outcome": pt.switch(trial.chosen, pt.sign(trial.net), state["last_outcome"])}
+        outcome = pt.switch((trial.gain > 0) & (trial.loss <= 0), 1.0, -1.0)
+        return {"last_outcome": pt.switch(trial.chosen, outcome, state["last_outcome"])}
 
     def logit(self, p: Values, state: Values, trial: RuleTrial) -> Expression:
         return state["logit"] + p["betaG"] * state["last_outcome"]

@@ -55,6 +55,20 @@ class DECAY(DRI):
     parameters = {kept: DRI.parameters["A"]}
 
 
+class AVERAGE(_Expectancy):
+    """The mean of all an option's utilities: N <- N + d; E <- E + d (u - E) / N (Sutton & Barto 2018)."""
+
+    title = "averaging"
+    references = ("rescorla1972",)
+
+    def start(self, p: Values) -> Values:
+        return {**super().start(p), "count": 0.0}
+
+    def update(self, p: Values, state: Values, trial: RuleTrial) -> Values:
+        rate = 1 / (state["count"] + 1)
+        return {**delta_step(state, state["utility"], rate, trial), "count": state["count"] + trial.chosen}
+
+
 class ASYMMETRIC(_Expectancy):
     """E <- E + a d (u - E), where a is Apos if u > E and else Aneg (Frank et al. 2007)."""
 
