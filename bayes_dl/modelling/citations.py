@@ -4,9 +4,10 @@ import re
 import tomllib
 import unicodedata
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cache
 from pathlib import Path
+from string import ascii_lowercase
 from typing import Any
 
 from bayes_dl.errors import InputError, unknown
@@ -34,6 +35,8 @@ class Work:
     editors: tuple[str, ...] = ()
     publisher: str = ""
     doi: str = ""
+    # The letter after the year that tells it from another work in the same text, as in 2013b.
+    letter: str = ""
 
     @property
     def surnames(self) -> list[str]:
@@ -44,13 +47,13 @@ class Work:
     def in_text(self) -> str:
         """How a sentence cites it within brackets: 'Ahn et al., 2008' or 'Blain & Rutledge, 2020'."""
         if len(self.authors) > 2 or OTHERS in self.authors:
-            return f"{self.surnames[0]} et al., {self.year}"
-        return f"{' & '.join(self.surnames)}, {self.year}"
+            return f"{self.surnames[0]} et al., {self.year}{self.letter}"
+        return f"{' & '.join(self.surnames)}, {self.year}{self.letter}"
 
     @property
     def entry_parts(self) -> tuple[str, str, str]:
         """Its entry in an APA list of references: the text before the italics, in them, and after them."""
-        start = f"{_names(self.authors)} ({self.year}). "
+        start = f"{_names(self.authors)} ({self.year}{self.letter}). "
         title = self.title if self.title.endswith((".", "?", "!")) else f"{self.title}."
         pages = self.pages.replace("-", "\N{EN DASH}")
         link = f" https://doi.org/{self.doi}" if self.doi else ""
@@ -110,6 +113,18 @@ def find_works(references: Iterable[str | Mapping[str, Any] | Work]) -> tuple[Wo
     return tuple(dict.fromkeys(works))
 
 
+def told_apart(works: Iterable[Work]) -> dict[Work, Work]:
+    """Sort works for a list of references. Those that would be cited alike get letters, and keys to match."""
+    ordered = sorted(set(works), key=lambda work: unicodedata.normalize("NFKD", str(work)).casefold())
+    listed = {}
+    for position, work in enumerate(ordered):
+        alike = [other for other in ordered if other.in_text == work.in_text]
+        letter = ascii_lowercase[alike.index(work) % len(ascii_lowercase)] if len(alike) > 1 else ""
+        is_taken = any(other.key == work.key for other in ordered[:position])
+        listed[work] = replace(work, letter=letter, key=f"{work.key}-{position}" if is_taken else work.key)
+    return listed
+
+
 def _work(entry: Mapping[str, Any]) -> Work:
     known = [field.name for field in fields(Work)]
     for name in entry:
@@ -124,6 +139,10 @@ def _work(entry: Mapping[str, Any]) -> Work:
         if not isinstance(people, list | tuple):
             raise InputError(f'The {name} of a reference are a list, such as ["Doe, J.", "Roe, R."].')
         given[name] = tuple(map(str, people))
+    if "doi" in given:
+        given["doi"] = given["doi"].removeprefix("https://doi.org/")
+        if not re.fullmatch(r"(10\.\d+/[^\s{}\\%]+)?", given["doi"]):
+            raise InputError(f'{entry["doi"]!r} is not a DOI, such as "10.1111/cogs.12688".')
     key = given.get("key") or f"{given['authors'][0].partition(',')[0]}{entry['year']}".lower()
     # BibTeX's keys are plain letters and digits.
     given["key"] = re.sub(r"[^A-Za-z0-9:-]", "", unicodedata.normalize("NFKD", key))
