@@ -1,6 +1,6 @@
 """Blocks as HTML, for a notebook and for the report's page."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -9,13 +9,14 @@ from markupsafe import Markup, escape
 
 from bayes_dl.data.text import printable
 from bayes_dl.display.blocks import Block, Chart
+from bayes_dl.display.maths import Maths
 
 
 class Picture(NamedTuple):
-    """One panel of a chart, with its image as a data address."""
+    """A chart's image as a data address, and whether it takes the page's whole width."""
 
-    title: str
     address: str
+    is_wide: bool
 
 
 @cache
@@ -35,19 +36,30 @@ def _unlinked(text: object) -> Markup:
     return escape(printable(text))
 
 
+@cache
+def _mathml(maths: Maths, *, display: bool = False) -> Markup:
+    """Browsers set MathML themselves. Names in a formula have only letters and digits, so it is safe."""
+    from latex2mathml.converter import convert  # slow to import, and most results have no formula
+
+    return Markup(convert(rf"\displaystyle {maths.latex}" if display else maths.latex))
+
+
 def as_html(
     blocks: Iterable[Block],
     *,
     linked: Callable[[object], Markup] = _unlinked,
-    pictures: Mapping[Chart, Sequence[Picture]] | None = None,
+    pictures: Mapping[Chart, Picture] | None = None,
     most_rows: int | None = None,
 ) -> Markup:
     """Render blocks as a fragment of a page.
 
     Args:
         linked: Turns plain text into HTML, and may link its technical terms.
-        pictures: The panels of every chart among the blocks.
+        pictures: The image of every chart among the blocks.
         most_rows: A longer table is shown by its two ends.
     """
     template = templates("bayes_dl.display").get_template("blocks.html.j2")
-    return Markup(template.render(blocks=blocks, linked=linked, pictures=pictures, most_rows=most_rows))
+    page = template.render(
+        blocks=blocks, linked=linked, mathml=_mathml, pictures=pictures, most_rows=most_rows
+    )
+    return Markup(page)

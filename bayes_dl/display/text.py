@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 
 from bayes_dl.data.text import printable
-from bayes_dl.display.blocks import Block, Bullets, Chart, Paragraph, TextTable
+from bayes_dl.display.blocks import Block, Bullets, Chart, Equations, Paragraph, Prose, References, TextTable
 from bayes_dl.display.numbers import MINUS
 
 LINE_WIDTH = 110
@@ -21,7 +21,7 @@ def as_text(blocks: Iterable[Block]) -> str:
 
 def _pieces(block: Block) -> Iterator[str]:
     match block:
-        case Paragraph():
+        case Paragraph() | Prose():
             yield _wrapped(block)
         case Bullets():
             yield _wrapped(f"{block.heading}:")
@@ -31,8 +31,21 @@ def _pieces(block: Block) -> Iterator[str]:
             yield _wrapped(block.title)
             yield grid.to_string(index=False, max_rows=MOST_ROWS)
             yield _wrapped(block.note)
+        case Equations():
+            yield _wrapped(block.title)
+            yield "\n".join(_equation_lines(block))
+            yield _wrapped(block.key)
+        case References():
+            yield "\n".join(map(_wrapped, block.works))
         case Chart():
             return
+
+
+def _equation_lines(equations: Equations) -> Iterator[str]:
+    width = max(map(len, equations.stages)) + 2
+    for heading, rows in equations.stages.items():
+        for position, row in enumerate(rows):
+            yield ("" if position else heading).ljust(width) + printable(row)
 
 
 def _wrapped(text: object) -> str:
