@@ -6,14 +6,15 @@ from typing import Any
 import pandas as pd
 
 from bayes_dl import plots
-from bayes_dl.api.display import Result, Shown, flagged, table
-from bayes_dl.display.blocks import TextTable
+from bayes_dl.api.display import Printable, Result, Shown, flagged, table
+from bayes_dl.display.blocks import Equations, TextTable
 from bayes_dl.display.rows import by_condition_if_any, split
 from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.evaluation.criteria.registry import CRITERIA
 from bayes_dl.evaluation.recovery import TOLERANCE
+from bayes_dl.report.manuscript import latex_equations
 from bayes_dl.report.sections.generalization import carry_over_table, score_cells, scores_by_model
-from bayes_dl.report.terminal import RANKING, ranking_key, ranking_table
+from bayes_dl.report.terminal import RANKING, ranking_key, ranking_table, scores_table
 from bayes_dl.report.verdicts.rules import rule_verdicts
 from bayes_dl.report.wording.fit import rule_clauses
 
@@ -43,6 +44,21 @@ def _plot_times(show: str, bins: pd.DataFrame, quantiles: pd.DataFrame, mode: st
     return plots.quantile_probability(by_condition_if_any(quantiles), mode=mode or first_mode, ax=ax)
 
 
+class ModelEquations(Printable):
+    """A model's equations. They print as text, and are typeset in a notebook."""
+
+    def __init__(self, equations: Equations) -> None:
+        self._equations = equations
+
+    @property
+    def latex(self) -> str:
+        """The equations for a LaTeX document that loads amsmath."""
+        return latex_equations(self._equations)
+
+    def _sections(self) -> Iterable[Shown]:
+        return [self._equations]
+
+
 class Comparison(Result):
     """Fits of the same trials, ranked."""
 
@@ -65,9 +81,13 @@ class Comparison(Result):
         return plots.comparison(self.table, criterion=criterion, ax=ax)
 
     def _sections(self) -> Iterable[Shown]:
-        yield f"This shows {RANKING}. `.table` has every criterion."
-        yield ranking_table("", self.table, PRINTED_CRITERIA)
-        yield ranking_key(self.table, PRINTED_CRITERIA)
+        if self.table["model"].nunique() == 1:
+            yield f"The scores of {self.table['model'].iloc[0]}, which has no rival. `.table` has all."
+            yield scores_table(self.table, PRINTED_CRITERIA)
+        else:
+            yield f"This shows {RANKING}. `.table` has every criterion."
+            yield ranking_table("", self.table, PRINTED_CRITERIA)
+            yield ranking_key(self.table, PRINTED_CRITERIA)
         if self.verdict:
             yield f"The evidence on rules: {self.verdict}."
         yield from flagged(self.warnings)
@@ -241,6 +261,7 @@ class Behaviour(Result):
     """What people chose, before any model."""
 
     decks = table("behaviour_decks", "For gambling, each deck's share by block.")
+    people = table("behaviour_people", "For signal detection, each person as a point.")
     groups = table("behaviour_groups", "With `by`, the picture for each group.")
     times = table("behaviour_times")
     time_bins = table("behaviour_time_bins")
@@ -262,7 +283,7 @@ class Behaviour(Result):
             return _plot_times(show, self.time_bins, self.times, None, ax)
         if len(self.groups):
             return plots.behaviour_groups(self.groups, ax=ax)
-        return plots.behaviour(self.table, ax=ax)
+        return plots.behaviour(self.people if len(self.people) else self.table, ax=ax)
 
     def _sections(self) -> Iterable[Shown]:
         return [*_under_its_titles(self.table), self.tests, *flagged(self.warnings)]

@@ -5,6 +5,7 @@ from .choices import decks as decks
 from .choices import prediction as prediction
 from .colours import deck_colour as deck_colour
 from .colours import model_colour as model_colour
+from .colours import model_style as model_style
 from .estimates import counterparts as counterparts
 from .estimates import effects as effects
 from .estimates import parameters as parameters
@@ -22,5 +23,6 @@ from .ranking import families as families
 from .ranking import generalization as generalization
 from .ranking import membership as membership
 from .ranking import personal as personal
+from .search import search_parts as search_parts
 from .times import quantile_probability as quantile_probability
 from .times import time_distributions as time_distributions

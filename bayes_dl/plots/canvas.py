@@ -11,10 +11,13 @@ from matplotlib.axes import Axes
 from matplotlib.text import Text
 
 from bayes_dl.data.text import printable
-from bayes_dl.display.rows import place, split, with_scoring
+from bayes_dl.display.maths import GREEK
+from bayes_dl.display.numbers import MINUS
+from bayes_dl.display.rows import split, with_scoring
 from bayes_dl.errors import InputError, listing, unknown
 from bayes_dl.plots.colours import GREY
 from bayes_dl.plots.fonts import cover_scripts
+from bayes_dl.plots.titles import constant_labels, in_words
 
 # In inches, for a new figure.
 PANEL_WIDTH = 4.8
@@ -24,6 +27,13 @@ MARGINS_HEIGHT = 1.2
 # In letters.
 LONGEST_LABEL = 26
 TITLE_WIDTH = 36
+LEGEND_WIDTH = 54
+# What a legend's mark and the gap after its name take.
+LEGEND_MARK = 7
+# A longer name is shortened, since it would leave no room for the data.
+MOST_LINES = 6
+# A longer name of a parameter, such as a slope's, says nothing that its meaning does not.
+LONGEST_SYMBOL = 12
 
 MOST_PANELS = 64
 
@@ -73,10 +83,13 @@ def panels(
         ax = pyplot.figure(figsize=(PANEL_WIDTH * columns, height * rows), layout="constrained").add_subplot()
     elif not isinstance(ax, Axes):
         raise InputError(f"ax must be one matplotlib Axes, not a {type(ax).__name__}.")
+    # One method is no news, and its name means little to a reader.
+    if "method" in table and table["method"].nunique() == 1:
+        untitled = [*untitled, "method"]
     for part, panel in zip(parts, _divided(ax, rows, columns, len(parts)), strict=True):
         panel.spines[["top", "right"]].set_visible(False)
-        title = place(part, *(key for key in keys if key not in untitled))
-        panel.set_title(textwrap.fill(printable(title), TITLE_WIDTH), fontsize="medium")
+        title = in_words(constant_labels(part, [key for key in (*keys, "scoring") if key not in untitled]))
+        panel.set_title(textwrap.fill(title, TITLE_WIDTH), fontsize="medium")
         draw(part, panel)
         # Names such as $a_b$ are not formulas.
         for text in (panel.title, panel.xaxis.label, panel.yaxis.label):
@@ -100,23 +113,36 @@ def _as_written(text: Text) -> None:
     text.set(parse_math=False, usetex=False)
 
 
-def short(name: object) -> str:
-    """Shorten a name to fit beside an axis. Its ends are kept, since names tend to differ there."""
-    text = printable(name)
-    half = LONGEST_LABEL // 2
-    return text if len(text) <= LONGEST_LABEL else f"{text[:half]}…{text[1 - half :]}"
+def short(name: object, width: int = LONGEST_LABEL) -> str:
+    """Break a name into lines that fit beside an axis. Of an endless one, the ends are kept."""
+    lines = textwrap.wrap(printable(name), width)
+    if len(lines) > MOST_LINES:
+        lines[MOST_LINES - 2 : -1] = ["…"]
+    return "\n".join(lines)
+
+
+def symbol(parameter: object) -> str:
+    """Write a parameter's name, as a Greek letter if it is the name of one."""
+    return GREEK.get(str(parameter), printable(parameter))
 
 
 def parameter_label(row: pd.Series) -> str:
-    """Write 'lambda: loss aversion', from a row of a table."""
-    return printable(f"{row['parameter']}: {row['meaning']}")
+    """Write 'Loss aversion (λ)', from a row of a table."""
+    meaning = printable(row["meaning"]) if pd.notna(row["meaning"]) else ""
+    name = symbol(row["parameter"])
+    if not meaning:
+        return name
+    label = meaning[0].upper() + meaning[1:]
+    if len(name) > LONGEST_SYMBOL:
+        return label
+    return f"{label}, {name}" if label.endswith(")") else f"{label} ({name})"
 
 
 def term_labels(rows: pd.DataFrame) -> list[str]:
     """Name each row's effect. Where all compare one covariate's groups, 'group[a - b]' is just 'a - b'."""
     columns = rows.reindex(columns=["covariate", "level", "reference"]).replace("", None)
     if columns.notna().all(axis=None) and columns["covariate"].nunique() == 1:
-        return [printable(f"{row.level} - {row.reference}") for row in columns.itertuples()]
+        return [printable(f"{row.level} {MINUS} {row.reference}") for row in columns.itertuples()]
     return [printable(term) for term in rows["term"]]
 
 
@@ -130,11 +156,17 @@ def label_rows(ax: Axes, labels: Iterable[str]) -> None:
     ax.tick_params(axis="y", length=0)
 
 
-def legend(ax: Axes, handles: Mapping[str, Artist], columns: int, **options: Any) -> None:
-    """Put a legend along the top of the axes, where the caller has left room."""
-    style = {"frameon": False, "edgecolor": "none", "framealpha": 1, "columnspacing": 1, "handletextpad": 0.4}
-    names = [printable(name).replace("$", r"\$") for name in handles]
-    ax.legend(handles.values(), names, loc="upper center", ncols=columns, borderaxespad=0, **style | options)
+def legend(ax: Axes, handles: Mapping[str, Artist], columns: int | None = None, **options: Any) -> None:
+    """Put a legend between the axes and their title, in as many columns as fit, or at most so many."""
+    names = [short(name, LEGEND_WIDTH - LEGEND_MARK).replace("$", r"\$") for name in handles]
+    longest = max(len(line) for name in names for line in name.split("\n"))
+    fitting = min(max(1, LEGEND_WIDTH // (longest + LEGEND_MARK)), columns or len(names))
+    rows = math.ceil(len(names) / fitting)
+    style = {"fontsize": "small", "frameon": False, "columnspacing": 1, "handletextpad": 0.4}
+    style |= {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderaxespad": 0, "labelspacing": 0.3}
+    key = ax.legend(handles.values(), names, ncols=math.ceil(len(names) / rows), **style | options)
+    line_height = 1.4 * key.prop.get_size_in_points()
+    ax.set_title(ax.get_title(), fontsize="medium", pad=line_height * (rows + 1))
 
 
 def remark(ax: Axes, text: str, x: float, row: float) -> None:

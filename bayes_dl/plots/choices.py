@@ -1,6 +1,5 @@
 """Figures of behaviour, as observed and as predicted. Each line is a series, and each point a level."""
 
-import math
 import textwrap
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter, ScalarFormatter
 
 from bayes_dl.modelling.behaviour import Picture
 from bayes_dl.plots.canvas import checked, having, legend, panels, reference, short
@@ -16,10 +15,14 @@ from bayes_dl.plots.colours import INK, group_style, series_style
 
 LEVEL_WIDTH = 0.7
 GROUP_WIDTH = 0.2
-LEGEND_LETTERS = 50
 TITLE_LETTERS = 34
+LEVEL_LETTERS = 16
+# An axis of shares starts at 0, unless all of them are above this.
+FAR_FROM_ZERO = 0.4
 # The default picture, in which the series are the options and so have a level of chance.
 SHARES = Picture().measure
+# How the measure of a picture starts if it is a number, such as a rating, and not a share.
+MEAN = "Mean "
 
 
 def _with_series(table: pd.DataFrame, name: str, *columns: str) -> pd.DataFrame:
@@ -29,7 +32,10 @@ def _with_series(table: pd.DataFrame, name: str, *columns: str) -> pd.DataFrame:
 
 
 def behaviour(blocks: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """A paradigm's picture with its SEM, from `behaviour.csv`; or good decks, from `behaviour_blocks.csv`."""
+    """A paradigm's picture with its SEM, from `behaviour.csv`.
+
+    It also draws good decks from `behaviour_blocks.csv`, and people as points from `behaviour_people.csv`.
+    """
 
     def draw(rows: pd.DataFrame, ax: Axes) -> None:
         ax.errorbar(rows["block"], rows["good_share"], rows["sem"], color=INK, marker="o", markersize=4)
@@ -38,10 +44,25 @@ def behaviour(blocks: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         ax.set(ylim=(0, 1.03), yticks=[0, 0.25, 0.5, 0.75, 1])
         ax.grid(axis="y", linewidth=0.4, alpha=0.5)
 
-    if "series" in checked(blocks, "behaviour_blocks"):
+    if "x" in checked(blocks, "behaviour_blocks"):
+        checked(blocks, "behaviour_people", "participant", "series", "y", "axis", "measure")
+        return panels(blocks, ["group", "task"], _people, ax)
+    if "series" in blocks:
         return _means(blocks, "behaviour", ax)
     checked(blocks, "behaviour_blocks", "block", "good_share", "sem")
     return panels(blocks, ["group", "task"], draw, ax)
+
+
+def _people(rows: pd.DataFrame, ax: Axes) -> None:
+    """Draw each person as a point. Rows without a participant are curves to read them against."""
+    is_curve = rows["participant"].isna() | rows["participant"].eq("")
+    handles = {}
+    for style, own in _series(rows[is_curve]):
+        (handles[own["series"].iloc[0]],) = ax.plot(own["x"], own["y"], color=style["color"], linewidth=0.8)
+    ax.plot(rows["x"][~is_curve], rows["y"][~is_curve], "o", color=INK, markersize=3, alpha=0.6)
+    ax.set(xlabel=rows["axis"].iloc[0], ylabel=rows["measure"].iloc[0])
+    if handles:
+        legend(ax, handles)
 
 
 def decks(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
@@ -56,7 +77,7 @@ def _means(table: pd.DataFrame, name: str, ax: Axes | None) -> Axes:
             ax.errorbar(places[own.index], own["mean"], own["sem"], elinewidth=0.8, **style)
         # Panels of one measure share a height.
         alike = _of_one_measure(table, rows)
-        _finish(ax, rows, "", (alike["mean"] + alike["sem"].fillna(0)).max())
+        _finish(ax, rows, "", _ends(alike))
 
     table = _with_series(table, name, "level", "mean", "sem")
     return panels(table, ["group", "task"], draw, ax)
@@ -73,11 +94,9 @@ def behaviour_groups(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
             # A little apart, so that error bars do not hide each other.
             x = places[own.index] + GROUP_WIDTH * ((position + 0.5) / len(groups) - 0.5)
             ax.errorbar(x, own["mean"], own["sem"], elinewidth=0.8, **group_style(position))
-            handles[short(name)] = Line2D([], [], **group_style(position))
-        low = (rows["mean"] - rows["sem"].fillna(0)).min()
-        high = (rows["mean"] + rows["sem"].fillna(0)).max()
+            handles[str(name)] = Line2D([], [], **group_style(position))
         # Groups differ by little, so the axis need not start at 0.
-        _finish(ax, rows, "", high, handles=handles, lowest=low - 0.15 * (high - low))
+        _finish(ax, rows, "", _ends(rows), handles=handles, from_zero=False)
 
     checked(table, "behaviour_groups", "covariate", "subgroup", "series", "level", "mean", "sem")
     return panels(
@@ -93,8 +112,7 @@ def curves(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
             ax.plot(own["trial"], own["observed"], color=style["color"], linewidth=0.7)
             # Markers tell the options apart in greyscale.
             ax.plot(own["trial"], own["simulated"], linewidth=1.8, markevery=0.2, **style)
-        highest = rows[["observed", "simulated"]].max(axis=None)
-        _finish(ax, rows, " (thin: observed; thick: simulated)", highest, "Trial")
+        _finish(ax, rows, " (thin: observed; thick: simulated)", rows[["observed", "simulated"]], "Trial")
 
     table = _with_series(table, "curves", "trial", "observed", "simulated")
     return panels(table, ["group", "source", "target", "method", "model"], draw, ax)
@@ -122,15 +140,18 @@ def prediction(table: pd.DataFrame, *, mode: str = "simulated", ax: Axes | None 
         points = "points: observed; " if rows["observed"].notna().any() else ""
         # Groups are read against each other, so their panels share a height.
         alike = _of_one_measure(table, rows) if "subgroup" in table else rows
-        _finish(ax, rows, f" ({points}bars: {mode})", alike[["observed", "upper"]].max(axis=None))
+        _finish(ax, rows, f" ({points}bars: {mode})", alike[["observed", "lower", "upper"]])
 
     columns = ("mode", "level", "observed", "predicted", "lower", "upper")
     table = having(_with_series(table, "predictive", *columns), "mode", mode).reset_index(drop=True)
     keys = ["group", "task", "played", "method", "model", "measure", "covariate", "subgroup", "participant"]
-    untitled = ["measure", "covariate"]
-    if "subgroup" in table and "method" in table and table["method"].nunique() == 1:
-        untitled.append("method")
-    return panels(table, keys, draw, ax, untitled=untitled)
+    return panels(table, keys, draw, ax, untitled=["measure"])
+
+
+def _ends(rows: pd.DataFrame) -> pd.DataFrame:
+    """Give the two ends of each error bar."""
+    error = rows["sem"].fillna(0)
+    return pd.DataFrame({"lower": rows["mean"] - error, "upper": rows["mean"] + error})
 
 
 def _of_one_measure(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
@@ -170,12 +191,12 @@ def _finish(
     ax: Axes,
     rows: pd.DataFrame,
     remark: str,
-    highest: float,
+    values: pd.DataFrame,
     axis: str = "Block",
     handles: dict[str, Line2D] | None = None,
-    lowest: float = 0,
+    from_zero: bool = True,
 ) -> None:
-    """Label the axes, and keep a strip above the data free for the legend, by default that of the series."""
+    """Label the axes, make them span these values, and add a legend, by default that of the series."""
     first = rows.iloc[0].dropna()
     series = _series(rows)
     axis = first.get("axis", axis)
@@ -185,19 +206,26 @@ def _finish(
     _share_axes(ax, axis + remark, textwrap.fill(measure, TITLE_LETTERS))
     levels = _levels(rows) if "level" in first else None
     if levels:
-        ax.set_xticks(range(len(levels)), [x if isinstance(x, str) else f"{x:g}" for x in levels])
+        ax.set_xticks(
+            range(len(levels)), [short(x, LEVEL_LETTERS) if isinstance(x, str) else f"{x:g}" for x in levels]
+        )
+        for label in ax.get_xticklabels():
+            label.set_parse_math(False)
         ax.set_xlim(-0.5, len(levels) - 0.5)
+    lowest = values.min(axis=None)
+    highest = values.max(axis=None)
     if measure == SHARES and len(series) > 1:
         reference(ax, y=1 / len(series))
         highest = max(highest, 1.6 / len(series))
-    handles = handles or {str(own["series"].iloc[0]): Line2D([], [], **style) for style, own in series}
-    per_line = max(1, LEGEND_LETTERS // (max(map(len, handles)) + 7))
-    ax.set_ylim(lowest, lowest + (highest - lowest or 1) * (1.05 + 0.15 * math.ceil(len(handles) / per_line)))
-    if highest > 1.5:
-        ax.yaxis.set_major_formatter("{x:g}")
+    margin = 0.06 * (highest - lowest or 1)
+    # An error bar of a share can reach a little beyond 0 or 1.
+    if lowest > -0.25 and highest < 1.25 and not measure.startswith(MEAN):
+        is_low = from_zero and lowest < FAR_FROM_ZERO
+        ax.set_ylim(0 if is_low else max(lowest - margin, -0.01), min(highest + margin, 1.015))
+        ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0 if highest - lowest > 0.1 else None))
     else:
-        ax.set_yticks(
-            [tick for tick in ax.get_yticks() if max(0, lowest) <= tick <= min(1, ax.get_ylim()[1])]
-        )
+        ax.set_ylim(lowest - margin, highest + margin)
+        ax.yaxis.set_major_formatter(ScalarFormatter())
+    handles = handles or {str(own["series"].iloc[0]): Line2D([], [], **style) for style, own in series}
     if len(handles) > 1:
-        legend(ax, handles, per_line)
+        legend(ax, handles)

@@ -1,7 +1,8 @@
-"""One colour per series and per model, from colour-blind-safe schemes by Okabe and Ito and Paul Tol."""
+"""A colour and a marker for each series and model, from colour-blind-safe schemes by Okabe, Ito and Tol."""
 
 import zlib
-from itertools import groupby
+from collections import Counter
+from functools import cache
 from string import ascii_uppercase
 from typing import Any
 
@@ -44,10 +45,36 @@ def group_style(position: int) -> dict[str, Any]:
     return series_style("", position) | {"color": _GROUPS[position % len(_GROUPS)]}
 
 
+@cache
+def _positions() -> dict[str, int]:
+    """Number each paradigm's built-in models, under all their names."""
+    n_earlier: Counter[str] = Counter()
+    positions = {}
+    for card in built_in_cards():
+        positions |= dict.fromkeys((card.name, *card.aliases), n_earlier[card.paradigm])
+        n_earlier[card.paradigm] += 1
+    return positions
+
+
+def model_style(model: str) -> dict[str, Any]:
+    """Give a model's colour and marker in every figure. They depend on its name alone."""
+    is_built_in = model in _positions()
+    position = _positions()[model] if is_built_in else zlib.crc32(ascii(str(model)).encode())
+    colours = _BUILT_IN if is_built_in else _OTHERS
+    return {"color": colours[position % len(colours)], "marker": _MARKERS[position % len(_MARKERS)]}
+
+
 def model_colour(model: str) -> str:
     """Give a model's colour in every figure. It depends on the name alone, not on the others shown."""
-    by_paradigm = groupby(built_in_cards(), lambda card: card.paradigm)
-    built_in = {
-        card.name: colour for _, cards in by_paradigm for card, colour in zip(cards, _BUILT_IN, strict=False)
+    return str(model_style(model)["color"])
+
+
+def model_points(model: str) -> dict[str, Any]:
+    """Give the style of a model's estimates: its marker in white, which shows on a coloured line."""
+    return model_style(model) | {
+        "linestyle": "none",
+        "markersize": 4.5,
+        "mfc": "white",
+        "mec": INK,
+        "mew": 0.7,
     }
-    return built_in.get(model) or _OTHERS[zlib.crc32(ascii(str(model)).encode()) % len(_OTHERS)]

@@ -1,7 +1,5 @@
 """Figures of parameters: their estimates, the effects on them, and their recovery."""
 
-import textwrap
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -11,7 +9,6 @@ from bayes_dl.errors import InputError
 from bayes_dl.evaluation.estimates.people import determined
 from bayes_dl.evaluation.tables import TABLES
 from bayes_dl.plots.canvas import (
-    LONGEST_LABEL,
     checked,
     having,
     height_for,
@@ -20,15 +17,17 @@ from bayes_dl.plots.canvas import (
     parameter_label,
     reference,
     short,
+    symbol,
     term_labels,
 )
-from bayes_dl.plots.colours import GREY, INK, model_colour
+from bayes_dl.plots.colours import GREY, INK, model_colour, model_points, model_style
 
 FIT = ["group", "task", "method", "model"]
 # With more participants than this, their ids are left off the axis.
 MOST_NAMED = 30
 BINS = 24
-LABEL_WIDTH = 16
+EFFECT_WIDTH = 30
+LABEL_WIDTH = 20
 # A histogram with its own axis is this many ordinary rows high.
 HISTOGRAM_ROWS = 2.2
 
@@ -68,7 +67,7 @@ def _histograms(rows: pd.DataFrame, ax: Axes) -> None:
         strip.ticklabel_format(axis="x", style="plain", useOffset=False)
         strip.tick_params(labelsize="small", length=2, pad=1.5)
         strip.spines[["top", "right", "left"]].set_visible(False)
-    label_rows(ax, (textwrap.fill(parameter_label(own.iloc[0]), LABEL_WIDTH, max_lines=3) for own in each))
+    label_rows(ax, (short(parameter_label(own.iloc[0]), LABEL_WIDTH) for own in each))
     ax.set(xticks=[], xlabel="Estimates (line: median)", ylim=(len(each) - 0.4, -0.4))
     ax.spines[:].set_visible(False)
 
@@ -100,12 +99,13 @@ def effects(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 def _intervals(rows: pd.DataFrame, ax: Axes) -> None:
     positions = range(len(rows))
     ax.hlines(positions, rows["lower"], rows["upper"], color=model_colour(rows["model"].iloc[0]), linewidth=2)
-    ax.plot(rows["mean"], positions, "o", color=INK, markersize=4)
+    ax.plot(rows["mean"], positions, **model_points(rows["model"].iloc[0]))
     reference(ax, x=0)
-    names = map("{}: {}".format, rows["parameter"].map(printable), term_labels(rows))
-    label_rows(ax, (textwrap.fill(name, LONGEST_LABEL + 4, max_lines=3) for name in names))
+    parameters = rows.apply(parameter_label, axis=1) if "meaning" in rows else rows["parameter"].map(symbol)
+    names = map("{}: {}".format, parameters, term_labels(rows))
+    label_rows(ax, (short(name, EFFECT_WIDTH) for name in names))
     ax.locator_params(axis="x", nbins=5, min_n_ticks=3)
-    quantities = {"correlation": "Correlation", "spread": "Effect on ln sigma"}
+    quantities = {"correlation": "Correlation", "spread": "Effect on the log of the SD between people"}
     quantity = quantities.get(rows["kind"].iloc[0], "Effect on the latent scale")
     over_people = "method" in rows and rows["method"].iloc[0] != "hierarchical"
     summary = "mean over people, 95% t interval" if over_people else "mean and 95% interval"
@@ -131,9 +131,10 @@ def recovery(estimates: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Draw estimates and their 95% intervals against the true values, from `Recovery.estimates`."""
 
     def draw(rows: pd.DataFrame, ax: Axes) -> None:
-        colour = model_colour(rows["model"].iloc[0])
+        style = model_style(rows["model"].iloc[0])
+        colour = style["color"]
         ax.vlines(rows["true"], rows["lower"], rows["upper"], color=colour, alpha=0.35, linewidth=0.8)
-        ax.plot(rows["true"], rows["estimate"], "o", color=colour, markersize=3.5)
+        ax.plot(rows["true"], rows["estimate"], linestyle="none", markersize=3.5, **style)
         centre = rows["true"].mean()
         ax.axline((centre, centre), slope=1, color=GREY, linestyle=":", linewidth=0.9)
         ax.set(xlabel="True value", ylabel="Estimate")

@@ -1,6 +1,5 @@
 """Figures that set groups or conditions side by side. Each keeps its colour and marker in all of them."""
 
-import math
 import textwrap
 from typing import Any
 
@@ -35,11 +34,12 @@ from bayes_dl.plots.canvas import (
     short,
     term_labels,
 )
-from bayes_dl.plots.colours import GREY, INK, PALE, group_style, model_colour
+from bayes_dl.plots.colours import GREY, INK, PALE, group_style, model_colour, model_style
 
 FIT = ["group", "task", "model"]
 # So that the outer bars of a bounded population are the shares that its table calls near the bounds.
 BINS = round(1 / NEAR)
+TERM_WIDTH = 16
 # Multiples of the golden ratio's fraction scatter points evenly without chance, so a figure repeats.
 GOLDEN = (5**0.5 - 1) / 2
 
@@ -60,7 +60,7 @@ def group_posteriors(table: pd.DataFrame, *, parameter: str | None = None, ax: A
         _medians_and_people,
         ax,
         height_for(rows),
-        untitled=["covariate"],
+        untitled=["covariate", "parameter"],
     )
 
 
@@ -70,7 +70,8 @@ def population(table: pd.DataFrame, *, parameter: str | None = None, ax: Axes | 
     Args:
         parameter: Show only this one.
     """
-    return panels(_of_kinds(table, parameter, POPULATION), [*FIT, "parameter"], _shares, ax, height_for(4))
+    table = _of_kinds(table, parameter, POPULATION)
+    return panels(table, [*FIT, "parameter"], _shares, ax, height_for(4), untitled=["parameter"])
 
 
 def trend(table: pd.DataFrame, *, parameter: str | None = None, ax: Axes | None = None) -> Axes:
@@ -83,7 +84,7 @@ def trend(table: pd.DataFrame, *, parameter: str | None = None, ax: Axes | None 
     """
     TABLES["distributions"].require(table, "covariate", "subgroup", "within", "at")
     table = _of_kinds(table, parameter, TREND, TREND_PARTICIPANT)
-    return panels(table, [*FIT, "covariate", "parameter"], _trends, ax, untitled=["covariate"])
+    return panels(table, [*FIT, "covariate", "parameter"], _trends, ax, untitled=["covariate", "parameter"])
 
 
 def _trends(rows: pd.DataFrame, ax: Axes) -> None:
@@ -100,17 +101,14 @@ def _trends(rows: pd.DataFrame, ax: Axes) -> None:
         if pd.notna(level):
             own = people[people["subgroup"] == level]
             ax.plot(own["at"], own["value"], **style | dot)
-            handles[short(level)] = Line2D([], [], color=style["color"])
+            handles[str(level)] = Line2D([], [], color=style["color"])
     ungrouped = people[people["subgroup"].isna()]
     ax.plot(ungrouped["at"], ungrouped["value"], marker="o", color=GREY, **dot)
     first = rows.iloc[0]
     ax.set_xlabel(short(first["covariate"]) + (" (within a run)" if first["within"] else ""))
     ax.set_ylabel(textwrap.fill(parameter_label(first), LONGEST_LABEL))
     if handles:
-        # An empty strip above the lines holds the legend.
-        low, high = ax.get_ylim()
-        ax.set_ylim(low, high + 0.15 * (high - low) * math.ceil(len(handles) / 3))
-        legend(ax, handles, 3, fontsize="small")
+        legend(ax, handles)
 
 
 def _of_kinds(table: pd.DataFrame, parameter: str | None, *kinds: str) -> pd.DataFrame:
@@ -195,7 +193,8 @@ def robustness(table: pd.DataFrame, *, across: str = "model", ax: Axes | None = 
         # Models share a panel only where they were averaged, which is where the parameter means the same.
         keys = ["group", "task", "parameter", "averaged_with"]
     rows = table.groupby([key for key in keys if key in table]).size().max()
-    return panels(table, keys, _variants, ax, height_for(0.6 * rows + 2), untitled=["averaged_with"])
+    untitled = ["parameter", "averaged_with"]
+    return panels(table, keys, _variants, ax, height_for(0.6 * rows + 2), untitled=untitled)
 
 
 def _variants(rows: pd.DataFrame, ax: Axes) -> None:
@@ -203,26 +202,25 @@ def _variants(rows: pd.DataFrame, ax: Axes) -> None:
     variants = rows.groupby("under", sort=False)
     handles = {}
     for position, (name, own) in enumerate(variants):
-        style = _variant_style(own.iloc[0], position, by_prior=PRIOR in set(rows["variant"]))
+        style = _variant_style(own.iloc[0])
         y = own["term"].map(terms.index) + 0.72 * ((position + 0.5) / len(variants) - 0.5)
         ax.hlines(y, own["lower"], own["upper"], color=style["color"], linewidth=1.3)
         ax.plot(own["mean"], y, linestyle="none", **style)
-        handles[short(name)] = Line2D([], [], **style)
+        handles[str(name)] = Line2D([], [], **style)
     reference(ax, x=0)
     for row in range(1, len(terms)):
         ax.axhline(row - 0.5, color=PALE, linewidth=0.5)
     # The space lets a long term wrap before its levels.
     names = [name.replace("[", " [") for name in term_labels(rows.drop_duplicates("term"))]
-    label_rows(ax, (textwrap.fill(name, LONGEST_LABEL - 12, break_long_words=False) for name in names))
+    label_rows(ax, (short(name, TERM_WIDTH) for name in names))
     ax.set_xlabel(f"{parameter_label(rows.iloc[0])}\n(effect on the latent scale)")
-    # An empty strip above the first row holds the legend.
-    ax.set_ylim(top=-0.55 - 1.3 * math.ceil(len(variants) / 2) / len(variants))
-    legend(ax, handles, 2, fontsize="small", handlelength=1.4, labelspacing=0.2, frameon=True)
+    legend(ax, handles, handlelength=1.4)
 
 
-def _variant_style(row: pd.Series, position: int, by_prior: bool) -> dict[str, Any]:
-    if by_prior:
-        colour = INK if row["variant"] == MODEL else GREY
-    else:
-        colour = INK if row["variant"] == AVERAGE else model_colour(row["model"])
-    return group_style(position) | {"color": colour, "markersize": 3.5}
+def _variant_style(row: pd.Series) -> dict[str, Any]:
+    """A model has its own look. The average and the other priors have marks that no model has."""
+    if row["variant"] == AVERAGE:
+        return {"color": INK, "marker": "|", "markersize": 6}
+    if row["variant"] == PRIOR:
+        return {"color": GREY, "marker": "3" if row["prior_width"] < 1 else "4", "markersize": 7}
+    return model_style(row["model"]) | {"markersize": 3.5}

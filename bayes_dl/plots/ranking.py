@@ -15,7 +15,7 @@ from bayes_dl.evaluation.tables import TABLES
 from bayes_dl.inference.mixture import GUESS
 from bayes_dl.plots.assignment import LEAST_FACTOR, basis, is_clear, model_weights, under_true_method
 from bayes_dl.plots.canvas import having, height_for, label_rows, legend, panels, reference, remark, short
-from bayes_dl.plots.colours import GREY, INK, PALE, model_colour
+from bayes_dl.plots.colours import GREY, INK, PALE, model_colour, model_points
 
 BAR_HEIGHT = 0.65
 # G2 has no lower bound, so past this its axis is logarithmic and one bad model cannot flatten the rest.
@@ -34,9 +34,13 @@ def comparison(table: pd.DataFrame, *, criterion: str | None = None, ax: Axes | 
         table = table.merge(having(table, "criterion", criterion)[[*keys, "model"]])
     parts = [_of_criterion(rows, criterion or leading_criterion(rows)) for rows in split(table, *keys)]
     height = height_for(table["model"].nunique())
+    rows = pd.concat(parts)
     if "method" in keys:
-        keys.append("method_behind")
-    return panels(pd.concat(parts), keys, _distances, ax, height, untitled=["method"])
+        # A title names the method that the numbers come from, which for BIC is not that of the fit.
+        behind = list(map(method_behind, rows["criterion"], rows["method"]))
+        rows = rows.assign(fitted_by=rows["method"], method=behind)
+        keys.append("fitted_by")
+    return panels(rows, keys, _distances, ax, height, untitled=["fitted_by"])
 
 
 def _ranking_keys(table: pd.DataFrame) -> list[str]:
@@ -51,14 +55,11 @@ def _ranking_keys(table: pd.DataFrame) -> list[str]:
 
 
 def _of_criterion(ranking: pd.DataFrame, criterion: str) -> pd.DataFrame:
-    """Keep a row for each model, which is empty if it lacks the criterion, and name the method behind it."""
+    """Keep a row for each model, which is empty if it lacks the criterion."""
     models = ranking.drop_duplicates("model").filter(
         ["group", "task", "method", "responses", "scoring", "model"]
     )
-    rows = models.merge(ranking[ranking["criterion"] == criterion], how="left").assign(criterion=criterion)
-    if "method" in rows:
-        rows["method_behind"] = [method_behind(criterion, method) for method in rows["method"]]
-    return rows
+    return models.merge(ranking[ranking["criterion"] == criterion], how="left").assign(criterion=criterion)
 
 
 def _distances(rows: pd.DataFrame, ax: Axes) -> None:
@@ -155,10 +156,9 @@ def _memberships(rows: pd.DataFrame, ax: Axes) -> None:
     handles = {}
     for model, top, height in zip(models, shares.cumsum(axis=1).T, shares.T, strict=True):
         colour = PALE if model == GUESS else model_colour(model)
-        handles[short(model)] = ax.stairs(top, edges, baseline=top - height, fill=True, color=colour)
-    legend(ax, handles, columns=3, fontsize="small")
-    ax.set(xlim=(0, len(shares)), ylim=(0, 1.12 if len(handles) <= 3 else 1.22), yticks=np.linspace(0, 1, 5))
-    ax.spines["left"].set_bounds(0, 1)
+        handles[model] = ax.stairs(top, edges, baseline=top - height, fill=True, color=colour)
+    legend(ax, handles)
+    ax.set(xlim=(0, len(shares)), ylim=(0, 1), yticks=np.linspace(0, 1, 5))
     ax.locator_params(axis="x", integer=True)
     ax.set_xlabel("Participants, sorted by their likeliest model")
     ax.set_ylabel("Probability of following each model")
@@ -189,7 +189,8 @@ def _g2_spread(table: pd.DataFrame, label: str, ax: Axes | None) -> Axes:
         colours = [model_colour(model) for model in spread.index]
         ax.hlines(positions, spread[0.1], spread[0.9], color=colours, linewidth=1.2)
         ax.hlines(positions, spread[0.25], spread[0.75], color=colours, linewidth=6)
-        ax.plot(spread[0.5], positions, "o", color=INK, markerfacecolor="white", markersize=4.5)
+        for row, (model, median) in enumerate(spread[0.5].items()):
+            ax.plot(median, row, **model_points(model))
         for row in np.flatnonzero(spread[0.5].isna()).tolist():
             remark(ax, "no result", 0, row)
         reference(ax, x=0)

@@ -1,6 +1,5 @@
 """Figures of response times, observed and predicted. A series is a kind of response, such as correct."""
 
-import math
 from typing import Any
 
 import pandas as pd
@@ -9,11 +8,10 @@ from matplotlib.lines import Line2D
 
 from bayes_dl.display.rows import split
 from bayes_dl.evaluation.tables import TABLES
-from bayes_dl.plots.canvas import having, legend, panels, short
+from bayes_dl.plots.canvas import having, legend, panels
 from bayes_dl.plots.colours import GREY, INK, group_style, series_style
 
 FIT = ["group", "task", "played", "method", "model"]
-LEGEND_COLUMNS = 3
 
 
 def time_distributions(table: pd.DataFrame, *, mode: str = "simulated", ax: Axes | None = None) -> Axes:
@@ -26,7 +24,7 @@ def time_distributions(table: pd.DataFrame, *, mode: str = "simulated", ax: Axes
     """
     TABLES["time_bins"].require(table, "series", "start", "end", "observed")
     keys = [*FIT, "covariate", "subgroup"]
-    return panels(_in_mode(table, mode), keys, _distributions, ax, untitled=["covariate"])
+    return panels(_in_mode(table, mode), keys, _distributions, ax)
 
 
 def _in_mode(table: pd.DataFrame, mode: str) -> pd.DataFrame:
@@ -42,7 +40,7 @@ def _distributions(rows: pd.DataFrame, ax: Axes) -> None:
         colour = _series_colour(name, position, rows["series"].nunique())
         edges = [*own["start"], own["end"].iloc[-1]]
         ax.stairs(own["observed"].fillna(0), edges, fill=True, color=colour, alpha=0.3)
-        handles[short(name)] = Line2D([], [], color=colour)
+        handles[str(name)] = Line2D([], [], color=colour)
         if "predicted" in own:
             centres = (own["start"] + own["end"]) / 2
             ax.plot(centres, own["predicted"], color=colour)
@@ -50,7 +48,7 @@ def _distributions(rows: pd.DataFrame, ax: Axes) -> None:
     ax.set_xlabel("Response time (s)" + _key(rows, "shaded"))
     ax.set_ylabel("Density")
     ax.set_xlim(left=0)
-    _legend_above(ax, handles)
+    legend(ax, handles)
 
 
 def _series_colour(name: str, position: int, n_series: int) -> str:
@@ -63,12 +61,6 @@ def _key(rows: pd.DataFrame, observed: str) -> str:
         return ""
     shown = f"{observed}: observed; " if rows["observed"].notna().any() else ""
     return f"\n({shown}lines: {rows['mode'].iloc[0]})"
-
-
-def _legend_above(ax: Axes, handles: dict[str, Line2D]) -> None:
-    low, high = ax.get_ylim()
-    ax.set_ylim(low, high + 0.13 * (high - low) * math.ceil(len(handles) / LEGEND_COLUMNS))
-    legend(ax, handles, LEGEND_COLUMNS, fontsize="small", frameon=True)
 
 
 def quantile_probability(table: pd.DataFrame, *, mode: str = "simulated", ax: Axes | None = None) -> Axes:
@@ -95,7 +87,7 @@ def _quantiles(rows: pd.DataFrame, ax: Axes) -> None:
         if "predicted" in condition:
             _predicted_quantiles(condition, colour, ax)
         if "subgroup" in condition and pd.notna(condition["subgroup"].iloc[0]):
-            colours[short(condition["subgroup"].iloc[0])] = colour
+            colours[str(condition["subgroup"].iloc[0])] = colour
     ax.set_xlabel("Share of responses" + _key(rows, "points"))
     ax.set_ylabel(f"Response time (s) at\nquantiles {rows['quantile'].min():g} to {rows['quantile'].max():g}")
     ax.set_xlim(0, 1)
@@ -109,8 +101,8 @@ def _quantiles(rows: pd.DataFrame, ax: Axes) -> None:
     handles = {name: Line2D([], [], color=colour) for name, colour in colours.items()}
     for position, name in enumerate(series):
         style: dict[str, Any] = group_style(position) | {"color": GREY if colours else INK}
-        handles[short(name)] = Line2D([], [], linestyle="none", **style)
-    _legend_above(ax, handles)
+        handles[str(name)] = Line2D([], [], linestyle="none", **style)
+    legend(ax, handles)
 
 
 def _predicted_quantiles(rows: pd.DataFrame, colour: str, ax: Axes) -> None:

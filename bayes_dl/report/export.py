@@ -9,7 +9,10 @@ from bayes_dl.display.numbers import MINUS
 
 _LATEX = str.maketrans(
     {
-        **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+        **{sign: f"\\{sign}" for sign in "&%$#_"},
+        # BibTeX counts a brace even after a backslash.
+        "{": r"\textbraceleft{}",
+        "}": r"\textbraceright{}",
         # After a line break, these would be read as its options.
         **{sign: f"{{{sign}}}" for sign in "[]*"},
         "\\": r"\textbackslash{}",
@@ -32,7 +35,8 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 ROWS_PER_FLOAT = 40
 
 
-def _as_latex(text: object) -> str:
+def as_latex(text: object) -> str:
+    """Write plain text so that LaTeX and BibTeX take it as text."""
     return printable(text).translate(_LATEX)
 
 
@@ -50,7 +54,7 @@ def latex(tables: Sequence[TextTable]) -> str:
     """Write the tables as floats for a LaTeX document."""
     lines = [r"% Needs \usepackage{booktabs,adjustbox}"]
     for table in tables:
-        heading, *rows = (rf"{line} \\" for line in _lines(table, _as_latex, " & "))
+        heading, *rows = (rf"{line} \\" for line in _lines(table, as_latex, " & "))
         for start in range(0, len(rows), ROWS_PER_FLOAT):
             title = f"{table.title} (continued)" if start else table.title
             lines += ["", *_float(table, title, heading, rows[start : start + ROWS_PER_FLOAT])]
@@ -60,14 +64,14 @@ def latex(tables: Sequence[TextTable]) -> str:
 def _float(table: TextTable, title: str, heading: str, rows: Sequence[str]) -> Iterator[str]:
     alignment = ("l" * table.labels).ljust(table.cells.shape[1], "r")
     yield r"\begin{table}"
-    yield rf"\caption{{{_as_latex(title)}}}"
+    yield rf"\caption{{{as_latex(title)}}}"
     yield r"\begin{adjustbox}{max width=\linewidth}"
     yield rf"\begin{{tabular}}{{{alignment}}}"
     yield from (r"\toprule", heading, r"\midrule", *rows, r"\bottomrule")
     yield r"\end{tabular}"
     yield r"\end{adjustbox}"
     if table.note:
-        yield rf"\par\smallskip{{\footnotesize {_as_latex(table.note)}\par}}"
+        yield rf"\par\smallskip{{\footnotesize {as_latex(table.note)}\par}}"
     yield r"\end{table}"
 
 

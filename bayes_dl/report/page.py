@@ -9,8 +9,9 @@ from bayes_dl.display.html import as_html, templates
 from bayes_dl.errors import count, joined
 from bayes_dl.inference.workers import Workers
 from bayes_dl.report.export import latex, markdown
-from bayes_dl.report.figures import draw_chart
+from bayes_dl.report.figures import draw_charts
 from bayes_dl.report.glossary import Glossary
+from bayes_dl.report.manuscript import manuscript_files
 from bayes_dl.report.sections.answer import answer_section
 from bayes_dl.report.sections.checks import checks_section
 from bayes_dl.report.sections.counterparts import counterparts_section
@@ -67,11 +68,12 @@ def render(study: Study, workers: Workers | None = None) -> dict[str, bytes]:
     sections = sections_of(study)
     blocks = [block for section in sections for block in section.blocks]
     charts = [block for block in blocks if isinstance(block, Chart)]
-    drawings = dict(zip(charts, (workers or Workers(1)).map(draw_chart, charts), strict=True))
+    drawings = draw_charts(charts, workers or Workers(1))
     glossary = Glossary()
-    pictures = {chart: drawing.panels for chart, drawing in drawings.items()}
+    pictures = {chart: drawing.picture for chart, drawing in drawings.items()}
     template = templates("bayes_dl.report").get_template("report.html.j2")
     page = template.render(
+        title="Model comparison" if len(study.models) > 1 else "Model fit",
         headline=_headline(study),
         simulated=study.simulated,
         sections=sections,
@@ -79,7 +81,8 @@ def render(study: Study, workers: Workers | None = None) -> dict[str, bytes]:
         glossary=glossary,
     )
     figures = {f"figures/{chart.name}.pdf": drawing.pdf for chart, drawing in drawings.items()}
-    return {"report.html": page.encode()} | figures | _exported(blocks)
+    methods = next(section.blocks for section in sections if section.anchor == "methods")
+    return {"report.html": page.encode()} | figures | _exported(blocks) | manuscript_files(methods)
 
 
 def _headline(study: Study) -> str:

@@ -1,8 +1,9 @@
 """Everything that a report is made from."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, wraps
+from weakref import WeakKeyDictionary
 
 import pandas as pd
 
@@ -94,9 +95,13 @@ class Study:
         """For each group and task, the comparison by the most complete method that gave a result."""
         return leading(self["comparison"], "value", "group", "task")
 
+    @cached_property
+    def _winners(self) -> list[pd.Series]:
+        return [ranked(rows).iloc[0] for rows in self.comparisons]
+
     def of_best(self, table: pd.DataFrame) -> list[pd.DataFrame]:
         """Return a table's rows for the model that ranks first in each comparison."""
-        found = (like(table, ranked(rows).iloc[0], "task", "method", "model") for rows in self.comparisons)
+        found = (like(table, winner, "task", "method", "model") for winner in self._winners)
         return [rows for rows in found if len(rows)]
 
     def notes(self, *, about_data: bool) -> list[Issue]:
@@ -115,3 +120,16 @@ class Study:
             for issue in self.issues
             if (issue.code in codes_of_data) == about_data
         )
+
+
+def once_per_study[T](decide: Callable[[Study], T]) -> Callable[[Study], T]:
+    """Remember a verdict for as long as its study lives, since the page and the terminal both need it."""
+    known: WeakKeyDictionary[Study, T] = WeakKeyDictionary()
+
+    @wraps(decide)
+    def remembered(study: Study) -> T:
+        if study not in known:
+            known[study] = decide(study)
+        return known[study]
+
+    return remembered

@@ -1,32 +1,40 @@
 """What a comparison and a whole analysis print: a few of the page's columns, and its own answer."""
 
-from collections.abc import Iterator, Sequence
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from bayes_dl.data.trials import task_name
 from bayes_dl.display.blocks import Block, Paragraph, TextTable
-from bayes_dl.display.numbers import rounded
-from bayes_dl.display.rows import PAIR, has_monte_carlo_error, leading, like, ranked
-from bayes_dl.errors import count
+from bayes_dl.display.numbers import cells, fixed, interval, number, rounded
+from bayes_dl.display.rows import PAIR, has_monte_carlo_error, leading, like, ranked, titled
 from bayes_dl.evaluation.criteria.registry import CRITERIA, leading_criteria
+from bayes_dl.evaluation.estimates.people import determined
 from bayes_dl.report.columns import distances
-from bayes_dl.report.sections.answer import short_answer
 from bayes_dl.report.sections.generalization import score_cells, scores_by_model
 from bayes_dl.report.study import Study
 from bayes_dl.report.verdicts.scope import Scope
-from bayes_dl.report.wording.phrases import among
+from bayes_dl.report.wording.brief import in_brief
+from bayes_dl.report.wording.phrases import METHOD_NAMES, among
 
 RANKING = "how far each model is behind the best"
+# So that a table of estimates fits on a line.
+LONGEST_MEANING = 45
 
 
-def ranking_table(title: str, comparison: pd.DataFrame, criteria: Sequence[str]) -> TextTable:
+def _in_words(criterion: str) -> str:
+    return CRITERIA[criterion].words
+
+
+def ranking_table(
+    title: str, comparison: pd.DataFrame, criteria: Sequence[str], heading: Callable[[str], str] = str
+) -> TextTable:
     """Make a line for each model and a column for each of these criteria that ranks any."""
     columns = {}
     for criterion in _with_results(comparison, criteria):
         rows = comparison[comparison["criterion"] == criterion]
-        columns[criterion] = distances(rows).set_axis(rows["model"])
+        columns[heading(criterion)] = distances(rows).set_axis(rows["model"])
     if not columns:
         return TextTable(title, pd.DataFrame())
     # The first criterion sets the order.
@@ -39,11 +47,23 @@ def _with_results(comparison: pd.DataFrame, criteria: Sequence[str]) -> list[str
     return [criterion for criterion in criteria if criterion in ranking]
 
 
-def ranking_key(comparison: pd.DataFrame, criteria: Sequence[str]) -> str:
+def scores_table(comparison: pd.DataFrame, criteria: Sequence[str]) -> TextTable:
+    """Give one model's own scores, since it has no rival to be behind."""
+    rows = comparison[comparison["criterion"].isin(criteria)].dropna(subset="value")
+    lines = [
+        (name, number(value, CRITERIA[name].decimals), CRITERIA[name].better)
+        for name, value in zip(rows["criterion"], rows["value"], strict=True)
+    ]
+    return TextTable("", pd.DataFrame(lines, columns=["criterion", "value", "better"]))
+
+
+def ranking_key(
+    comparison: pd.DataFrame, criteria: Sequence[str], heading: Callable[[str], str] = str
+) -> str:
     """Say how to read the tables that `ranking_table` makes of these rows."""
     names_by_question: dict[str, list[str]] = {}
     for name in _with_results(comparison, criteria):
-        names_by_question.setdefault(CRITERIA[name].question, []).append(name)
+        names_by_question.setdefault(CRITERIA[name].question, []).append(heading(name))
     if not names_by_question:
         return ""
     asked = "; ".join(f"{question} ({', '.join(names)})" for question, names in names_by_question.items())
@@ -66,30 +86,33 @@ def effect_rows(effects: pd.DataFrame) -> pd.DataFrame:
 
 def analysis_blocks(study: Study, folder: Path) -> list[Block]:
     """Make what an analysis prints. It ends with the answer, and the warnings that bear on it."""
-    on_results = study.warnings(about_data=False)
-    serious = [issue for issue in on_results if issue.is_serious]
-    n_lesser = len(on_results) - len(serious)
-    blocks = [*_rankings(study), *_predictions(study)]
-    blocks.append(Paragraph(f"Seed {study.seed}. Tables, fits and report.html are in {folder}."))
-    if n_lesser:
-        blocks.append(Paragraph(f"The report lists {count(n_lesser, 'lesser caution')}."))
-    blocks.append(Paragraph("The answer, for simulated data:" if study.simulated else "The answer:"))
-    blocks += short_answer(study)
-    blocks += [Paragraph(str(issue), "Warning:") for issue in (*study.warnings(about_data=True), *serious)]
-    return blocks
+    serious = [issue for issue in study.warnings(about_data=False) if issue.is_serious]
+    return [
+        *_rankings(study),
+        *_predictions(study),
+        Paragraph(f"Seed {study.seed}. Tables, fits and report.html are in {folder}."),
+        Paragraph("The answer, for simulated data:" if study.simulated else "The answer:"),
+        *in_brief(study),
+        *(Paragraph(str(issue), "Warning:") for issue in (*study.warnings(about_data=True), *serious)),
+    ]
 
 
 def _rankings(study: Study) -> Iterator[Block]:
-    """Show the rankings that the answer rests on, each with its winner's effects."""
-    if not study.comparisons:
-        return
+    """Show each ranking, or the estimates of a model that has no rival, and then the winner's effects."""
     criteria = {method: leading_criteria(method) for method in study.methods}
-    shown = [rows[rows["criterion"].isin(criteria[rows["method"].iloc[0]])] for rows in study.comparisons]
-    yield Paragraph(ranking_key(pd.concat(shown), list(CRITERIA)))
+    contested = [rows for rows in study.comparisons if rows["model"].nunique() > 1]
+    if contested:
+        shown = [rows[rows["criterion"].isin(criteria[rows["method"].iloc[0]])] for rows in contested]
+        yield Paragraph(ranking_key(pd.concat(shown), list(CRITERIA), _in_words))
     for rows in study.comparisons:
         best = ranked(rows).iloc[0]
-        title = f"Fit on {task_name(best['task'])}{among(Scope.of(best))} ({best['method']}): {RANKING}"
-        yield ranking_table(title, rows, criteria[best["method"]])
+        if rows["model"].nunique() > 1:
+            title = (
+                f"{titled('Ranking', rows, 'group', 'task')} ({METHOD_NAMES[best['method']]} fit): {RANKING}"
+            )
+            yield ranking_table(title, rows, criteria[best["method"]], _in_words)
+        else:
+            yield _estimates(study, rows)
         effects = like(study.valued("effects", "mean"), best, "task", "method", "model")
         if len(effects):
             title = (
@@ -97,6 +120,35 @@ def _rankings(study: Study) -> Iterator[Block]:
                 "effects.csv):"
             )
             yield TextTable(title, rounded(effect_rows(effects)), labels=2)
+
+
+def _estimates(study: Study, comparison: pd.DataFrame) -> TextTable:
+    """Give the population's medians or, without a hierarchical fit, those of people's own estimates."""
+    fit = comparison.iloc[0]
+    if fit["method"] == "hierarchical":
+        rows = like(study["population"], fit, "task", "model")
+        medians = {
+            "median [95% interval]": cells(
+                interval, rows, "median", "median_lower", "median_upper", decimals=3
+            )
+        }
+    else:
+        people = determined(like(study["parameters"], fit, "task", "method", "model"))
+        quartiles = people.groupby("parameter", sort=False)["estimate"].quantile([0.25, 0.5, 0.75]).unstack()
+        rows = quartiles.set_axis(["lower_quartile", "median", "upper_quartile"], axis=1).reset_index()
+        medians = {"median": fixed(rows["median"], 3)}
+    parameters = study.models[fit["model"]].parameters
+    columns = {
+        "parameter": rows["parameter"],
+        "meaning": [
+            textwrap.shorten(parameters[name].meaning, LONGEST_MEANING, placeholder=" ...")
+            for name in rows["parameter"]
+        ],
+        **medians,
+        "middle half of people": fixed(rows["lower_quartile"], 3) + " to " + fixed(rows["upper_quartile"], 3),
+    }
+    title = titled(f"Estimates under {fit['model']}", comparison, "group", "task")
+    return TextTable(f"{title} ({METHOD_NAMES[fit['method']]} fit)", pd.DataFrame(columns), labels=2)
 
 
 def _predictions(study: Study) -> Iterator[Block]:

@@ -46,7 +46,7 @@ def test_estimates_on_a_flat_likelihood_are_flagged_and_left_out_of_summaries(tm
     flat = rows[rows["flag"] == Flag.UNDETERMINED].groupby("participant")["parameter"].agg(set)
     assert flat.to_dict() == {"sim001": set(values), "sim002": {"lambda"}}
     others = rows.query("parameter == 'lambda' and participant > 'sim002'")["estimate"]
-    mean = found.paper_tables()["estimates"].loc[("igt", "PU-DRI-TIC"), ("lambda", "mean")]
+    mean = found.paper_tables()["estimates"].loc[("igt", "pvl_decay"), ("lambda", "mean")]
     assert mean == pytest.approx(others.mean())
     assert agreement_table(found.tables["parameters"])["n_participants"].max() == 5
     fit = found.fits(task="igt", method="mle")["PU-DRI-TIC"]
@@ -69,8 +69,9 @@ def test_the_terminal_ends_with_the_answer_and_the_methods_give_sizes(tmp_path, 
     asked = {"models": {"ours": fits["mle"].model}, "exclude": "sim001", "scale": 1, "formula": "~ group"}
     found = bdl.analyze(frame, out=tmp_path, **asked, **QUIET)
     assert any("better than chance" in text for text in found.warnings)
-    _, answer = repr(found).split("\n\nThe answer")
-    assert answer.split("\n\n")[1].startswith("On the task, only ours has a result")
+    tables, answer = repr(found).split("\n\nThe answer")
+    assert answer.split("\n\n")[1].startswith("Which model. Only ours has a result")
+    assert "Estimates under ours (hierarchical fit)" in tables and " best" not in tables
     text = " ".join(paragraph.text for paragraph in methods_text(found._study))
     draws = found.fits(task="task", method="hierarchical")["ours"].tree["posterior"].sizes["draw"]
     assert "participants. By group, the sizes were 4 (even) and 3 (odd)." in text

@@ -12,8 +12,8 @@ from bayes_dl.display.blocks import Bullets, Paragraph, TextTable
 from bayes_dl.display.html import as_html
 from bayes_dl.display.numbers import MINUS, bayes_factor, number, p_value, probability, rounded
 from bayes_dl.display.text import as_text
-from bayes_dl.report import short_answer
 from bayes_dl.report.terminal import analysis_blocks
+from bayes_dl.report.wording.brief import in_brief
 
 
 @pytest.mark.parametrize(
@@ -67,9 +67,9 @@ def test_a_long_table_is_shown_by_its_ends():
 
 
 def test_the_terminal_ends_with_paragraphs_of_the_pages_answer(analysed, files, tmp_path):
-    answer = short_answer(analysed)
+    answer = in_brief(analysed)
     page = BeautifulSoup(files["report.html"], "html.parser")
-    assert len(answer) > 4
+    assert len(answer) == 4
     assert {str(paragraph) for paragraph in answer} <= {
         item.text.strip() for item in page.select("#answer li")
     }

@@ -47,7 +47,7 @@ def test_the_files_and_their_names(files):
     figures = ["comparison", "good_decks", "decks", "families", "best_models", "generalization", "curves"]
     assert {f"tables/{name}.{kind}" for name in tables for kind in ("tex", "md")} <= set(files)
     assert {f"figures/{name}.pdf" for name in figures} <= set(files)
-    assert all(re.fullmatch(r"report\.html|(figures|tables)/\w+\.\w+", name) for name in files)
+    assert all(re.fullmatch(r"report\.html|(figures|tables|methods)/\w+\.\w+", name) for name in files)
 
 
 def test_figures_are_vector_with_embedded_truetype_at_page_width(files):
@@ -98,7 +98,7 @@ def test_sections_without_data_are_left_out(analysed):
     nothing = pd.DataFrame()
     alone = outline(with_tables(keeping(analysed, model="50%|&"), families=nothing, selection=nothing))
     assert whole - set(alone) == {"families", "people"}
-    assert "no models are compared" in alone["answer"][0].items[0].lead
+    assert "no models are compared" in alone["answer"][0].items[0].text
     assert not any(isinstance(block, Chart) for block in alone["answer"])
     assert texts(outline(replace(analysed, tables={}))["answer"][0]) == ["No fit gave a result."]
 
@@ -108,7 +108,10 @@ def test_one_participant_gets_no_claim_that_needs_a_sample(analysed):
     study = with_tables(keeping(analysed, participant="p4"), comparison=comparison)
     assert all(verdict.most_common is None for verdict in fit_verdicts(study))
     assert not any(verdict.short_term.beaten for verdict in generalization_verdicts(study))
-    assert "error" not in answer_section(study)[0].items[0].text
+    (details,) = (
+        b for b in answer_section(study) if getattr(b, "heading", "").startswith("Which model fits")
+    )
+    assert "error" not in details.items[0].text
 
 
 def test_a_failed_model_is_shown_as_failed(analysed):
@@ -133,7 +136,7 @@ def test_a_failed_model_is_shown_as_failed(analysed):
     assert fit_verdicts(study)[0].failed == ("X",)
     assert set(found["criteria"][0].cells["X"]) == {"failed"}
     assert set(found["generalization"][-1].cells.query("Model == 'X†'")["Median G²"]) == {"failed"}
-    assert "A fit of X failed" in found["methods"][0].text
+    assert "A fit of X failed" in found["methods"][2].text
 
 
 def test_issues_are_sorted_by_what_they_mean_for_the_answer(analysed):
@@ -143,7 +146,10 @@ def test_issues_are_sorted_by_what_they_mean_for_the_answer(analysed):
     serious = [Issue("fit_failed", "error", f"Failure {i}.", task="igt", models=("X",)) for i in range(5)]
     note = Issue("on_bound", "note", "On a bound.", method="mle", models=("X",))
     found = outline(replace(analysed, battery=battery, issues=[*lesser, odd, note, *serious]))
-    on_fits, on_data, others = found["answer"][-3:]
+    brief, on_fits, on_data, *_, others = found["answer"]
+    doubts = brief.items[-1].text
+    assert doubts.startswith("5 warnings on the fits could change this answer. The data raised 1 warning.")
+    assert doubts.endswith("The report lists 9 lesser cautions.")
     assert (on_fits.alert, texts(on_fits)) == (True, list(map(str, serious)))
     assert (on_data.alert, texts(on_data)) == (True, ["Odd ids."])
     assert not others.alert
@@ -170,7 +176,7 @@ def test_no_file_that_is_sent_round_holds_a_column_that_was_not_used(options, tm
     frame["income"] = 73_519.0 + person
     options = {"methods": "mle", "models": "wsls", "seed": 1, "jobs": 1, "progress": False} | options
     bdl.analyze(bdl.read(frame, scale=1), out=tmp_path, **options)
-    sent = [path for kind in ("html", "csv", "md", "tex") for path in tmp_path.rglob(f"*.{kind}")]
+    sent = [path for kind in ("html", "csv", "md", "tex", "bib") for path in tmp_path.rglob(f"*.{kind}")]
     assert {"report.html", "participants.md", "parameters.csv"} <= {path.name for path in sent}
     for path in sent:
         # An image is a long run of arbitrary letters and digits.

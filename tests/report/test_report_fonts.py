@@ -12,8 +12,9 @@ from matplotlib import font_manager
 from matplotlib.figure import Figure
 
 from bayes_dl import plots
-from bayes_dl.display.blocks import Chart
-from bayes_dl.report.figures import draw_chart
+from bayes_dl.inference.workers import Workers
+from bayes_dl.report.charts import charts_by_group
+from bayes_dl.report.figures import draw_charts
 
 NAMES = {"zh-cn": "爱荷华", "ja": "ギャンブル課題", "ko": "도박 과제"}
 
@@ -52,9 +53,9 @@ def test_without_a_font_matplotlib_still_says_what_is_missing():
 
 
 def test_a_pdf_embeds_a_systems_font_as_outlines():
-    usual, borrowed = (
-        draw_chart(Chart("ranking", "", plots.comparison, [ranking(name)])).pdf
-        for name in ("igt → sgt", name_in("ja"))
-    )
+    parts = [ranking(name) for name in ("igt", "igt → sgt", name_in("ja"))]
+    charts = [chart for part in parts for chart in charts_by_group("ranking", "", plots.comparison, [part])]
+    plain, usual, borrowed = (drawing.pdf for drawing in draw_charts(charts, Workers(1)).values())
+    assert b"/CIDFontType2" in plain and b"/Type3" not in plain
     assert b"/CIDFontType2" in usual and b"/Type3" not in usual
     assert b"/Type3" in borrowed and b"/CIDFontType2" not in borrowed

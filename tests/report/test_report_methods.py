@@ -26,7 +26,7 @@ def text_on(study, frame, **options):
 
 
 @pytest.mark.parametrize(
-    ("sampler", "words"), [("marginal", "particle Gibbs"), ("nuts", "sampler of nutpie")]
+    ("sampler", "words"), [("marginal", "particle Gibbs"), ("nuts", "(Hoffman & Gelman, 2014) of nutpie")]
 )
 def test_it_names_the_hierarchical_sampler_and_the_formula(analysed, sampler, words):
     text = text_of(analysed, samplers={"hierarchical": sampler}, formula={"A": "~ age"}, simulated=False)

@@ -77,7 +77,7 @@ def test_the_evidence_leads_unless_another_criterion_is_asked_for():
 def test_several_rankings_get_a_panel_each(key):
     table = pd.concat([ranking(**{key: "one"}), ranking(**{key: "two"}, delta=[0, 3, 4])])
     _, *panels = plots.comparison(table).figure.axes
-    drawn = {ax.get_title(): [bar.get_width() for bar in ax.patches] for ax in panels}
+    drawn = {ax.get_title().removeprefix("group "): [bar.get_width() for bar in ax.patches] for ax in panels}
     assert drawn == {"one": [0, 7, 0], "two": [0, 3, 4]}
 
 
@@ -101,11 +101,16 @@ def test_the_axis_names_the_kind_of_error_that_is_drawn(kinds, words):
 
 def test_no_figure_of_bic_is_titled_hierarchical():
     table = pd.concat([ranking(), ranking(criterion="log_evidence")]).assign(method="hierarchical")
-    assert plots.comparison(table).get_title() == "hierarchical"
-    assert plots.comparison(table, criterion="bic").get_title() == "mle"
+    both = pd.concat([ranking().assign(method="mle"), table])
+
+    def titles(**options):
+        return [ax.get_title() for ax in plots.comparison(both, **options).figure.axes[1:]]
+
+    assert titles() == ["maximum likelihood", "hierarchical fit"]
+    assert titles(criterion="bic") == ["", ""]
     people = pd.DataFrame({"model": ["a", "b"], "participant": "p", "bic": [1, 9], "log_evidence": np.nan})
     both = pd.concat([people.assign(method="mle"), people.assign(method="hierarchical")])
-    assert plots.best_models(both[2:]).get_title() == plots.best_models(both).get_title() == "mle"
+    assert plots.best_models(both[2:]).get_title() == plots.best_models(both).get_title() == ""
 
 
 def test_bad_options_name_the_choices(analysed):
@@ -125,7 +130,7 @@ def test_generalization_draws_medians_and_percentiles():
     table = pd.DataFrame({"model": ["a"] * 11 + ["b"] * 11, "g2": [*range(11), *range(20, 31)]})
     ax = plots.generalization(table)
     assert rows_of(ax) == ["b", "a"]
-    assert ax.lines[0].get_xdata().tolist() == [25, 5]
+    assert [line.get_xdata()[0] for line in ax.lines[:2]] == [25, 5]
     assert ax.collections[0].get_segments()[0][:, 0].tolist() == [21, 29]
     assert ax.get_xscale() == "linear"
     assert plots.generalization(table.replace({0: -1e6, 1: -1e5})).get_xscale() == "symlog"

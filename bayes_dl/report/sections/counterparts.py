@@ -23,7 +23,10 @@ def counterparts_section(study: Study) -> list[Block]:
         return []
     rows = pd.concat(_of_best_models(study, pair) for pair in pairs)
     points = [_points(study, row) for _, row in rows.iterrows()]
-    charts = charts_by_group("counterparts", "Each point is a participant.", plots.counterparts, points)
+    caption = "Each point is a participant."
+    charts = charts_by_group(
+        "counterparts", caption, plots.counterparts, points, title_of=lambda part: part["meaning"].iloc[0]
+    )
     return [Paragraph(INTRODUCTION), _table(rows), *charts]
 
 

@@ -45,12 +45,18 @@ def _criteria_table(comparison: pd.DataFrame, *, penalised: bool) -> list[TextTa
             lines.append(_line(order, models, broken))
     if not lines:
         return []
+    frame = pd.DataFrame(lines, columns=[*HEADINGS, *models])
+    note = _note(pd.concat(orders), penalised)
+    if len(models) == 1:
+        frame = frame.iloc[:, : len(HEADINGS)].rename(columns={"Best value": "Value"})
+        note = f"The scores of {models[0]}, which has no rival here."
+        highlighted = set()
     title = "Criteria" if penalised else "Fit without a penalty for complexity"
     table = TextTable(
         titled(title, comparison, "group", "task"),
-        pd.DataFrame(lines, columns=[*HEADINGS, *models]),
+        frame,
         labels=3,
-        note=_note(pd.concat(orders), penalised),
+        note=note,
         file="comparison",
         folded=not penalised,
         highlighted=highlighted,

@@ -12,9 +12,15 @@ from bayes_dl.evaluation.estimates.groups import MOST_GROUPS
 from bayes_dl.report.charts import charts_by_group
 from bayes_dl.report.columns import labels
 from bayes_dl.report.study import Study
+from bayes_dl.report.wording.phrases import capitalised
 
 # The tables of behaviour that a paradigm may give, and the names of their figures' files.
-FIGURE_OF_TABLE = {"behaviour": "behaviour", "behaviour_blocks": "good_decks", "behaviour_decks": "decks"}
+FIGURE_OF_TABLE = {
+    "behaviour": "behaviour",
+    "behaviour_blocks": "good_decks",
+    "behaviour_decks": "decks",
+    "behaviour_people": "people",
+}
 
 
 def data_section(study: Study) -> list[Block]:
@@ -101,12 +107,25 @@ def _group_charts(study: Study) -> list[Chart]:
     tested = table["series"].isin(study["behaviour_tests"].get("series", ()))
     if not tested.any():
         tested[:] = True
+
+    def title(rows: pd.DataFrame) -> str:
+        """An option's label, such as A, says little alone."""
+        series = str(rows["series"].iloc[0])
+        for part in study.battery.parts:
+            columns = part.paradigm.step_columns().values()
+            is_option = any(column.kind == "choice" and series in (column.labels or ()) for column in columns)
+            if is_option and rows["task"].iloc[0] in part.tasks:
+                return f"{part.paradigm.option_word.capitalize()} {series}"
+        return capitalised(series)
+
     charts = []
     for unit, of_unit in {"group": ~within, "condition": within}.items():
         caption = f"Each {unit}'s mean, with its standard error. The vertical axes need not start at 0."
         for name, wanted in {"behaviour": tested, "options": ~tested}.items():
             parts = split(table[of_unit & wanted], "task", "covariate", "series")
-            charts += charts_by_group(f"{name}_by_{unit}", caption, plots.behaviour_groups, parts)
+            charts += charts_by_group(
+                f"{name}_by_{unit}", caption, plots.behaviour_groups, parts, title_of=title
+            )
     return charts
 
 

@@ -120,8 +120,10 @@ def _effect_charts(study: Study) -> list[Chart]:
     caption = "Effects under the model that ranks first. A slope is per standard deviation of its covariate."
     parts = []
     for rows in study.of_best(study.valued("effects", "mean")):
-        parts += split(_without_levels(rows), "kind")
-    return charts_by_group("effects", caption, plots.effects, parts, lambda rows: 1.8 * len(rows))
+        parameters = study.models[rows["model"].iloc[0]].parameters
+        meanings = rows["parameter"].map({name: parameter.meaning for name, parameter in parameters.items()})
+        parts += split(_without_levels(rows.assign(meaning=meanings)), "kind")
+    return charts_by_group("effects", caption, plots.effects, parts, lambda rows: 1.2 * len(rows))
 
 
 def _effect_tables(study: Study) -> list[TextTable]:

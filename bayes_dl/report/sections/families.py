@@ -1,5 +1,7 @@
 """The section on the support for each utility, learning and choice rule."""
 
+import pandas as pd
+
 from bayes_dl import plots
 from bayes_dl.display.blocks import Block, introduced
 from bayes_dl.display.rows import split
@@ -13,6 +15,7 @@ INTRODUCTION = (
     "Models that share a rule form a family. Individual fits ask which rule is the most common among people; "
     "hierarchical fits ask which rule is best if everyone follows the same one."
 )
+TITLES = {"individual": "If people differ in their rules", "hierarchical": "If all follow the same rules"}
 
 
 def families_section(study: Study) -> list[Block]:
@@ -27,4 +30,8 @@ def families_section(study: Study) -> list[Block]:
     caption = f"The support for each rule. Dark bars, from {DECIDED} up, count as decided."
     if left_out:
         caption += f" The families leave out {joined(dict.fromkeys(left_out), 'or')}."
-    return introduced(INTRODUCTION, charts_by_group("families", caption, plots.families, parts, len))
+    return introduced(INTRODUCTION, charts_by_group("families", caption, plots.families, parts, len, _title))
+
+
+def _title(rows: pd.DataFrame) -> str:
+    return TITLES[rows["method"].iloc[0]]

@@ -1,10 +1,15 @@
-"""The section on methods: the text for a paper, and the table of ranges and priors."""
+"""The section on methods: the text for a paper, with its equations, its priors and its references."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import pandas as pd
 
-from bayes_dl.display.blocks import Block, Paragraph, TextTable, sentences
+from bayes_dl.display.blocks import Block, Citation, Equations, Paragraph, Prose, References, Span, TextTable
+from bayes_dl.display.rows import like
+from bayes_dl.display.typesetting import equations_of
+from bayes_dl.errors import InputError
+from bayes_dl.modelling.citations import Work, told_apart
 from bayes_dl.modelling.parameter import Parameter, prior_of
 from bayes_dl.report.study import Study
 from bayes_dl.report.wording.methods.comparison import (
@@ -20,16 +25,46 @@ from bayes_dl.report.wording.methods.models import (
     response_sentences,
     within_run_sentences,
 )
+from bayes_dl.report.wording.phrases import Sentence, cite
+
+FILES = (
+    "To paste this section, open methods/methods.docx in Word or methods/methods.tex in LaTeX. "
+    "methods/references.bib has the references."
+)
 
 
 def methods_section(study: Study) -> list[Block]:
-    return [*methods_text(study), _priors_table(study)]
+    text = methods_text(study)
+    listed = told_apart(work for prose in text for span in prose.spans for work in _works(span))
+
+    def lettered(span: Span) -> Span:
+        return Citation(tuple(listed[work] for work in span.works)) if isinstance(span, Citation) else span
+
+    data, models, *others = (replace(prose, spans=tuple(map(lettered, prose.spans))) for prose in text)
+    equations = [_equations(study, label) for label in study.models]
+    references = [References(list(listed.values()))] if listed else []
+    return [Paragraph(FILES), data, models, *equations, *others, _priors_table(study), *references]
 
 
-def methods_text(study: Study) -> list[Paragraph]:
+def _works(span: Span) -> tuple[Work, ...]:
+    return span.works if isinstance(span, Citation) else ()
+
+
+def _equations(study: Study, label: str) -> Equations | Prose:
+    """Typeset a model, with the labels of the first task that it was fitted to."""
+    tasks = like(study["participants"], pd.Series({"model": label}), "model").get("task", ())
+    parts = [part for part in study.battery.parts if set(part.tasks) & set(tasks)]
+    try:
+        return equations_of(study.models[label], label, parts[0].paradigm.step_columns() if parts else None)
+    except InputError as error:
+        return Prose((f"The equations of {label} could not be typeset. {error}",))
+
+
+def methods_text(study: Study) -> list[Prose]:
     """Write a paragraph on each topic that applies."""
-    topics = {
-        "Data and models.": [*data_sentences(study), *model_sentences(study)],
+    topics: dict[str, Iterable[Sentence]] = {
+        "Data.": data_sentences(study),
+        "Models.": model_sentences(study),
         "Responses.": response_sentences(study),
         "Changes within a run.": within_run_sentences(study),
         "Estimation.": estimation_sentences(study),
@@ -38,15 +73,24 @@ def methods_text(study: Study) -> list[Paragraph]:
         "Groups and effects.": group_sentences(study),
         "Software.": _software(study),
     }
-    paragraphs = [Paragraph(sentences(*texts), lead) for lead, texts in topics.items()]
+    paragraphs = [Prose(tuple(_spans(texts)), lead) for lead, texts in topics.items()]
     return [paragraph for paragraph in paragraphs if paragraph.text]
 
 
-def _software(study: Study) -> Iterator[str]:
+def _spans(sentences: Iterable[Sentence]) -> Iterator[Span]:
+    for position, sentence in enumerate(sentences):
+        if position:
+            yield " "
+        yield from [sentence] if isinstance(sentence, str) else sentence
+
+
+def _software(study: Study) -> Iterator[Sentence]:
     libraries = ", ".join(
         f"{name} {version}" for name, version in study.versions.items() if name != "bayes_dl"
     )
     yield f"The analysis used bayes_dl {study.versions['bayes_dl']} ({libraries}), with seed {study.seed}."
+    if "nuts" in study.samplers.values():
+        yield "The No-U-Turn sampler ran on a model built in PyMC", cite("abrilpla2023"), "."
 
 
 def _extent(parameter: Parameter) -> str:
@@ -65,7 +109,7 @@ def _priors_table(study: Study) -> TextTable:
     if study.methods != ["mle"]:
         roles["Latent prior"] = "mu"
     if "hierarchical" in study.methods:
-        roles["Prior on sigma"] = "sigma"
+        roles["Prior on SD"] = "sigma"
     if between_people(study) or study.joint == "correlated":
         roles["Prior on effects"] = "effect"
     models_by_line: dict[tuple[str, ...], list[str]] = {}
@@ -77,4 +121,7 @@ def _priors_table(study: Study) -> TextTable:
             models_by_line.setdefault(line, []).append(model)
     lines = [[*line, ", ".join(models)] for line, models in models_by_line.items()]
     frame = pd.DataFrame(lines, columns=["Parameter", "Meaning", "Range", *roles, "Models"])
-    return TextTable("Ranges and priors", frame, labels=frame.shape[1], file="priors")
+    if len(study.models) == 1:
+        frame = frame.drop(columns="Models")
+    note = "Priors are on the latent scale. A normal one is given by its mean and SD." if roles else ""
+    return TextTable("Ranges and priors", frame, note=note, labels=frame.shape[1], file="priors")

@@ -7,15 +7,12 @@ from bayes_dl.display.numbers import cells, fixed, with_error
 from bayes_dl.display.rows import like, place, split
 from bayes_dl.evaluation.across_tasks.paper import paper_tables
 from bayes_dl.evaluation.criteria.registry import CRITERIA
+from bayes_dl.modelling.citations import bibliography
 from bayes_dl.report.columns import labels
 from bayes_dl.report.sections.generalization import SAME_TASK
 from bayes_dl.report.study import Study
 from bayes_dl.report.wording.phrases import random_baseline
 
-INTRODUCTION = (
-    "These results, in the layout of: Ahn, Busemeyer, Wagenmakers & Stout (2008). Comparison of decision "
-    "learning models using the generalization criterion method. Cognitive Science 32, 1376-1402."
-)
 SOURCES = ("participants", "parameters", "generalization_summary", "simulation")
 
 
@@ -39,7 +36,7 @@ def paper_section(study: Study) -> list[Block]:
             _short_term(found["short_term"], where, random_baseline(study)),
             _long_term(found["long_term"], where),
         ]
-    return introduced(INTRODUCTION, tables)
+    return introduced(f"These results, in the layout of: {bibliography()['ahn2008']}", tables)
 
 
 def _of_suitable_tasks(study: Study, table: pd.DataFrame) -> pd.DataFrame:

@@ -72,7 +72,7 @@ def _population_charts(study: Study) -> list[Chart]:
     # A joint fit's rows go by labels that no ranking has, and its tasks are shown on their own.
     for rows in study.of_best(study["distributions"]):
         parts += split(rows[rows["kind"] == POPULATION], "parameter")
-    return charts_by_group("population", caption, plots.population, parts, lambda rows: 4)
+    return charts_by_group("population", caption, plots.population, parts, lambda rows: 5.5)
 
 
 def _population_tables(study: Study, rows: pd.DataFrame) -> list[TextTable]:

@@ -41,7 +41,7 @@ def _under_rivals(study: Study) -> list[pd.DataFrame]:
 
 
 def _n_rows(part: pd.DataFrame) -> float:
-    return 0.6 * len(part) + 3
+    return 0.6 * len(part) + 1
 
 
 def _rival_charts(by_model: Sequence[pd.DataFrame]) -> list[Chart]:

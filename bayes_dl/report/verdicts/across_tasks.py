@@ -11,7 +11,7 @@ from scipy import special
 
 from bayes_dl.display.rows import PAIR, failed, leading, like, ranked, split, warned
 from bayes_dl.evaluation.across_tasks.generalization import against_others, mean_squared_deviation
-from bayes_dl.report.study import Study
+from bayes_dl.report.study import Study, once_per_study
 from bayes_dl.report.verdicts.effects import Interval
 from bayes_dl.report.verdicts.fit import Agreement, Standing, agreement_of, ranking_of
 from bayes_dl.report.verdicts.scope import Scope
@@ -121,6 +121,7 @@ def transfers(study: Study) -> list[pd.DataFrame]:
     return [rows for rows in pairs if rows["source"].iloc[0] != rows["target"].iloc[0]]
 
 
+@once_per_study
 def generalization_verdicts(study: Study) -> list[GeneralizationVerdict]:
     """Give a verdict for each group and ordered pair of different tasks."""
     verdicts = []

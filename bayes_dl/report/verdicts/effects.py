@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayes_dl.display.rows import like, ranked, split, warned
 from bayes_dl.evaluation.estimates.robustness import AVERAGE, MODEL, PRIOR
-from bayes_dl.report.study import Study
+from bayes_dl.report.study import Study, once_per_study
 from bayes_dl.report.verdicts.scope import Scope
 
 MOST_CLEAR_TOLD = 6
@@ -126,6 +126,7 @@ class EffectsVerdict:
     only_under_rivals: tuple[RivalsEffect, ...]
 
 
+@once_per_study
 def effects_verdicts(study: Study) -> list[EffectsVerdict]:
     """Give a verdict for each ranking whose winner has effects."""
     verdicts = []

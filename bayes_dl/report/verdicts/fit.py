@@ -21,7 +21,7 @@ from bayes_dl.display.rows import (
 from bayes_dl.evaluation.criteria.families import DECIDED
 from bayes_dl.evaluation.criteria.registry import CRITERIA
 from bayes_dl.plots.assignment import LEAST_FACTOR
-from bayes_dl.report.study import Study
+from bayes_dl.report.study import Study, once_per_study
 from bayes_dl.report.verdicts.scope import Scope
 
 # A model misses the behaviour if so many shares would fall outside their intervals this rarely by chance:
@@ -214,6 +214,7 @@ class FitVerdict:
         return OtherSample.DOUBTFUL if self.winner in new.doubtful else OtherSample.WOULD_AGREE
 
 
+@once_per_study
 def fit_verdicts(study: Study) -> list[FitVerdict]:
     """Give a verdict for each group and task with a result."""
     return [_fit_verdict(study, comparison) for comparison in study.comparisons]
@@ -299,6 +300,7 @@ def without_repeats(comparison: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([fullest.assign(method="mle"), comparison[~from_maxima]])
 
 
+@once_per_study
 def criteria_verdicts(study: Study) -> list[CriteriaVerdict]:
     """Give a verdict for each group and task on which at least two criteria compare models."""
     verdicts = []

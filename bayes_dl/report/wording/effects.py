@@ -54,6 +54,11 @@ def _remarks(verdict: EffectsVerdict) -> Iterator[str]:
         yield PROVISIONAL
 
 
+def claim_of(effect: Effect, name: str, method: str) -> str:
+    """Write 'loss aversion is lower for patients than for controls', with this name for the parameter."""
+    return _claim_and_size(effect, name, method)[0]
+
+
 def _paragraph(study: Study, verdict: EffectsVerdict, effect: Effect) -> Paragraph:
     claim, size = _claim_and_size(effect, study.named(verdict.model, effect.parameter), verdict.method)
     direction = ""

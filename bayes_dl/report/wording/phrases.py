@@ -2,12 +2,22 @@
 
 from collections.abc import Iterable
 
-from bayes_dl.data.trials import task_name
+from bayes_dl.data.trials import DEFAULT_TASK
+from bayes_dl.display.blocks import Citation, Span
+from bayes_dl.modelling.citations import find_works
 from bayes_dl.report.study import Study
 from bayes_dl.report.verdicts.scope import Scope
 
 METHOD_NAMES = {"mle": "maximum likelihood", "individual": "individual", "hierarchical": "hierarchical"}
 PROVISIONAL = "This is provisional: a warning on this fit could change it."
+
+# A sentence of the methods text: plain, or in spans if it cites.
+type Sentence = str | tuple[Span, ...]
+
+
+def cite(*keys: str) -> Citation:
+    """Cite works of the package's bibliography."""
+    return Citation(find_works(keys))
 
 
 def in_group(group: str | None) -> str:
@@ -21,8 +31,10 @@ def among(scope: Scope) -> str:
 
 
 def on_task(scope: Scope) -> str:
-    """Start a sentence with 'On igt in the group old'."""
-    return f"On {task_name(scope.task)}{among(scope)}"
+    """Start a sentence with 'On igt in the group old'. A file that names no task has none to name."""
+    if scope.task == DEFAULT_TASK:
+        return capitalised(among(scope).lstrip(", ")) or "In these data"
+    return f"On {scope.task}{among(scope)}"
 
 
 def random_baseline(study: Study) -> str:

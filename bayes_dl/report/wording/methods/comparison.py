@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from bayes_dl.data.trials import DEFAULT_TASK
+from bayes_dl.display.blocks import Span
 from bayes_dl.display.rows import is_within
 from bayes_dl.evaluation.across_tasks.generalization import REPEATS, SMOOTHING
 from bayes_dl.evaluation.criteria.registry import CRITERIA
@@ -11,20 +13,29 @@ from bayes_dl.evaluation.estimates.robustness import AVERAGE, PRIOR
 from bayes_dl.plots.assignment import LEAST_FACTOR
 from bayes_dl.report.study import Study
 from bayes_dl.report.verdicts.across_tasks import LEVEL, transfers
-from bayes_dl.report.wording.phrases import random_baseline
+from bayes_dl.report.wording.phrases import Sentence, cite, random_baseline
 
 
-def comparison_sentences(study: Study) -> Iterator[str]:
+def comparison_sentences(study: Study) -> Iterator[Sentence]:
     scored = set(study.valued("comparison", "value").get("criterion", ()))
-    used = [criterion.methods_text for name, criterion in CRITERIA.items() if name in scored]
-    if any(used):
-        yield f"Models were assessed by {'; '.join(dict.fromkeys(filter(None, used)))}."
+    used = {
+        criterion.methods_text: criterion.references
+        for name, criterion in CRITERIA.items()
+        if name in scored and criterion.methods_text
+    }
+    if used:
+        spans: list[Span] = [
+            "Models were assessed by " if len(study.models) > 1 else "The model was assessed by "
+        ]
+        for text, keys in used.items():
+            spans += [text, cite(*keys), "; "]
+        yield *spans[:-1], "."
     if "bic_vs_baseline" in scored:
         yield (
             "The baseline, which does not learn, gave each option the participant's own share of it"
             f"{' in the same situation' if _has_situations(study) else ''}."
         )
-    if any(used) and (study["comparison"]["delta"] > 0).any():
+    if used and (study["comparison"]["delta"] > 0).any():
         exception = ", except for hierarchical log evidences, which have Monte Carlo errors"
         yield (
             "Standard errors of differences were paired by participant"
@@ -34,8 +45,10 @@ def comparison_sentences(study: Study) -> Iterator[str]:
         )
     if len(study["selection"]):
         yield (
-            "Random-effects selection (Stephan et al. 2009; Rigoux et al. 2014) used the individual "
-            f"evidences, with a prior count of {study['selection']['prior_count'].iloc[0]:g} per model."
+            "Random-effects selection",
+            cite("stephan2009", "rigoux2014"),
+            " used the individual evidences, with a prior count of "
+            f"{study['selection']['prior_count'].iloc[0]:g} per model.",
         )
 
 
@@ -45,13 +58,15 @@ def _has_situations(study: Study) -> bool:
     return any(column.kind == "choice" and column.given for column in columns)
 
 
-def generalization_sentences(study: Study) -> Iterator[str]:
+def generalization_sentences(study: Study) -> Iterator[Sentence]:
     if transfers(study):
         yield (
-            "For the generalization criterion (Ahn et al. 2008), parameters estimated on one task predicted "
+            "For the generalization criterion",
+            cite("ahn2008"),
+            ", parameters estimated on one task predicted "
             "the other, with nothing fitted to it. Short-term predictions were one step ahead, scored as G² "
             f"against {random_baseline(study)} (for a posterior, with each choice's probability averaged "
-            f"over draws) and compared by two-sided sign tests at the {LEVEL} level."
+            f"over draws) and compared by two-sided sign tests at the {LEVEL} level.",
         )
         if len(study.valued("simulation", "msd")):
             yield (
@@ -68,22 +83,28 @@ def generalization_sentences(study: Study) -> Iterator[str]:
         yield (
             "The joint fit predicted each person's choices on one task from those on the other, and from the "
             "population alone. The person was taken out of the population's posterior by Pareto-smoothed "
-            "importance sampling (Vehtari, Gelman & Gabry 2017)."
+            "importance sampling",
+            cite("vehtari2017"),
+            ".",
         )
 
 
-def simulation_sentences(study: Study) -> Iterator[str]:
+def simulation_sentences(study: Study) -> Iterator[Sentence]:
     for schedule in study["simulation"].get("schedule", pd.Series()).dropna().unique():
-        yield f"Models played freely on {schedule}."
+        yield f"In simulations, models played freely on {schedule.removeprefix(f'{DEFAULT_TASK}: ')}."
 
 
-def group_sentences(study: Study) -> Iterator[str]:
+def group_sentences(study: Study) -> Iterator[Sentence]:
     if not is_within(study["behaviour_groups"]).all():
-        yield "Groups' behaviour was compared by mixed ANOVAs, with the Greenhouse-Geisser correction."
+        yield (
+            "Groups' behaviour was compared by mixed ANOVAs, with a correction for non-sphericity",
+            cite("greenhouse1959"),
+            ".",
+        )
     if is_within(study["behaviour_groups"]).any():
         yield "Conditions' behaviour was compared by repeated-measures ANOVAs of each participant's means."
     variants = set(study["robustness"].get("variant", ()))
-    if variants:
+    if len(study.valued("effects", "mean")):
         yield (
             "An effect was called clear if its central 95% interval excluded zero, without correction for "
             "the number of effects."
@@ -93,5 +114,7 @@ def group_sentences(study: Study) -> Iterator[str]:
     if AVERAGE in variants:
         yield (
             "Effects were averaged over the models in which the parameter had the same meaning and range, "
-            "weighted by posterior model probability from equal priors (Hoeting et al. 1999)."
+            "weighted by posterior model probability from equal priors",
+            cite("hoeting1999"),
+            ".",
         )

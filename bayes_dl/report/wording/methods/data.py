@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 from bayes_dl.data.design import level_labels
+from bayes_dl.data.findings import EXCLUDED, EXCLUDED_RUNS
 from bayes_dl.data.trials import Trials, on_tasks
+from bayes_dl.engine.program import SCORE_IF
 from bayes_dl.errors import count, joined
 from bayes_dl.report.study import Study
 from bayes_dl.report.wording.phrases import capitalised, span
@@ -16,20 +18,38 @@ def data_sentences(study: Study) -> Iterator[str]:
     n_played = sum(int(part.paradigm.played_rows(part.to_frame()).sum()) for part in battery.parts)
     n_missed = sum(len(part) for part in battery.parts) - n_played
     people = count(len(battery.participants), "simulated participant" if study.simulated else "participant")
+    yield from _exclusions(study)
     yield f"We analysed {count(n_played, 'trial')} of {people}{on_tasks(battery.tasks, joined)}."
     if n_missed:
         clause = (
             "the models skipped" if study.of_choices_alone else "a model skipped unless it scored omissions"
         )
         yield f"That leaves out {count(n_missed, 'missed trial')}, which {clause}."
+    elif study.of_choices_alone:
+        yield "Each of these trials had a response."
     yield from _sizes(study)
+    scores_all = study.of_choices_alone and not any(
+        SCORE_IF in dict(model.traced.exports) for model in study.models.values()
+    )
     tasks_by_clause: dict[str, list[str]] = {}
     for task, trials in battery.by_task().items():
-        for clause in _handling(trials, study.of_choices_alone):
+        for clause in _handling(trials, scores_all):
             tasks_by_clause.setdefault(clause, []).append(task)
     for clause, tasks in tasks_by_clause.items():
         everywhere = len(tasks) == len(battery.tasks)
         yield f"{capitalised(clause)}." if everywhere else f"In {joined(tasks)}, {clause}."
+
+
+def _exclusions(study: Study) -> Iterator[str]:
+    """Say what the user left out in reading. Of what a file never held, nothing is known here."""
+    issues = [issue for part in study.battery.parts for issue in part.issues]
+    yield from dict.fromkeys(
+        f"We {issue.text[0].lower()}{issue.text[1:]}" for issue in issues if issue.code == "rows_kept"
+    )
+    for code, what in {EXCLUDED: "", EXCLUDED_RUNS: "one or more runs of "}.items():
+        people = {name for issue in issues if issue.code == code for name in issue.participants}
+        if people:
+            yield f"We excluded {what}{count(len(people), 'participant')}."
 
 
 def _sizes(study: Study) -> Iterator[str]:
@@ -44,7 +64,7 @@ def _sizes(study: Study) -> Iterator[str]:
             yield f"By {name}, the sizes were {joined(f'{size} ({level})' for level, size in sizes.items())}."
 
 
-def _handling(trials: Trials, of_choices_alone: bool) -> Iterator[str]:
+def _handling(trials: Trials, scores_all: bool) -> Iterator[str]:
     """Say how one task's trials reached the models."""
     paradigm = trials.paradigm
     if any(column.amount for column in paradigm.step_columns().values()):
@@ -53,7 +73,7 @@ def _handling(trials: Trials, of_choices_alone: bool) -> Iterator[str]:
         )
     if not paradigm.scores_first_trial:
         yield "the first trial of each run was not scored"
-    elif of_choices_alone:
+    elif scores_all:
         yield "every choice was scored"
     yield from _restarts(trials.to_frame())
 

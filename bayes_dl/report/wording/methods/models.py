@@ -6,23 +6,27 @@ import pandas as pd
 
 from bayes_dl.data.formula import Term, term_label
 from bayes_dl.data.trials import Trials, on_tasks
-from bayes_dl.display.blocks import sentences
+from bayes_dl.display.blocks import Citation, Span, sentences
 from bayes_dl.display.rows import failed, like
 from bayes_dl.engine.program import Program
 from bayes_dl.errors import count, joined
 from bayes_dl.modelling.responses.timing import Timed
 from bayes_dl.report.study import Study
-from bayes_dl.report.wording.phrases import METHOD_NAMES
+from bayes_dl.report.wording.phrases import METHOD_NAMES, Sentence, cite
 
 
-def model_sentences(study: Study) -> Iterator[str]:
-    by_source: dict[str, list[str]] = {}
-    for label, definition in study.models.items():
-        by_source.setdefault(definition.citation, []).append(label)
-    cited = (
-        f"{joined(labels)} [{source}]" if source else joined(labels) for source, labels in by_source.items()
-    )
-    yield f"We fitted {count(len(study.models), 'model')}: {'; '.join(cited)}."
+def model_sentences(study: Study) -> Iterator[Sentence]:
+    described: dict[tuple[Span, ...], list[str]] = {}
+    for label, model in study.models.items():
+        source = (Citation(model.references), f" ({model.citation})" if model.citation else "")
+        described.setdefault(source, []).append(f"{label} ({', '.join(model.titles.values())})")
+    spans: list[Span] = [f"We fitted {count(len(study.models), 'model')}: "]
+    for source, names in described.items():
+        spans += [joined(names), ", after earlier work" if any(map(str, source)) else "", *source, "; "]
+    yield *spans[:-1], "."
+    fitted = list(dict.fromkeys(study["participants"].get("task", study.battery.tasks)))
+    if set(study.battery.tasks) - set(fitted):
+        yield f"Only the trials of {joined(fitted)} were fitted."
     forgetful = [label for label, definition in study.models.items() if definition.program.afresh_each_block]
     has_blocks = any("block" in part.to_frame() for part in study.battery.parts)
     if forgetful and has_blocks:
@@ -33,19 +37,21 @@ def model_sentences(study: Study) -> Iterator[str]:
         yield f"A fit of {joined(broken)} failed, and was left out of its comparison."
     if study.by:
         yield f"Each group of {study.by} was fitted and compared on its own."
+    yield "The equations follow, with options numbered from 0."
 
 
-def response_sentences(study: Study) -> Iterator[str]:
+def response_sentences(study: Study) -> Iterator[Sentence]:
     """State the conventions for times and ratings, once for all the models that share them."""
-    models_by_text: dict[str, list[str]] = {}
+    models_by_text: dict[tuple[Span, ...], list[str]] = {}
     for label, definition in study.models.items():
         program = definition.program
         for response in program.responses:
             if response.methods_text:
                 timing = _timing(program, response) if isinstance(response, Timed) else []
-                models_by_text.setdefault(sentences(f"{response.methods_text}.", *timing), []).append(label)
+                spans = (response.methods_text, cite(*response.references), sentences(".", *timing))
+                models_by_text.setdefault(spans, []).append(label)
     for text, labels in models_by_text.items():
-        yield f"Under {joined(dict.fromkeys(labels))}, {text}"
+        yield f"Under {joined(dict.fromkeys(labels))}, ", *text
     yield from _timed_trials(study)
     if "scoring" in study["comparison"] and study["comparison"]["scoring"].notna().any():
         yield "Models that scored different responses were ranked apart."
