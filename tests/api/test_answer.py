@@ -74,8 +74,9 @@ def test_the_terminal_ends_with_the_answer_and_the_methods_give_sizes(tmp_path, 
     assert "Estimates under ours (hierarchical fit)" in tables and " best" not in tables
     text = " ".join(paragraph.text for paragraph in methods_text(found._study))
     draws = found.fits(task="task", method="hierarchical")["ours"].tree["posterior"].sizes["draw"]
-    assert "participants. By group, the sizes were 4 (even) and 3 (odd)." in text
-    assert f"kept {draws:,} draws per chain" in text and "kept 2,000 draws per participant" in text
+    assert text.startswith("We excluded 1 participant. We analysed 280 trials of 7 participants.")
+    assert "By group, the sizes were 4 (even) and 3 (odd)." in text
+    assert f"kept {draws:,} draws per chain, after " in text and "kept 2,000 draws per participant" in text
 
 
 def test_without_nutpie_only_nuts_is_refused(igt, monkeypatch):
