@@ -64,6 +64,10 @@ class CambridgeFiles(Conventions):
     def complete(self, parts: Sequence[Part]) -> None:
         for part in parts:
             part.values.setdefault("stage", np.full(len(part.played), float(TEST)))
+            if (part.values["stage"] == STAGES.index("practice")).any():
+                part.sheet.note(
+                    "Practice trials are left out of the picture, and cgt_romeu does not score them."
+                )
 
 
 class CambridgeGambling(Paradigm):

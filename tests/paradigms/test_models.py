@@ -65,8 +65,11 @@ def test_far_out_parameters_have_a_finite_likelihood_and_gradient(card):
     model, _, result = played(card.name, 4, trials=200)
     ends = [p.natural(np.array([-5.0, 5.0]), ndtr, expit) for p in model.parameters.values()]
     theta = np.array(list(itertools.product(*ends))).T[:, :, None].repeat(4, axis=2)
-    value, slope = bind(model.program, result.runs).gradient(theta)
-    assert np.isfinite(value).all() and np.isfinite(slope).all()
+    scorer = bind(model.program, result.runs)
+    value, slope = scorer.gradient(theta)
+    invalid = scorer.invalid(theta)
+    np.testing.assert_array_equal(value == -np.inf, invalid)
+    assert np.isfinite(value[~invalid]).all() and np.isfinite(slope).all()
 
 
 @pytest.mark.parametrize(

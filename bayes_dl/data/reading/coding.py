@@ -300,6 +300,9 @@ class Coder:
         if self.kind in ("time", "rating"):
             code = f"missing={{{self.role!r}: {cells[row][:40]!r}}} (--missing {self.role}=CODE)"
             return f"If it means that there is no {self.kind}, give {code}."
+        column = self.conventions.paradigm.columns.get(self.role)
+        if column is not None and column.low is not None and not column.amount:
+            return "Correct it. It must be a number on every trial that has a choice."
         advice = "Correct it; where nothing was won or lost, write 0."
         if is_blank(cells[row]):
             zero = derive_option(self.role, f"0 if {name} == None else {name}")
