@@ -1,7 +1,6 @@
-"""Conditions within a run: planted effects, false alarms, calibration, cost, and a published effect."""
+"""Conditions within a run: planted effects, false alarms, calibration and cost."""
 
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -123,74 +122,6 @@ def conditions_calibrated() -> list[Row]:
     ]
 
 
-# Blain & Rutledge (2020): one of two cars wins each race, and each shows the points that it would pay.
-CARS = bdl.Paradigm(
-    "cars",
-    {
-        "points_1": bdl.Paradigm.shown(),
-        "points_2": bdl.Paradigm.shown(),
-        "car": bdl.Paradigm.choice(2),
-        "winner": bdl.Paradigm.outcome(2),
-    },
-)
-
-
-class Additive(bdl.Agent):
-    """Learns the chance p that car 2 wins, and weighs it against the points, which are scaled to 0..1.
-
-    logit of car 2 = beta [weight (2p - 1) + (1 - weight)(points_2 - points_1)]
-    """
-
-    parameters = {
-        "eta": bdl.Parameter("learning rate", (0, 1)),
-        "weight": bdl.Parameter("weight of the chance of winning", (0, 1)),
-        "beta": bdl.Parameter("inverse temperature", link="log", scale=5),
-    }
-
-    def start(self, p: Any) -> Any:
-        return {"chance": 0.5}
-
-    def step(self, p: Any, state: Any, trial: Any) -> Any:
-        chance = state["chance"]
-        points = trial.observe("points_2") - trial.observe("points_1")
-        advantage = p["weight"] * (2 * chance - 1) + (1 - p["weight"]) * points
-        trial.choose("car", logits=[0, p["beta"] * advantage])
-        return {"chance": chance + p["eta"] * (trial.observe("winner") - chance)}
-
-
-def read_cars(path: Path) -> Any:
-    """The file is by side of the screen, and learning is about the cars."""
-    raw = pd.read_csv(path)
-    first_is_left = raw["left_car"] == 1
-    car = raw["left_car"].where(raw["side"] == 1, 3 - raw["left_car"])
-    most = raw["left_points"].max()
-    frame = raw[["participant", "trial"]].assign(
-        condition=raw["block"],
-        points_1=raw["left_points"].where(first_is_left, raw["right_points"]) / most,
-        points_2=raw["right_points"].where(first_is_left, raw["left_points"]) / most,
-        car=car,
-        winner=car.where(raw["outcome"] == 1, 3 - car),
-    )
-    return bdl.read(frame, paradigm=CARS, scale=1)
-
-
-def volatility() -> list[Row]:
-    """The 75 people of Blain & Rutledge (2020), with `eta ~ condition`."""
-    trials = read_cars(data_path("responses/blain2020.csv"))
-    fit = bdl.fit(trials, Additive, formula={"eta": "~ condition"}, **QUIET)
-    slopes = fit.parameters.query("parameter == 'eta_by_condition'")["estimate"]
-    rows: list[Row] = [
-        {
-            "term": row.term,
-            "learning rate": row.natural_mean,
-            "95% interval": f"{row.natural_lower:.2f} to {row.natural_upper:.2f}",
-            "Bayes factor": f"{row.bayes_factor:.2g}",
-        }
-        for row in fit.effects.itertuples()
-    ]
-    return [*rows, {"term": f"higher when volatile in {(slopes > 0).sum()} of {len(slopes)}"}]
-
-
 def cost_of_conditions() -> list[Row]:
     """CPU seconds of a default hierarchical fit, with its evidence: the median of five seeds."""
     mood = {"conditions": BLOCKS, "formula": {"A": "~ mood"}, "seed": 1}
@@ -202,12 +133,10 @@ def cost_of_conditions() -> list[Row]:
         "A_by_mood": (0.4, 0.3),
     }
     gamblers = bdl.simulate("pvl_decay", "igt", population=people, n_participants=48, **mood)
+    cars = bdl.read(data_path("responses/blain2020.csv"), paradigm="volatile")
+    unshifted = bdl.get_model("volatile_one_rate", priors={"lambda_shift": 0, "beta_shift": 0})
     cases = {
-        "Blain & Rutledge": (
-            read_cars(data_path("responses/blain2020.csv")),
-            Additive,
-            {"eta": "~ condition"},
-        ),
+        "Blain & Rutledge": (cars, unshifted, {"alpha": "~ environment"}),
         "PU-DRI-TIC, 48 simulated people": (gamblers, "pvl_decay", mood["formula"]),
     }
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from bayes_dl.arrays import Array
 from bayes_dl.engine.definition import Definition
+from bayes_dl.engine.kernel.scorer import FusedScorer
 from bayes_dl.engine.latent import individual_prior, natural
 from bayes_dl.engine.population import Population
 from bayes_dl.engine.unknowns import task_rows
@@ -68,6 +69,27 @@ def valid_for_all(
     definition: Definition, tasks: Sequence[Runs], population: Population, rng: np.random.Generator
 ) -> ValidMass:
     """Measure the prior of a hierarchical fit. Each draw is a population, and everyone drawn from it."""
+    return ValidMass.of(_invalid_members(definition, tasks, population, rng))
+
+
+def valid_for_mixture(
+    components: Sequence[tuple[Definition, Sequence[Runs], Population]],
+    n_shares: int,
+    rng: np.random.Generator,
+) -> ValidMass:
+    """Measure the prior of a mixture, whose shares are uniform. A share beyond the components' is valid."""
+    size = components[0][2].size
+    bounds = rng.dirichlet(np.ones(n_shares), DRAWS).cumsum(axis=1)
+    follows = (rng.random((DRAWS, size, 1)) > bounds[:, None]).sum(axis=2)
+    invalid = np.zeros((DRAWS, size), dtype=bool)
+    for position, component in enumerate(components):
+        invalid |= (follows == position) & _invalid_members(*component, rng)
+    return ValidMass.of(invalid)
+
+
+def _invalid_members(
+    definition: Definition, tasks: Sequence[Runs], population: Population, rng: np.random.Generator
+) -> Array:
     phi = population.sample_prior(DRAWS, rng)
     parts = []
     for first in range(0, population.size, BATCH):
@@ -75,7 +97,21 @@ def valid_for_all(
         z = rng.standard_normal((population.dim, DRAWS, len(people)))
         eta = population.take(people).latent(phi, z)
         parts.append(_invalid(definition, [runs.take(people) for runs in tasks], eta))
-    return ValidMass.of(np.hstack(parts))
+    return np.hstack(parts)
+
+
+def valid_draws(scorer: FusedScorer, theta: Array) -> Array:
+    """Put valid draws of theta (parameter, draw) in the place of those that are invalid on the scorer's run.
+
+    Draws from a fit of other trials may be invalid on these. If all are, they stay as they are.
+    """
+    invalid = scorer.invalid(theta)
+    if invalid.all() or not invalid.any():
+        return theta
+    valid = np.flatnonzero(~invalid)
+    kept = np.arange(len(invalid))
+    kept[invalid] = valid[np.linspace(0, len(valid) - 1, invalid.sum()).astype(int)]
+    return theta[:, kept]
 
 
 def invalid_prior(share: float) -> list[Issue]:

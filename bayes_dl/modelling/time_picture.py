@@ -16,6 +16,8 @@ FEWEST_RESPONSES = 5
 BINS = 30
 # The bins end at this quantile of all the times, so that a few very slow ones do not squeeze the rest.
 LAST_BIN = 0.995
+# Contaminants can be commoner than that, so they also end at so many times the last of the QUANTILES.
+LONGEST_TAIL = 2.5
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,9 @@ class TimePicture:
     @classmethod
     def of(cls, seconds: Array) -> Self:
         """Choose bins that suit these times."""
-        longest = np.quantile(seconds, LAST_BIN) if len(seconds) else 1.0
+        longest = 1.0
+        if len(seconds):
+            longest = min(np.quantile(seconds, LAST_BIN), LONGEST_TAIL * np.quantile(seconds, QUANTILES[-1]))
         return cls(float(f"{longest / BINS:.2g}"))
 
     def summaries(self, seconds: Array, kinds: Mapping[str, Array], counted: Array) -> dict[str, Summary]:
