@@ -24,9 +24,9 @@ CELLS = 400_000
 # A step costs Python as much as this many runs cost the kernels, so long runs are played in larger batches.
 FEWEST_RUNS = 1000
 # Those are bounded in turn, since a step of one run takes about 100 bytes.
-MOST_CELLS = 2_000_000
+MOST_CELLS = 4_000_000
 # How many times longer than expected a batch's runs may turn out, at worst.
-MOST_UNDERESTIMATE = 4
+MOST_UNDERESTIMATE = 3
 # How often people whose parameters are invalid are drawn again.
 REDRAWS = 100
 
