@@ -18,6 +18,7 @@ from bayes_dl.evaluation.across_tasks.carry_over import (
 from bayes_dl.evaluation.across_tasks.counterparts import agreement_table, counterparts_table
 from bayes_dl.evaluation.behaviour import By, describe_behaviour, splits_of
 from bayes_dl.evaluation.criteria.comparison import comparison_table, sensitivity_table, unpredicted
+from bayes_dl.evaluation.criteria.criterion import responses_noun
 from bayes_dl.evaluation.criteria.families import families_table, selection_table
 from bayes_dl.evaluation.criteria.registry import CRITERIA
 from bayes_dl.evaluation.criteria.scores import Scores
@@ -174,8 +175,9 @@ def compared_on_choices(scores: Mapping[str, Scores]) -> Evaluation:
 def _swayed(scores: Mapping[str, Scores], criterion: str) -> Iterator[Issue]:
     if swayed := [label for label, fit in scores.items() if fit.issues_of(criterion)]:
         under = "every model" if len(swayed) == len(scores) > 1 else listing(swayed)
+        noun = responses_noun(scores[swayed[0]].problem)
         text = (
-            f"The leave-one-out score is somewhat too favourable for {under}, because some single choices "
+            f"The leave-one-out score is somewhat too favourable for {under}, because some single {noun} "
             "sway the estimates. Do not rely on small differences in it. The evidence is not affected."
         )
         yield Issue("loo_too_favourable", Severity.WARNING, text)

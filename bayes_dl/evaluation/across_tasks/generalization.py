@@ -106,7 +106,11 @@ SIMULATION = TableSpec(
     "A row per source, target and fit: how far the model, playing alone, is from the real choices.",
     (
         *KEY_COLUMNS,
-        Column("msd", "The mean squared deviation, in squared percentage points. Lower is better."),
+        Column(
+            "msd",
+            "The mean squared deviation, in squared percentage points. Lower is better. A model that makes "
+            "no choices has none.",
+        ),
         Column("msd_se", "Its Monte Carlo error."),
         Column("n_participants", "How many people were simulated."),
         Column("schedule", "The task that they played."),
@@ -213,12 +217,14 @@ def generalization_of(record: FitRecord, label: str, target: Trials, repeats: in
     }
     people = _short_term(record, runs, covariates, theta, usable, joint)
     tables = {"generalization": GENERALIZATION.from_rows(shared | person for person in people)}
+    result: dict[str, Any] = {}
     try:
         if not usable.any():
-            raise InputError("Nobody in the target has an estimate and a scored choice.")
-        players = repeated(theta, repeats, rng)[:, :, usable]
-        result, curves = _long_term(record, target, runs.take(np.flatnonzero(usable)), players, rng)
-        tables["curves"] = CURVES.from_blocks([shared | curves])
+            raise InputError("Nobody in the target has an estimate and a scored response.")
+        if runs.layout.choices:
+            players = repeated(theta, repeats, rng)[:, :, usable]
+            result, curves = _long_term(record, target, runs.take(np.flatnonzero(usable)), players, rng)
+            tables["curves"] = CURVES.from_blocks([shared | curves])
     except InputError as error:
         not_simulated = Issue("not_simulated", Severity.WARNING, f"Not simulated: {error}")
         result = {"issues": (not_simulated, *row_issues(record), *issues)}
@@ -362,8 +368,6 @@ def _long_term(
     record: FitRecord, target: Trials, runs: Runs, theta: Array, rng: np.random.Generator
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Simulate whole runs. Return the MSD from the smoothed observed shares, and the curves behind it."""
-    if not runs.layout.choices:
-        raise InputError("The MSD is of choices, and this model makes none.")
     column, first = next(iter(runs.layout.choices.items()))
     task = get_task(target, n_trials=max(2, int(runs.n_trials.max())))
     observed = _observed_percentages(runs, column)

@@ -207,6 +207,11 @@ class Criterion:
         return self.responses is None or response_kinds(problem) <= set(self.responses)
 
 
+def responses_noun(problem: Problem) -> str:
+    """Give the plural by which a sentence calls what the model scores."""
+    return "choices" if response_kinds(problem) == {CHOICE} else "responses"
+
+
 def response_kinds(problem: Problem) -> set[str]:
     """Give the kinds of the columns that the model scores."""
     layout = problem.layout

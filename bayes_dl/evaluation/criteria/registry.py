@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_dl.errors import Issue, Severity, listing
-from bayes_dl.evaluation.criteria.criterion import CHOICE, Criterion, FitFigures, Score, Term
+from bayes_dl.evaluation.criteria.criterion import CHOICE, Criterion, FitFigures, Score, Term, responses_noun
 from bayes_dl.evaluation.criteria.pointwise import WAIC_VARIANCE_LIMIT, TrialScore, left_out_choices
 from bayes_dl.stats.estimate import Estimate
 from bayes_dl.stats.importance import PARETO_K_LIMIT
@@ -60,7 +60,8 @@ def _left_out_trials(fit: FitFigures, found: TrialScore, symptom: str) -> Score:
         return Score(found.elpd, mcse=found.mcse)
     text = (
         f"This score is somewhat too favourable, because {swayed.sum():.0f} of {fit.n_scored.sum():,} "
-        f"choices each sway the estimates ({symptom}; participants {listing(swayed.index, 4)})."
+        f"{responses_noun(fit.record.problem)} each sway the estimates "
+        f"({symptom}; participants {listing(swayed.index, 4)})."
     )
     issue = Issue("influential_choices", Severity.WARNING, text, tuple(swayed.index))
     return Score(found.elpd, mcse=found.mcse, issues=(issue,))
