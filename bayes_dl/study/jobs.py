@@ -9,8 +9,9 @@ import pandas as pd
 from bayes_dl.data.text import file_name
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import Issue
+from bayes_dl.evaluation.criteria.criterion import Score
 from bayes_dl.evaluation.criteria.scores import Scores, score
-from bayes_dl.evaluation.criteria.thorough import EXTRAS, add_extras
+from bayes_dl.evaluation.criteria.thorough import EXTRAS, add_extras, with_known_mdl
 from bayes_dl.evaluation.estimates.mixture import mixture_tables
 from bayes_dl.evaluation.study import evaluate_fit
 from bayes_dl.evaluation.table_spec import Evaluation
@@ -45,6 +46,7 @@ class Job:
         covariates: Those that its tables may show, besides the ones in its formulas.
         saved: A finished fit of the same problem, which makes fitting needless.
         maxima: The participants' maxima, where a maximum-likelihood fit has found them.
+        mdl: Likewise that fit's MDL, in a thorough study.
         alone: For a mixture, the finished fits of its models, by label.
     """
 
@@ -56,6 +58,7 @@ class Job:
     covariates: tuple[str, ...] = ()
     saved: FitRecord | MixtureRecord | None = None
     maxima: pd.Series | None = None
+    mdl: Score | None = None
     alone: Mapping[str, FitRecord] = field(default_factory=dict)
 
     @property
@@ -108,6 +111,8 @@ def run_job(job: Job, workers: Workers = HERE, report: Report = silent) -> JobRe
 
 
 def _of_fit(job: Job, record: FitRecord) -> JobResult:
+    if job.mdl is not None and record.thorough.mdl is None:
+        record = with_known_mdl(record, job.mdl)
     if job.thorough:
         record = add_extras(record, EXTRAS)
     evaluation = evaluate_fit(

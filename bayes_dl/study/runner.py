@@ -96,15 +96,14 @@ class JobRunner:
         """Give a job whatever finished work it can reuse."""
         job = self.jobs[entry]
         saved = self._reusable(entry)
-        if saved is not None:
-            return replace(job, saved=saved)
         if isinstance(job.problem, MixtureProblem):
-            return replace(job, alone=self._fitted_alone(job.problem))
+            return replace(job, saved=saved, alone={} if saved else self._fitted_alone(job.problem))
         # Workers may finish other jobs meanwhile, so this looks through a copy.
         for other, result in list(self.results.items()):
-            if self.jobs[other].place == job.place._replace(method="mle") and other.model == entry.model:
-                return replace(job, maxima=result.maxima)
-        return job
+            is_its_mle = self.jobs[other].place == job.place._replace(method="mle")
+            if is_its_mle and other.model == entry.model and result.scores:
+                job = replace(job, maxima=result.maxima, mdl=result.scores.criteria.get("mdl"))
+        return replace(job, saved=saved)
 
     def _reusable(self, entry: Entry) -> FitRecord | MixtureRecord | None:
         try:

@@ -170,6 +170,14 @@ def test_groups_formulas_joint_models_and_the_extras(tmp_path, cohort, no_report
     people = by_group.tables["participants"].groupby("group")["participant"].unique()
     assert list(people["even"]) == ["sim002", "sim004", "sim006", "sim008"]
     assert {"mdl", "elpd_future"} <= set(by_group.tables["comparison"].dropna(subset="value")["criterion"])
+    alone = bdl.fit(
+        cohort.select(task="igt", group="even"), options["models"], method="individual", seed=1, jobs=1
+    )
+    expected = bdl.compare(alone, thorough="mdl", jobs=1).table.query("criterion == 'mdl'")
+    lent = by_group.tables["comparison"].query(
+        "group == 'even' and task == 'igt' and method == 'individual' and criterion == 'mdl'"
+    )
+    assert lent[["value", "mcse"]].to_numpy() == pytest.approx(expected[["value", "mcse"]].to_numpy())
     assert by_group.tables["generalization"]["g2_joint"].notna().sum() == 2 * 8
     options |= {"methods": "hierarchical", "formula": "~ group", "joint": "correlated"}
     joint = bdl.analyze(cohort, out=tmp_path / "joint", **options)

@@ -13,6 +13,7 @@ from bayes_dl.data.trials import with_rows
 from bayes_dl.engine.priors import centre_and_sd
 from bayes_dl.engine.program import coded_name
 from bayes_dl.errors import InputError
+from bayes_dl.evaluation.criteria.criterion import Score
 from bayes_dl.evaluation.criteria.registry import CRITERIA
 from bayes_dl.evaluation.criteria.volume import Volume, volume
 from bayes_dl.evaluation.estimates.robustness import refit_effects
@@ -53,6 +54,14 @@ def add_extras(record: FitRecord, extras: Collection[str]) -> FitRecord:
         widths = () if record.method == "mle" else PRIOR_WIDTHS
         record = _keeping(record, refits=tuple(_under_other_priors(record, width) for width in widths))
     return record
+
+
+def with_known_mdl(record: FitRecord, mdl: Score) -> FitRecord:
+    """Give a fit the MDL of the same model's fit by another method, on which MDL does not depend."""
+    estimate = Estimate(math.nan, mdl.mcse, mdl.issues)
+    if mdl.by_participant is None or mdl.by_participant.isna().all():
+        return _keeping(record, mdl=estimate)
+    return _keeping_sum(record, "mdl", mdl.by_participant.to_numpy(), estimate)
 
 
 def _keeping(record: FitRecord, **found: Any) -> FitRecord:

@@ -1,5 +1,6 @@
 """The volume in MDL: the integral over the ranges of sqrt(det I), with I the Fisher information per trial."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy import special
 from bayes_dl.arrays import Array
 from bayes_dl.engine.definition import Definition
 from bayes_dl.evaluation.playing import play
+from bayes_dl.modelling.runs import Runs
 from bayes_dl.modelling.task import Task
 from bayes_dl.stats.adaptive import ImportanceSettings, WeightedPoints, adapt_proposal
 from bayes_dl.stats.importance import log_mean_error, log_mean_exp, pareto_smooth
@@ -20,8 +22,9 @@ LAST_POINTS = 2048
 # Runs simulated at each point, and the fewer that show how much the result depends on their number.
 RUNS = 24
 FEW_RUNS = 8
-# Points whose runs are simulated at once.
-BATCH = 16
+# Points whose runs are simulated at once, and the fewer whose much larger traces are held at once.
+PLAYED_AT_ONCE = 128
+TRACED_AT_ONCE = 8
 # Further out, a parameter is too near its bound for a finite difference.
 FURTHEST = 3.9
 # Stands for the log of 0 where an infinity would give NaN.
@@ -82,26 +85,37 @@ def _log_integrand(
     slope = (high - low) * np.sin(2 * angle)  # of theta, by the angle
 
     log_determinants = []
-    for first in range(0, points.shape[1], BATCH):
-        batch = slice(first, first + BATCH)
-        information = _information(definition, task, lengths, theta[:, batch], 1e-7 * slope[:, batch], rng)
+    for batch, runs in _simulated(definition, task, theta, rng):
+        information = _information(definition, runs, lengths, theta[:, batch], 1e-7 * slope[:, batch])
         sign, log_determinant = np.linalg.slogdet(information)
         log_determinants.append(np.where(sign > 0, log_determinant, -np.inf))
     log_root = np.concatenate(log_determinants, axis=1).swapaxes(1, 2) / 2
     return np.asarray(log_root + np.log(slope * np.pi / 2).sum(axis=0))
 
 
-def _information(
-    definition: Definition, task: Task, lengths: Array, theta: Array, steps: Array, rng: np.random.Generator
-) -> Array:
+def _simulated(
+    definition: Definition, task: Task, theta: Array, rng: np.random.Generator
+) -> Iterator[tuple[Array, Runs]]:
+    """Yield the positions of a few points at a time, and RUNS runs at each, the points running fastest."""
+    for played in _in_parts(theta.shape[1], PLAYED_AT_ONCE):
+        runs = play(definition, np.repeat(theta[:, None, played], RUNS, axis=1), task, rng).runs
+        by_point = np.arange(len(runs)).reshape(RUNS, -1)
+        for traced in _in_parts(len(played), TRACED_AT_ONCE):
+            yield played[traced], runs.take(by_point[:, traced].ravel()).padded(runs.width)
+
+
+def _in_parts(length: int, size: int) -> list[Array]:
+    return np.split(np.arange(length), range(size, length, size))
+
+
+def _information(definition: Definition, runs: Runs, lengths: Array, theta: Array, steps: Array) -> Array:
     """Return the Fisher information per trial, as (FEW_RUNS or RUNS, point, length, parameter, parameter).
 
     A trial's is the sum over its options of p s s', where the score s is the gradient of ln p. It is averaged
-    over simulated histories, and s is a forward difference over `steps` (parameter, point).
+    over the simulated `runs`, and s is a forward difference over `steps` (parameter, point).
     """
     k, points = theta.shape
     by_run = np.repeat(theta[:, None], RUNS, axis=1)
-    runs = play(definition, by_run, task, rng).runs
     # The first version has theta itself, and each later one has one parameter moved by its step.
     versions = by_run[:, None] + np.eye(k, k + 1, 1)[:, :, None, None] * steps[:, None, None]
     trace = definition.scorer(runs).trace(versions.reshape(k, k + 1, -1))
