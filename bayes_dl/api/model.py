@@ -9,12 +9,13 @@ from typing import Any
 
 import pandas as pd
 
-from bayes_dl.api.display import Printable
+from bayes_dl.api.display import Printable, Shown
 from bayes_dl.api.labelled import by_label
-from bayes_dl.api.results import Prediction
+from bayes_dl.api.results import ModelEquations, Prediction
 from bayes_dl.data.formula import Formula
 from bayes_dl.data.terms import Reference
 from bayes_dl.data.trials import Trials
+from bayes_dl.display.typesetting import equations_of
 from bayes_dl.engine.definition import Definition, from_agent, from_card, from_rules
 from bayes_dl.engine.interface import bind
 from bayes_dl.engine.probe import check_sound
@@ -52,6 +53,11 @@ class Model(Printable):
     def parameters(self) -> dict[str, Parameter]:
         """The parameters that are estimated, by name."""
         return self._definition.parameters
+
+    @property
+    def equations(self) -> ModelEquations:
+        """The model's equations, derived from what is fitted. `.latex` has them for a paper."""
+        return ModelEquations(equations_of(self._definition, self._label))
 
     def loglik(self, trials: Trials, params: Any, *, engine: str = "fused") -> pd.Series:
         """Return each participant's log-likelihood. In gambling tasks it leaves out trial 1.
@@ -104,7 +110,7 @@ class Model(Printable):
         """A prior predictive check: as `Fit.predict`, with parameters from the `individual` prior."""
         return Prediction(*check_predictions(self._definition, target, runs=runs, block=block, seed=seed))
 
-    def _sections(self) -> Iterable[str | pd.DataFrame]:
+    def _sections(self) -> Iterable[Shown]:
         definition = self._definition
         rows = [
             {

@@ -25,6 +25,7 @@ from bayes_dl.discovery.library import RULES_FILE, Library, Part, Recipe, card_t
 from bayes_dl.discovery.people import FEWEST_TESTED, contents, people_set_aside
 from bayes_dl.display.blocks import TextTable, sentences
 from bayes_dl.display.numbers import cells, number, with_error
+from bayes_dl.display.typesetting import equations_of
 from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.probe import probe
 from bayes_dl.errors import InputError, Issue, Severity, count, joined, listing, unknown, warnings_of
@@ -61,6 +62,9 @@ class FoundModel(Model):
         with atomic_path(path) as temporary:
             temporary.write_text(self._card(path.parent, name), "utf-8")
         warn(warnings_of(self._card_issues()))
+
+    def _sections(self) -> Iterable[Shown]:
+        return [*super()._sections(), equations_of(self._definition, "Equations")]
 
     def _card(self, folder: Path, name: str | None = None) -> str:
         return card_text(self._recipe, name or self.name, self._definition.paradigm, folder)
@@ -147,7 +151,7 @@ class Search(Result):
         rivals = self.table.iloc[1:].query("delta < 0 and within_limit")
         if rivals.empty:
             return ""
-        return f"{rivals['model'].iloc[0]} scores higher, but not clearly, so the simpler model is kept."
+        return f"{rivals['model'].iloc[0]} scores higher, but not clearly, so the simpler one is kept."
 
     def _on_test(self, sample: str) -> str:
         rows = self.confirmation

@@ -1,9 +1,9 @@
 """The search itself: from the best model so far, try every change of one part, until none helps."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -12,6 +12,7 @@ from bayes_dl.arrays import Array
 from bayes_dl.discovery.library import Library, Recipe, bulk_of, name_of, size_of
 from bayes_dl.discovery.screening import CAREFUL, QUICK, Effort, Guess, Screening, ScreeningJob, screen
 from bayes_dl.engine.definition import Definition
+from bayes_dl.engine.latent import natural
 from bayes_dl.errors import InputError, Issue, Severity
 from bayes_dl.inference.progress import Report, silent
 from bayes_dl.inference.record import FailedFit, FitRecord, Problem
@@ -19,9 +20,11 @@ from bayes_dl.inference.workers import Workers
 from bayes_dl.modelling.runs import Runs
 
 # Two models can be told apart if their log evidences differ by this, a Bayes factor of 20, and by this many
-# standard errors over people.
+# standard errors.
 STRONG_EVIDENCE = 3.0
 STANDARD_ERRORS = 2.0
+# Another seed finds a slightly different population, which moves the gap between two models by about this.
+SCREENING_ERROR = 1.0
 # So many of each step's candidates are screened again with care.
 SHORTLIST = 3
 # Of the candidates over the limit on parameters, so many are tried with another part taken out.
@@ -74,14 +77,17 @@ def _attempt(job: ScreeningJob) -> Screening | FailedFit:
 
 
 class Gain(NamedTuple):
-    """How far one model is ahead of another in all, with its standard error over people."""
+    """How far one model is ahead of another in all, with its standard error over people and seeds."""
 
     value: float
     se: float
 
     @classmethod
     def of(cls, value: float, differences: Array) -> "Gain":
-        return cls(value, float(np.std(differences, ddof=1) * math.sqrt(len(differences))))
+        if not differences.any():
+            return cls(value, 0.0)  # a model against itself
+        over_people = np.std(differences, ddof=1) * math.sqrt(len(differences))
+        return cls(value, math.hypot(over_people, SCREENING_ERROR))
 
     @property
     def is_clear(self) -> bool:
@@ -139,6 +145,7 @@ class Climb:
     issues: list[Issue] = field(default_factory=list)
     step: int = 0
     _failed: set[Recipe] = field(default_factory=set)
+    _signatures: dict[Recipe, Hashable] = field(default_factory=dict)
 
     def run(self) -> Candidate:
         """Return the winner. It has no neighbour that is clearly better, and no part that it can spare."""
@@ -184,8 +191,30 @@ class Climb:
 
     def _quickly(self, recipes: list[Recipe], neighbour: Candidate) -> list[Candidate]:
         """Screen those that are new, and return them all, best first."""
-        self._screen([recipe for recipe in recipes if recipe not in self.tried], neighbour, (QUICK,))
+        known = [recipe for recipe in (neighbour.recipe, *recipes) if recipe in self.tried]
+        seen = set(map(self._signature, known))
+        new = []
+        for recipe in recipes:
+            if self._signature(recipe) not in seen:
+                seen.add(self._signature(recipe))
+                new.append(recipe)
+        self._screen(new, neighbour, (QUICK,))
         return by_evidence(self.tried[recipe] for recipe in recipes if recipe in self.tried)
+
+    def _signature(self, recipe: Recipe) -> Hashable:
+        """Return what is equal for two models that these trials make the same.
+
+        Where every payoff is 1 or -1, a payoff and its sign are one utility, and noise must not pick between
+        them.
+        """
+        if recipe not in self._signatures:
+            definition = self.library.definition(recipe)
+            assert definition is not None
+            parameters = [replace(parameter, meaning="") for parameter in definition.parameters.values()]
+            eta = np.sin(np.arange(1.0, len(parameters) * len(self.runs) + 1)).reshape(len(parameters), -1)
+            loglik = definition.scorer(self.runs).loglik(natural(parameters, eta), float32=True)
+            self._signatures[recipe] = tuple(parameters), loglik.round(2).tobytes()
+        return self._signatures[recipe]
 
     def try_without_each_part(self, leader: Candidate) -> None:
         """Screen with care the models that lack one part.

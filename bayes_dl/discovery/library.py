@@ -59,11 +59,6 @@ class Part:
     def is_built_in(self) -> bool:
         return any(vars(module).get(self.name) is type(self.rule) for module in rule_modules())
 
-    def has_formula_of(self, other: "Part") -> bool:
-        """Whether both run the same code, as a rule does that only renames another's parameter."""
-        methods = ("start", "update", "logit", "respond")
-        return all(getattr(type(self.rule), name) is getattr(type(other.rule), name) for name in methods)
-
 
 def _file_of(rule: Rule) -> Path | None:
     """Return the file from which a card could make the same rule. Running a script again would not do."""
@@ -108,7 +103,7 @@ class Library:
     """Parts in running order. Those of a user run where the others of their role do, or else last.
 
     Args:
-        start: The first model. Its parts are in the library too, in place of any with the same formula.
+        start: The first model. Its parts are in the library too, in place of any with the same name.
         paradigm: What the models are said to be written for.
     """
 
@@ -120,7 +115,6 @@ class Library:
             self._insert(part)
         for part in start:
             twins = [other for other in self.parts if other.name == part.name and other.role == part.role]
-            twins = twins or [other for other in listed if other in self.parts and other.has_formula_of(part)]
             if twins:
                 self.parts[self.parts.index(twins[0])] = part
             else:

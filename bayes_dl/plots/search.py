@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bayes_dl.plots.canvas import checked, height_for, label_rows, panels, reference, short
+from bayes_dl.plots.canvas import checked, height_for, label_rows, legend, panels, reference, short
 from bayes_dl.plots.colours import group_style
 
 # The start of each sample's columns, and its label.
@@ -16,12 +16,13 @@ def search_parts(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 
     def draw(rows: pd.DataFrame, ax: Axes) -> None:
         present = [prefix for prefix in SAMPLES if f"{prefix}gain" in rows]
+        handles = {}
         for position, prefix in enumerate(present):
             heights = np.arange(len(rows)) + 0.6 * (position + 0.5) / len(present) - 0.3
             style = group_style(list(SAMPLES).index(prefix))
             errors = 2 * rows[f"{prefix}se"]
-            ax.errorbar(
-                rows[f"{prefix}gain"], heights, xerr=errors, linestyle="", label=SAMPLES[prefix], **style
+            handles[SAMPLES[prefix]] = ax.errorbar(
+                rows[f"{prefix}gain"], heights, xerr=errors, linestyle="", **style
             )
         reference(ax, x=0)
         labels = []
@@ -29,7 +30,7 @@ def search_parts(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
             labels.append(f"{short(part)}\nagainst {short(rival)}" if rival else short(part))
         label_rows(ax, labels)
         ax.set_xlabel("Gain in log score per person (± 2 SE)")
-        ax.legend(frameon=False, fontsize="small", loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+        legend(ax, handles)
 
     checked(table, "parts", "part", "instead_of", "gain", "se")
     return panels(table, [], draw, ax, height_for(1.5 * len(table) + 1))

@@ -144,7 +144,7 @@ class SEQUENCE(Rule):
 
     title = "a habit of sequences"
     role = "sequence"
-    references = ("miller2019",)
+    references = ("dezfouli2012",)
     parameters = {
         "Aseq": Parameter("rate at which a sequence is learnt", (0, 1)),
         "betaT": Parameter("weight of learnt sequences", scale=3),

@@ -59,7 +59,7 @@ class AVERAGE(_Expectancy):
     """The mean of all an option's utilities: N <- N + d; E <- E + d (u - E) / N (Sutton & Barto 2018)."""
 
     title = "averaging"
-    references = ("rescorla1972",)
+    references = ("sutton2018",)
 
     def start(self, p: Values) -> Values:
         return {**super().start(p), "count": 0.0}

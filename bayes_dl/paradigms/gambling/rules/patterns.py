@@ -18,7 +18,7 @@ class SURPRISE(Rule):
 
     title = "a habit taught by unexpected choices"
     role = "habit"
-    references = "miller2019"
+    references = ("greenstreet2025", "miller2019")
     parameters = {
         "Ahabit": Parameter("rate at which habits form", (0, 1), mu=(-1, 1)),
         "Khabit": Parameter("share of a habit kept", (0, 1), mu=(1.5, 1)),
@@ -43,7 +43,7 @@ class CHAIN(Rule):
 
     title = "a habit of which option follows which"
     role = "sequence"
-    references = ("miller2019",)
+    references = ("dezfouli2012",)
     after_choice = ("chain",)
 
     def start(self, p: Values) -> Values:
@@ -67,7 +67,7 @@ class _Patterns(Rule):
         tracked: The state from which the patterns are told. It starts at 0.
     """
 
-    references = ("miller2019",)
+    references = ("greenstreet2025",)
     tracked: str
 
     def track(self, before: Expression, trial: RuleTrial) -> Expression:
@@ -116,7 +116,7 @@ class ROUNDS(_Patterns):
 
     title = "a habit of going back or going round"
     role = "rounds"
-    references = "ligneul2019"
+    references = ("greenstreet2025", "ligneul2019")
     # 3 for the latest choice, 2 for the one before, 1 for the one before that, and else 0.
     tracked = "recency"
     common = ("go_back", "go_round")
