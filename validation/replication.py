@@ -14,6 +14,7 @@ from benchmarks.measuring import Row, real
 from benchmarks.printing import markdown
 
 PAGE = Path(__file__).parents[1] / "docs/internals/replication.md"
+TABLES = Path(__file__).with_name("replication_tables.md")
 PAIRS = ["source", "target", "model"]
 SHORT_TERM = {
     "p10": "10th",
@@ -26,11 +27,12 @@ INTRODUCTION = """# The study of Ahn et al. (2008), in other people
 
 Ahn, Busemeyer, Wagenmakers & Stout (2008, Cognitive Science 32, 1376-1402) had 36 people play the IGT and
 the SGT. Their choices are not available, so their tables cannot be reproduced. This page runs their analysis
-on 60 other people and sets the results side by side. `python -m validation.replication` writes it (seed 1).
+on 60 other people. `python -m validation.replication` writes it (seed 1), and sets every figure of the paper's
+Tables 3 to 6 beside ours in `validation/replication_tables.md`.
 
 The 60 played 100 trials of each task, not 120, in a fixed card order, with SGT amounts twice the paper's. The
-data are from `MianzhiHu/Utility_Functions` on GitHub, commit `26a0ad3`. The paper's Table 5 was rebuilt from
-a damaged copy. To make these tables from your own data, use `bdl.analyze(...).paper_tables()`.
+data are from `MianzhiHu/Utility_Functions` on GitHub. To make the tables from your own data, use
+`bdl.analyze(...).paper_tables()`.
 
 ## Which conclusions hold
 
@@ -122,13 +124,15 @@ def main(folder: str) -> None:
         name: conclusions(estimates["mean"].xs("bic_vs_baseline", level="quantity"), scores)
         for name, (estimates, scores) in results.items()
     }
-    parts = [
-        INTRODUCTION,
-        markdown(pd.DataFrame(verdicts).rename_axis("conclusion").reset_index().to_dict("records")),
-    ]
+    rows = pd.DataFrame(verdicts).rename_axis("conclusion").reset_index().to_dict("records")
+    PAGE.write_text(f"{INTRODUCTION}\n{markdown(rows)}\n")
+
     paper_estimates, paper = results["the paper"]
     estimates, ours = results["`mle`"]
-    parts.append("\nIn the tables below, each cell is our `mle` figure, then the *paper's*.")
+    parts = [
+        "# The tables of Ahn et al. (2008), in other people\n",
+        "Each cell is our `mle` figure, then the *paper's*. Its Table 5 was rebuilt from a damaged copy.",
+    ]
     for number, task in ((3, "igt"), (4, "sgt")):
         parts.append(
             f"\n## Table {number}: estimates on the {task.upper()}\n\nMean (SD) over participants. "
@@ -148,7 +152,7 @@ def main(folder: str) -> None:
     long_term = both["msd"].unstack(["source", "target"])
     long_term.columns = [f"{source} to {target}" for source, target in long_term.columns]
     parts.append(markdown(long_term.reset_index().to_dict("records")))
-    PAGE.write_text("\n".join(parts) + "\n")
+    TABLES.write_text("\n".join(parts) + "\n")
 
 
 if __name__ == "__main__":
