@@ -27,8 +27,8 @@ INTRODUCTION = """# The study of Ahn et al. (2008), in other people
 
 Ahn, Busemeyer, Wagenmakers & Stout (2008, Cognitive Science 32, 1376-1402) had 36 people play the IGT and
 the SGT. Their choices are not available, so their tables cannot be reproduced. This page runs their analysis
-on 60 other people. `python -m validation.replication` writes it (seed 1), and sets every figure of the paper's
-Tables 3 to 6 beside ours in `validation/replication_tables.md`.
+on 60 other people. `python -m validation.replication` writes it (seed 1), and sets every figure of the
+paper's Tables 3 to 6 beside ours in `validation/replication_tables.md`.
 
 The 60 played 100 trials of each task, not 120, in a fixed card order, with SGT amounts twice the paper's. The
 data are from `MianzhiHu/Utility_Functions` on GitHub. To make the tables from your own data, use
