@@ -44,7 +44,7 @@ def charts_by_group(
         shared = shared_labels(own, TITLED_IF_THEY_DIFFER)
         titles = [_title(part, shared, title_of) for part in own]
         subject = in_words({key: value for key, value in shared.items() if key in OF_THE_FIT})
-        text = sentences(caption, f"({subject})" if subject else "")
+        text = sentences(caption, f"Shown: {subject}." if subject else "")
         # Groups and conditions are read against each other.
         of_subgroups = any(constant_labels(part, ["subgroup"]) for part in own)
         if of_subgroups:

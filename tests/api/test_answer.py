@@ -70,7 +70,7 @@ def test_the_terminal_ends_with_the_answer_and_the_methods_give_sizes(tmp_path, 
     found = bdl.analyze(frame, out=tmp_path, **asked, **QUIET)
     assert any("better than chance" in text for text in found.warnings)
     tables, answer = repr(found).split("\n\nThe answer")
-    assert answer.split("\n\n")[1].startswith("Which model. Only ours has a result")
+    assert answer.split("\n\n")[1].startswith("Which model. Only ours was fitted")
     assert "Estimates under ours (hierarchical fit)" in tables and " best" not in tables
     text = " ".join(paragraph.text for paragraph in methods_text(found._study))
     draws = found.fits(task="task", method="hierarchical")["ours"].tree["posterior"].sizes["draw"]

@@ -9,6 +9,7 @@ from bayes_dl.report.verdicts.fit import Agreement, Grade, OtherSample, criteria
 from bayes_dl.report.verdicts.people import assigned_by, people_verdicts
 from bayes_dl.report.verdicts.rules import RuleVerdict, rule_verdicts
 from bayes_dl.report.verdicts.scope import Scope
+from bayes_dl.report.wording.brief import in_brief
 from bayes_dl.report.wording.fit import criteria_sentences, fit_paragraph, people_sentences, rule_sentences
 
 A_CLEARLY = {"A": (0, 0), "B": (9, 1)}
@@ -245,3 +246,31 @@ def test_rules_are_judged_by_each_method():
 def test_no_method_gives_a_verdict_on_rules_if_the_best_model_is_in_no_family():
     verdicts = rule_verdicts(families(left_out="orl", best_left_out=[""] * 4 + ["orl"] * 4))
     assert set(verdicts.values()) == {RuleVerdict(outsider="orl")}
+
+
+def brief(**tables):
+    return {line.lead: line.text for line in in_brief(study(**tables))}
+
+
+def test_the_brief_says_once_what_holds_on_every_task():
+    clear = {"A": (0, 0), "B": (30, 2)}
+    lines = brief(comparison=[ranking(clear), ranking(clear, task="sgt")])
+    assert lines == {
+        "Which model.": "A fits best of 2 models.",
+        "How sure.": "The evidence is decisive (Bayes factor over 1,000 against B) in this sample.",
+        "What to doubt.": "No check raised a doubt.",
+    }
+
+
+def test_the_brief_names_no_winner_where_there_is_none_and_says_where():
+    close = ranking({"B": (0, 0), "A": (3, 4)}, task="sgt", status="warning")
+    lines = brief(comparison=[ranking({"A": (0, 0), "B": (30, 2)}), close])
+    assert lines["Which model."] == (
+        "On igt, A fits best of 2 models. On sgt, B ranks first of 2 models, but there is no clear winner."
+    )
+    assert lines["How sure."].endswith("On sgt, the data do not tell B from A.")
+    assert lines["What to doubt."] == "On sgt, a warning makes the ranking provisional."
+
+
+def test_the_brief_does_not_speak_for_a_task_that_was_not_fitted():
+    assert brief(comparison=ranking({"A": (0, 0), "B": (30, 2)}))["Which model."].startswith("On igt, A fits")

@@ -209,7 +209,7 @@ class _Model:
         for axis, index in enumerate(self.indices(node)):
             position = _singled_out(line.right, index)
             # Elements that only differ in some part, as the columns of a stack do, stay in one equation.
-            is_one_of_few = self.elements.length(node, axis) == 2 or is_a(line.right, "switch", "mul")
+            is_one_of_few = self.elements.length(node, axis) in (2, N_OPTIONS) or is_a(line.right, "switch")
             if position is None or (isinstance(position, float) and not is_one_of_few):
                 continue
             yield from self._by_case(_changed(line, {index: position}), node)

@@ -49,8 +49,10 @@ class Symbol(NamedTuple):
         )
 
 
-def _as_symbol(name: str) -> Symbol | None:
+def as_symbol(name: str) -> Symbol | None:
     """Read a name that is a symbol already, such as alpha_pos, betaF, Arew or mu2."""
+    if name.isalpha() and name.isupper():
+        return Symbol(name)
     found = _GREEK_NAME.fullmatch(name) or _LETTER_NAME.fullmatch(name)
     return Symbol(*found.groups()) if found else None
 
@@ -66,7 +68,7 @@ def _from_words(name: str, *, capital: bool) -> Iterator[Symbol]:
         yield from map(Symbol, bases)
     yield from (Symbol(base, " ".join(rest)) for base in bases)
     for character in [*(word[0] for word in rest), *first[1:]]:
-        if character in ascii_lowercase and character not in "aeiou":
+        if character in ascii_lowercase and character not in "aeiout":
             yield Symbol(character.upper() if capital else character)
 
 
@@ -77,14 +79,14 @@ def _candidates(kind: str, name: str, marks: dict[Key, str]) -> Iterator[Symbol]
     elif kind == "condition":
         yield from (Symbol(base, mark) for base in "uwy")
     elif kind == "part":
-        yield from (Symbol(base, mark) for base in "hf")
+        yield from (Symbol(base, mark) for base in "hfqy")
     elif kind == "index":
         yield from map(Symbol, [name, *"jikmnlrs"])
     elif mark:
         # A slope's own name is too long for an equation.
         yield from (Symbol(base, mark) for base in ("gamma", "b"))
     else:
-        own = _as_symbol(name)
+        own = as_symbol(name)
         if own and name not in CUSTOMARY:
             yield own
         if kind != "parameter":
@@ -112,6 +114,8 @@ def _is_free(symbol: Symbol, kind: str, taken: dict[Key, Symbol]) -> bool:
     """The letter of a parameter or a state serves nothing else, since a mark could be read as an index."""
     for (other_kind, _), other in taken.items():
         is_reserved = other_kind in ("parameter", "state") and other_kind != kind and not other.mark
+        # Numbered parts would also be confused with any other use of their letter.
+        is_reserved = is_reserved or (kind == "part" and other_kind != kind)
         if other == symbol or (is_reserved and other.base == symbol.base):
             return False
     return True

@@ -7,7 +7,7 @@ from bayes_dl.display.blocks import Equations, Prose, Span
 from bayes_dl.display.maths import COMMA, DOT, GAP, TIMES, Maths, bracketed, numeral, operator, sign, words
 from bayes_dl.display.typesetting.elements import N_OPTIONS
 from bayes_dl.display.typesetting.lines import Line, Lines, lines_of
-from bayes_dl.display.typesetting.symbols import Key, symbols_for
+from bayes_dl.display.typesetting.symbols import Key, as_symbol, symbols_for
 from bayes_dl.display.typesetting.terms import (
     REDUCTIONS,
     Term,
@@ -20,8 +20,7 @@ from bayes_dl.display.typesetting.terms import (
     within,
 )
 from bayes_dl.engine.definition import Definition
-from bayes_dl.errors import joined
-from bayes_dl.modelling.column import Column
+from bayes_dl.modelling.column import TIME, Column
 from bayes_dl.modelling.responses.diffusion import Diffusion
 from bayes_dl.paradigms import find_paradigm, paradigm_names
 
@@ -237,7 +236,7 @@ def _factors(value: Value) -> list[Value]:
 
 
 def _meaning(key: Key, definition: Definition, columns: Mapping[str, Column]) -> str:
-    """Say what a quantity is. Indices and mere parts of equations need no words."""
+    """Say what a quantity is. Indices, parts of equations, and names such as mu2 need no words."""
     kind, name = key
     match kind:
         case "parameter":
@@ -246,13 +245,24 @@ def _meaning(key: Key, definition: Definition, columns: Mapping[str, Column]) ->
             label = next(slope.label for slope in definition.conditions.slopes if slope.column == name)
             return f"this trial's code for {label}"
         case "column":
-            labels = columns[name].labels if name in columns else None
-            if labels and len(labels) <= MOST_LABELS:
-                return f"{name} ({joined(labels)}, numbered from 0)"
-            return name
-        case "trial" | "state" | "named":
-            return TRIAL_WORDS.get(name, name) if kind == "trial" else name.replace("_", " ")
+            return _column_meaning(name, columns.get(name))
+        case "trial":
+            return TRIAL_WORDS.get(name, name.replace("_", " "))
+        case "state" | "named" if not as_symbol(name):
+            return name.replace("_", " ")
     return ""
+
+
+def _column_meaning(name: str, column: Column | None) -> str:
+    plain = name.replace("_", " ")
+    if name == TIME:
+        return "response time (s)"
+    if column is None:
+        return plain
+    labels = dict(enumerate(column.labels or ()))
+    if len(labels) <= MOST_LABELS and any(label != str(n) for n, label in labels.items()):
+        return f"{plain} ({', '.join(f'{n} for “{label}”' for n, label in labels.items())})"
+    return f"{plain} amount" if column.amount and "amount" not in plain else plain
 
 
 def _key(writer: _Writer, definition: Definition, columns: Mapping[str, Column]) -> Iterator[Span]:
@@ -262,7 +272,12 @@ def _key(writer: _Writer, definition: Definition, columns: Mapping[str, Column])
         "Other quantities": ("state", "named"),
     }
     for heading, kinds in groups.items():
-        keys = [key for kind in kinds for key in writer.symbols if key[0] == kind]
+        keys = [
+            key
+            for kind in kinds
+            for key in writer.symbols
+            if key[0] == kind and _meaning(key, definition, columns)
+        ]
         for position, key in enumerate(keys):
             yield "; " if position else f"{heading}: "
             yield writer.symbol(key)

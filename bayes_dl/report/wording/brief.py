@@ -48,7 +48,7 @@ def in_brief(study: Study) -> list[Paragraph]:
         return [Paragraph("No fit gave a result.")]
     effects = effects_verdicts(study)
     lines = {
-        "Which model.": [*_said(study, _winners(fits)), *_said(study, _mixtures(study))],
+        "Which model.": [*_said(study, _winners(study, fits)), *_said(study, _mixtures(study))],
         "How sure.": _said(study, _certainty(fits)),
         "What differs.": _said(study, _differences(study, effects)),
         "What generalizes.": [*_predictions(generalization_verdicts(study)), *_carried_over(study)],
@@ -84,11 +84,12 @@ def _where(scopes: Sequence[Scope], tasks_are_named: bool) -> str:
     return joined(dict.fromkeys(filter(None, places)))
 
 
-def _winners(fits: Sequence[FitVerdict]) -> Iterator[Clause]:
+def _winners(study: Study, fits: Sequence[FitVerdict]) -> Iterator[Clause]:
     for verdict in fits:
         models = count(1 + len(verdict.ranking.gaps), "model")
         if not verdict.ranking.is_contested:
-            yield verdict.scope, f"only {verdict.winner} has a result, so no models are compared"
+            state = "was fitted" if len(study.models) == 1 else "has a result"
+            yield verdict.scope, f"only {verdict.winner} {state}, so no models are compared"
         elif verdict.close_rivals:
             yield verdict.scope, f"{verdict.winner} ranks first of {models}, but there is no clear winner"
         else:
