@@ -47,7 +47,8 @@ class OnConstants(Arrays):
 class Reader:
     """Works through equations as a reader would: a symbol's value is that of the line that covers it."""
 
-    def __init__(self, lines, leaves):
+    def __init__(self, lines, leaves, guesses_first=False):
+        self.guesses_first = guesses_first
         self.lines = lines
         self.leaves = leaves
 
@@ -71,6 +72,8 @@ class Reader:
         kind, *parts = term
         if kind == "index":
             return indices[term]
+        if kind == "probability":
+            return self.probability(parts[0][1], self.value(parts[1], indices))
         if kind == "switch":
             return self.value(parts[1] if self.value(parts[0], indices) else parts[2], indices)
         if kind in REDUCTIONS:
@@ -85,6 +88,8 @@ class Reader:
         return FUNCTIONS[kind](*values) if kind in FUNCTIONS else float(on_arrays(kind, *values))
 
     def probability(self, column, option):
+        if self.guesses_first and not self.leaves["trial", "t"][0]:
+            return 1 / self.leaves["trial", "n_options"][0]
         (line,) = (own for own in self.lines if own.left[0] == "probability" and own.left[1][1] == column)
         if isinstance(line.left[2], float):
             of_second = self.value(line.right, {})
@@ -116,7 +121,7 @@ def check_equations(definition, columns, n_options):
             assert Reader(lines.start, leaves).look_up("is", "state", name, *where) == pytest.approx(value)
 
     later = [line for line in lines.start if line.left[0] != "state"] + lines.responses + lines.learning
-    reader = Reader(later, leaves)
+    reader = Reader(later, leaves, lines.guesses_first)
     for t in range(8):
         leaves["trial", "t"] = constant(t)
         for name, column in columns.items():
@@ -130,9 +135,7 @@ def check_equations(definition, columns, n_options):
                 given, lapse = (*arguments, 0)[:2]
                 shares = special.softmax(given) if response.kind == "logits" else given
                 expected = (1 - lapse) * shares + lapse / len(shares)
-                read = np.full(len(shares), 1 / len(shares))
-                if t or not lines.guesses_first:
-                    read = [reader.probability(response.columns[0], option) for option in range(len(shares))]
+                read = [reader.probability(response.columns[0], option) for option in range(len(shares))]
                 np.testing.assert_allclose(read, expected, rtol=1e-9, atol=1e-12)
             elif isinstance(response, Rating):
                 (line,) = (
@@ -200,6 +203,13 @@ class Unusual(bdl.Agent):
 def test_a_users_own_agent_is_typeset_for_any_number_of_options(n_options):
     columns = find_paradigm("gambling").with_options(n_options).step_columns()
     check_equations(bdl.get_model(Unusual)._definition, columns, n_options)
+
+
+def test_a_rule_that_learns_from_its_own_probabilities_names_them():
+    definition = bdl.get_model({rule: rule for rule in ("PU", "DEL", "TIC", "SURPRISE")})._definition
+    check_equations(definition, find_paradigm("gambling").step_columns(), 4)
+    learning = " ".join(row.text for row in equations_of(definition).stages["Learning"])
+    assert "Pr(" in learning and "exp(" not in learning
 
 
 def test_a_users_names_stay_text():

@@ -1,7 +1,7 @@
 """From a program's arrays to their elements: what stands in a node at subscripts such as (i, j)."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache, reduce
 from typing import Any
 
@@ -59,9 +59,13 @@ class Elements:
     """Gives the elements of a program's nodes as terms.
 
     The program is tried with two numbers of options, which shows the sizes that follow that number.
+
+    Args:
+        probabilities: The nodes to be written as the probabilities of a choice, each with its column.
     """
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, probabilities: Mapping[int, str] | None = None) -> None:
+        self._probabilities = probabilities or {}
         self._nodes = program.nodes
         self._runs: dict[int, list[Any]] = {}
         for n_options in range(2, MAX_OPTIONS + 1):
@@ -103,6 +107,8 @@ class Elements:
 
     def _at(self, node: int, where: Subscripts) -> Value:
         kind, *given = self._nodes[node]
+        if node in self._probabilities:
+            return make("probability", make("column", self._probabilities[node]), *where)
         if kind == "constant":
             return float(given[0])
         if kind in LEAVES:

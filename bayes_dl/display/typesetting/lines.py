@@ -19,8 +19,8 @@ from bayes_dl.display.typesetting.terms import (
     within,
 )
 from bayes_dl.engine.definition import Definition
-from bayes_dl.engine.program import SCORE_IF, VALID
-from bayes_dl.modelling.response import Categorical, Choice, Response
+from bayes_dl.engine.program import SCORE_IF, VALID, Program
+from bayes_dl.modelling.response import Categorical, Choice, Response, Softmax
 from bayes_dl.modelling.responses.rating import Rating
 
 # In symbols and signs: a part that occurs twice gets a name from this size on, and a line is cut at that.
@@ -97,6 +97,8 @@ class _Model:
         self.program = definition.traced
         self.conditions = definition.conditions
         self.elements = Elements(self.program)
+        # Learning may use the model's own probabilities, which need not be spelled out again.
+        self.after_responding = Elements(self.program, _own_probabilities(self.program))
         self.guesses_first = False
         self.at_start: dict[Value, Value] = {
             make("parameter", name): float(parameter.fixed)
@@ -112,6 +114,9 @@ class _Model:
     def at(self, node: int, *where: Value) -> Value:
         return replaced(self.elements.at(node, where), self.on_a_trial)
 
+    def learnt(self, node: int, *where: Value) -> Value:
+        return replaced(self.after_responding.at(node, where), self.on_a_trial)
+
     def indices(self, node: int) -> tuple[Value, ...]:
         """Give an index for each axis of a node. The last is j."""
         n_axes = len(self.elements.shape(node))
@@ -119,7 +124,9 @@ class _Model:
 
     def exports(self) -> dict[Value, str]:
         named = [(name, node) for name, node in self.program.exports if name != SCORE_IF]
-        return {self.at(node, *self.indices(node)): name for name, node in named}
+        return {
+            value(node, *self.indices(node)): name for name, node in named for value in (self.at, self.learnt)
+        }
 
     def proviso(self, phrase: str, node: int | None) -> list[Line]:
         return [] if node is None else [Line(make("phrase", phrase), "only if", self.at(node))]
@@ -189,7 +196,7 @@ class _Model:
             state = make("state", name, *where)
             first = replaced(self.elements.at(dict(self.program.start)[name], where), self.at_start)
             starts[name] = list(self._by_case(Line(state, "is", first), node))
-            changes = self._by_case(Line(state, "becomes", self.at(node, *where)), node)
+            changes = self._by_case(Line(state, "becomes", self.learnt(node, *where)), node)
             updates[name] = [line for line in changes if line.left != line.right]
         needed = set()
         pending = list(responses)
@@ -222,6 +229,21 @@ class _Model:
             return
         if 0.0 not in line.conditions:
             yield line
+
+
+def _own_probabilities(program: Program) -> dict[int, str]:
+    """Find the nodes that hold a choice's probabilities. With a lapse, none does."""
+    found = {}
+    for response in program.responses:
+        given, *lapse = response.arguments
+        if not isinstance(response, Choice) or any(program.constant(node) != 0 for node in lapse):
+            continue
+        for index, node in enumerate(program.nodes):
+            is_given = isinstance(response, Categorical) and index == given
+            is_softmax = isinstance(response, Softmax) and node[:2] == ("softmax", given)
+            if is_given or is_softmax:
+                found[index] = response.columns[0]
+    return found
 
 
 def _singled_out(value: Value, index: Value) -> Value | None:

@@ -57,6 +57,6 @@ def _charts(checks: Sequence[pd.DataFrame], suffix: str) -> list[Chart]:
             f"predictive_{mode.replace(' ', '_')}{suffix}",
             f"{caption} Bars hold 95% of its runs, around their mean.",
             partial(plots.prediction, mode=mode),
-            [rows for rows in checks if mode in set(rows["mode"])],
+            [part for rows in checks for part in split(rows[rows["mode"] == mode], "measure")],
         )
     return charts
