@@ -71,4 +71,6 @@ def loo(pointwise: Array, log_weights: Array | None = None) -> tuple[Array, Arra
 
 def error_of_sum(units: Array) -> float:
     """Return sqrt(n var), the standard error of a total over exchangeable units. One unit gives NaN."""
-    return float(np.sqrt(len(units) * units.var(ddof=1))) if len(units) > 1 else np.nan
+    if len(units) < 2 or not np.isfinite(units).all():
+        return np.nan
+    return float(np.sqrt(len(units) * units.var(ddof=1)))

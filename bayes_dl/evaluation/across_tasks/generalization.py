@@ -14,6 +14,7 @@ from bayes_dl.engine.definition import Definition
 from bayes_dl.engine.kernel.scorer import FusedScorer
 from bayes_dl.engine.latent import LatentLikelihood
 from bayes_dl.engine.population import Population
+from bayes_dl.engine.validity import valid_draws
 from bayes_dl.errors import InputError, Issue, Severity, listing
 from bayes_dl.evaluation.cohorts import covariates_for, draws_for, members, population_for, repeated
 from bayes_dl.evaluation.criteria.baselines import chosen
@@ -148,10 +149,10 @@ GENERALIZATION_SUMMARY = TableSpec(
     (
         *KEY_COLUMNS,
         Column("score", "g2 or g2_joint."),
-        Column("median", "The median. Read this first.", lambda row: row["values"].quantile(0.5)),
-        Column("p10", "The 10th percentile.", lambda row: row["values"].quantile(0.1)),
+        Column("median", "The median. Read this first.", lambda row: _quantile(row["values"], 0.5)),
+        Column("p10", "The 10th percentile.", lambda row: _quantile(row["values"], 0.1)),
         Column("mean", "The mean, which one person can move.", lambda row: row["values"].mean()),
-        Column("p90", "The 90th percentile.", lambda row: row["values"].quantile(0.9)),
+        Column("p90", "The 90th percentile.", lambda row: _quantile(row["values"], 0.9)),
         Column(
             "percent_positive",
             "The percentage of people who are predicted better than by chance.",
@@ -253,6 +254,12 @@ def _pair_issues(record: FitRecord, target: Trials, seen: Array) -> Iterator[Iss
         yield Issue("scales_differ", Severity.WARNING, text)
 
 
+def _quantile(values: pd.Series, share: float) -> float:
+    """A maximum that is invalid on the target scores minus infinity, which cannot be interpolated."""
+    below = values.quantile(share, interpolation="lower")
+    return float(below if np.isinf(below) else values.quantile(share))
+
+
 def _short_term(
     record: FitRecord, runs: Runs, covariates: pd.DataFrame, theta: Array, usable: Array, joint: bool
 ) -> Iterator[dict[str, Any]]:
@@ -301,7 +308,7 @@ def _others(record: FitRecord, population: Population | None, i: int, participan
 
 def _one_step(scorer: FusedScorer, run: Runs, theta: Array) -> MeansOverDraws:
     """Average the probability of each scored response over the draws, given the real trials before it."""
-    return means_over_draws(scored_pointwise(scorer, run, theta))
+    return means_over_draws(scored_pointwise(scorer, run, valid_draws(scorer, theta)))
 
 
 def _g2_of(probabilities: MeansOverDraws, chance: float) -> float:
@@ -383,6 +390,10 @@ def _long_term(
         batches.append(np.pad(means, [(0, 0), (0, 0), (0, n_steps - len(forecast))], constant_values=np.nan))
     # Where a run's length depends on its choices, only the steps that every repeat reached are compared.
     by_repeat = np.concatenate(batches)
+    # A repeat is empty if everyone's parameters proved invalid on it.
+    by_repeat = by_repeat[~np.isnan(by_repeat).all(axis=(1, 2))]
+    if len(by_repeat) < 2:
+        raise InputError("The model finds these people's parameters invalid on this task.")
     everywhere = ~np.isnan(by_repeat).any(axis=(0, 1))
     by_repeat = by_repeat[:, :, everywhere]
     observed = observed[:, everywhere]

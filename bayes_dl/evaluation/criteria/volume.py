@@ -125,6 +125,8 @@ def _information(definition: Definition, runs: Runs, lengths: Array, theta: Arra
     log_p = log_p.reshape(*log_p.shape[:3], RUNS, points)  # (option, trial, version, run, point)
     at_theta = log_p[:, :, :1]
     scores = (log_p[:, :, 1:] - at_theta) / steps[:, None] * np.exp(at_theta / 2)
+    # Invalid parameters give an empty run. They predict nothing, so they add no volume.
+    scores[..., runs.lengths.reshape(RUNS, points) == 0] = 0
 
     options = len(log_p)
     rows = scores.transpose(4, 1, 2, 3, 0).reshape(points, -1, k, RUNS * options)
