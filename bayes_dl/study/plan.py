@@ -12,7 +12,9 @@ from bayes_dl.data.trials import Trials
 from bayes_dl.engine.definition import Definition
 from bayes_dl.errors import InputError, Issue, Severity, listing, unknown
 from bayes_dl.evaluation.across_tasks.generalization import check_target
+from bayes_dl.evaluation.criteria.comparison import check_comparable
 from bayes_dl.evaluation.estimates.groups import MOST_GROUPS
+from bayes_dl.evaluation.table_spec import responses_of
 from bayes_dl.inference.mixture import MIXTURE
 from bayes_dl.inference.options import FitOptions, check_reference
 from bayes_dl.inference.record import Problem
@@ -75,12 +77,25 @@ def plan(battery: Battery, options: StudyOptions) -> list[Job]:
                         Job(label, group, problem, targets, options.thorough, (*used, *options.include))
                     )
     check_reference(problems, options.fullest.reference)
+    _check_rivals(jobs)
 
     # Tasks of one file that predict only themselves probably have ids that differ. `check_target` says so.
     others = [task for task in battery.parts[0].tasks if task != problems[0].task]
     if others and options.by is None and all(len(job.targets) == 1 for job in jobs):
         check_target(problems[0], battery.parts[0].select(task=others))
     return jobs + _mixtures(cohorts, options)
+
+
+def _check_rivals(jobs: Sequence[Job]) -> None:
+    """Models that will be ranked together must score the same trials."""
+    rivals: dict[tuple[str | None, ...], dict[str, Problem]] = {}
+    for job in jobs:
+        problem = job.problem
+        if isinstance(problem, Problem):
+            table = (job.group, problem.task, problem.settings.method, responses_of(problem))
+            rivals.setdefault(table, {})[job.label] = problem
+    for problems in rivals.values():
+        check_comparable(problems)
 
 
 def columns_used(by: str | None, formula: Formula, spread: Formula) -> list[str]:
