@@ -45,11 +45,12 @@ class FitFigures:
 
     @cached_property
     def n_responses(self) -> pd.Series:
-        """The n of BIC: every choice with its time and every rating, scored or not. It is at least 1."""
+        """The n of BIC, at least 1: the scored responses, and those of a first trial that is never scored."""
 
         def made(runs: Runs) -> Array:
             given = [runs.played & ~np.isnan(runs.values[name]) for name in runs.layout.responses]
-            return np.asarray(np.sum(given, axis=(0, 2)))
+            first = np.sum(given, axis=0)[:, : runs.layout.unscored_trials]
+            return np.asarray(runs.scored.sum(axis=1) + first.sum(axis=1))
 
         return self._summed_over_tasks(made).clip(lower=1)
 
