@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -246,7 +247,8 @@ class Fit(Printable):
 
     @cached_property
     def _reference(self) -> ReferencePopulation:
-        return ReferencePopulation(ReferenceRecord.of(self._record))
+        record = ReferenceRecord.of(self._record)
+        return ReferencePopulation(replace(record, definition=replace(record.definition, name=self._label)))
 
     def to_reference(self) -> ReferencePopulation:
         """The fitted population without its people's trials, to save and share."""

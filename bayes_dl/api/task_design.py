@@ -68,7 +68,7 @@ class TaskDesign(Result):
         cells = rows.assign(cell=rows["explained"].map("{:z.2f}".format) + rows["se"].map(" ({:.2f})".format))
         wide = cells.pivot_table("cell", ["model", "parameter"], "task", "first", sort=False)
         yield wide.rename_axis(columns=None).reset_index(allow_duplicates=True)
-        yield f"`.task` is {self.task!r}."
+        yield f"The result's `task` is the one called {self.task!r}."
         yield from flagged(self.warnings)
 
 

@@ -187,7 +187,7 @@ def test_what_cannot_be_compared_is_refused(fit, fits, people, igt):
     ]:
         with pytest.raises(bdl.InputError, match=message):
             attempt()
-    assert "After 0 trials" in repr(tracker)
+    assert "after 0 trials" in repr(tracker)
 
 
 def steps_of(trials):
