@@ -112,7 +112,8 @@ def _fenced(inside: Maths, left: str, right: str) -> str:
 
 def bracketed(inside: Maths, pair: str = "()") -> Maths:
     """Put a piece between two brackets or bars, which grow if it is tall."""
-    left, right = pair
+    left = pair[0]
+    right = pair[1]
     is_tall = any(command in inside.latex for command in (r"\frac", r"\sum", r"\prod"))
     # At the start of a row, a bare square bracket would be read as an option of the line break.
     if is_tall or left != "(":

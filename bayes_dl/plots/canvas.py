@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.text import Text
 
@@ -33,7 +32,7 @@ LEGEND_MARK = 7
 # A longer name is shortened, since it would leave no room for the data.
 MOST_LINES = 6
 # A longer name of a parameter, such as a slope's, says nothing that its meaning does not.
-LONGEST_SYMBOL = 12
+LONGEST_SYMBOL = 10
 
 MOST_PANELS = 64
 
@@ -156,13 +155,13 @@ def label_rows(ax: Axes, labels: Iterable[str]) -> None:
     ax.tick_params(axis="y", length=0)
 
 
-def legend(ax: Axes, handles: Mapping[str, Artist], columns: int | None = None, **options: Any) -> None:
+def legend(ax: Axes, handles: Mapping[str, Any], columns: int | None = None, **options: Any) -> None:
     """Put a legend between the axes and their title, in as many columns as fit, or at most so many."""
     names = [short(name, LEGEND_WIDTH - LEGEND_MARK).replace("$", r"\$") for name in handles]
     longest = max(len(line) for name in names for line in name.split("\n"))
     fitting = min(max(1, LEGEND_WIDTH // (longest + LEGEND_MARK)), columns or len(names))
     rows = math.ceil(len(names) / fitting)
-    style = {"fontsize": "small", "frameon": False, "columnspacing": 1, "handletextpad": 0.4}
+    style: dict[str, Any] = {"fontsize": "small", "frameon": False, "columnspacing": 1, "handletextpad": 0.4}
     style |= {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderaxespad": 0, "labelspacing": 0.3}
     key = ax.legend(handles.values(), names, ncols=math.ceil(len(names) / rows), **style | options)
     line_height = 1.4 * key.prop.get_size_in_points()

@@ -49,7 +49,7 @@ def group_style(position: int) -> dict[str, Any]:
 def _positions() -> dict[str, int]:
     """Number each paradigm's built-in models, under all their names."""
     n_earlier: Counter[str] = Counter()
-    positions = {}
+    positions: dict[str, int] = {}
     for card in built_in_cards():
         positions |= dict.fromkeys((card.name, *card.aliases), n_earlier[card.paradigm])
         n_earlier[card.paradigm] += 1

@@ -102,8 +102,12 @@ def _intervals(rows: pd.DataFrame, ax: Axes) -> None:
     ax.plot(rows["mean"], positions, **model_points(rows["model"].iloc[0]))
     reference(ax, x=0)
     parameters = rows.apply(parameter_label, axis=1) if "meaning" in rows else rows["parameter"].map(symbol)
-    names = map("{}: {}".format, parameters, term_labels(rows))
-    label_rows(ax, (short(name, EFFECT_WIDTH) for name in names))
+    labels = []
+    for parameter, term in zip(parameters, term_labels(rows), strict=True):
+        on_one_line = f"{parameter}: {term}"
+        on_two = f"{short(parameter, EFFECT_WIDTH)}:\n{short(term, EFFECT_WIDTH)}"
+        labels.append(on_one_line if len(on_one_line) <= EFFECT_WIDTH else on_two)
+    label_rows(ax, labels)
     ax.locator_params(axis="x", nbins=5, min_n_ticks=3)
     quantities = {"correlation": "Correlation", "spread": "Effect on the log of the SD between people"}
     quantity = quantities.get(rows["kind"].iloc[0], "Effect on the latent scale")

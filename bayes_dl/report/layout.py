@@ -87,7 +87,7 @@ class _Panel:
 def _measured(ax: Axes, height: float, indent: float) -> _Panel:
     across = _settled_labels(ax.xaxis)
     down = [_extent(label) for label in _settled_labels(ax.yaxis)]
-    height = max(height, len(down) * (max((tall for _, tall in down), default=0) + GAP / 2))
+    height = max(height, len(down) * (max((tall for _, tall in down), default=0) + GAP))
     _wrap(ax.yaxis.label, height + TICK, upright=True)
     left = EDGE + _extent(ax.yaxis.label)[0] + GAP + max((wide for wide, _ in down), default=0) + TICK
     right = EDGE + max(TICK, _extent(across[-1])[0] / 2 if across else 0)

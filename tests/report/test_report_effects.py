@@ -9,6 +9,7 @@ from made_up import ranking, study
 import bayes_dl as bdl
 from bayes_dl.report.sections.robustness import robustness_section
 from bayes_dl.report.verdicts.effects import Average, RivalsEffect, Support, effects_verdicts
+from bayes_dl.report.wording.brief import in_brief
 from bayes_dl.report.wording.effects import effects_paragraphs
 
 # A group's name may look like a contrast.
@@ -184,3 +185,15 @@ def test_one_analysis_gives_a_papers_figures_and_tables(igt, tmp_path):
     assert f"| age | {ages.mean():.2f} ({ages.std():.2f}) |" in (
         tmp_path / "tables/participants.md"
     ).read_text("utf-8")
+
+
+def test_the_brief_names_the_clearest_effects_and_counts_the_rest():
+    def differs(*effects):
+        return {line.lead: line.text for line in in_brief(results_with(*effects))}["What differs."]
+
+    assert differs(effect(-0.4), effect(0.1, **AGE)) == (
+        "On igt, loss aversion (lambda) is lower for b - c than for a. The other effect is not clear."
+    )
+    many = [effect(1.0, parameter=name) for name in ("alpha", "lambda", "A", "c")]
+    assert differs(*many).endswith("1 further effect is clear too.")
+    assert differs(effect(0.28)).startswith("On igt, the effect is not clear")

@@ -279,7 +279,7 @@ class _Shortener:
 
     def __init__(self, lines: list[Line], exports: dict[Value, str]) -> None:
         values = [line.right for line in lines]
-        self._uses = Counter(part for term in within(*values) for part in inner(term))
+        self._uses: Counter[Value] = Counter(part for term in within(*values) for part in inner(term))
         self._uses.update(value for value in values if isinstance(value, Term))
         self._exports = exports
         self._done: dict[Value, Value] = {}

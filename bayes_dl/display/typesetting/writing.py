@@ -1,6 +1,7 @@
 """Equations as they are printed, with the key to their symbols."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from bayes_dl.display import maths
 from bayes_dl.display.blocks import Equations, Prose, Span
@@ -156,28 +157,26 @@ class _Writer:
                 return maths.over_all(kind, self.limits(index, length, x), self.enclosed(x, *SUMS))
         return self.function(kind, parts)
 
-    def function(self, kind: str, parts: list[Value]) -> Maths:
+    def function(self, kind: str, parts: list[Any]) -> Maths:
         match kind, parts:
             case "abs", [x]:
                 return bracketed(self.whole(x), "||")
             case "sqrt", [x]:
                 return maths.root(self.whole(x))
-            case "varying", [str(name)]:
+            case "varying", [name]:
                 return self.symbol(("parameter", name), maths.letter("t"))
             case "probability", [column, option]:
                 return operator("Pr") + bracketed(self.whole(column) + SIGNS["eq"] + self.whole(option))
-            case "argument", [str(name), *subscripts]:
+            case "argument", [name, *subscripts]:
                 below = [self.whole(subscript) for subscript in subscripts]
                 return maths.lowered(words(name), COMMA.join(below)) if below else words(name)
-            case "distribution", [str(name), *arguments]:
+            case "distribution", [name, *arguments]:
                 title = words(name.upper() if name.startswith("lba") else name.capitalize())
                 return title + self.function("list", arguments) if arguments else title
             case "list", [x]:
                 return self.whole(x)
-        arguments = bracketed(COMMA.join(map(self.whole, parts)))
-        return (
-            arguments if kind == "list" else FUNCTIONS.get(kind, operator(kind.replace("_", ""))) + arguments
-        )
+        listed = bracketed(COMMA.join(map(self.whole, parts)))
+        return listed if kind == "list" else FUNCTIONS.get(kind, operator(kind.replace("_", ""))) + listed
 
     def enclosed(self, value: Value, *kinds: str) -> Maths:
         """Write a value, in brackets if it is of one of these kinds or a negative number."""

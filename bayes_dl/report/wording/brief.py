@@ -134,13 +134,14 @@ def _differences(study: Study, verdicts: Sequence[EffectsVerdict]) -> Iterator[C
             continue
         told = verdict.told[:MOST_EFFECTS]
         claims = "; ".join(_claims(study, verdict, told))
-        rest = []
-        if verdict.n_clear > len(told):
-            rest.append(f"{verdict.n_clear - len(told)} more {_are(verdict.n_clear - len(told))} clear")
+        n_untold = verdict.n_clear - len(told)
         n_unclear = verdict.n_effects - verdict.n_clear
+        if n_untold:
+            claims += f". {count(n_untold, 'further effect')} {_are(n_untold)} clear too"
         if n_unclear:
-            rest.append(f"{n_unclear} {_are(n_unclear)} not{'' if rest else ' clear'}")
-        yield verdict.scope, f"{claims}. Of the other effects, {joined(rest)}" if rest else claims
+            others = "effect" if n_unclear == 1 else f"{n_unclear} effects"
+            claims += f". The other {others} {_are(n_unclear)} not clear"
+        yield verdict.scope, claims
 
 
 def _claims(study: Study, verdict: EffectsVerdict, told: Sequence[Effect]) -> Iterator[str]:
@@ -199,8 +200,7 @@ def _doubts(study: Study, fits: Sequence[FitVerdict], effects: Sequence[EffectsV
         if criteria.agreement == Agreement.DISAGREE:
             clauses.append((criteria.scope, "the winner depends on the criterion"))
     for verdict in effects:
-        if verdict.n_clear and not all(map(_holds, verdict.told)):
-            clauses.append((verdict.scope, "not every clear effect stays so under other models or priors"))
+        clauses += [(verdict.scope, text) for text in _doubts_of_effects(verdict)]
     texts += _said(study, [*clauses, *_crowded(study)])
     if len(on_results) > n_serious:
         texts.append(f"The report lists {count(len(on_results) - n_serious, 'lesser caution')}.")
@@ -223,8 +223,17 @@ def _doubts_of_fit(verdict: FitVerdict) -> Iterator[str]:
         yield f"if people differ in their model, {common.model} is the most common"
 
 
-def _holds(effect: Effect) -> bool:
-    return all(check.support == Support.CLEAR for check in (*effect.under_priors, *effect.under_rivals))
+def _doubts_of_effects(verdict: EffectsVerdict) -> Iterator[str]:
+    clear = verdict.told if verdict.n_clear else ()
+    rivals = [
+        check.model for effect in clear for check in effect.under_rivals if check.support != Support.CLEAR
+    ]
+    others = list(dict.fromkeys(rivals))
+    if any(check.support != Support.CLEAR for effect in clear for check in effect.under_priors):
+        others.append("other priors")
+    if others:
+        which = "the effect is not clear" if len(clear) == 1 else "not all of these effects are clear"
+        yield f"{which} under {joined(others, 'or')}"
 
 
 def _crowded(study: Study) -> Iterator[Clause]:

@@ -21,8 +21,8 @@ def model_sentences(study: Study) -> Iterator[Sentence]:
         source = (Citation(model.references), f" ({model.citation})" if model.citation else "")
         described.setdefault(source, []).append(f"{label} ({', '.join(model.titles.values())})")
     spans: list[Span] = [f"We fitted {count(len(study.models), 'model')}: "]
-    for source, names in described.items():
-        spans += [joined(names), ", after earlier work" if any(map(str, source)) else "", *source, "; "]
+    for cited, names in described.items():
+        spans += [joined(names), ", after earlier work" if any(map(str, cited)) else "", *cited, "; "]
     yield *spans[:-1], "."
     fitted = list(dict.fromkeys(study["participants"].get("task", study.battery.tasks)))
     if set(study.battery.tasks) - set(fitted):
