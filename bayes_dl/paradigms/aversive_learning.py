@@ -150,7 +150,7 @@ class ShockLearner(Agent):
         chance = state["chance"]
         blue = _weight(chance, p["gamma"]) * trial.observe("blue_size")
         orange = _weight(1 - chance, p["gamma"]) * trial.observe("orange_size")
-        trial.choose("choice", logits=[p["beta"] * (orange - blue), 0])
+        trial.choose("choice", logits=[0, p["beta"] * (blue - orange)])
         error = trial.observe("outcome") - chance
         learnt = chance + p["A"] * error
         return {"chance": learnt, "cost_blue": blue, "cost_orange": orange, "prediction_error": error}

@@ -152,7 +152,13 @@ class CumulativeBetsWithPractice(Agent):
         wait = pt.switch(trial.observe("direction") == 1, rising, 1 - rising)
         utility = chance * if_right + (1 - chance) * if_wrong - p["beta"] * wait
         trial.choose("stake", logits=p["gamma"] * utility)
-        return {"chance": chance, "utility": utility}
+        return {
+            "weight_red": for_red,
+            "weight_blue": for_blue,
+            "chance": chance,
+            "wait": wait,
+            "utility": utility,
+        }
 
 
 class CumulativeBets(CumulativeBetsWithPractice):

@@ -138,13 +138,19 @@ class SeparateWeights(Agent):
         "beta": Parameter("inverse temperature", (0, 1), hbayesdm=WIDE),
     }
 
-    def worth(self, p: Values, chance: Expression, high: Expression, low: Expression) -> Expression:
-        return _weight(p, chance) * _utility(p, high) + _weight(p, 1 - chance) * _utility(p, low)
+    def weights(self, p: Values, chance: Expression, high: Expression, low: Expression) -> list[Expression]:
+        return [_weight(p, chance), _weight(p, 1 - chance)]
 
     def step(self, p: Values, state: Values, trial: Trial) -> Values:
-        first, second = (self.worth(p, *map(trial.observe, columns)) for columns in GAMBLES)
-        trial.choose("choice", logits=[p["beta"] * (first - second), 0])
-        return {"value_1": first, "value_2": second}
+        found: dict[str, Expression] = {}
+        for number, (chance, high, low) in enumerate(GAMBLES, 1):
+            weights = self.weights(p, trial.observe(chance), trial.observe(high), trial.observe(low))
+            utilities = [_utility(p, trial.observe(amount)) for amount in (high, low)]
+            found |= {f"weight_{high}": weights[0], f"weight_{low}": weights[1]}
+            found |= {f"utility_{high}": utilities[0], f"utility_{low}": utilities[1]}
+            found[f"value_{number}"] = weights[0] * utilities[0] + weights[1] * utilities[1]
+        trial.choose("choice", logits=[0, p["beta"] * (found["value_2"] - found["value_1"])])
+        return found
 
 
 class CumulativeWeights(SeparateWeights):
@@ -160,11 +166,9 @@ class CumulativeWeights(SeparateWeights):
         "beta": Parameter("inverse temperature", link="log", scale=0.3, hbayesdm=WIDE),
     }
 
-    def worth(self, p: Values, chance: Expression, high: Expression, low: Expression) -> Expression:
-        of_high = _weight(p, chance)
-        of_low = _weight(p, 1 - chance)
+    def weights(self, p: Values, chance: Expression, high: Expression, low: Expression) -> list[Expression]:
+        of_high, of_low = super().weights(p, chance, high, low)
         are_alike = high * low > 0
-        high_is_larger = abs(high) >= abs(low)
-        weight_high = pt.switch(are_alike & ~high_is_larger, 1 - of_low, of_high)
-        weight_low = pt.switch(are_alike & high_is_larger, 1 - of_high, of_low)
-        return weight_high * _utility(p, high) + weight_low * _utility(p, low)
+        weight_high = pt.switch(are_alike & (abs(high) < abs(low)), 1 - of_low, of_high)
+        weight_low = pt.switch(are_alike & (abs(high) >= abs(low)), 1 - of_high, of_low)
+        return [weight_high, weight_low]

@@ -109,7 +109,7 @@ def _low_then_medium(player: Player, rng: np.random.Generator) -> None:
 # The middles of these ranges would reject every offer but an even split, so the priors lie lower.
 LOW: dict[str, Any] = {"mu": (-1.3, 0.7), "hbayesdm": {"mu": (0, 1)}}
 # With a guilt above 1, a better offer would be worth less.
-SMALL = LOW | {"mu": (-2, 0.5)}
+SMALL: dict[str, Any] = LOW | {"mu": (-2, 0.5)}
 ENVY = Parameter("aversion to getting less than the norm", (0, 20), **LOW)
 TAU = Parameter("inverse temperature", (0, 10), **LOW)
 FIRST_NORM = Parameter("norm before the first offer", (0, POT), fixed=POT / 2)

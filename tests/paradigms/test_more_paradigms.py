@@ -87,7 +87,7 @@ def test_each_persons_own_shocks_are_replayed():
     assert (again["choice"] != seen["choice"]).any()
 
 
-def test_practice_is_scored_by_hbayesdms_model_alone():
+def test_practice_is_scored_by_hbayesdms_model_alone(tmp_path):
     frame = simulated("cambridge_gambling", 2)
     frame.loc[frame["trial"] <= 4, "stage"] = "practice"
     whole = bdl.read(frame, paradigm="cambridge_gambling")
@@ -100,6 +100,12 @@ def test_practice_is_scored_by_hbayesdms_model_alone():
     fits = {name: bdl.fit(whole, name, method="mle", seed=1, jobs=1) for name in ("cgt_romeu", "cgt_cm")}
     with pytest.raises(bdl.InputError, match="only one of them scores trial 1"):
         bdl.compare(fits)
+    with pytest.raises(bdl.InputError, match="only one of them scores trial 1"):
+        bdl.analyze(whole, models=list(fits), methods=["mle"], out=tmp_path, jobs=1, progress=False)
+    with pytest.raises(bdl.InputError, match="only one of them scores trial 1"):
+        bdl.fit_mixture(whole, list(fits), jobs=1, progress=False)
+    without = bdl.fit(tests, "cgt_romeu", method="mle", seed=1, jobs=1)
+    np.testing.assert_allclose(fits["cgt_romeu"].participants["bic"], without.participants["bic"], atol=0.02)
 
 
 def test_points_move_by_the_stake_and_restart_with_each_block():
