@@ -82,7 +82,9 @@ def test_a_condition_that_holds_nearly_throughout_gives_the_whole_picture(paradi
     whole = tables.get("behaviour", tables.get("behaviour_decks"))
     safe = tables["behaviour_groups"].query("subgroup == 'safe'").merge(whole, on=["series", "level"])
     assert len(safe) >= len(whole) - 1
-    assert np.isclose(safe["mean_x"], safe["mean_y"]).mean() >= 0.25
+    # The last trial counts towards every point of one picture, where it is one of over 70.
+    tolerance = 1 / 70 if paradigm == "volatile" else 1e-8
+    assert np.isclose(safe["mean_x"], safe["mean_y"], atol=tolerance).mean() >= 0.25
     assert len(tables["behaviour_groups"].query("subgroup == 'threat'")) <= 5
 
 

@@ -55,7 +55,9 @@ def test_a_model_predicts_its_own_behaviour_on_the_schedule_seen(name):
     """People drawn from the prior lie in the prior's 95% intervals, at most points."""
     model = bdl.get_model(models_for(find_paradigm(name))[0])
     trials = bdl.simulate(model, name, n_participants=6, seed=0)
-    table = model.predict(trials, runs=40, seed=1).table.query("mode == 'simulated'").dropna()
+    # A model of ratings alone makes no choices, so it is only checked one step ahead.
+    mode = "one step ahead" if name == "happiness" else "simulated"
+    table = model.predict(trials, runs=40, seed=1).table.query(f"mode == '{mode}'").dropna()
     seen = bdl.behaviour(trials).table
     both = table.merge(seen, on=["series", "level", "measure", "axis"])
     assert len(both) == len(seen)
