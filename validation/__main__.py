@@ -10,6 +10,7 @@ from validation import (
     effects,
     evidence,
     happiness,
+    headroom,
     offers,
     one_person,
     paradigms,
@@ -18,6 +19,7 @@ from validation import (
     power,
     real_paradigms,
     response_times,
+    search,
     task_design,
 )
 
@@ -64,5 +66,9 @@ if __name__ == "__main__":
             one_person.held_out,
             one_person.tracked,
             offers.offers_saved,
+            headroom.true_and_wrong_models,
+            search.planted_parts,
+            search.false_parts,
+            search.real_bandit,
         ],
     )
