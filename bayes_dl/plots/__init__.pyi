@@ -14,6 +14,7 @@ from .groups import group_posteriors as group_posteriors
 from .groups import population as population
 from .groups import robustness as robustness
 from .groups import trend as trend
+from .headroom_shares import headroom as headroom
 from .prospective import assessment as assessment
 from .prospective import design as design
 from .prospective import power as power

@@ -40,6 +40,12 @@ _GENERAL_TERMS = (
         "that all models are equally common, and is the one to report.",
     ),
     Term(
+        "Headroom",
+        "headroom",
+        "How much better than a model a small neural network predicts new people. With few people the "
+        "network learns too little to show anything.",
+    ),
+    Term(
         "Hierarchical fit",
         "hierarchical",
         "It estimates each person and the group together, as a mixed model does. Noisy estimates are pulled "

@@ -21,6 +21,7 @@ from bayes_dl.report.sections.diagnostics import diagnostics_section
 from bayes_dl.report.sections.effects import effects_section
 from bayes_dl.report.sections.families import families_section
 from bayes_dl.report.sections.generalization import carry_over_section, generalization_section
+from bayes_dl.report.sections.headroom import headroom_section
 from bayes_dl.report.sections.methods import methods_section
 from bayes_dl.report.sections.mixture import mixture_section
 from bayes_dl.report.sections.paper import paper_section
@@ -38,6 +39,7 @@ OUTLINE: tuple[tuple[str, str, Callable[[Study], Sequence[Block]]], ...] = (
     ("robustness", "Whether the effects hold", robustness_section),
     ("data", "Data and behaviour", data_section),
     ("criteria", "All criteria", criteria_section),
+    ("headroom", "How good the best model is", headroom_section),
     ("families", "Rules as families", families_section),
     ("people", "Who follows which model", people_section),
     ("mixture", "A mixture of models", mixture_section),

@@ -100,7 +100,7 @@ def test_each_model_recovers_its_own_population_or_that_of_its_fit(fits):
     given = truths(["wsls", "ev"], population={"wsls": wsls, "ev": dict.fromkeys("WAc", (0, 0))})
     low, high = bdl.get_model("wsls").parameters["shift"].range
     assert given["wsls", "shift"].tolist() == pytest.approx([low + (high - low) * 0.8413447] * 4)
-    assert given["EU-DEL-TDC", "W"].tolist() == [0.5] * 4
+    assert given["ev", "W"].tolist() == [0.5] * 4
     models, table = {"wsls": "wsls", "own": own.model}, own.population.set_index("parameter")
     by_hand = truths(models, population={"wsls": wsls, "own": {"A": table.loc["A", ["mu", "sigma"]]}})
     pd.testing.assert_series_equal(truths(models, population={"wsls": wsls, "own": own}), by_hand)

@@ -21,6 +21,7 @@ from bayes_dl.report.verdicts.effects import Effect, EffectsVerdict, Support, ef
 from bayes_dl.report.verdicts.fit import Agreement, FitVerdict, OtherSample, criteria_verdicts, fit_verdicts
 from bayes_dl.report.verdicts.scope import Scope
 from bayes_dl.report.wording.effects import claim_of
+from bayes_dl.report.wording.headroom import headroom_clauses
 from bayes_dl.report.wording.phrases import among, capitalised
 
 MOST_EFFECTS = 3
@@ -50,6 +51,7 @@ def in_brief(study: Study) -> list[Paragraph]:
     lines = {
         "Which model.": [*_said(study, _winners(study, fits)), *_said(study, _mixtures(study))],
         "How sure.": _said(study, _certainty(fits)),
+        "How good.": _said(study, headroom_clauses(study)),
         "What differs.": _said(study, _differences(study, effects)),
         "What generalizes.": [*_predictions(generalization_verdicts(study)), *_carried_over(study)],
         "What to doubt.": _doubts(study, fits, effects) or ["No check raised a doubt."],

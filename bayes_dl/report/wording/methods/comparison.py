@@ -13,6 +13,7 @@ from bayes_dl.evaluation.estimates.robustness import AVERAGE, PRIOR
 from bayes_dl.plots.assignment import LEAST_FACTOR
 from bayes_dl.report.study import Study
 from bayes_dl.report.verdicts.across_tasks import LEVEL, transfers
+from bayes_dl.report.wording.headroom import headroom_methods
 from bayes_dl.report.wording.phrases import Sentence, cite, random_baseline
 
 
@@ -50,6 +51,7 @@ def comparison_sentences(study: Study) -> Iterator[Sentence]:
             " used the individual evidences, with a prior count of "
             f"{study['selection']['prior_count'].iloc[0]:g} per model.",
         )
+    yield from headroom_methods(study)
 
 
 def _has_situations(study: Study) -> bool:
