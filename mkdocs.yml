@@ -119,6 +119,7 @@ nav:
       - internals/predictions.md
       - internals/validation.md
       - internals/replication.md
+      - internals/discovery.md
       - internals/performance.md
       - internals/architecture.md
       - internals/manual.md

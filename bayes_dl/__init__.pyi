@@ -8,6 +8,7 @@ from .api.fitting import fit as fit
 from .api.fitting import fit_models as fit_models
 from .api.fitting import from_pymc as from_pymc
 from .api.fitting import load as load
+from .api.headroom import headroom as headroom
 from .api.mixture import fit_mixture as fit_mixture
 from .api.model import AHN_2008 as AHN_2008
 from .api.model import get_model as get_model

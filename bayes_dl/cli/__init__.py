@@ -8,7 +8,16 @@ from typing import Any
 import typer
 
 from bayes_dl._version import __version__
-from bayes_dl.cli import exporting, handouts, inspecting, prospective, searching, simulating, studying
+from bayes_dl.cli import (
+    exporting,
+    handouts,
+    headroom,
+    inspecting,
+    prospective,
+    searching,
+    simulating,
+    studying,
+)
 from bayes_dl.errors import InputError, ResultWarning
 
 app = typer.Typer(
@@ -19,6 +28,7 @@ for command in (
     studying.demo,
     inspecting.check,
     inspecting.models,
+    headroom.headroom,
     searching.search,
     simulating.simulate,
     simulating.recover,
