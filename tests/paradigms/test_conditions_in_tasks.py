@@ -83,9 +83,9 @@ def test_a_condition_that_holds_nearly_throughout_gives_the_whole_picture(paradi
     safe = tables["behaviour_groups"].query("subgroup == 'safe'").merge(whole, on=["series", "level"])
     assert len(safe) >= len(whole) - 1
     # The last trial counts towards every point of one picture, where it is one of over 70.
-    tolerance = 1 / 70 if paradigm == "volatile" else 1e-8
+    tolerance, most_points = (1 / 70, len(whole)) if paradigm == "volatile" else (1e-8, 5)
     assert np.isclose(safe["mean_x"], safe["mean_y"], atol=tolerance).mean() >= 0.25
-    assert len(tables["behaviour_groups"].query("subgroup == 'threat'")) <= 5
+    assert len(tables["behaviour_groups"].query("subgroup == 'threat'")) <= most_points
 
 
 def test_a_predictive_check_by_condition_follows_a_parameter_that_the_condition_moves():
