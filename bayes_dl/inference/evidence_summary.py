@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from bayes_dl.arrays import Array
+from bayes_dl.engine.validity import ValidMass
 from bayes_dl.errors import Issue, Severity, count, listing
 from bayes_dl.stats.estimate import Estimate
 from bayes_dl.stats.importance import PARETO_K_LIMIT
@@ -65,6 +67,11 @@ class EvidenceSummary:
             return True
         noisy = self.mcse > LARGE_ERROR or self.share_noisy > LARGE_SHARE_NOISY
         return noisy and self.pareto_k > 1
+
+    def of_valid_prior(self, valid: ValidMass) -> Self:
+        """The same under the prior that is cut to its valid part."""
+        error = math.hypot(self.mcse, valid.error)
+        return replace(self, log_evidence=self.log_evidence - valid.log_mass, mcse=error)
 
     def judged_evidence(self) -> Estimate:
         """The log evidence with any doubt about it, or NaN with the reason."""

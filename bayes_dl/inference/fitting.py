@@ -1,6 +1,5 @@
 """From a checked problem to its fit, by whichever method it names."""
 
-import math
 import platform
 from collections.abc import Mapping
 from dataclasses import replace
@@ -150,8 +149,7 @@ def _under_the_valid_prior(record: FitRecord) -> FitRecord:
         valid = valid_for_all(problem.definition, list(problem.runs.values()), problem.population, rng)
         share = valid.invalid_share
         if summary is not None:
-            error = math.hypot(summary.mcse, valid.error)
-            summary = replace(summary, log_evidence=summary.log_evidence - valid.log_mass, mcse=error)
+            summary = summary.of_valid_prior(valid)
     else:
         share = record.people["invalid_share"].mean() if "invalid_share" in record.people else 0.0
     return replace(record, evidence_summary=summary, issues=(*record.issues, *invalid_prior(share)))

@@ -11,6 +11,7 @@ import pandas as pd
 
 from bayes_dl.arrays import Array
 from bayes_dl.engine.latent import natural
+from bayes_dl.engine.validity import valid_for_mixture
 from bayes_dl.errors import Issue, Severity
 from bayes_dl.inference.diagnosis import Diagnosis, not_converged, run_until_converged
 from bayes_dl.inference.draws import Draws
@@ -68,7 +69,13 @@ def fit_mixture(
     if not diagnosis.converged:
         issues = (*issues, not_converged(diagnosis, _entry_labels(problem), ADVICE))
     participants = problem.trials.participants
-    scores = {MIXTURE: _score(found.summary, found.elpd, found.elpd_pareto_k, participants, issues)}
+    summary = found.summary
+    if any(own.definition.program.can_be_invalid for own in problem.components.values()):
+        priors = [
+            (own.definition, [*own.runs.values()], own.population) for own in problem.components.values()
+        ]
+        summary = summary.of_valid_prior(valid_for_mixture(priors, len(draws.shares), rng))
+    scores = {MIXTURE: _score(summary, found.elpd, found.elpd_pareto_k, participants, issues)}
     for label in problem.components:
         scores[label] = _score_alone(alone[label])
     if problem.guess:

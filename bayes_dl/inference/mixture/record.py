@@ -46,6 +46,12 @@ class MixtureProblem:
         if len({tuple(columns) for columns in scored.values()}) > 1:
             each = listing(f"{label} scores {joined(columns)}" for label, columns in scored.items())
             raise InputError(f"The models of a mixture must explain the same responses, but {each}.")
+        first = next(iter(self.components))
+        for label, problem in self.components.items():
+            for task, runs in problem.runs.items():
+                found = self._first.runs[task].difference(runs)
+                if found:
+                    raise InputError(f"{first!r} and {label!r} cannot be mixed: {found}.")
         layout = self._first.layout
         if self.guess and layout.scored != layout.choices:
             raise InputError(
