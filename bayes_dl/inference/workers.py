@@ -1,10 +1,12 @@
 """Run independent jobs here, in local processes, or on a Dask cluster. The results are the same on each."""
 
+import gc
+import importlib
 import signal
 import threading
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -29,6 +31,18 @@ def single_threaded() -> AbstractContextManager[Any]:
 def _numbered[T, R](function: Callable[[T], R], index: int, item: T) -> tuple[int, R]:
     with single_threaded():
         return index, function(item)
+
+
+def _prepare_worker() -> None:
+    # Ctrl-C reaches every process. Only the caller's reacts, and stops the others as it unwinds.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Full collections over the objects of pandas and xarray would take a tenth of a short job.
+    gc.set_threshold(10_000)
+
+
+def _import(modules: Sequence[str]) -> None:
+    for name in modules:
+        importlib.import_module(name)
 
 
 def _abandon(results: Generator[Any]) -> None:
@@ -72,21 +86,35 @@ class Workers:
         elif self.cores == 1 or size <= 1:
             yield from map(job, range(size), items)
         else:
-            import joblib
-
-            # Ctrl-C reaches every process. Only this one reacts, and stops the others as it unwinds.
-            deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
-            with joblib.parallel_config("loky", inner_max_num_threads=1, **deaf):
-                parallel = joblib.Parallel(
-                    self.cores, return_as="generator_unordered", batch_size=1, max_nbytes=None
-                )
-            results = parallel(joblib.delayed(job)(index, item) for index, item in enumerate(items))
-            try:
+            with self._in_processes(partial(job, *pair) for pair in enumerate(items)) as results:
                 for result in results:  # noqa: UP028 (`yield from` would close it before `_abandon`)
                     yield result
-            except BaseException:
-                _abandon(results)
-                raise
+
+    @contextmanager
+    def _in_processes[R](self, calls: Iterable[Callable[[], R]]) -> Iterator[Iterator[R]]:
+        """Start the calls at once in the local processes, which are kept from one use to the next."""
+        import joblib
+
+        with joblib.parallel_config("loky", inner_max_num_threads=1, initializer=_prepare_worker):
+            parallel = joblib.Parallel(
+                self.cores, return_as="generator_unordered", batch_size=1, max_nbytes=None
+            )
+        results = parallel(joblib.delayed(call)() for call in calls)
+        try:
+            yield results
+        except BaseException:
+            _abandon(results)
+            raise
+
+    @contextmanager
+    def warming_up(self, *modules: str) -> Iterator[None]:
+        """Have the local processes start and import these modules, while the block prepares their work."""
+        if self.cores == 1:
+            yield
+            return
+        with self._in_processes([partial(_import, modules)] * self.cores) as results:
+            yield
+            list(results)
 
     def map[T, R](
         self, function: Callable[[T], R], items: Sequence[T], report: Report = silent, stage: str = ""
