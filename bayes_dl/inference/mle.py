@@ -2,27 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
 import numpy as np
 
 from bayes_dl.arrays import Array
 from bayes_dl.engine.interface import Scorer
 from bayes_dl.modelling.parameter import Parameter
-from bayes_dl.stats.optimise import batched_bfgs
+from bayes_dl.stats.optimise import Ascent, batched_bfgs
 
 
 @dataclass(frozen=True)
 class SearchSettings:
     """The effort of the search. `tests/reference/` holds the maxima that it must reach on real data."""
 
-    points_per_parameter: int = 4096
+    points_per_parameter: int = 1024
     # Half of these are the best of interleaved subsets of the grid, and a quarter the best of the rest.
     starts: int = 128
     # Each parameter's range is cut into so many strata, and each gives one more start.
     strata: int = 8
-    # The best climbs in single precision go on in double precision, for up to so many iterations.
-    finalists: int = 16
+    # The climbs go on in rounds. Each has so many iterations for each parameter, and leaves so many climbs.
+    rounds: tuple[tuple[int, int], ...] = ((4, 64), (4, 24), (6, 8))
+    # Those go on in double precision, for up to so many iterations.
     final_iterations: int = 300
 
 
@@ -32,6 +33,8 @@ TIE = 1e-6
 # An estimate is tried on a bound if it lies within this share of the parameter's width.
 NEAR_BOUND = 1e-4
 FLATNESS_POINTS = 9
+# Climbs that are this close in log-likelihood are taken to be on the same hill.
+SAME_HEIGHT = 1e-3
 
 
 @cache
@@ -70,10 +73,23 @@ class _Coordinates:
         return np.select(self.kinds, bounded, np.sinh(3 * (2 * cube - 1)) / 5)
 
     def natural(self, u: Array) -> Array:
-        return np.asarray(self.low + self.width * np.select(self.kinds, [np.sin(u) ** 2, u**2], u))
+        return self.with_slope(u)[0]
 
-    def slope(self, u: Array) -> Array:
-        return np.asarray(self.width * np.select(self.kinds, [np.sin(2 * u), 2 * u], 1))
+    def with_slope(self, u: Array, dtype: type = np.float64) -> tuple[Array, Array]:
+        """Return the parameters, and their derivatives by u."""
+        theta = np.empty(u.shape)
+        slopes = np.empty(u.shape)
+        for row, own in enumerate(u.astype(dtype)):
+            has_high, has_low = (kind[row] for kind in self.kinds)
+            if has_high:
+                share, slope = np.sin(own) ** 2, np.sin(2 * own)
+            elif has_low:
+                share, slope = own**2, 2 * own
+            else:
+                share, slope = own, 1
+            theta[row] = self.low[row] + self.width[row] * share
+            slopes[row] = self.width[row] * slope
+        return theta, slopes
 
 
 def maximise(scorer: Scorer, parameters: Sequence[Parameter], people: int) -> tuple[Array, Array]:
@@ -82,22 +98,40 @@ def maximise(scorer: Scorer, parameters: Sequence[Parameter], people: int) -> tu
     dim = len(parameters)
 
     def objective(u: Array, float32: bool) -> tuple[Array, Array]:
-        flat = u.reshape(dim, -1)
-        value, gradient = scorer.gradient(coordinates.natural(flat).reshape(u.shape), float32)
-        return value, gradient * coordinates.slope(flat).reshape(u.shape)
+        theta, by_u = coordinates.with_slope(u, np.float32 if float32 else np.float64)
+        value, gradient = scorer.gradient(theta, float32)
+        return value, gradient * by_u
 
-    grid = coordinates.from_cube(_initial_grid(dim))
-    values = scorer.loglik(coordinates.natural(grid)[:, :, None].repeat(people, axis=2), float32=True)
-    starts = grid[:, np.transpose([_starts(own, dim) for own in np.nan_to_num(values.T, nan=-np.inf)])]
+    grid, theta = _grid(tuple(parameters))
+    values = scorer.loglik(np.broadcast_to(theta[:, :, None], (*theta.shape, people)), float32=True)
+    values = np.ascontiguousarray(np.where(np.isnan(values), -np.inf, values).T)
     # The slope vanishes on a bound, so a start exactly there could never leave it.
-    starts = starts + 1e-3
-    iterations = 10 * max(4, dim)
-    points, values = batched_bfgs(partial(objective, float32=True), starts, iterations)
-    ranks = np.argsort(-values, axis=0, kind="stable")
-    finalists = np.take_along_axis(points, ranks[None, : SETTINGS.finalists], 1)
-    points, values = batched_bfgs(partial(objective, float32=False), finalists, SETTINGS.final_iterations)
-    best = points[:, values.argmax(axis=0), np.arange(people)]
-    return _onto_bounds(scorer, parameters, coordinates.natural(best), values.max(axis=0))
+    points = grid[:, np.transpose([_starts(own, dim) for own in values])] + 1e-3
+    inverse = None
+    for per_parameter, kept in SETTINGS.rounds:
+        iterations = per_parameter * max(4, dim)
+        ascent = batched_bfgs(partial(objective, float32=True), points, iterations, inverse)
+        points, _, inverse = _best(ascent, kept)
+    ascent = batched_bfgs(partial(objective, float32=False), points, SETTINGS.final_iterations)
+    best = ascent.take(ascent.values.argmax(axis=0, keepdims=True))
+    return _onto_bounds(scorer, parameters, coordinates.natural(best.points[:, 0]), best.values[0])
+
+
+@lru_cache(maxsize=16)
+def _grid(parameters: tuple[Parameter, ...]) -> tuple[Array, Array]:
+    """Return the points that are scored first, as u and as parameters."""
+    coordinates = _Coordinates(parameters)
+    u = coordinates.from_cube(_initial_grid(len(parameters)))
+    return u, coordinates.natural(u)
+
+
+def _best(ascent: Ascent, count: int) -> Ascent:
+    """Keep each person's highest climbs. Those that have reached the same height as another come last."""
+    order = np.argsort(-ascent.values, axis=0, kind="stable")
+    heights = np.take_along_axis(ascent.values, order, 0)
+    repeats = np.zeros(heights.shape, dtype=bool)
+    repeats[1:] = heights[1:] > heights[:-1] - SAME_HEIGHT
+    return ascent.take(np.take_along_axis(order, np.argsort(repeats, axis=0, kind="stable")[:count], 0))
 
 
 def _starts(values: Array, dim: int) -> Array:
@@ -140,10 +174,13 @@ def _onto_bounds(
     widths = _Coordinates(parameters).width[:, 0]
     for row, parameter in enumerate(parameters):
         for bound in filter(np.isfinite, parameter.bounds):
+            near = np.abs(estimates[row] - bound) < NEAR_BOUND * widths[row]
+            if not near.any():
+                continue
             moved = estimates.copy()
             moved[row] = bound
             there = scorer.loglik(moved)
-            better = (np.abs(estimates[row] - bound) < NEAR_BOUND * widths[row]) & (there >= values - TIE)
+            better = near & (there >= values - TIE)
             estimates = np.where(better, moved, estimates)
             values = np.where(better, there, values)
     return estimates, values

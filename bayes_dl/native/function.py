@@ -1,8 +1,9 @@
 """A kernel under construction: its arguments, loops and variables, and how it reads and writes arrays."""
 
 import platform
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
@@ -69,13 +70,11 @@ class Function:
 
         return reduce(self.builder.add, map(product, terms or (0,)))
 
-    def _address(self, array: Any, *terms: Any) -> Any:
+    def address(self, array: Any, *terms: Any) -> Any:
         return self.builder.gep(array, [self.offset(*terms)], source_etype=self.precision.scalar)
 
     def _read(self, kind: Any, array: Any, *terms: Any) -> Any:
-        return self.builder.load(
-            self._address(array, *terms), align=self.precision.limits.bits // 8, typ=kind
-        )
+        return self.builder.load(self.address(array, *terms), align=self.precision.limits.bits // 8, typ=kind)
 
     def load(self, array: Any, *terms: Any) -> Lanes:
         """Load consecutive numbers, from the `offset` of these terms on."""
@@ -103,14 +102,61 @@ class Function:
         return self.lanes(result)
 
     def store(self, value: Lanes, array: Any, *terms: Any) -> None:
-        self.builder.store(value.value, self._address(array, *terms), align=self.precision.limits.bits // 8)
+        self.builder.store(value.value, self.address(array, *terms), align=self.precision.limits.bits // 8)
+
+    def load_doubles(self, count: int, array: Any, *terms: Any) -> Lanes:
+        """Load so many doubles, whatever the kernel's precision, and repeat them to fill the lanes."""
+        builder = self.builder
+        address = builder.gep(array, [self.offset(*terms)], source_etype=DOUBLE.scalar)
+        doubles = builder.load(address, align=8, typ=ir.VectorType(DOUBLE.scalar, count))
+        repeated = self._shuffled(doubles, [lane % count for lane in range(self.precision.width)])
+        return self.lanes(builder.fptrunc(repeated, self.precision.vector()))
+
+    def store_doubles(self, count: int, value: Lanes, array: Any, *terms: Any) -> None:
+        """Store so many doubles, each the total of the lanes that `load_doubles` would give it to."""
+        builder = self.builder
+        doubles = builder.fpext(value.value, self.precision.vector(DOUBLE.scalar))
+        parts = [self._shuffled(doubles, range(i, i + count)) for i in range(0, self.precision.width, count)]
+        address = builder.gep(array, [self.offset(*terms)], source_etype=DOUBLE.scalar)
+        builder.store(reduce(builder.fadd, parts), address, align=8)
+
+    def _shuffled(self, vector: Any, lanes: Sequence[int]) -> Any:
+        return self.builder.shuffle_vector(
+            vector, vector, ir.VectorType(SMALL_INTEGER, len(lanes))(list(lanes))
+        )
+
+    def rows(self, array: Any, stride: Any, *terms: Any) -> "Rows":
+        """View an array as rows that lie a stride apart, from the `offset` of these terms on."""
+        return Rows(self, self.address(array, *terms), stride)
+
+    def integers_in(self, table: Any, first: int, count: int) -> list[Any]:
+        """Load some of the arguments that `jit.argument_table` has put in one."""
+        addresses = (self.builder.gep(table, [INDEX(first + i)], source_etype=INDEX) for i in range(count))
+        return [self.builder.load(address, typ=INDEX) for address in addresses]
+
+    def pointers_in(self, table: Any, first: int, count: int) -> list[Any]:
+        return [self.builder.inttoptr(x, ir.PointerType()) for x in self.integers_in(table, first, count)]
+
+    def call(self, kernel: Any, *arguments: Any) -> None:
+        """Call the kernel at this address."""
+        signature = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        self.builder.call(
+            self.builder.inttoptr(self.builder.ptrtoint(kernel, INDEX), signature.as_pointer()), arguments
+        )
+
+    def total(self, count: Any, term: Callable[[Any], Lanes]) -> Lanes:
+        """Write `sum(term(index) for index in range(count))`, where count is at least 1."""
+        total = self.variable(0)
+        with self.loop(count) as index:
+            total.add(term(index))
+        return total.get()
 
     def store_sum(self, value: Lanes, array: Any, *terms: Any) -> None:
         """Store one number, the total of the lanes."""
         scalar = self.precision.scalar
         name = f"v{self.precision.width}f{self.precision.limits.bits}"
         add = declared(self.builder, f"llvm.vector.reduce.fadd.{name}", scalar, scalar, value.value.type)
-        self.builder.store(self.builder.call(add, [scalar(0), value.value]), self._address(array, *terms))
+        self.builder.store(self.builder.call(add, [scalar(0), value.value]), self.address(array, *terms))
 
     def variable(self, initial: Any) -> "Variable":
         with self.builder.goto_entry_block():
@@ -159,6 +205,21 @@ class Function:
         index.add_incoming(following, builder.block)
         builder.cbranch(builder.icmp_signed("<", following, count), body, done)
         builder.position_at_end(done)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Part of an array, whose rows are loaded and stored as lanes by their index."""
+
+    code: Function
+    array: Any
+    stride: Any
+
+    def __getitem__(self, row: Any) -> Lanes:
+        return self.code.load(self.array, (row, self.stride))
+
+    def __setitem__(self, row: Any, value: Lanes) -> None:
+        self.code.store(value, self.array, (row, self.stride))
 
 
 class Variable:

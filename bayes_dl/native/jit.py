@@ -6,6 +6,7 @@ import threading
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
 
 from bayes_dl.arrays import Array
@@ -23,16 +24,26 @@ class Kernel:
     function: Any
     owner: Any
 
-    def __call__(self, *arguments: Array | int) -> None:
+    def __call__(self, *arguments: "Array | Kernel | int") -> None:
         """Run it, on contiguous arrays of its precision. Other threads run meanwhile."""
-        self.function(*[x if isinstance(x, int) else _address(x) for x in arguments])
+        self.function(*map(_as_integer, arguments))
 
 
-def _address(array: Array) -> int:
-    """Return an array's address. NumPy's own way takes four times as long, which shows in a small kernel."""
-    if array.flags.writeable and array.size:
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))
-    return int(array.ctypes.data)
+def _as_integer(argument: Array | Kernel | int) -> int:
+    """Return a number as it is, and the address of anything else."""
+    if isinstance(argument, int):
+        return argument
+    if isinstance(argument, Kernel):
+        return argument.address
+    if argument.flags.writeable and argument.size:
+        # NumPy's own way takes four times as long, which shows in a small kernel.
+        return ctypes.addressof(ctypes.c_char.from_buffer(argument))
+    return int(argument.ctypes.data)
+
+
+def argument_table(*arguments: Array | Kernel | int) -> Array:
+    """Return many arguments as one, which a kernel can hand on to another. The caller keeps them alive."""
+    return np.array([_as_integer(argument) for argument in arguments], dtype=np.uint64)
 
 
 def target_machine(cpu: str | None = None) -> Any:

@@ -109,6 +109,9 @@ class Lanes:
     def __neg__(self) -> "Lanes":
         return self.like(self.builder.fneg(self.value))
 
+    def __abs__(self) -> "Lanes":
+        return intrinsic("fabs", self)
+
     def __lt__(self, other: Any) -> "Lanes":
         return compare("<", self, other)
 

@@ -4,6 +4,8 @@ ArviZ gives the same numbers, one quantity at a time and after an import that ta
 Draws are (..., chain, draw).
 """
 
+from functools import lru_cache
+
 import numpy as np
 from numpy import fft
 from scipy import special
@@ -16,15 +18,24 @@ def _halves(draws: Array) -> Array:
     return np.concatenate([draws[..., :half], draws[..., -half:]], axis=-2)
 
 
+@lru_cache(maxsize=8)
+def _score_by_double_rank(size: int) -> Array:
+    """Ties share their mean rank, so ranks go in steps of a half."""
+    return np.asarray(special.ndtri((np.arange(2, 2 * size + 1) / 2 - 0.375) / (size + 0.25)))
+
+
 def _normal_scores(draws: Array) -> Array:
-    flat = draws.reshape(-1, draws.shape[-2] * draws.shape[-1])
-    size = flat.shape[1]
-    # Ties share their mean rank, so ranks go in steps of a half.
-    by_double_rank = special.ndtri((np.arange(2, 2 * size + 1) / 2 - 0.375) / (size + 0.25))
-    scores = np.empty(flat.shape)
-    for row, values in zip(scores, flat, strict=True):
-        _, group, counts = np.unique(values, return_inverse=True, return_counts=True)
-        row[:] = by_double_rank[2 * counts.cumsum() - counts - 1][group]
+    size = draws.shape[-2] * draws.shape[-1]
+    flat = draws.ravel()
+    order = (flat.reshape(-1, size).argsort() + np.arange(0, flat.size, size)[:, None]).ravel()
+    ordered = flat[order]
+    # Each run of ties begins where the value changes, or where the next quantity does.
+    begins = np.concatenate([[True], ordered[1:] != ordered[:-1]])
+    begins[::size] = True
+    firsts = np.flatnonzero(begins)
+    counts = np.diff(firsts, append=flat.size)
+    scores = np.empty(flat.size)
+    scores[order] = _score_by_double_rank(size)[2 * (firsts % size) + counts - 1].repeat(counts)
     return scores.reshape(draws.shape)
 
 
