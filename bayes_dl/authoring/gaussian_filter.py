@@ -61,7 +61,7 @@ class GaussianFilter:
         return state
 
     def learn(self, p: Values, state: Values, trial: Trial, u: Expression) -> dict[str, Expression]:
-        """Return the beliefs after the input u, which is 0 or 1, and the prediction errors."""
+        """Return the beliefs after the input u, which is 0 or 1, and what led to them."""
         if self.levels == 2:
             nu = pt.exp(p["omega2"])
         else:
@@ -73,7 +73,7 @@ class GaussianFilter:
         s = state["sigma2"] + nu
         sigma2 = 1 / (1 / s + prediction * (1 - prediction))
         change = sigma2 * error
-        learnt = {"mu2": state["mu2"] + change, "sigma2": sigma2, "prediction_error": error}
+        learnt = {"mu2": state["mu2"] + change, "sigma2": sigma2, "nu": nu, "prediction_error": error}
         if self.levels == 2:
             return learnt
 
@@ -84,4 +84,4 @@ class GaussianFilter:
         trial.require(pi3 > 0)
         sigma3 = 1 / pi3
         mu3 = state["mu3"] + sigma3 * kappa * r * delta / 2
-        return learnt | {"mu3": mu3, "sigma3": sigma3, "volatility_error": delta}
+        return learnt | {"mu3": mu3, "sigma3": sigma3, "pi3": pi3, "volatility_error": delta}

@@ -68,10 +68,13 @@ class HappinessFiles(Unscaled):
     usual_amount = USUAL_AMOUNT
 
     def narrow(self, sheet: Sheet, candidates: dict[str, list[int]], named: set[str]) -> None:
-        """A `type` is the sign of the sure amount, and times mark ratings only where no row lacks one."""
+        """A `type` is the sure amount's sign, and the ratings' times matter only in hBayesDM's layout."""
         signs = [i for i in candidates.get("type", []) if set(map(code_of, sheet.cells[:, i])) <= {-1, 0, 1}]
         candidates["type"] = signs
-        if any("" in map(code_of, set(sheet.cells[:, i])) for i in candidates.get("happy", [])):
+        ratings = sheet.cells[:, candidates.get("happy", [])]
+        times = sheet.cells[:, candidates.get("rating_time", [])]
+        repeats = (times[1:] == times[:-1]).sum() > len(times) / 5
+        if "" in map(code_of, set(ratings.ravel())) or not (signs or repeats):
             candidates.pop("rating_time", None)
 
     def check_roles(self, part: Part, named: set[str]) -> None:
@@ -100,10 +103,9 @@ class HappinessFiles(Unscaled):
                     gambled & is_neither, "outcome", "is neither the gain, nor the loss with its sign."
                 )
             values["won"] = np.where(part.played, gambled & (values["won"] == 1), np.nan)
-            if "rated" not in part.roles:
-                values["rated"] = np.full(len(gambled), float(AFTER))
-                if "rating_time" in part.roles:
-                    _keep_new_ratings(part)
+            values.setdefault("rated", np.full(len(gambled), float(AFTER)))
+            if "rating_time" in part.roles:
+                _keep_new_ratings(part)
 
 
 def _keep_new_ratings(part: Part) -> None:
@@ -112,13 +114,12 @@ def _keep_new_ratings(part: Part) -> None:
     times = np.unique(part.cells("rating_time").astype(str), return_inverse=True)[1]
     is_marked = np.r_[True, part.changes(times) != 0]
     differs = np.r_[True, part.changes(part.values["happy"]) != 0]
-    part.values["rated"][:] = BEFORE
-    part.values["rated"][part.order[differs & ~is_marked]] = UNMARKED
     part.values["happy"][part.order[~differs & ~is_marked]] = np.nan
-    part.sheet.note(
-        f"As in hBayesDM's files, a rating came before its row's trial, and is new where it or "
-        f"{part.name('rating_time')!r} changes."
-    )
+    part.sheet.note(f"A rating is new where it or {part.name('rating_time')!r} changes.")
+    if "rated" not in part.roles:
+        part.values["rated"][:] = BEFORE
+        part.values["rated"][part.order[differs & ~is_marked]] = UNMARKED
+        part.sheet.note("As in hBayesDM's files, each rating came before its row's trial.")
 
 
 class Happiness(Paradigm):

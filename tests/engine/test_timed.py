@@ -249,8 +249,9 @@ def test_a_choice_and_a_rating_that_is_asked_on_some_trials():
     alone = bdl.get_model(RatesOnly)._definition
     ratings = replace(runs, layout=alone.layout(paradigm))
     np.testing.assert_allclose(alone.scorer(ratings).pointwise(theta[1:]), by_rating, rtol=1e-10)
-    with pytest.raises(bdl.InputError, match="ratings alone, so it cannot make the choice"):
-        play(alone, paradigm, theta[1:])
+    # It has no say in the choices, so it makes them at random.
+    choices = play(alone, paradigm, theta[1:], n_trials=400)[1].values["choice"]
+    assert choices.mean() == pytest.approx(0.5, abs=4 * 0.5 / np.sqrt(choices.size))
 
 
 @pytest.mark.parametrize("truncated", [False, True])

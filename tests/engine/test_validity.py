@@ -135,3 +135,25 @@ def test_a_timed_model_learns_from_a_choice_that_has_no_time():
     runs = definition.runs(gapped)
     np.testing.assert_allclose(definition.scorer(runs).pointwise(theta), expected)
     assert runs.scored.sum() == len(frame) - 1
+
+
+class Tiring(bdl.Agent):
+    """A bias that grows, and is invalid once it reaches the limit. So a longer run rules more of it out."""
+
+    parameters = {"growth": bdl.Parameter("growth of the bias", (0, 0.05))}
+
+    def step(self, p, state, trial):
+        trial.choose("side", logits=[0, p["growth"] * trial.t])
+        trial.require(p["growth"] * trial.t < LIMIT)
+
+
+def test_draws_that_are_invalid_on_other_trials_do_not_predict_them():
+    long = trials_with(20)
+    fit = bdl.fit(long.select(where="trial <= 4"), Tiring, method="individual", **QUIET)
+    growth = fit._record.theta.ravel()
+    valid = growth[growth * 29 < LIMIT]
+    assert len(valid) < len(growth) / 2
+    signs = np.where(long.to_frame()["side"] == "tails", 1, -1)
+    expected = 2 * np.log(2 * expit(np.outer(valid, signs * np.arange(30))).mean(axis=0)).sum()
+    found = bdl.generalize(fit, long, progress=False).table["g2"].item()
+    assert found == pytest.approx(expected, abs=0.05)

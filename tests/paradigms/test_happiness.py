@@ -63,6 +63,13 @@ def test_in_hbayesdms_layout_a_rating_precedes_its_row_and_equal_times_hide_it_f
         bdl.compare(fits)
 
 
+def test_times_alone_do_not_move_ratings_to_before_their_trials(rows):
+    always = rows.assign(happy=rows["happy"].fillna(0.5), RT_happy=500 + rows.index)
+    frame = bdl.read(always, paradigm="happiness").to_frame()
+    assert set(frame["rated"]) == {"after"}
+    assert frame["happy"].notna().all()
+
+
 def test_a_sure_loss_without_its_sign_and_a_stray_outcome_are_refused(rows):
     with pytest.raises(bdl.InputError, match="Write a sure loss with its sign"):
         bdl.read(rows.assign(cert=rows["cert"].abs()), paradigm="happiness")
