@@ -181,8 +181,8 @@ def simulated_trials(
     for theta, task in zip(thetas, tasks, strict=True):
         played = play(definition, theta[:, None], task, rng, people=list(people.index))
         if played.invalid.any():
-            first = zip(definition.parameters, theta[:, played.invalid.argmax()], strict=True)
-            values = ", ".join(f"{name} = {value:.4g}" for name, value in first)
+            example = zip(definition.parameters, theta[:, played.invalid.argmax()], strict=True)
+            values = ", ".join(f"{name} = {value:.4g}" for name, value in example)
             raise InputError(
                 f"On {task.name}, {definition.name} finds the parameters of "
                 f"{listing(people.index[played.invalid])} invalid, such as {values}. Give other values, or "

@@ -204,7 +204,7 @@ def test_locks_that_end_before_the_run_does_leave_no_trace(tmp_path, trials, unb
     found = bdl.analyze(trials, out=tmp_path, **OPTIONS)
     assert "Warning" not in repr(found) and not list(tmp_path.rglob("*.new*"))
     assert same(tmp_path, unbroken, "comparison.csv")
-    assert list(found.fits(task="igt", method="mle")) == ["wsls", "EU-DEL-TDC"]
+    assert list(found.fits(task="igt", method="mle")) == ["wsls", "ev"]
 
 
 def test_tables_open_in_excel_throughout_are_named(copy, igt, unbroken, locked):

@@ -45,7 +45,7 @@ def test_a_criterion_is_added_in_one_place(igt, fits, tmp_path, monkeypatch):
     bdl.analyze(igt, out=tmp_path, models=["wsls", "pvl_delta"], methods="mle", **QUIET)
     rows = read(tmp_path, "comparison").query("criterion == 'hqc'").set_index("model")
     maxima = read(tmp_path, "participants").groupby("model")["max_loglik"].sum()
-    expected = -2 * maxima + 2 * 8 * pd.Series({"wsls": 2, "PU-DEL-TIC": 4}) * np.log(np.log(40))
+    expected = -2 * maxima + 2 * 8 * pd.Series({"wsls": 2, "pvl_delta": 4}) * np.log(np.log(40))
     assert rows["value"].to_dict() == pytest.approx(expected.to_dict())
     assert rows["rank"].to_dict() == expected.rank().to_dict()
     assert rows["wins"].sum() == 8

@@ -66,12 +66,12 @@ def test_curves_and_their_tests_equal_a_regression_with_unequal_groups(igt):
 
 
 @pytest.mark.parametrize("paradigm", ONE_MODEL_EACH)
-@pytest.mark.filterwarnings("ignore:One option was chosen throughout")
 def test_every_paradigm_has_each_groups_own_picture(paradigm):
     trials = bdl.simulate(ONE_MODEL_EACH[paradigm], ONE_TASK_EACH[paradigm], n_participants=6, seed=1)
     first = list(trials.participants[:3])
-    frame = trials.to_frame().assign(arm=lambda rows: np.where(rows["participant"].isin(first), "x", "y"))
-    trials = bdl.read(frame, paradigm=paradigm, scale=1)
+    # People from the prior may be odd enough for the reader to object, which is not what is tested here.
+    frame = trials._frame.assign(arm=lambda rows: np.where(rows["participant"].isin(first), "x", "y"))
+    trials = replace(trials, _frame=frame)
     found, alone = bdl.behaviour(trials, by="arm"), bdl.behaviour(trials.select(participant=first))
     expected = alone.decks["mean"] if paradigm == "gambling" else alone.table["mean"]
     np.testing.assert_allclose(found.groups.query("subgroup == 'x'")["mean"][-len(expected) :], expected)
@@ -103,7 +103,7 @@ def test_a_groups_check_is_the_mean_of_its_members(by_group, igt):
     expected = people.groupby(["group", "mode", "level", "series"])[["observed", "predicted"]].mean()
     found = check.groups.set_index(["subgroup", "mode", "level", "series"])
     np.testing.assert_allclose(found.loc[expected.index, ["observed", "predicted"]], expected)
-    assert [ax.get_title() for ax in check.plot(ax=axes()).figure.axes[1:]] == ["odd", "even"]
+    assert [ax.get_title() for ax in check.plot(ax=axes()).figure.axes[1:]] == ["group: odd", "group: even"]
 
 
 def test_estimates_carry_the_covariates_of_the_formula_and_no_others(by_group, igt):
