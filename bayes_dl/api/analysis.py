@@ -120,7 +120,7 @@ def analyze(
         models: By default the paradigm's usual ones. Without `paradigm`, files are read as the one that
             these were written for. In a battery, each is fitted to every task that it runs on.
         seed: By default that of the folder's earlier run, or a new one.
-        thorough: Add `mdl`, `elpd_future`, `g2_joint` and prior sensitivity.
+        thorough: Add `mdl`, `elpd_future`, `g2_joint`, prior sensitivity and headroom.
         by: A covariate: fit and rank the models within each of its groups.
         joint: Also fit two to four tasks together, "correlated" or "shared". A formula with `session` does
             so by itself, and the fits to single tasks then leave those terms out.

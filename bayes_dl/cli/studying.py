@@ -33,7 +33,7 @@ def analyze(
     seed: o.Seed = None,
     jobs: o.Jobs = None,
     thorough: Annotated[
-        bool, Option("--thorough", help="Add mdl, elpd_future, g2_joint and prior sensitivity.")
+        bool, Option("--thorough", help="Add mdl, elpd_future, g2_joint, prior sensitivity and headroom.")
     ] = False,
     reading: dict[str, Any],
     priors: o.Priors = None,

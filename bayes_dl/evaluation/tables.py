@@ -11,6 +11,7 @@ from bayes_dl.errors import Issue
 from bayes_dl.evaluation.across_tasks import carry_over, counterparts, generalization
 from bayes_dl.evaluation.criteria import comparison, families
 from bayes_dl.evaluation.estimates import distributions, effects, mixture, people, population, robustness
+from bayes_dl.evaluation.headroom.measure import HEADROOM, HEADROOM_PARTICIPANTS
 from bayes_dl.evaluation.table_spec import (
     METHOD,
     MODEL,
@@ -201,6 +202,8 @@ TABLES = {
         families.SELECTION,
         families.FAMILIES,
         comparison.SENSITIVITY,
+        HEADROOM,
+        HEADROOM_PARTICIPANTS,
         generalization.GENERALIZATION,
         generalization.GENERALIZATION_SUMMARY,
         generalization.SIMULATION,

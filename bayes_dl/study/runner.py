@@ -10,13 +10,15 @@ from bayes_dl.data.battery import Battery
 from bayes_dl.data.trials import Trials
 from bayes_dl.errors import InputError, Issue, Severity, count
 from bayes_dl.evaluation.behaviour import splits_of
+from bayes_dl.evaluation.criteria.scores import Scores
 from bayes_dl.evaluation.estimates.groups import grouping, groupings
+from bayes_dl.evaluation.headroom.measure import study_headroom
 from bayes_dl.evaluation.study import behaviour_tables, compared, completed, together
 from bayes_dl.evaluation.table_spec import Evaluation
 from bayes_dl.inference.mixture import MIXTURE
 from bayes_dl.inference.mixture.record import MixtureProblem, MixtureRecord
 from bayes_dl.inference.progress import Report, say
-from bayes_dl.inference.record import METHODS, FitRecord, Problem
+from bayes_dl.inference.record import METHODS, FailedFit, FitRecord, Problem
 from bayes_dl.inference.storage import fingerprint
 from bayes_dl.inference.workers import Workers
 from bayes_dl.study.folder import Folder
@@ -91,6 +93,21 @@ class JobRunner:
                         self._finish(entries[position], result)
                         done = len(self.results)
                         report(f"{done} of {count(len(self.jobs), 'fit')}", done / len(self.jobs))
+        if self.folder.run.thorough:
+            self._add_headroom(report)
+
+    def _add_headroom(self, report: Report) -> None:
+        """Set the hierarchical fits of each place beside a network, which is trained in this process."""
+        for place, comparison in self._comparisons.items():
+            try:
+                headroom = study_headroom(self._scores_at(place), self.folder.run.seed, report)
+            except Exception as error:
+                # As with a fit, that is no reason to lose the rest of the study.
+                text = f"No headroom is given, as it {FailedFit.of(error).issue.text}"
+                headroom = Evaluation(
+                    {}, [Issue("headroom_skipped", Severity.WARNING, text, task=place.task)]
+                )
+            self._comparisons[place] = together([comparison, headroom])
 
     def _prepared(self, entry: Entry) -> Job:
         """Give a job whatever finished work it can reuse."""
@@ -157,11 +174,14 @@ class JobRunner:
     def _entries_at(self, place: Place) -> list[Entry]:
         return [entry for entry, job in self.jobs.items() if job.place == place]
 
+    def _scores_at(self, place: Place) -> dict[str, Scores]:
+        found = {entry.model: self.results[entry].scores for entry in self._entries_at(place)}
+        return {label: scores for label, scores in found.items() if scores}
+
     def _compared(self, place: Place) -> Evaluation:
-        results = {entry.model: self.results[entry] for entry in self._entries_at(place)}
-        scores = {label: result.scores for label, result in results.items() if result.scores}
-        failures = [result.failure for result in results.values() if result.failure]
-        tables, issues = compared(scores, failures=failures)
+        results = [self.results[entry] for entry in self._entries_at(place)]
+        failures = [result.failure for result in results if result.failure]
+        tables, issues = compared(self._scores_at(place), failures=failures)
         return Evaluation(tables, [replace(issue, task=place.task, method=place.method) for issue in issues])
 
     def _evaluation(self) -> Evaluation:

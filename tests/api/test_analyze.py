@@ -159,8 +159,16 @@ def test_a_failed_fit_is_named_in_the_selection_and_its_old_file_is_not_served(c
     )
     trials = bdl.read(study).select(task="igt", participant=["sim001", "sim002"])
     found = bdl.analyze(trials, out=copy, **OPTIONS | {"models": [*MODELS, "ev"], "methods": "individual"})
-    assert list(found.fits(task="igt", method="individual")) == ["EU-DRI-TIC", "EU-DEL-TDC"]
+    assert list(found.fits(task="igt", method="individual")) == ["EU-DRI-TIC", "ev"]
     assert found.tables["selection"]["warning"].str.contains("Without wsls: failed").all()
+
+
+def test_a_headroom_that_fails_is_named_and_loses_no_table(tmp_path, study, no_report, monkeypatch):
+    monkeypatch.setattr("bayes_dl.study.runner.study_headroom", lambda *_: 1 / 0)
+    monkeypatch.setattr("bayes_dl.study.jobs.add_extras", lambda record, extras: record)
+    found = bdl.analyze(study, out=tmp_path, thorough=True, **OPTIONS | {"models": "wsls", "methods": "mle"})
+    assert any(issue.code == "headroom_skipped" and "ZeroDivision" in issue.text for issue in found.issues)
+    assert len(pd.read_csv(tmp_path / "participants.csv")) == 2 * 4
 
 
 @pytest.mark.slow
