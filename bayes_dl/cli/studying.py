@@ -102,19 +102,23 @@ def analyze(
 
 def demo(out: o.Out = Path("demo-results"), seed: o.Seed = 1, jobs: o.Jobs = None) -> None:
     """Fit eight models to simulated people, rank them, and predict a second task."""
-    from bayes_dl.api.analysis import analyze_first_task
+    from bayes_dl.inference.workers import Workers
 
-    tasks: list[Any] = [bdl.get_task(name, n_trials=DEMO_TRIALS) for name in ("igt", "sgt")]
-    trials = bdl.simulate(
-        DEMO_MODEL, tasks, population=DEMO_POPULATION, n_participants=DEMO_PARTICIPANTS, seed=seed
-    )
     print(
         f"Demo: {DEMO_PARTICIPANTS} simulated people play the Iowa (igt) and the Soochow gambling task (sgt) "
         f"by the model {DEMO_MODEL}.\nEight models are fitted to their igt, and then predict their sgt. "
         "Is the true one found?\n",
         flush=True,
     )
-    print(analyze_first_task(trials, out=out, seed=seed, jobs=jobs))
+    # Imports are a fifth of the demo, so the workers make theirs while this process makes its own.
+    with Workers(jobs).warming_up("bayes_dl.study.jobs", "bayes_dl.report.page"):
+        from bayes_dl.api.analysis import analyze_first_task
+
+        tasks: list[Any] = [bdl.get_task(name, n_trials=DEMO_TRIALS) for name in ("igt", "sgt")]
+        trials = bdl.simulate(
+            DEMO_MODEL, tasks, population=DEMO_POPULATION, n_participants=DEMO_PARTICIPANTS, seed=seed
+        )
+        print(analyze_first_task(trials, out=out, seed=seed, jobs=jobs))
 
 
 def report(
