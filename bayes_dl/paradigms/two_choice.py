@@ -191,7 +191,7 @@ PARADIGM = TwoChoice(
         "rt": Paradigm.time(),
     },
     picture=Picture(
-        "Choices of option 2", block=50, option="2", lines="stimulus", names=["1 is right", "2 is right"]
+        "Choices of option 2", block=50, option="2", lines="stimulus", names=["stimulus 1", "stimulus 2"]
     ),
 )
 

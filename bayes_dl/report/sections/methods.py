@@ -98,9 +98,10 @@ def _extent(parameter: Parameter) -> str:
         return f"fixed at {parameter.fixed:g}"
     if parameter.range:
         return "{:g} to {:g}".format(*parameter.range)
+    factor = "" if parameter.scale == 1 else f"{parameter.scale:g} \N{MULTIPLICATION SIGN} "
     if parameter.link == "log":
-        return f"positive, {parameter.scale:g} times e to the latent value"
-    return f"real, {parameter.scale:g} times the latent value"
+        return f"positive: {factor}exp(latent)"
+    return f"any number: {factor}latent"
 
 
 def _priors_table(study: Study) -> TextTable:

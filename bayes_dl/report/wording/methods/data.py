@@ -21,10 +21,9 @@ def data_sentences(study: Study) -> Iterator[str]:
     yield from _exclusions(study)
     yield f"We analysed {count(n_played, 'trial')} of {people}{on_tasks(battery.tasks, joined)}."
     if n_missed:
-        clause = (
-            "the models skipped" if study.of_choices_alone else "a model skipped unless it scored omissions"
-        )
-        yield f"That leaves out {count(n_missed, 'missed trial')}, which {clause}."
+        # Where there are times, the paragraph on responses says whether omissions were scored.
+        skipped = ", which the models skipped" if study.of_choices_alone else ""
+        yield f"That leaves out {count(n_missed, 'missed trial')}{skipped}."
     elif study.of_choices_alone:
         yield "Each of these trials had a response."
     yield from _sizes(study)

@@ -117,9 +117,13 @@ def within_run_sentences(study: Study) -> Iterator[str]:
     yield f"Parameters varied from trial to trial in {described}."
     yield (
         "On the latent scale, a parameter's value on a trial was the participant's own level plus their own "
-        "slope times each coded column. That value governed the trial's response and the learning from its "
-        "outcome, and learning carried on across these changes."
+        "slope times each coded column."
     )
+    if any(study.models[label].program.start for label in designs):
+        yield (
+            "That value governed the trial's response and the learning from its outcome, and learning "
+            "carried on across these changes."
+        )
     factors = dict.fromkeys(name for design in designs.values() for name in design.levels)
     numbers = dict.fromkeys(name for design in designs.values() for name in design.standardised)
     if factors:
