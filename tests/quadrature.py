@@ -7,6 +7,7 @@ import plain
 from scipy import special, stats
 
 import bayes_dl as bdl
+from bayes_dl.engine.kernel.force import CHAINS, Force
 
 # PU-DEL-TIC with only the learning rate free, so that a participant is a one-dimensional integral.
 FIXED = {"alpha": 0.5, "lambda": 1.5, "c": 1.2}
@@ -68,3 +69,12 @@ class Hierarchy:
         """Each person's predictive density from a refit without them."""
         others = (self.prior * np.delete(self.marginals, i, 0).prod(axis=0) for i in range(len(self.x)))
         return np.array([self.log_evidence - np.log(rest.sum()) for rest in others])
+
+
+def samplers_gradient(problem, phi, z):
+    """The gradient that the Hamiltonian move follows, by phi (entry, 1) and by z."""
+    force = Force(problem.likelihood, problem.population, float32=False)
+    # Far below its knee, a sigma's coordinate is ln sigma less a constant.
+    force.tune(np.full(problem.population.dim, 1e8), phi)
+    by_x, by_z = force(force.coordinates.from_phi(phi).repeat(CHAINS, axis=1), z.repeat(CHAINS, axis=1))
+    return by_x[:, :1], by_z[:, :1]

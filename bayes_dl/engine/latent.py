@@ -65,10 +65,6 @@ class LatentLikelihood:
     def _links(self) -> Links:
         return Links(self.parameters)
 
-    @cached_property
-    def _links_with_slopes(self) -> Links:
-        return Links(self.parameters, slopes=True)
-
     def __reduce__(self) -> tuple[Any, ...]:
         """Machine code cannot travel, so another process compiles its own."""
         return LatentLikelihood, (self.definition, self.tasks, self.engine)
@@ -90,16 +86,3 @@ class LatentLikelihood:
             values = [f"{name} = {x:.6g}" for name, x in zip(self.definition.parameters, point, strict=False)]
             raise FloatingPointError(f"the likelihood is NaN at {', '.join(values)}")
         return total
-
-    def gradient(self, eta: Array, float32: bool = False) -> tuple[Array, Array]:
-        """Return the log-likelihood and its gradient. It only steers, so links are differenced."""
-        theta, by_link = self._links_with_slopes(eta)
-        total = np.zeros(eta.shape[1:])
-        slopes = np.zeros(eta.shape)
-        for task, scorer in enumerate(self._scorers):
-            rows = self._rows(task, eta)
-            value, slope = scorer.gradient(theta[rows], float32)
-            total += value
-            slopes[rows] += slope
-        slopes[~np.isfinite(slopes)] = 0
-        return total, slopes * by_link

@@ -122,7 +122,6 @@ class IndependentPriors:
         edges = column(standard.edges for standard in standards)
         self._betas = np.flatnonzero(edges)
         self._edges = edges[self._betas]
-        self._edge_slopes = edges / self._scale
         # The rows of each prior that has no closed form here.
         self._by_pymc = {
             prior: np.flatnonzero([other == prior for other in priors])
@@ -156,20 +155,6 @@ class IndependentPriors:
         for prior, rows in self._by_pymc.items():
             terms[rows] = _compiled_log_density(prior)(points[rows])
         return np.asarray(terms)
-
-    def slope(self, points: Array) -> Array:
-        """Return the slope of `terms`. It only steers proposals, so off the support it may be anything."""
-        u = (self._location - points) / self._scale
-        weight = self._squares + 2 * self._tails / (1 + u * u) if self._any_tails else self._squares
-        slope = u * weight / self._scale
-        if self._betas.size:
-            slope += self._edge_slopes * (1 + 2 * u) / np.maximum(-u * (1 + u), 1e-15)
-        for prior, rows in self._by_pymc.items():
-            step = 1e-6 * np.abs(points[rows]) + 1e-12
-            below, above = _compiled_log_density(prior)(np.stack([points[rows] - step, points[rows] + step]))
-            with np.errstate(invalid="ignore"):
-                slope[rows] = np.where(np.isfinite(above - below), (above - below) / (2 * step), 0)
-        return np.asarray(slope)
 
     def log_density(self, points: Array) -> Array:
         return np.asarray(self.terms(points).sum(axis=0))

@@ -35,22 +35,15 @@ class Transform(NamedTuple):
         to_value: From entries of phi to values.
         to_phi: The inverse of that.
         log_jacobian: ln |d value / d phi|, given the value.
-        slope: From a value and the slope of its log density, to the slope of the log density of phi.
     """
 
     to_value: Callable[[Array], Array]
     to_phi: Callable[[Array], Array]
     log_jacobian: Callable[[Array], Array]
-    slope: Callable[[Array, Array], Array]
 
 
-LOG = Transform(to_value=np.exp, to_phi=np.log, log_jacobian=np.log, slope=lambda x, slope: slope * x + 1)
-FISHER_Z = Transform(
-    to_value=np.tanh,
-    to_phi=np.arctanh,
-    log_jacobian=lambda x: np.log1p(-x * x),
-    slope=lambda x, slope: slope * (1 - x * x) - 2 * x,
-)
+LOG = Transform(to_value=np.exp, to_phi=np.log, log_jacobian=np.log)
+FISHER_Z = Transform(to_value=np.tanh, to_phi=np.arctanh, log_jacobian=lambda x: np.log1p(-x * x))
 
 
 class Block(NamedTuple):
@@ -269,15 +262,6 @@ class Unknowns:
 
     def log_prior(self, phi: Array) -> Array:
         return np.asarray(self.log_prior_terms(phi).sum(axis=0))
-
-    def slope_with_prior(self, values: Array, slope: Array) -> Array:
-        """Return the slope by phi of `log_prior` plus a term with this slope by the values (entry, draw)."""
-        slope = slope + self.prior.slope(values)
-        for block in self.blocks:
-            if block.transform:
-                at = self.entries_of[block.name]
-                slope[at] = block.transform.slope(values[at], slope[at])
-        return slope
 
     def sample_prior(self, size: int, rng: np.random.Generator) -> Array:
         values = self.prior.sample(size, rng)

@@ -19,7 +19,7 @@ from bayes_dl.engine.population import Population
 from bayes_dl.inference.progress import Report, silent
 from bayes_dl.inference.workers import single_threaded
 
-BATCH = 8
+BATCH = 16
 
 type Seed = Array | np.random.Generator
 

@@ -87,10 +87,15 @@ class Diagnosis:
 
 def diagnose(draws: Draws) -> Diagnosis:
     rhat, ess = rhat_and_ess(draws.phi)
-    # (participant, R-hat or ESS, latent). One person at a time keeps the memory small.
-    people = np.array([rhat_and_ess(draws.eta[..., i]) for i in range(draws.eta.shape[-1])])
     divergent = float(np.mean(draws.statistics.get("diverging", 0)))
-    return Diagnosis(rhat, ess, people[:, 0].max(axis=1), people[:, 1].min(axis=1), divergent)
+    return Diagnosis(rhat, ess, *diagnose_people(draws.eta), divergent)
+
+
+def diagnose_people(eta: Array) -> tuple[Array, Array]:
+    """Return each participant's highest R-hat and lowest ESS."""
+    # (participant, R-hat or ESS, latent). One person at a time keeps the memory small.
+    people = np.array([rhat_and_ess(eta[..., i]) for i in range(eta.shape[-1])])
+    return people[:, 0].max(axis=1), people[:, 1].min(axis=1)
 
 
 def run_until_converged[D](

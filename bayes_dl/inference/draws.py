@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bayes_dl.arrays import Array
+from bayes_dl.engine.kernel import force
 from bayes_dl.engine.latent import LatentLikelihood
 from bayes_dl.engine.population import Population
 from bayes_dl.inference.batches import Batches
 from bayes_dl.inference.progress import Report
 from bayes_dl.inference.sampler_settings import EvidenceSettings, SamplerSettings
 
-CHAINS = 4
+CHAINS = force.CHAINS
 
 
 @dataclass(frozen=True)

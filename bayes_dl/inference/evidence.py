@@ -5,6 +5,7 @@ top (Tran et al. 2021). The error adds both layers' variances.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -32,6 +33,8 @@ from bayes_dl.stats.mixture import Mixture, fit_mixture
 
 # People are left out a few at a time, so that this many of their marginals stay in the processor's cache.
 LOO_CELLS = 2**17
+# The pools may have this share of the target variance.
+POOLS_SHARE = 0.6
 # How the proposal for phi is fitted again, where its weights have heavy tails.
 REFIT = ImportanceSettings(
     components=2, fitted_points=1000, fitting_ess_per_dim=12, flattening=0.8, widening=1.2
@@ -50,6 +53,7 @@ class Evidence:
     elpd: Array  # by participant
     elpd_pareto_k: Array
     elpd_variance: float
+    points: int  # for each person
     phi: Array  # the candidates (entry, candidate)
     log_weights: Array  # their posterior weights
     log_marginals: Array  # (participant, candidate)
@@ -70,8 +74,17 @@ class Candidates(NamedTuple):
     phi: Array  # (entry, candidate)
     log_marginals: Array  # (participant, candidate)
     log_ratio: Array  # prior over proposal
+    points: int  # for each person
     variance: float  # what the pools add to the variance of the log evidence
     noise: Array  # what they add to that of the log-likelihood, at each of a few posterior draws
+
+
+class _Scored(NamedTuple):
+    """What pools have given. Their variances, as in `Candidates`, fall in proportion to their points."""
+
+    log_marginals: Array
+    variance_of_one_point: float
+    noise_of_one_point: Array
 
 
 class Integrator:
@@ -90,25 +103,57 @@ class Integrator:
         probed = order[:PROBES]
         self.task = task
         self.phi = phi[:, order]
-        self.probes = PopulationDensities(task.population, phi[:, probed])
+        self.probes = phi[:, probed]
         counted = np.ones((len(probed), task.population.size)) if membership is None else membership[probed]
         self.membership = batches.split(counted)
         components = task.evidence_settings.person_components
         learn = partial(_proposal, phi=self.phi, order=order, components=components)
         self.proposals = batches.start(learn, batches.each, batches.split(eta), batches.seeds(task.rng))
+        self._last = self._scored(self.phi[:, :1], task.evidence_settings.pilot_points, pools=1)
+
+    @property
+    def first_points(self) -> int:
+        """The points that should keep the pools' variance within their share of the target."""
+        settings = self.task.evidence_settings
+        wanted = self._last.variance_of_one_point / (POOLS_SHARE * settings.target_error**2)
+        affordable = settings.most_cells / (self.task.population.size * settings.candidates)
+        return int(max(settings.points, min(wanted, affordable, settings.most_points)))
 
     def candidates(self, proposal: Mixture, points: int, size: int) -> Candidates:
-        """Draw `size` candidates for phi, and score them on a fresh pool of `points` for each person."""
+        """Draw `size` candidates for phi, and score them on `points` fresh points for each person.
+
+        Where a part of the points gives each candidate precisely enough, each is scored on one part only.
+        The mean over candidates is then as precise as before, for that part of the work.
+        """
+        task = self.task
+        settings = task.evidence_settings
+        noise = np.quantile(self._last.noise_of_one_point, 0.95) / points
+        pools = settings.most_pools
+        while pools > 1 and not noise * pools <= settings.tolerated_noise:
+            pools //= 2
+        phi = task.population.clipped(proposal.sample(size, task.rng))
+        self._last = found = self._scored(phi, points, pools)
+        log_ratio = prior_over_proposal(task.population, proposal, phi)
+        variance = found.variance_of_one_point / points
+        return Candidates(
+            phi, found.log_marginals, log_ratio, points, variance, found.noise_of_one_point * pools / points
+        )
+
+    def _scored(self, phi: Array, points: int, pools: int) -> _Scored:
         task = self.task
         batches = task.batches
-        phi = task.population.clipped(proposal.sample(size, task.rng))
-        densities = PopulationDensities(task.population, phi)
-        work = partial(_integrated, points=points, densities=densities, probes=self.probes)
+
+        def dealt(values: Array) -> list[PopulationDensities]:
+            return [
+                PopulationDensities(task.population, own) for own in np.array_split(values, pools, axis=1)
+            ]
+
+        work = partial(
+            _integrated, points=math.ceil(points / pools), densities=dealt(phi), probes=dealt(self.probes)
+        )
         pending = batches.start(work, batches.each, self.proposals, self.membership, batches.seeds(task.rng))
-        by_batch = pending.results(task.report, "evidence")
-        marginals, variances, noise = map(np.concatenate, zip(*by_batch, strict=True))
-        log_ratio = prior_over_proposal(task.population, proposal, phi)
-        return Candidates(phi, marginals, log_ratio, float(variances.sum()), noise.sum(axis=0))
+        marginals, variances, noise = zip(*pending.results(task.report, "evidence"), strict=True)
+        return _Scored(np.concatenate(marginals), sum(variances), np.sum(noise, axis=0))
 
 
 def _proposal(batch: Batch, eta: Array, seed: Seed, phi: Array, order: Array, components: int) -> Mixture:
@@ -122,11 +167,23 @@ def _integrated(
     membership: Array,
     seed: Seed,
     points: int,
-    densities: PopulationDensities,
-    probes: PopulationDensities,
-) -> tuple[Array, Array, Array]:
-    pool = Pool.drawn(batch, proposal, points, np.random.default_rng(seed))
-    return pool.log_marginal(densities), *pool.variance(probes, membership)
+    densities: Sequence[PopulationDensities],
+    probes: Sequence[PopulationDensities],
+) -> _Scored:
+    """Draw a pool of so many points for each part of the candidates and of the probes."""
+    rng = np.random.default_rng(seed)
+    marginals = []
+    variances = []
+    noise = []
+    for own, own_probes, counted in zip(
+        densities, probes, np.array_split(membership, len(probes)), strict=True
+    ):
+        pool = Pool.drawn(batch, proposal, points, rng)
+        overall, at_each = pool.variance(own_probes, counted)
+        marginals.append(pool.log_marginal(own))
+        variances.append(overall.sum())
+        noise.append(at_each.sum(axis=0))
+    return _Scored(np.hstack(marginals), points * float(np.mean(variances)), points * np.concatenate(noise))
 
 
 def leave_each_out(marginals: Array, log_weights: Array) -> tuple[Array, Array, Array]:
@@ -155,7 +212,7 @@ def hierarchical_evidence(task: SamplingTask, draws: Draws) -> Evidence:
     def estimate(proposal: Mixture, points: int, size: int) -> Evidence:
         return _weighed(task, draws, integrator.candidates(proposal, points, size))
 
-    found = estimate(proposal, settings.points, settings.candidates)
+    found = estimate(proposal, integrator.first_points, settings.candidates)
     hopeless = found.pareto_k > 1 and found.share_noisy > LARGE_SHARE_NOISY
     if hopeless and len(draws.phi) > settings.many_entries:
         # It will be withheld, and in so many dimensions no affordable number of candidates mends that.
@@ -168,7 +225,7 @@ def hierarchical_evidence(task: SamplingTask, draws: Draws) -> Evidence:
             break
         influential = np.flatnonzero(found.elpd_pareto_k > settings.refit_pareto_k)
         proposal = Mixture.blend((0.5, proposal), (0.5, _refitted_proposal(found, influential, rng)))
-        found = estimate(proposal, settings.points, 2 * settings.candidates)
+        found = estimate(proposal, found.points, 2 * settings.candidates)
         if budget is not None:
             budget = _budget(found, people, settings)
     return found if budget is None else estimate(proposal, *budget)
@@ -190,6 +247,7 @@ def _weighed(task: SamplingTask, draws: Draws, candidates: Candidates) -> Eviden
         elpd=elpd,
         elpd_pareto_k=elpd_pareto_k,
         elpd_variance=candidates.variance + float(np.square(influence).sum()),
+        points=candidates.points,
         phi=candidates.phi,
         log_weights=log_weights,
         log_marginals=candidates.log_marginals,
@@ -225,21 +283,20 @@ def _budget(found: Evidence, people: int, settings: EvidenceSettings) -> tuple[i
     if found.error <= settings.target_error and not noisy:
         return None
     target = settings.target_error**2
-    # The pools may have 60% of the target variance.
-    for_error = found.inner_variance / (0.6 * target)
+    for_error = found.inner_variance / (POOLS_SHARE * target)
     for_noise = settings.noise_factor * found.share_noisy**settings.noise_power
-    points = min(settings.points * max(for_error, for_noise, 1), settings.most_points)
+    points = min(found.points * max(for_error, for_noise, 1), settings.most_points)
     # The candidates may have what those points leave of 90% of it, and at least 30%.
-    left = max(0.9 * target - found.inner_variance * settings.points / points, 0.3 * target)
+    left = max(0.9 * target - found.inner_variance * found.points / points, 0.3 * target)
     wanted = found.phi.shape[1] * found.outer_variance / left
     if noisy:
         # The pools' noise has inflated the spread between candidates, and more points will mend that.
         wanted = min(wanted, 2 * settings.candidates)
     affordable = settings.most_cells / (people * points)
     candidates = max(settings.candidates, min(wanted, settings.most_candidates, affordable))
-    points = max(settings.points, min(points, settings.most_cells / (people * candidates)))
+    points = max(found.points, min(points, settings.most_cells / (people * candidates)))
     budget = int(points), int(candidates)
-    return None if budget == (settings.points, settings.candidates) else budget
+    return None if budget == (found.points, settings.candidates) else budget
 
 
 def _refitted_proposal(found: Evidence, influential: Array, rng: np.random.Generator) -> Mixture:

@@ -25,6 +25,8 @@ PREDICTIVE_DRAWS = 64
 # Particles that search for a person's other modes: for each latent value, and at most.
 SEARCHERS_PER_ROW = 64
 MOST_SEARCHERS = 512
+# Points from which a draw is picked again, counting itself.
+REDRAW_CANDIDATES = 16
 
 
 class PopulationDensities:
@@ -131,14 +133,45 @@ def fit_proposal(
     population looks for others.
     """
     rng = np.random.default_rng(seed)
-    draws = eta.swapaxes(1, 2)
+    found = search_modes(batch, rng, phi=phi) if search else None
+    return proposal_from(batch, eta, found, rng, phi=phi, components=components)
+
+
+def search_modes(batch: Batch, seed: Seed, *, phi: Array) -> Array:
+    """Draw from each person's posterior by tempering from the population, as (latent, person, point)."""
     predictive = batch.population.predictive(phi[:, :PREDICTIVE_DRAWS]).as_normal
-    if search:
-        size = min(SEARCHERS_PER_ROW * len(draws), MOST_SEARCHERS)
-        found, _ = temper(partial(batch.loglik, float32=True), predictive, size, rng)
+    size = min(SEARCHERS_PER_ROW * batch.population.dim, MOST_SEARCHERS)
+    return temper(partial(batch.loglik, float32=True), predictive, size, np.random.default_rng(seed))[0]
+
+
+def proposal_from(
+    batch: Batch, eta: Array, found: Array | None, seed: Seed, *, phi: Array, components: int
+) -> Mixture:
+    """Do as `fit_proposal`, with what `search_modes` has found earlier."""
+    draws = eta.swapaxes(1, 2)
+    if found is not None:
         draws = np.concatenate([draws[:, :, : 4 * found.shape[2]], found], axis=2)
-    settings = ImportanceSettings(components=components, sweeps=10)
-    return adapt_proposal(WeightedPoints.equal(draws), predictive, settings, rng)
+    predictive = batch.population.predictive(phi[:, :PREDICTIVE_DRAWS]).as_normal
+    settings = ImportanceSettings(components=components, sweeps=8)
+    return adapt_proposal(WeightedPoints.equal(draws), predictive, settings, np.random.default_rng(seed))
+
+
+def redrawn(batch: Batch, eta: Array, seed: Seed, *, phi: Array) -> Array:
+    """Pick each person's eta (latent, draw, person) again given each draw of phi, from a pool of its own.
+
+    This is iterated importance resampling (Andrieu, Doucet & Holenstein 2010). It is exact, since the
+    current point is a candidate, and its proposal knows every mode that any chain or a search has found.
+    """
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(phi.shape[1])
+    proposal = fit_proposal(batch, eta[:, order], rng, phi=phi[:, order], components=8, search=True)
+    points = proposal.sample(phi.shape[1] * REDRAW_CANDIDATES, rng)
+    points[:, :, ::REDRAW_CANDIDATES] = eta.swapaxes(1, 2)
+    log_ratio = batch.loglik(points) - proposal.log_density(points)
+    shape = batch.population.size, phi.shape[1], REDRAW_CANDIDATES
+    pool = Pool(batch.population, points.reshape(-1, *shape), log_ratio.reshape(shape))
+    picked = pool.pick(PopulationDensities(batch.population, phi[:, :, None]), rng)
+    return np.take_along_axis(pool.points, picked[None], -1)[..., 0].swapaxes(1, 2)
 
 
 def search_pool(batch: Batch, phi: Array, size: int, rng: np.random.Generator) -> Pool:

@@ -9,6 +9,31 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
+class Cycle:
+    """How the work is shared: some sweeps, and then one move of particle Gibbs.
+
+    Attributes:
+        sweeps: The number of sweeps, each of which gives a draw.
+        trajectory: The mean length of their Hamiltonian trajectories, in posterior SDs.
+        particles: Points in each pool.
+        candidates: Values of phi that particle Gibbs walks through, counting the current one.
+        kept: The draws that it gives.
+    """
+
+    sweeps: int
+    trajectory: float
+    particles: int
+    candidates: int
+    kept: int
+
+    @property
+    def kept_steps(self) -> range:
+        """The evenly spaced steps that give those draws, which end with the last."""
+        every = self.candidates // self.kept
+        return range(every - 1, self.candidates, every)
+
+
+@dataclass(frozen=True)
 class SamplerSettings:
     """For the default hierarchical sampler. docs/internals/samplers.md explains the parts."""
 
@@ -25,28 +50,39 @@ class SamplerSettings:
     # How fast the step size adapts, in the first warm-up and later, and the acceptance that it aims for.
     fast_adaptation: float = 0.3
     slow_adaptation: float = 0.15
-    target_acceptance: float = 0.75
+    target_acceptance: float = 0.85
 
-    # Trajectory lengths, in posterior SDs: where particle Gibbs does well, less well, and nothing for phi.
-    short_trajectory: float = 2.0
-    medium_trajectory: float = 4.0
-    long_trajectory: float = 9.0
+    # Trajectories are doubled for a run that has mixed badly, up to this length.
+    longest_trajectory: float = 12.0
     # Where one stiff participant forces smaller steps than this, trajectories get shorter, not dearer.
     smallest_counted_step: float = 0.17
 
-    # Particles per participant and chain: where particle Gibbs moves phi, and where it only redraws people.
-    particles: int = 384
-    few_particles: int = 48
-    # Shares of its candidates for phi that are accepted. Above the first it does nearly all the work. Below
-    # the second it is not worth its cost. Below the third no better proposal would make it so.
-    good_acceptance: float = 0.3
-    useful_acceptance: float = 0.08
-    hopeless_acceptance: float = 0.015
-    # It is not tried on a phi with more entries.
+    # The knee of each sigma's coordinate, as a share of its posterior SD. At first it lies above any sigma.
+    knee: float = 0.5
+    least_knee: float = 1e-4
+    first_knee: float = 100.0
+
+    # The cycle while particle Gibbs is on trial, and if it is given up for phi and only redraws people.
+    trial: Cycle = Cycle(sweeps=1, trajectory=3, particles=192, candidates=128, kept=16)
+    without_candidates: Cycle = Cycle(sweeps=4, trajectory=6, particles=48, candidates=1, kept=0)
+    # Otherwise the first whose share of the candidates is accepted. Below the last it is not worth its cost.
+    cycles: tuple[tuple[float, Cycle], ...] = (
+        (0.3, Cycle(sweeps=1, trajectory=3, particles=192, candidates=64, kept=8)),
+        (0.15, Cycle(sweeps=2, trajectory=4, particles=192, candidates=128, kept=8)),
+        (0.04, Cycle(sweeps=4, trajectory=6, particles=384, candidates=128, kept=4)),
+    )
+    # With fewer people than this, sweeps are cheap, and a sigma may be near 0, where only they mix.
+    few_people: int = 20
+    cycles_of_few: tuple[tuple[float, Cycle], ...] = (
+        (0.3, Cycle(sweeps=4, trajectory=4, particles=192, candidates=128, kept=8)),
+    )
+    # Its proposals are tried on so many draws, and refitted while its acceptance grows by this factor.
+    trial_draws: int = 51
+    trial_gain: float = 1.3
+    most_trials: int = 8
+    # No refitting mends a lower acceptance than this, or that of a phi with more entries.
+    hopeless_acceptance: float = 0.005
     most_entries: int = 40
-    # Sweeps between two of its moves: as a rule, and where its acceptance is good.
-    sweeps: int = 4
-    few_sweeps: int = 1
     # Where the exact likelihood accepts fewer of its draws than this, single precision is given up.
     least_exact_acceptance: float = 0.98
 
@@ -70,12 +106,12 @@ class MixtureSettings:
     """For a mixture of models, beside the `SamplerSettings` of each model's own chains."""
 
     most_extensions: int = 2
-    # Particles per participant, model and chain.
-    particles: int = 112
+    # Its particles are for each participant, model and chain.
+    cycle: Cycle = Cycle(sweeps=1, trajectory=2, particles=112, candidates=128, kept=16)
     # Cycles before each retuning. The populations travel from everyone's to their own members'.
     warm_up_cycles: tuple[int, ...] = (5, 10, 20)
-    # Further moves of sigma in each cycle, for a population that nobody follows. Larger ones get fewer.
-    sigma_moves: int = 9
+    # Further sweeps in each cycle, for a population that nobody follows. Larger ones get fewer.
+    further_sweeps: int = 3
     # A population's proposal is a mixture of up to so many normals. It has these shares of that mixture,
     # of a wider copy, and of the prior.
     population_components: int = 10
@@ -91,7 +127,13 @@ class MixtureSettings:
 class EvidenceSettings:
     """For the evidence of a hierarchical model or a mixture. `validation/evidence.py` checks its errors."""
 
-    # The first pass: points in each person's pool, and candidates for phi.
+    # Points in each person's pool for the pilot, which finds how many the first pass needs.
+    pilot_points: int = 512
+    # The candidates are dealt among up to so many pools, as long as those add no more than this variance
+    # to the log-likelihood of nearly any candidate.
+    most_pools: int = 4
+    tolerated_noise: float = 0.25
+    # The first pass: the fewest points in each person's pools, and the candidates for phi.
     points: int = 4096
     candidates: int = 2000
     # Each person's proposal is a mixture of so many normals. The proposals use up to so many draws.

@@ -151,13 +151,6 @@ class Function:
             total.add(term(index))
         return total.get()
 
-    def store_sum(self, value: Lanes, array: Any, *terms: Any) -> None:
-        """Store one number, the total of the lanes."""
-        scalar = self.precision.scalar
-        name = f"v{self.precision.width}f{self.precision.limits.bits}"
-        add = declared(self.builder, f"llvm.vector.reduce.fadd.{name}", scalar, scalar, value.value.type)
-        self.builder.store(self.builder.call(add, [scalar(0), value.value]), self.address(array, *terms))
-
     def variable(self, initial: Any) -> "Variable":
         with self.builder.goto_entry_block():
             slot = self.builder.alloca(self.precision.vector())

@@ -8,14 +8,13 @@ import pandas as pd
 import pymc as pm
 import pytest
 import quadrature
+from quadrature import samplers_gradient
 from scipy import special, stats
 
 import bayes_dl as bdl
 from bayes_dl.data.design import Design
 from bayes_dl.engine.population import Population
 from bayes_dl.engine.priors import IndependentPriors
-from bayes_dl.inference.hierarchical.chains import start
-from bayes_dl.inference.hierarchical.moves.hamiltonian import gradients
 from bayes_dl.inference.options import FitOptions
 from bayes_dl.modelling.parameter import prior_of
 
@@ -103,7 +102,7 @@ def test_the_samplers_gradient_equals_pytensors(cohort):
     problem = FitOptions(method="hierarchical", **options).problem(bdl.get_model("wsls")._definition, trials)
     population = problem.population
     phi, z = rng.normal(0, 0.5, (population.entries, 1)), rng.normal(size=(population.dim, 1, 3))
-    slopes = gradients(start(problem.likelihood, population, 1, rng), phi, z, False)
+    slopes = samplers_gradient(problem, phi, z)
     # PyMC's unconstrained correlation is twice atanh.
     stretch = np.ones(population.entries + z.size)
     stretch[population.entries_of["correlation"]] = 2

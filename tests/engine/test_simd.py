@@ -48,11 +48,6 @@ def test_the_links_kernel_equals_scipy():
     ]
     eta = np.tile(np.concatenate([np.linspace(-60, 60, 20_001), [0, np.inf, -np.inf, np.nan]]), (8, 1))
     np.testing.assert_allclose(Links(parameters)(eta), natural(parameters, eta), rtol=1e-12, atol=1e-300)
-    eta = eta[:, :20_001:10] / 10
-    theta, slopes = Links(parameters, slopes=True)(eta)
-    np.testing.assert_allclose(theta, natural(parameters, eta), rtol=1e-12)
-    differences = (natural(parameters, eta + 1e-4) - natural(parameters, eta - 1e-4)) / 2e-4
-    np.testing.assert_allclose(slopes, differences, rtol=1e-5, atol=1e-8)
 
 
 def test_exp_equals_numpy_over_the_whole_range():

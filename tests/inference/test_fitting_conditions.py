@@ -87,7 +87,9 @@ def test_each_persons_evidence_equals_quadrature(trials, heads):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, pytest.param({"sampler": "nuts", "draws": 2000}, marks=pytest.mark.slow)], ids=str
+    "options",
+    [{"draws": 2000}, pytest.param({"sampler": "nuts", "draws": 2000}, marks=pytest.mark.slow)],
+    ids=str,
 )
 def test_the_slopes_mean_its_bayes_factor_and_the_evidence_equal_quadrature(trials, heads, options):
     grid = np.linspace(-5, 5, 401)
@@ -118,7 +120,8 @@ def test_the_slopes_mean_its_bayes_factor_and_the_evidence_equal_quadrature(tria
 def test_a_condition_of_three_levels_is_tested_as_a_whole():
     """The Bayes factor is the ratio of the evidences with the slopes' means free, and held at zero."""
     trials = bdl.read(frame_of(["a", "b", "c"], [0, 0.5, 0.2]), paradigm=COIN)
-    free = bdl.fit(trials, Biased, formula="~ condition", **QUIET)._record
+    # The density at zero has heavy tails where sigma is small, so a precise one takes many draws.
+    free = bdl.fit(trials, Biased, formula="~ condition", draws=3000, **QUIET)._record
     held = {name: {"mu": (0, 1e-3)} for name in ("bias_by_condition_b", "bias_by_condition_c")}
     null = bdl.fit(trials, Biased, formula="~ condition", priors=held, **QUIET)._record.log_evidence
     factor = term_bayes_factors(free)["bias", ("condition",)]

@@ -9,7 +9,7 @@ import quadrature
 from scipy import special, stats
 
 import bayes_dl as bdl
-from bayes_dl.engine.latent import LatentLikelihood
+from bayes_dl.engine.latent import LatentLikelihood, natural
 from bayes_dl.inference import evidence
 from bayes_dl.inference.hierarchical.fit import fit_hierarchical, sampling_task
 from bayes_dl.inference.options import FitOptions
@@ -57,9 +57,11 @@ def test_a_pool_weighs_and_picks_by_the_normal_density(cohort, igt, options):
 
 @pytest.mark.parametrize("model", ["pvl_delta", "vpp", "orl"])
 def test_float32_likelihoods_are_close_but_not_the_exact_ones(igt, model):
-    likelihood = FitOptions().problem(bdl.get_model(model)._definition, igt).likelihood
-    eta = np.random.default_rng(0).normal(-0.5, 0.5, (len(likelihood.parameters), 50, 8))
-    for exact, rough in zip(likelihood.gradient(eta), likelihood.gradient(eta, float32=True), strict=True):
+    problem = FitOptions().problem(bdl.get_model(model)._definition, igt)
+    parameters = problem.likelihood.parameters
+    theta = natural(parameters, np.random.default_rng(0).normal(-0.5, 0.5, (len(parameters), 50, 8)))
+    scorer = problem.scorer(problem.runs["igt"])
+    for exact, rough in zip(scorer.gradient(theta), scorer.gradient(theta, float32=True), strict=True):
         assert 0 < np.abs(rough - exact).max() < 1e-5 * np.abs(exact).max()
 
 

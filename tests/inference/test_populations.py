@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import quadrature
+from quadrature import samplers_gradient
 from scipy import special, stats
 
 import bayes_dl as bdl
 from bayes_dl.data.design import Design
 from bayes_dl.engine.population import Population
 from bayes_dl.inference.evidence_summary import EvidenceSummary
-from bayes_dl.inference.hierarchical.chains import Chains
-from bayes_dl.inference.hierarchical.moves.hamiltonian import gradients
 from bayes_dl.inference.options import FitOptions
 
 QUIET = {"seed": 1, "jobs": 1, "progress": False}
@@ -71,7 +70,7 @@ def test_the_samplers_density_and_gradient_are_the_graphs(trial_of_a_drug, popul
     phi, z = rng.normal(0, 0.4, (layer.entries, 1)), rng.normal(size=(layer.dim, 1, layer.size))
     eta = layer.latent(phi, z)
     loglik = problem.likelihood.loglik(eta)
-    slopes = gradients(Chains(problem.likelihood, layer, rng, phi, eta, loglik), phi, z, float32=False)
+    slopes = samplers_gradient(problem, phi, z)
     # PyMC's unconstrained correlation is twice atanh.
     stretch = np.ones(layer.entries + z.size)
     stretch[layer.entries_of["partial_correlation"]] = 2

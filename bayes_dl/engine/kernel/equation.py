@@ -1,26 +1,26 @@
-"""The population's equation as kernels, for moves that follow its gradient through many small steps.
+"""From the sampler's coordinates to each person's parameters, as nodes that a kernel can differentiate.
 
-`Population.eta_given` is run once on symbols, for one person. Its derivatives come from reverse-mode
-differentiation of what that records, so a change to the equation needs no change here.
+`Population.eta_given` and the links are run once on symbols, for one person. Their derivatives come from
+reverse-mode differentiation of what that records, so a change to the equation needs no change here.
 """
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayes_dl.arrays import Array
-from bayes_dl.engine.nodes import LEAVES, Node, NodeList, evaluator
+from bayes_dl.engine.nodes import LEAVES, Node, NodeList
 from bayes_dl.engine.operations import OPERATIONS
 from bayes_dl.engine.population import Population
-from bayes_dl.native.function import Function, whole_blocks
-from bayes_dl.native.jit import Kernel, compile_module
-from bayes_dl.native.simd import WIDTH, Lanes
+from bayes_dl.modelling.parameter import LARGEST_LOG, Parameter
+from bayes_dl.native.simd import Lanes
 
-# The kinds of leaf. An entry of the population's values:
-VALUE = "parameter"
+# The kinds of leaf. An entry of the population's coordinates:
+COORDINATE = "parameter"
+# The knee of one sigma's coordinate:
+KNEE = "trial"
 # A row of z:
 Z = "state"
 # A row of the covariates:
@@ -28,7 +28,10 @@ COVARIATE = "column"
 
 
 class Symbol:
-    """A number whose arithmetic is recorded. The equation's matrices are mostly zeros, which drop out."""
+    """A number whose arithmetic is recorded. The equation's matrices are mostly zeros, which drop out.
+
+    NumPy's functions call the methods of the same name.
+    """
 
     def __init__(self, built: NodeList, *node: Any) -> None:
         self.built = built
@@ -49,8 +52,35 @@ class Symbol:
     __radd__ = __add__
     __rmul__ = __mul__
 
+    def __neg__(self) -> "Symbol":
+        return self.apply("neg")
+
     def __rsub__(self, other: float) -> "Symbol":
-        return self.apply("neg") + other
+        return -self + other
+
+    def __abs__(self) -> "Symbol":
+        return self.apply("abs")
+
+    def exp(self) -> "Symbol":
+        return self.apply("exp")
+
+    def log(self) -> "Symbol":
+        return self.apply("log")
+
+    def log1p(self) -> "Symbol":
+        return self.apply("log1p")
+
+    def clip(self, low: float, high: float) -> "Symbol":
+        raised = self.apply("lt", low).apply("switch", low, self)
+        return raised.apply("lt", high).apply("switch", raised, high)
+
+    def logistic(self) -> "Symbol":
+        # The clip keeps exp, and so the derivative, finite in single precision.
+        odds_against = (-self).clip(-LARGEST_LOG, LARGEST_LOG).exp()
+        return Symbol(self.built, "constant", 1.0).apply("div", odds_against + 1)
+
+    def tanh(self) -> "Symbol":
+        return (self + self).logistic().apply("mul", 2) + -1
 
 
 def _elementwise(name: str) -> Any:
@@ -65,17 +95,47 @@ SYMBOLIC = SimpleNamespace(
 )
 
 
+class Coordinates(NamedTuple):
+    """The x in which gradients are followed. It is phi, except that sigma = knee * ln(1 + e^x).
+
+    The data cannot tell one tiny sigma from another, so ln sigma has a long flat tail and then a steep wall.
+    x is like ln sigma below the knee and like sigma above it, which cuts the one and softens the other.
+    """
+
+    sigmas: slice
+    knees: Array  # (sigma, 1)
+
+    def to_phi(self, x: Array) -> Array:
+        own = x[self.sigmas]
+        phi = x.copy()
+        phi[self.sigmas] = np.log(self.knees * ((own + abs(own)) * 0.5 + np.log1p(np.exp(-abs(own)))))
+        return phi
+
+    def from_phi(self, phi: Array) -> Array:
+        ratio = np.exp(phi[self.sigmas]) / self.knees
+        x = phi.copy()
+        x[self.sigmas] = ratio + np.log(-np.expm1(-ratio))
+        return x
+
+    def log_jacobian(self, phi: Array) -> Array:
+        """Return ln (d phi / d x) for each entry."""
+        ratio = np.exp(phi[self.sigmas]) / self.knees
+        terms = np.zeros(phi.shape)
+        terms[self.sigmas] = np.log(-np.expm1(-ratio) / ratio)
+        return terms
+
+
 class Recorded(NamedTuple):
-    """The equation's nodes, and the index of each row of eta among them."""
+    """The nodes, and the index of each row of theta among them."""
 
     nodes: tuple[Node, ...]
-    eta: tuple[int, ...]
+    theta: tuple[int, ...]
 
 
-def _record(population: Population) -> tuple[Recorded, Array]:
-    """Return the equation, and the covariates (row, participant) that it reads, after a row of ones."""
+def record(population: Population, parameters: Sequence[Parameter]) -> tuple[Recorded, Array]:
+    """Return the equation, and the covariates (row, participant) that it reads."""
     built = NodeList()
-    covariates = [np.ones(population.size)]
+    covariates: list[Array] = []
 
     def symbols(kind: str, size: int) -> Array:
         return np.array([Symbol(built, kind, row) for row in range(size)])[:, None]
@@ -87,104 +147,35 @@ def _record(population: Population) -> tuple[Recorded, Array]:
             covariates.append(patterns[at])
         return result
 
-    entries = symbols(VALUE, population.entries)
-    values = {name: entries[at] for name, at in population.entries_of.items()}
+    coordinates = Coordinates(population.entries_of["sigma"], symbols(KNEE, population.dim))
+    values = population.values(coordinates.to_phi(symbols(COORDINATE, population.entries)))
     eta = population.with_patterns(symbolic).eta_given(values, symbols(Z, population.dim)[:, None], SYMBOLIC)
-    return Recorded(tuple(built.nodes), tuple(row.index for row in eta.flat)), np.array(covariates)
+    theta = [
+        parameters[population.parameter_of(row)].natural(latent, lambda x: x.apply("ndtr"), Symbol.logistic)
+        for row, latent in enumerate(eta.flat)
+    ]
+    recorded = Recorded(tuple(built.nodes), tuple(row.index for row in theta))
+    return recorded, np.reshape(covariates, (-1, population.size))
 
 
-def _on_lanes(nodes: Sequence[Node], leaf: Callable[[Node], Lanes]) -> list[Lanes]:
-    value = evaluator(nodes, leaf, lambda name, *arguments: OPERATIONS[name].value(*arguments))
-    return [value(index) for index in range(len(nodes))]
-
-
-def _pulled_back(nodes: Sequence[Node], computed: Sequence[Lanes], by: dict[int, Lanes]) -> dict[Node, Lanes]:
-    """Apply the chain rule, from the derivatives `by` the results to those by the leaves."""
-    for index in reversed(range(len(nodes))):
+def pull_back(
+    nodes: Sequence[Node], value: Callable[[int], Lanes], by: Mapping[int, Lanes], through: Iterable[int]
+) -> dict[int, Lanes]:
+    """Apply the chain rule `through` these nodes, from the derivatives `by` some to those by their inputs."""
+    by = dict(by)
+    for index in sorted(through, reverse=True):
         name, *arguments = nodes[index]
-        partials = None if name in LEAVES else OPERATIONS[name].partials
-        if index not in by or partials is None:
+        if index not in by or name in LEAVES:
             continue
-        found = partials(computed[index], *(computed[argument] for argument in arguments))
+        derivative = by.pop(index)
+        partials = OPERATIONS[name].partials
+        if name == "switch":
+            found = (0, value(arguments[0]), 1 - value(arguments[0]))
+        elif partials:
+            found = partials(value(index), *map(value, arguments))
+        else:
+            continue
         for argument, partial in zip(arguments, found, strict=True):
-            term = by[index] * partial
+            term = derivative * partial
             by[argument] = by[argument] + term if argument in by else term
-    return {nodes[index]: derivative for index, derivative in by.items()}
-
-
-@lru_cache(maxsize=128)
-def _kernel(recorded: Recorded, backward: bool) -> Kernel:
-    """Compile the kernel that writes eta, or the one that reads the gradient by eta and writes the others."""
-    code = Function(pointers=6 if backward else 4, integers=2)
-    values, z, covariates, eta, *gradients, draws, lanes = code.arguments
-    entries = [node for node in recorded.nodes if node[0] == VALUE]
-    with code.loop(draws) as draw:
-        sums = {entry: code.variable(0) for entry in entries if backward}
-        # Read outside the loop over people, so that LLVM works out L only once.
-        shared = {entry: code.broadcast(values, (entry[1], draws), draw) for entry in entries}
-        with code.blocks(lanes) as first:
-            places = [
-                code.offset((row, draws, lanes), (draw, lanes), first) for row in range(len(recorded.eta))
-            ]
-
-            def leaf(node: Node) -> Lanes:
-                if node[0] == Z:
-                    return code.load(z, places[node[1]])
-                if node[0] == COVARIATE:
-                    return code.load(covariates, (node[1], lanes), first)
-                return shared[node] if node[0] == VALUE else code.lanes(node[1])
-
-            computed = _on_lanes(recorded.nodes, leaf)
-            results = list(zip(recorded.eta, places, strict=True))
-            if backward:
-                present = leaf((COVARIATE, 0))
-                by_eta = {index: code.load(eta, at) * present for index, at in results}
-                by = _pulled_back(recorded.nodes, computed, by_eta)
-                for row, at in enumerate(places):
-                    code.store(by[Z, row], gradients[1], at)
-                for entry, total in sums.items():
-                    total.set(total.get() + by.get(entry, 0))
-            else:
-                for index, at in results:
-                    code.store(computed[index], eta, at)
-        for (_, row), total in sums.items():
-            code.store_sum(total.get(), gradients[0], (row, draws), draw)
-    return compile_module(code.finished())
-
-
-class Equation:
-    """A population's equation and its derivatives.
-
-    `values` is (entry, draw), the blocks of `Population.values` end to end. `z` is as in `Population`.
-    """
-
-    def __init__(self, population: Population) -> None:
-        recorded, covariates = _record(population)
-        self._entries = population.entries
-        self._dim = population.dim
-        self._size = population.size
-        # Zeros in the first row keep the spare lanes out of the sums.
-        self._covariates = np.pad(covariates, [(0, 0), (0, -self._size % WIDTH)])
-        self._forward = _kernel(recorded, backward=False)
-        self._backward = _kernel(recorded, backward=True)
-
-    def _arguments(self, values: Array, z: Array) -> tuple[Array, Array, Array]:
-        # The kernels check no bounds, so the shapes are checked here.
-        if len(values) != self._entries or z.shape != (self._dim, values.shape[1], self._size) or not z.size:
-            raise ValueError(f"values of shape {values.shape} and z of {z.shape} do not fit the population")
-        return np.ascontiguousarray(values, float), whole_blocks(z), self._covariates
-
-    def eta(self, values: Array, z: Array) -> Array:
-        values, z, covariates = self._arguments(values, z)
-        eta = np.empty(z.shape)
-        self._forward(values, z, covariates, eta, *z.shape[1:])
-        return eta[..., : self._size]
-
-    def pullback(self, values: Array, z: Array, by_eta: Array) -> tuple[Array, Array]:
-        """Turn a gradient by eta into those by the values and by z."""
-        by_eta = whole_blocks(by_eta.reshape(z.shape))
-        values, z, covariates = self._arguments(values, z)
-        by_values = np.empty(values.shape)
-        by_z = np.empty(z.shape)
-        self._backward(values, z, covariates, by_eta, by_values, by_z, *z.shape[1:])
-        return by_values, by_z[..., : self._size]
+    return by

@@ -92,13 +92,17 @@ class FusedScorer:
     def of(cls, program: Program, runs: Runs) -> "FusedScorer":
         return cls(program, runs.layout, trial_columns(program, runs) | {SCORED: runs.counted})
 
+    def packed(self, run_of_lane: Array, precision: Precision) -> Array:
+        """Return the `data` of a kernel whose lanes, which fill whole blocks, score these runs."""
+        with np.errstate(over="ignore"):
+            by_lane = self._fields.astype(precision.dtype)[run_of_lane.reshape(-1, precision.width)]
+        return np.ascontiguousarray(by_lane.transpose(0, 2, 3, 1))
+
     def _data(self, precision: Precision) -> Array:
-        """Pack the fields for a kernel. Lane l scores run l % n_runs, so they repeat after a few blocks."""
+        """Lane l scores run l % n_runs, so the data repeat after a few blocks."""
         if precision not in self._packed:
-            lanes = np.arange(math.lcm(self.n_runs, precision.width)).reshape(-1, precision.width)
-            with np.errstate(over="ignore"):
-                by_lane = self._fields.astype(precision.dtype)[lanes % self.n_runs]
-            self._packed[precision] = np.ascontiguousarray(by_lane.transpose(0, 2, 3, 1))
+            lanes = np.arange(math.lcm(self.n_runs, precision.width))
+            self._packed[precision] = self.packed(lanes % self.n_runs, precision)
         return self._packed[precision]
 
     def _run(self, mode: Mode, theta: Array, *rows: int, precision: Precision = DOUBLE) -> Array:

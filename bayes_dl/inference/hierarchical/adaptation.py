@@ -7,13 +7,14 @@ from functools import partial
 import numpy as np
 
 from bayes_dl.arrays import Array
+from bayes_dl.engine.kernel.force import Force
 from bayes_dl.inference.batches import Batches, Pending
 from bayes_dl.inference.draws import Draws
 from bayes_dl.inference.hierarchical.chains import Chains
 from bayes_dl.inference.hierarchical.metric import learn_metric
 from bayes_dl.inference.hierarchical.moves.hamiltonian import Metric
 from bayes_dl.inference.hierarchical.moves.particle_gibbs import MoveStats
-from bayes_dl.inference.pool import fit_proposal
+from bayes_dl.inference.pool import proposal_from, search_modes
 from bayes_dl.inference.sampler_settings import SamplerSettings
 from bayes_dl.stats.density_regression import regressed_normal
 from bayes_dl.stats.mixture import Mixture, fit_mixture
@@ -25,79 +26,76 @@ class Tuning:
     def __init__(self, chains: Chains, settings: SamplerSettings) -> None:
         population = chains.population
         self.settings = settings
-        # For the Hamiltonian move and the stretch. These first guesses last for a quarter of the warm-up.
+        # For the Hamiltonian move. These first guesses last for a quarter of the warm-up.
         self.step_size = 0.1
-        self.trajectory = settings.medium_trajectory
+        self.lengthening = 1
         root = np.eye(population.entries) * 0.3 / math.sqrt(population.size)
-        self.metric = Metric(root, np.full((1, 1, 1), 0.5))
-        self.sigma_sds = np.full(population.dim, 0.3)
+        self.metric = Metric(root, np.full((population.dim, 1, population.size), 0.5))
+        self.force = Force(chains.likelihood, population, float32=True)
+        self.force.tune(np.full(population.dim, settings.first_knee), chains.phi)
         # For differential evolution.
         self.archive: Array | None = None
         # For particle Gibbs.
-        self.particles = settings.particles
-        self.sweeps = settings.few_sweeps
+        self.cycle = settings.trial
+        self.sweeps_suffice = False
         self.float32 = True
+        self.modes: Pending[Array] | None = None
         self.proposals: Pending[Mixture] | None = None
         self.population_proposal: Mixture | None = None
-        self.acceptance = 0.0  # of its candidates for phi, when last judged
 
     @property
     def leapfrog_steps(self) -> int:
-        return math.ceil(self.trajectory / max(self.step_size, self.settings.smallest_counted_step))
+        length = min(self.lengthening * self.cycle.trajectory, self.settings.longest_trajectory)
+        return math.ceil(length / max(self.step_size, self.settings.smallest_counted_step))
 
     def adapt_step_size(self, accepted: float, rate: float) -> None:
         """Stochastic approximation on the log scale (Andrieu & Thoms 2008)."""
         self.step_size *= math.exp(rate * (accepted - self.settings.target_acceptance))
 
-    def lengthen_trajectories(self) -> None:
-        self.trajectory = min(2 * self.trajectory, 2 * self.settings.long_trajectory)
-
     def learn_geometry(self, chains: Chains, draws: Draws) -> None:
-        """Learn the archive of differential evolution, the steps of the stretch, and the metric."""
+        """Learn the archive of differential evolution, and the Hamiltonian coordinates and metric."""
         phi, eta = draws.subsample(self.settings.archive_draws, chains.rng)
         self.archive = np.ascontiguousarray(chains.population.standardised(phi, eta))
-        self.sigma_sds = chains.population.values(phi)["sigma"].std(axis=1)
-        self.metric = learn_metric(chains, phi, self.archive, self.float32)
+        sigma_sds = chains.population.values(phi)["sigma"].std(axis=1)
+        self.force.tune(self.settings.knee * sigma_sds + self.settings.least_knee, phi)
+        self.metric = learn_metric(self.force, self.force.coordinates.from_phi(phi), self.archive)
 
     def learn_proposals(self, chains: Chains, batches: Batches, draws: Draws) -> None:
         """Fit each person's proposal for particle Gibbs. The first time, also search for other modes."""
         phi, eta = draws.subsample(self.settings.person_proposal_draws, chains.rng)
-        components = self.settings.person_components
-        learn = partial(fit_proposal, phi=phi, components=components, search=self.proposals is None)
-        self.proposals = batches.start(learn, batches.each, batches.split(eta), batches.seeds(chains.rng))
+        if self.modes is None:
+            self.modes = batches.start(
+                partial(search_modes, phi=phi), batches.each, batches.seeds(chains.rng)
+            )
+        learn = partial(proposal_from, phi=phi, components=self.settings.person_components)
+        self.proposals = batches.start(
+            learn, batches.each, batches.split(eta), self.modes, batches.seeds(chains.rng)
+        )
 
     def start_particle_gibbs(self, chains: Chains, draws: Draws) -> None:
         phi, _ = draws.merged()
         self.population_proposal = self._defended(chains, fit_mixture(phi, 1, chains.rng))
-        self.particles = self.settings.particles
-        self.sweeps = self.settings.few_sweeps
-        self.trajectory = self.settings.short_trajectory
+        self.cycle = self.settings.trial
 
-    def give_up_particle_gibbs(self) -> None:
-        """Stop moving phi by particle Gibbs. It still redraws the participants."""
-        self.population_proposal = None
-        self.particles = self.settings.few_particles
-        self.sweeps = self.settings.sweeps
-        self.trajectory = max(self.trajectory, self.settings.long_trajectory)
-
-    def judge_particle_gibbs(self, chains: Chains, moves: Sequence[MoveStats], needed: float) -> None:
-        """Keep it for phi only if it accepted the `needed` share of its candidates.
-
-        It cannot move a sigma near zero, or very many parameters. Longer trajectories then take over.
-        """
-        settings = self.settings
-        if np.mean([move.exact_acceptance for move in moves]) < settings.least_exact_acceptance:
+    def learn_from_moves(self, chains: Chains, moves: Sequence[MoveStats]) -> None:
+        """Refit the proposal for phi, and give up single precision if the exact likelihood disagrees."""
+        if np.mean([move.exact_acceptance for move in moves]) < self.settings.least_exact_acceptance:
             self.float32 = False
-        self.acceptance = float(np.mean([move.acceptance for move in moves]))
-        if self.acceptance < needed or not self.population_proposal:
-            self.give_up_particle_gibbs()
-            return
-        good = self.acceptance >= settings.good_acceptance
-        self.sweeps = settings.few_sweeps if good else settings.sweeps
-        self.trajectory = max(
-            self.trajectory, settings.short_trajectory if good else settings.medium_trajectory
-        )
-        self.population_proposal = self._proposal_from_moves(chains, moves, self.population_proposal)
+        if self.population_proposal:
+            self.population_proposal = self._proposal_from_moves(chains, moves, self.population_proposal)
+
+    def share_the_work(self, accepted: float) -> None:
+        """The less particle Gibbs accepts, the more the sweeps do. In the end it only redraws the people.
+
+        It cannot move a sigma near zero, or very many parameters.
+        """
+        cycles = self.settings.cycles_of_few if self.sweeps_suffice else self.settings.cycles
+        worthwhile = [cycle for needed, cycle in cycles if accepted >= needed]
+        if worthwhile and self.population_proposal:
+            self.cycle = worthwhile[0]
+        else:
+            self.cycle = self.settings.without_candidates
+            self.population_proposal = None
 
     def _proposal_from_moves(self, chains: Chains, moves: Sequence[MoveStats], used: Mixture) -> Mixture:
         """Blend a regression, which is the more precise, with a mixture, which can follow a skew."""
@@ -118,7 +116,7 @@ class Tuning:
         return self._defended(chains, Mixture.blend((share, regressed), (1 - share, fitted)))
 
     def _defended(self, chains: Chains, fitted: Mixture) -> Mixture:
-        """Add a tail for each sigma, or a chain that the stretch takes near 0 would stick there."""
+        """Add a tail for each sigma, or a chain that a sweep takes near 0 would stick there."""
         whole = fitted.as_normal
         lower = self.settings.tail_length * np.eye(whole.dim)[chains.population.entries_of["sigma"]]
         tails = Mixture(

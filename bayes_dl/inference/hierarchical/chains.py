@@ -1,16 +1,15 @@
 """The current point of every chain, and where they start."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from bayes_dl.arrays import Array
-from bayes_dl.engine.kernel.equation import Equation
 from bayes_dl.engine.latent import LatentLikelihood
 from bayes_dl.engine.population import Population
 
 STARTING_DRAWS = 500
+DRAWS_AT_A_TIME = 20
 
 
 @dataclass
@@ -23,10 +22,6 @@ class Chains:
     phi: Array  # (entry, chain)
     eta: Array  # (latent, chain, participant)
     loglik: Array  # (chain, participant)
-
-    @cached_property
-    def equation(self) -> Equation:
-        return Equation(self.population)
 
     @property
     def z(self) -> Array:
@@ -62,14 +57,15 @@ def start(
     at random, a plateau that takes long to leave.
     """
     phi = _dispersed(population, chains, rng)
-    shape = (population.dim, chains, population.size)
-    best = np.zeros(shape)
-    best_loglik = np.full(shape[1:], -np.inf)
-    for _ in range(STARTING_DRAWS):
-        eta = population.latent(phi, rng.standard_normal(shape))
-        loglik = likelihood.loglik(eta, float32=True)
-        best = np.where(loglik >= best_loglik, eta, best)
-        best_loglik = np.maximum(loglik, best_loglik)
+    best = np.zeros((population.dim, chains, population.size))
+    best_loglik = np.full(best.shape[1:], -np.inf)
+    repeated = np.tile(phi, DRAWS_AT_A_TIME)
+    for _ in range(STARTING_DRAWS // DRAWS_AT_A_TIME):
+        z = rng.standard_normal((population.dim, repeated.shape[1], population.size))
+        eta = population.latent(repeated, z).reshape(population.dim, -1, *best.shape[1:])
+        for drawn, loglik in zip(eta.swapaxes(0, 1), likelihood.loglik(eta, float32=True), strict=True):
+            np.copyto(best, drawn, where=loglik >= best_loglik)
+            best_loglik = np.maximum(loglik, best_loglik)
     return Chains(likelihood, population, rng, phi, best, likelihood.loglik(best))
 
 

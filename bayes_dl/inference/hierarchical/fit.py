@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from bayes_dl.engine.latent import LatentLikelihood, natural
-from bayes_dl.inference.batches import batching
+from bayes_dl.inference.batches import BATCH, Batch, batching
 from bayes_dl.inference.diagnosis import (
     Diagnosis,
     convergence_issues,
     diagnose,
+    diagnose_people,
     participant_not_converged,
     run_until_converged,
 )
@@ -22,6 +23,7 @@ from bayes_dl.inference.draws import Draws, SamplingTask
 from bayes_dl.inference.evidence import Evidence, hierarchical_evidence
 from bayes_dl.inference.hierarchical.marginal import MarginalSampler
 from bayes_dl.inference.hierarchical.savage_dickey import log_densities_at_zero
+from bayes_dl.inference.pool import redrawn
 from bayes_dl.inference.progress import Report
 from bayes_dl.inference.record import FitRecord, Problem, Settings, rounded_off
 from bayes_dl.inference.seeds import stream
@@ -63,12 +65,34 @@ def fit_hierarchical(problem: Problem, task: SamplingTask, evidence: bool = True
     most_extensions = task.sampler_settings.most_extensions if settings.draws is None else 0
     with closing(_sampler(settings, task)) as sampler:
         sample = partial(sampler.sample, size, settings.tune or sampler.tune)
-        draws, diagnosis, extensions = run_until_converged(sample, sampler.extend, diagnose, most_extensions)
+        assess = partial(_redraw_and_diagnose, task)
+        draws, diagnosis, extensions = run_until_converged(sample, sampler.extend, assess, most_extensions)
     found = hierarchical_evidence(task, draws) if evidence else None
     densities = log_densities_at_zero(problem, draws, task.rng)
     # Nothing needs eta after this, and a second array of its size can take gigabytes.
     record = record_of(problem, draws, diagnosis, found, overwrite=True)
     return replace(record, warm_up=sampler.tune, extensions=extensions, effect_log_density_at_zero=densities)
+
+
+def _redraw_and_diagnose(task: SamplingTask, draws: Draws) -> Diagnosis:
+    """Diagnose the draws, after those of any slow people have been drawn again, in place.
+
+    Among hundreds of people, some chain nearly always lingers in one person's rare mode. That needs a better
+    proposal for that person, and no longer run for everyone. If it has held up the population too, the
+    population's own diagnostics say so.
+    """
+    diagnosis = diagnose(draws)
+    if not diagnosis.chains_met:
+        return diagnosis
+    phi, eta = draws.merged()
+    slow = diagnosis.slow_people
+    for first in range(0, len(slow), BATCH):
+        people = slow[first : first + BATCH]
+        batch = Batch.of(task.likelihood, task.population, people)
+        own = redrawn(batch, eta[..., people], task.rng, phi=phi).reshape(*draws.eta.shape[:-1], -1)
+        draws.eta[..., people] = own
+        diagnosis.person_rhat[people], diagnosis.person_ess[people] = diagnose_people(own)
+    return diagnosis
 
 
 def _sampler(settings: Settings, task: SamplingTask) -> Sampler:

@@ -1,6 +1,5 @@
 """The default hierarchical sampler: the order of its moves, and when it may tune them."""
 
-import math
 from collections.abc import Iterator
 from itertools import islice
 
@@ -16,7 +15,9 @@ from bayes_dl.inference.hierarchical.moves.crank_nicolson import crank_nicolson
 from bayes_dl.inference.hierarchical.moves.differential_evolution import differential_evolution
 from bayes_dl.inference.hierarchical.moves.hamiltonian import hamiltonian
 from bayes_dl.inference.hierarchical.moves.particle_gibbs import MoveStats, Particles, particle_gibbs
-from bayes_dl.inference.hierarchical.moves.stretch import stretch
+
+# The first sweeps come in windows of these shares of the warm-up. Each tunes the next.
+WINDOWS = (0.25, 0.5)
 
 
 class MarginalSampler:
@@ -36,38 +37,38 @@ class MarginalSampler:
         self.move_stats: list[MoveStats] = []
 
     def sample(self, draws: int, tune: int) -> Draws:
-        for share in (0.25, 0.25, 0.5):
+        for share in WINDOWS:
             window = [self.sweep(self.settings.fast_adaptation) for _ in range(max(6, int(share * tune)))]
             early = _stacked(window[len(window) // 3 :])
             self.tuning.learn_geometry(self.chains, early)
-            self.task.report("warming up", share / 2)
+            self.task.report("warming up", share)
         self.tuning.learn_proposals(self.chains, self.task.batches, early)
-        if self.task.population.entries <= self.settings.most_entries:
-            self._try_particle_gibbs(early, tune)
-        else:
-            self.tuning.give_up_particle_gibbs()
-        if not self.tuning.population_proposal:
-            # The draws so far were mostly repeats or from short trajectories, and taught little.
-            self._retune(self._tuning_run(math.ceil(tune / 2)), self.settings.useful_acceptance)
+        # With few people and a long step, trajectories are so cheap that particle Gibbs must do well to pay.
+        few_people = self.task.population.size < self.settings.few_people
+        long_step = self.tuning.step_size > self.settings.smallest_counted_step
+        self.tuning.sweeps_suffice = few_people and long_step
+        trials = self._try_particle_gibbs(early)
+        self._retune(_joined(*trials, self._tuning_run(tune)))
         self.tune = self._iterations
         return self._run(draws, "sampling")
 
     def extend(self, draws: Draws, diagnosis: Diagnosis) -> Draws:
         """Run for as long again, and thin the draws so that the number kept stays the same."""
+        tuning = self.tuning
         size = draws.phi.shape[2]
         if diagnosis.lowest_ess < POPULATION_LIMITS.ess / 2:
-            self.tuning.lengthen_trajectories()
-        self._retune(draws, self.settings.useful_acceptance)
-        self.tuning.sweeps = self.settings.sweeps
+            tuning.lengthening *= 2
+            tuning.sweeps_suffice = False
+        self._retune(draws)
+        if not tuning.population_proposal and not tuning.sweeps_suffice:
+            self._try_particle_gibbs(draws)
         if not diagnosis.chains_met:
             # What they drew so far was still warm-up.
             self.tune = self._iterations
             return self._run(size, "sampling again")
         self.thin *= 2
         more = self._run(size // 2, "extending")
-        phi = np.concatenate([draws.phi[:, :, ::2], more.phi], axis=2)
-        eta = np.concatenate([draws.eta[:, :, ::2], more.eta], axis=2)
-        return Draws(phi, eta)
+        return _joined(Draws(draws.phi[:, :, ::2], draws.eta[:, :, ::2]), more)
 
     def close(self) -> None:
         """Nothing runs in the background."""
@@ -87,8 +88,7 @@ class MarginalSampler:
                 z = differential_evolution(chains, z, tuning.archive)
         draw_coefficients(chains)
         walk_scales(chains)
-        stretch(chains, tuning.sigma_sds)
-        accepted = hamiltonian(chains, tuning.metric, tuning.step_size, tuning.leapfrog_steps, tuning.float32)
+        accepted = hamiltonian(chains, tuning.force, tuning.metric, tuning.step_size, tuning.leapfrog_steps)
         tuning.adapt_step_size(accepted, adaptation_rate)
         self._iterations += 1
         return chains.phi.copy(), chains.eta.copy()
@@ -101,9 +101,9 @@ class MarginalSampler:
         """Give phi and eta after each sweep, and at each draw that particle Gibbs keeps, without end."""
         tuning = self.tuning
         while True:
-            particles = self.particles(tuning.particles, tuning.float32)
-            swept = [self.sweep(adaptation_rate) for _ in range(tuning.sweeps)]
-            drawn, stats = particle_gibbs(particles, tuning.population_proposal)
+            particles = self.particles(tuning.cycle.particles, tuning.float32)
+            swept = [self.sweep(adaptation_rate) for _ in range(tuning.cycle.sweeps)]
+            drawn, stats = particle_gibbs(particles, tuning.population_proposal, tuning.cycle)
             del particles  # or there would be two sets of them at a time
             self.move_stats.append(stats)
             yield from swept
@@ -123,24 +123,50 @@ class MarginalSampler:
     def _tuning_run(self, size: int) -> Draws:
         return self._run(size, "tuning", self.settings.slow_adaptation)
 
-    def _try_particle_gibbs(self, early: Draws, tune: int) -> None:
-        settings = self.settings
-        self.tuning.start_particle_gibbs(self.chains, early)
-        self._retune(self._tuning_run(tune), settings.hopeless_acceptance)
-        if settings.hopeless_acceptance <= self.tuning.acceptance < settings.good_acceptance:
-            # Its first proposal came from the warm-up. The next can do five times as well, and may have to.
-            needed = settings.useful_acceptance
-            if self.tuning.acceptance < needed:
-                needed *= 2
-            self._retune(self._tuning_run(tune), needed)
+    def _try_particle_gibbs(self, draws: Draws) -> list[Draws]:
+        """Let it move phi, and refit its proposals for as long as that helps. Keep it only if it then pays.
 
-    def _retune(self, draws: Draws, needed_acceptance: float) -> None:
+        It reaches modes and tails that the sweeps do not, so its first proposals can be far off. Returns the
+        draws of its last trials, or none if it was given up.
+        """
+        settings = self.settings
+        tuning = self.tuning
+        if self.task.population.entries > settings.most_entries:
+            tuning.share_the_work(accepted=0)
+            return []
+        tuning.start_particle_gibbs(self.chains, draws)
+        good_acceptance = settings.cycles[0][0]
+        trials = []
+        best = 0.0
+        for _ in range(settings.most_trials):
+            trials.append(self._tuning_run(settings.trial_draws))
+            accepted = self._learn_from_moves()
+            improving = accepted > max(settings.trial_gain * best, settings.hopeless_acceptance)
+            best = max(best, accepted)
+            tuning.learn_proposals(self.chains, self.task.batches, _joined(draws, *trials))
+            if accepted >= good_acceptance or not improving:
+                break
+        tuning.share_the_work(best)
+        return trials[-2:] if tuning.population_proposal else []
+
+    def _learn_from_moves(self) -> float:
+        """Learn from the moves of particle Gibbs since the last time, and return their acceptance."""
+        moves = self.move_stats
+        self.move_stats = []
+        self.tuning.learn_from_moves(self.chains, moves)
+        return float(np.mean([move.acceptance for move in moves]))
+
+    def _retune(self, draws: Draws) -> None:
         self.tuning.learn_geometry(self.chains, draws)
         self.tuning.learn_proposals(self.chains, self.task.batches, draws)
-        self.tuning.judge_particle_gibbs(self.chains, self.move_stats, needed_acceptance)
-        self.move_stats = []
+        self.tuning.share_the_work(self._learn_from_moves())
         for _ in range(self.settings.retuning_sweeps):
             self.sweep(self.settings.slow_adaptation)
+
+
+def _joined(*parts: Draws) -> Draws:
+    phi = np.concatenate([part.phi for part in parts], axis=2)
+    return Draws(phi, np.concatenate([part.eta for part in parts], axis=2))
 
 
 def _stacked(draws: list[tuple[Array, Array]]) -> Draws:

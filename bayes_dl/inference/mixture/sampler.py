@@ -16,8 +16,7 @@ from bayes_dl.engine.latent import LatentLikelihood
 from bayes_dl.inference.diagnosis import Diagnosis
 from bayes_dl.inference.draws import CHAINS, Draws, SamplingTask
 from bayes_dl.inference.hierarchical.marginal import MarginalSampler
-from bayes_dl.inference.hierarchical.moves.particle_gibbs import CANDIDATES, KEPT, KEPT_STEPS, Particles
-from bayes_dl.inference.hierarchical.moves.stretch import stretch
+from bayes_dl.inference.hierarchical.moves.particle_gibbs import Particles
 from bayes_dl.inference.progress import Report
 from bayes_dl.inference.sampler_settings import MixtureSettings
 from bayes_dl.stats.mixture import Mixture, fit_mixture
@@ -58,19 +57,12 @@ def population_proposal(task: SamplingTask, phi: Array, settings: MixtureSetting
 
 
 class MembersOnly(LatentLikelihood):
-    """Each person's log-likelihood times a weight: 1 for a model's members, and 0 for everyone else."""
+    """Each person's log-likelihood for a model's `members`, and 0 for everyone else."""
 
-    weights: Array = np.ones(1)
-
-    def _weighted(self, values: Array) -> Array:
-        return np.asarray(np.where(self.weights > 0, values, 0) * self.weights)
+    members: Array = np.ones(1, dtype=bool)
 
     def loglik(self, eta: Array, float32: bool = False) -> Array:
-        return self._weighted(super().loglik(eta, float32))
-
-    def gradient(self, eta: Array, float32: bool = False) -> tuple[Array, Array]:
-        loglik, slopes = super().gradient(eta, float32)
-        return self._weighted(loglik), self._weighted(slopes)
+        return np.where(self.members, super().loglik(eta, float32), 0)
 
 
 class Component(MarginalSampler):
@@ -82,16 +74,16 @@ class Component(MarginalSampler):
         self.mixture_settings = settings
         self.chains.phi, self.chains.eta = alone.subsample(CHAINS, task.rng)
         self.members = np.ones((CHAINS, task.population.size), dtype=bool)
-        self.tuning.trajectory = self.settings.short_trajectory
+        self.tuning.cycle = settings.cycle
         self.learn(alone, np.ones(task.population.size))
 
     def learn(self, draws: Draws, membership: Array, search: bool = False) -> None:
         """Tune the moves to these draws. With `search`, look for each person's modes again."""
         # The variance of a gradient then adds up over the expected members.
-        self.likelihood.weights = np.sqrt(membership)
+        self.tuning.force.weigh(np.sqrt(membership))
         self.share = float(membership.mean())
         if search:
-            self.tuning.proposals = None
+            self.tuning.modes = None
         self.tuning.learn_geometry(self.chains, draws)
         self.tuning.learn_proposals(self.chains, self.task.batches, draws)
         phi, _ = draws.merged()
@@ -100,17 +92,19 @@ class Component(MarginalSampler):
         for _ in range(self.settings.retuning_sweeps):
             self.sweep(self.settings.fast_adaptation)
 
-    def move_sigmas(self) -> None:
-        """With few members a sigma may be tiny. The pools cannot move it from there, and a stretch can."""
-        for _ in range(round(self.mixture_settings.sigma_moves * (1 - self.share))):
-            stretch(self.chains, self.tuning.sigma_sds / 2)
+    def sweep_members(self, adaptation_rate: float) -> None:
+        """With few members a sigma may be tiny. The pools cannot move it from there, and more sweeps can."""
+        settings = self.mixture_settings
+        for _ in range(settings.cycle.sweeps + round(settings.further_sweeps * (1 - self.share))):
+            self.sweep(adaptation_rate)
 
     def admit(self, members: Array, eta: Array) -> None:
         """Set the `members` (chain, participant). The others' eta meets no data, so it is drawn from phi."""
         chains = self.chains
         unobserved = chains.population.latent(chains.phi, chains.rng.standard_normal(eta.shape))
         self.members = members
-        self.likelihood.weights = members.astype(float)
+        self.likelihood.members = members
+        self.tuning.force.weigh(members)
         chains.eta = np.where(members, eta, unobserved)
         chains.loglik = self.likelihood.loglik(chains.eta)
 
@@ -144,12 +138,12 @@ class MixtureSampler:
             self._learn(self._run(cycles, "warming up", rate))
         # The populations have now arrived, so each person's modes are searched for again.
         self._learn(self._run(last, "warming up", rate), search=True)
-        return self._run(math.ceil(draws / KEPT), "sampling")
+        return self._run(math.ceil(draws / self.settings.cycle.kept), "sampling")
 
     def extend(self, draws: MixtureDraws, diagnosis: Diagnosis) -> MixtureDraws:
         """Run for as long again, and thin the draws so that the number kept stays the same."""
         self._learn(draws)
-        more = self._run(draws.shares.shape[2] // KEPT * self.thin, "extending")
+        more = self._run(draws.shares.shape[2] // self.settings.cycle.kept * self.thin, "extending")
         self.thin *= 2
         return MixtureDraws.joined([draws, more], every=2)
 
@@ -160,10 +154,9 @@ class MixtureSampler:
     def _run(self, cycles: int, stage: str, adaptation_rate: float = 0.0) -> MixtureDraws:
         parts = []
         for cycle in range(cycles):
-            pools = [part.particles(self.settings.particles, float32=False) for part in self.components]
+            pools = [part.particles(self.settings.cycle.particles, float32=False) for part in self.components]
             for component in self.components:
-                component.sweep(adaptation_rate)
-                component.move_sigmas()
+                component.sweep_members(adaptation_rate)
             parts.append(self._particle_gibbs(pools))
             self.report(stage, (cycle + 1) / cycles)
         return MixtureDraws.joined(parts, self.thin)
@@ -175,7 +168,9 @@ class MixtureSampler:
         for part, own in zip(self.components, pools, strict=True):
             assert part.tuning.population_proposal
             own.join(part.members)
-            phi, marginal, log_ratio = own.candidates(part.tuning.population_proposal)
+            phi, marginal, log_ratio = own.candidates(
+                part.tuning.population_proposal, self.settings.cycle.candidates
+            )
             phis.append(phi)
             log_ratios.append(log_ratio)
             marginals.append(np.moveaxis(marginal, 0, -1))
@@ -205,7 +200,7 @@ class MixtureSampler:
         held = np.zeros(log_ratios.shape[:2], dtype=int)
         current = likelihoods[:, :, 0].copy()
         models = np.arange(len(current))
-        for candidate in range(1, CANDIDATES):
+        for candidate in range(1, self.settings.cycle.candidates):
             for model, log_ratio in enumerate(log_ratios):
                 share = self.shares[model, :, None]
                 proposed = likelihoods[model, :, candidate]
@@ -218,7 +213,7 @@ class MixtureSampler:
             followed = _categorical(self.shares[:, :, None] * current, rng)
             gammas = rng.standard_gamma(1 + (followed == models[:, None, None]).sum(axis=2))
             self.shares = gammas / gammas.sum(axis=0)
-            if candidate in KEPT_STEPS:
+            if candidate in self.settings.cycle.kept_steps:
                 joint = self.shares[:, :, None] * current
                 kept.append((self.shares, joint / joint.sum(axis=0), held.copy()))
         shares, membership, paths = (np.stack(part, axis=2) for part in zip(*kept, strict=True))

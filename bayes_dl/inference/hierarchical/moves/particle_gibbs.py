@@ -17,12 +17,8 @@ from bayes_dl.inference.batches import Batch, Batches, Pending, Seed
 from bayes_dl.inference.draws import Draws
 from bayes_dl.inference.hierarchical.chains import Chains
 from bayes_dl.inference.pool import Pool, PopulationDensities, prior_over_proposal
+from bayes_dl.inference.sampler_settings import Cycle
 from bayes_dl.stats.mixture import Mixture
-
-# Values of phi in one move, counting the current one, and the draws kept of those.
-CANDIDATES = 128
-KEPT = 16
-KEPT_STEPS = range(CANDIDATES)[CANDIDATES // KEPT - 1 :: CANDIDATES // KEPT]
 
 
 class Particles:
@@ -46,7 +42,7 @@ class Particles:
         work = partial(_joined, float32=self.float32)
         self._pools = batches.start(work, batches.each, self.proposals, self._pools, *own)
 
-    def candidates(self, proposal: Mixture) -> tuple[Array, Array, Array]:
+    def candidates(self, proposal: Mixture, count: int) -> tuple[Array, Array, Array]:
         """Draw candidates for phi, of which the first is each chain's own, and score them.
 
         Returns them, each person's ln p(data | phi), and ln (prior / proposal). All end in (chain,
@@ -54,7 +50,7 @@ class Particles:
         """
         chains = self.chains
         population = self.chains.population
-        shape = chains.phi.shape[1], CANDIDATES
+        shape = chains.phi.shape[1], count
         phi = proposal.sample(math.prod(shape), chains.rng).reshape(-1, *shape)
         phi[:, :, 0] = chains.phi
         phi = population.clipped(phi)
@@ -119,19 +115,19 @@ class MoveStats(NamedTuple):
     log_weights: Array  # (chain, candidate): their posterior density given the pools, over the proposal's
 
 
-def particle_gibbs(particles: Particles, proposal: Mixture | None) -> tuple[Draws, MoveStats]:
-    """Without a proposal for the population, phi stays and only the participants are drawn again."""
+def particle_gibbs(particles: Particles, proposal: Mixture | None, cycle: Cycle) -> tuple[Draws, MoveStats]:
+    """Without a proposal for phi, it stays and the participants are drawn again, once."""
     chains = particles.chains
     particles.join()
     phi = visited = candidates = chains.phi[:, :, None]
     rate = 0.0
     log_weights = np.zeros(candidates.shape[1:])
     if proposal:
-        candidates, marginals, log_ratio = particles.candidates(proposal)
+        candidates, marginals, log_ratio = particles.candidates(proposal, cycle.candidates)
         log_weights = marginals.sum(axis=0) + log_ratio
         paths = np.array([_independence_metropolis(row, chains.rng) for row in log_weights])
         visited = np.take_along_axis(candidates, paths[None], axis=2)
-        phi = visited[:, :, KEPT_STEPS]
+        phi = visited[:, :, cycle.kept_steps]
         rate = float(np.mean(np.diff(paths) != 0))
     eta = particles.pick(phi)
     loglik, scored = particles.logliks(eta)
