@@ -4,20 +4,16 @@ from functools import partial
 
 import numpy as np
 
-from bayes_dl.arrays import Array
 from bayes_dl.engine.cache import compile_scan
 from bayes_dl.engine.latent import free_name
 from bayes_dl.engine.pymc_model import build_model
-from bayes_dl.inference.batches import Batch, Seed
 from bayes_dl.inference.diagnosis import Diagnosis
 from bayes_dl.inference.draws import Draws, SamplingTask
 from bayes_dl.inference.nuts import NutsChains, compile_model
-from bayes_dl.inference.pool import Pool, PopulationDensities, fit_proposal
+from bayes_dl.inference.pool import redrawn
 from bayes_dl.inference.tree import population_draws, sampler_statistics
 
 TARGET_ACCEPT = 0.85
-# Points from which each person's draw is picked again, counting the one that NUTS gave.
-REDRAW_CANDIDATES = 16
 
 
 class NutsSampler:
@@ -72,23 +68,7 @@ class NutsSampler:
         )
         phi, eta = found.merged()
         batches = task.batches
-        redraw = partial(_redrawn, phi=phi, order=task.rng.permutation(phi.shape[1])[:2000])
+        redraw = partial(redrawn, phi=phi)
         parts = batches.start(redraw, batches.each, batches.split(eta), batches.seeds(task.rng)).results()
         eta = np.concatenate(parts, axis=-1).reshape(found.eta.shape)
         return Draws(found.phi, eta, sampler_statistics(statistics))
-
-
-def _redrawn(batch: Batch, eta: Array, seed: Seed, phi: Array, order: Array) -> Array:
-    """Iterated importance resampling, once per participant and draw (Andrieu, Doucet & Holenstein 2010).
-
-    It is exact, since the current point is a candidate, and crosses between modes as NUTS cannot.
-    """
-    rng = np.random.default_rng(seed)
-    proposal = fit_proposal(batch, eta[:, order], rng, phi=phi[:, order], components=6, search=True)
-    points = proposal.sample(phi.shape[1] * REDRAW_CANDIDATES, rng)
-    points[:, :, ::REDRAW_CANDIDATES] = eta.swapaxes(1, 2)
-    log_ratio = batch.loglik(points) - proposal.log_density(points)
-    shape = batch.population.size, phi.shape[1], REDRAW_CANDIDATES
-    pool = Pool(batch.population, points.reshape(-1, *shape), log_ratio.reshape(shape))
-    picked = pool.pick(PopulationDensities(batch.population, phi[:, :, None]), rng)
-    return np.take_along_axis(pool.points, picked[None], -1)[..., 0].swapaxes(1, 2)
