@@ -64,6 +64,45 @@ def _vse(p, trials, decks):
         yield (3 ** p["c"] - 1) * (value + bonus)
 
 
+def _vph(p, trials, decks):
+    deck_numbers = np.arange(decks)
+    utilities = [[] for _ in range(decks)]
+    bonus = np.full(decks, float(p["phi"]))
+    clean_win = np.zeros(decks)
+    habit = np.zeros(decks)
+    chains = np.zeros((decks, decks))
+    strengths = np.zeros(6)
+    history = []
+    run = 0
+    logits = np.zeros(decks)
+    # Rows: staying after 1, 2 and more choices of a deck; going back; going round; going next door.
+    patterns = np.zeros((6, decks))
+    patterns[4] = 1
+    for deck, gain, loss in trials:
+        d = deck_numbers == deck
+        step = p["Ahabit"] * (d - np.exp(log_softmax(logits)))
+        habit = p["Khabit"] * habit + step
+        strengths = p["Khabit"] * strengths + 2 * patterns @ step
+        if history:
+            chains[history[-1]] = p["Khabit"] * chains[history[-1]] + step
+        run = run + 1 if history[-1:] == [deck] else 1
+        history.append(deck)
+        patterns = np.zeros((6, decks))
+        patterns[min(run, 3) - 1] = d
+        patterns[3] = np.isin(deck_numbers, history[-2:]) & ~d
+        patterns[4] = ~np.isin(deck_numbers, history[-3:])
+        patterns[5] = abs(deck_numbers - deck) == 1
+        utilities[deck].append(_prospect(p, gain - loss))
+        bonus = np.where(d, 0, bonus + p["rate"] * (p["phi"] - bonus))
+        clean_win[deck] = 1 if gain and not loss else -1
+        logits = (
+            np.array([np.mean(own) if own else 0.0 for own in utilities]) + bonus + p["betaG"] * clean_win
+        )
+        logits += d * (p["stick"] + (p["betaS"] if gain > loss else -p["betaS"]))
+        logits += habit + chains[deck] + strengths @ patterns
+        yield logits
+
+
 def _wsls(p, trials, decks):
     for deck, gain, loss in trials:
         repeat = p["stay"] if gain >= loss else 1 - p["shift"]
@@ -72,7 +111,7 @@ def _wsls(p, trials, decks):
 
 def log_probabilities(name, p, trials, decks=4):
     """(trial, deck): after each (deck, gain, loss), the log-probabilities of the next choice."""
-    whole = {"vpp": _vpp, "orl": _orl, "vse": _vse, "wsls": _wsls}
+    whole = {"vpp": _vpp, "orl": _orl, "vse": _vse, "vph": _vph, "wsls": _wsls}
     logits = whole[name](p, trials, decks) if name in whole else _composed(name, p, trials, decks)
     return np.array([log_softmax(row) for row in logits]).reshape(-1, decks)
 

@@ -91,3 +91,11 @@ def real_bandit() -> list[Row]:
         {"part": "models tried", "searched": len(found.table)},
         {"part": "CPU s", "searched": seconds},
     ]
+
+
+def cost_of_search() -> list[Row]:
+    """The first 100 people of Steingroever et al. (2015) with 100 trials, searched with the defaults."""
+    trials = bdl.read(data_path("steingroever2015"))
+    people = [name for name in trials.participants if name.startswith("100_")][:100]
+    found, seconds = timed(lambda: bdl.search(trials.select(participant=people), **QUIET))
+    return [{"models tried": len(found.table), "parameters": len(found.model.parameters), "CPU s": seconds}]

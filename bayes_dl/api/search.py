@@ -15,11 +15,12 @@ from bayes_dl.api.display import Result, Shown, flagged, table, warn
 from bayes_dl.api.fits import Fit
 from bayes_dl.api.labelled import as_list
 from bayes_dl.api.model import Model, get_model
+from bayes_dl.api.results import ModelEquations
 from bayes_dl.api.search_folder import SearchFolder
 from bayes_dl.authoring import check_unit
 from bayes_dl.data.text import atomic_path
 from bayes_dl.data.trials import Trials
-from bayes_dl.discovery.climbing import STANDARD_ERRORS, Bench
+from bayes_dl.discovery.climbing import STANDARD_ERRORS, Bench, Candidate
 from bayes_dl.discovery.findings import OTHER_TASK, SEARCHED, SET_ASIDE, Findings, Plan, conduct
 from bayes_dl.discovery.library import RULES_FILE, Library, Part, Recipe, card_text, name_of, size_of, traced
 from bayes_dl.discovery.people import FEWEST_TESTED, contents, people_set_aside
@@ -45,9 +46,16 @@ SAMPLES = {SEARCHED: "searched", SET_ASIDE: "set aside", OTHER_TASK: "other task
 class FoundModel(Model):
     """The model that a search found. It goes wherever any model does, and saves as a card."""
 
-    def __init__(self, definition: Definition, recipe: Recipe) -> None:
-        super().__init__(definition)
-        self._recipe = recipe
+    def __init__(self, winner: Candidate, trials: Trials) -> None:
+        super().__init__(winner.definition)
+        self._recipe = winner.recipe
+        self._scale = trials.scale
+        self._columns = trials.paradigm.step_columns()
+
+    @property
+    def equations(self) -> ModelEquations:
+        """The model's equations, with the options of the trials that it was found on."""
+        return ModelEquations(equations_of(self._definition, self.name, self._columns))
 
     def save(self, path: str | PathLike[str], *, name: str | None = None) -> None:
         """Write its card, whose path then works wherever a model's name does.
@@ -64,10 +72,11 @@ class FoundModel(Model):
         warn(warnings_of(self._card_issues()))
 
     def _sections(self) -> Iterable[Shown]:
-        return [*super()._sections(), equations_of(self._definition, "Equations")]
+        return [*super()._sections(), equations_of(self._definition, "Equations", self._columns)]
 
     def _card(self, folder: Path, name: str | None = None) -> str:
-        return card_text(self._recipe, name or self.name, self._definition.paradigm, folder)
+        unit = f"# Found by a search of trials with scale {self._scale:g}. It expects payoffs near 1.\n"
+        return unit + card_text(self._recipe, name or self.name, self._definition.paradigm, folder)
 
     def _card_issues(self) -> list[Issue]:
         homeless = [part.name for part in self._recipe if not part.is_built_in and part.file is None]
@@ -105,7 +114,7 @@ class Search(Result):
 
     def __init__(self, findings: Findings, plan: Plan, seed: int, issues: Iterable[Issue]) -> None:
         super().__init__(findings.tables, issues)
-        self._model = FoundModel(findings.winner.definition, findings.winner.recipe)
+        self._model = FoundModel(findings.winner, plan.trials)
         self._fit = None if findings.fit is None else Fit(findings.fit)
         self._start = name_of(plan.library.start)
         self._set_aside = plan.tests[SET_ASIDE].participants if SET_ASIDE in plan.tests else ()
@@ -148,7 +157,9 @@ class Search(Result):
     def _on_rivals(self) -> str:
         if self._model.name == self._start:
             return "That is the model it started from: no change to it was clearly better."
-        rivals = self.table.iloc[1:].query("delta < 0 and within_limit")
+        rows = self.table
+        is_larger = rows["parameters"] > len(self._model.parameters)
+        rivals = rows[is_larger & rows["within_limit"] & (rows["delta"] < 0)]
         if rivals.empty:
             return ""
         return f"{rivals['model'].iloc[0]} scores higher, but not clearly, so the simpler one is kept."
@@ -266,7 +277,7 @@ def search(
         findings = conduct(plan, Bench(seed, workers, store, report))
         issues += findings.issues
         if store:
-            winner = FoundModel(findings.winner.definition, findings.winner.recipe)
+            winner = FoundModel(findings.winner, plan.trials)
             issues += winner._card_issues()
             issues += store.finish(findings.tables, winner._card(store.path))
     warn(warnings_of(issues))

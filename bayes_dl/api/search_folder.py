@@ -50,7 +50,9 @@ class SearchFolder:
         return (self.path / name).is_file() and self._folder.is_as_written(name)
 
     def claim(self, plan: Plan, seed: int) -> None:
-        """Refuse the folder of a search of other trials, or of one that set other people aside."""
+        """Refuse the folder of another study, or of a search that set other people aside."""
+        if self._folder.earlier_run is not None:
+            raise InputError(f"{self.path} holds the results of an analysis. Choose another output folder.")
         aside = plan.tests.get(SET_ASIDE)
         everyone = contents(plan.runs) | (contents(aside) if aside else {})
         about = {

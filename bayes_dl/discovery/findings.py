@@ -26,7 +26,7 @@ from bayes_dl.engine.latent import natural
 from bayes_dl.errors import Issue, Severity
 from bayes_dl.evaluation.playing import play_like
 from bayes_dl.inference.fitting import attempt
-from bayes_dl.inference.options import FitOptions
+from bayes_dl.inference.options import FitOptions, model_issues
 from bayes_dl.inference.record import FailedFit, FitRecord
 from bayes_dl.inference.seeds import stream
 from bayes_dl.modelling.runs import Runs, joined
@@ -85,8 +85,8 @@ def conduct(plan: Plan, bench: Bench) -> Findings:
         if confirmed is not winner:
             winner = confirmed
             climb.try_without_each_part(winner)
-    if winner in fits:
-        issues += [replace(issue, models=(winner.definition.name,)) for issue in fits[winner].issues]
+    of_winner = fits[winner].issues if winner in fits else model_issues(winner.definition, plan.trials)
+    issues += [replace(issue, models=(winner.definition.name,)) for issue in of_winner]
 
     start = climb.tried[plan.library.start]
     fallbacks = climb.fallbacks(winner)

@@ -10,7 +10,7 @@ import quadrature
 import bayes_dl as bdl
 from bayes_dl.data.trials import runs_of
 from bayes_dl.discovery.climbing import Candidate, simplest_of_best
-from bayes_dl.discovery.library import Part
+from bayes_dl.discovery.library import Library, Part, name_of
 from bayes_dl.discovery.people import people_set_aside
 from bayes_dl.discovery.screening import CAREFUL, QUICK, Guess, ScreeningJob, screen
 from bayes_dl.inference.seeds import stream
@@ -42,6 +42,16 @@ def test_the_simpler_model_is_kept_unless_the_other_is_clearly_better(gains, kee
     larger = candidate(["DEL", "LAPSE"], scores + gains)
     picked = simplest_of_best({each: each.log_evidence for each in (larger, simple)})
     assert (picked is simple) == keeps_simple
+
+
+def test_a_part_is_measured_against_its_absence_a_rival_or_with_those_that_need_it():
+    parts = {name: Part.of(name) for name in ("LINEAR", "DEL", "DRI", "TIC", "HABIT", "SURPRISE", "CHAIN")}
+    recipe = tuple(parts[name] for name in ("LINEAR", "DEL", "TIC", "SURPRISE", "CHAIN"))
+    library = Library(list(parts.values()), [], recipe, "")
+    lacking = {part.name: list(map(name_of, library.lacking(recipe, part))) for part in recipe}
+    assert lacking["CHAIN"] == ["LINEAR-DEL-TIC-SURPRISE"]
+    assert lacking["DEL"] == ["LINEAR-DRI-TIC-SURPRISE-CHAIN"]
+    assert lacking["SURPRISE"] == ["LINEAR-DEL-TIC"]
 
 
 @pytest.mark.filterwarnings("ignore:Some runs are identical")

@@ -91,6 +91,7 @@ def test_those_set_aside_are_scored_under_the_population_of_the_others(found, st
     assert scores.iloc[0] == pytest.approx(by_brute_force, abs=0.05)
 
 
+@pytest.mark.slow
 def test_those_set_aside_have_no_say_in_the_search(sticky):
     aside = list(sticky.participants[:8])
     frame = sticky.to_frame().drop(columns=list(sticky.covariates))
@@ -146,6 +147,7 @@ def test_a_rule_without_a_file_is_named_when_the_card_is_saved(sticky, tmp_path)
         model.save(tmp_path / "found.toml")
 
 
+@pytest.mark.slow
 def test_a_published_model_is_a_start_as_it_stands():
     trials = sticky_people("igt", 0, 15)
     result = bdl.search(trials, start="vse", **SCREEN | {"parts": ["DRI", "STICKINESS"]})
@@ -184,6 +186,25 @@ def test_it_carries_on_from_its_folder(sticky, tmp_path, monkeypatch):
         bdl.search(sticky_people("gain_and_loss", 5), out=tmp_path, **options)
     with pytest.raises(bdl.InputError, match="holds a search with seed 1"):
         bdl.search(sticky, out=tmp_path, **options | {"seed": 2})
+
+
+class Stubborn(STICKINESS):
+    """It never takes an unlikely option, so it holds these people's choices impossible."""
+
+    def respond(self, p, probability, trial):
+        return probability * (probability > 0.2)
+
+
+def test_a_model_that_cannot_be_scored_is_left_out(sticky):
+    with pytest.warns(bdl.ResultWarning, match="Stubborn: The search left it out.*probability 0"):
+        result = bdl.search(sticky, rules=[Stubborn], **SCREEN | {"parts": ["STICKINESS"]})
+    assert result.model.name == "LINEAR-DEL-TIC-STICKINESS"
+
+
+def test_parts_that_the_trials_make_the_same_are_tried_once(sticky):
+    """Every net payoff here is 1, 0 or -1."""
+    tried = bdl.search(sticky, **SCREEN | {"parts": ["SIGN", "STICKINESS"]}).table["model"]
+    assert not tried.str.contains("SIGN").any()
 
 
 class Learning(bdl.Rule):

@@ -67,7 +67,7 @@ class _Patterns(Rule):
         tracked: The state from which the patterns are told. It starts at 0.
     """
 
-    references = ("greenstreet2025",)
+    references: Sequence[str] = ("greenstreet2025",)
     tracked: str
 
     def track(self, before: Expression, trial: RuleTrial) -> Expression:
