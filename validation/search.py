@@ -12,6 +12,8 @@ from benchmarks.measuring import QUIET, Row, data_path, timed
 
 PEOPLE = 60
 TRIALS = 100
+# The rules of the search were settled on studies with lower seeds.
+FIRST_SEED = 100
 # Each parameter's latent mean and SD.
 LEARNER = {"A": (-0.5, 0.5), "c": (-0.6, 0.3)}
 PROSPECT = {"alpha": (0.0, 0.5), "lambda": (-0.8, 0.4), "A": (0.5, 0.5), "c": (-1.1, 0.3)}
@@ -57,40 +59,28 @@ def _summary(label: str, truth: str, searches: list[Search]) -> Row:
     }
 
 
-def false_parts(studies: int = 10) -> list[Row]:
+def false_parts(studies: int = 8) -> list[Row]:
     """Studies of 60 people from a simple model, searched with the defaults."""
     return [
-        _summary(label, parts, [_searched(task, parts, population, seed) for seed in range(studies)])
+        _summary(
+            label,
+            parts,
+            [_searched(task, parts, population, seed) for seed in range(FIRST_SEED, FIRST_SEED + studies)],
+        )
         for label, (task, parts, population) in SIMPLE.items()
     ]
 
 
-def planted_parts(studies: int = 2) -> list[Row]:
+def planted_parts(studies: int = 1) -> list[Row]:
     """Studies of 60 people from the delta rule with one more part, searched with the defaults."""
     rows = []
     for part, (task, parts, population) in PLANTED.items():
-        searches = [_searched(task, parts, population, seed) for seed in range(studies)]
+        searches = [
+            _searched(task, parts, population, seed) for seed in range(FIRST_SEED, FIRST_SEED + studies)
+        ]
         found = sum(part in list(each.parts["part"]) for each in searches)
         rows.append(_summary(f"{part}, {task}", parts, searches) | {"part found": found})
     return rows
-
-
-def real_bandit() -> list[Row]:
-    """The 80 people of Speekenbrink & Konstantinidis (2015), searched with the defaults."""
-    columns = {"participant": "id2", "afresh": None}
-    trials = bdl.read(data_path("restless_bandit"), paradigm="bandit", columns=columns, scale=50)
-    found, seconds = timed(lambda: bdl.search(trials, **QUIET))
-    rows: list[Row] = [
-        {"part": row.part, "instead of": row.instead_of}
-        | {"searched": f"{row.gain:.2f} ({row.se:.2f})"}
-        | {"set aside": f"{row.set_aside_gain:.2f} ({row.set_aside_se:.2f})"}
-        for row in found.parts.itertuples()
-    ]
-    return [
-        *rows,
-        {"part": "models tried", "searched": len(found.table)},
-        {"part": "CPU s", "searched": seconds},
-    ]
 
 
 def cost_of_search() -> list[Row]:

@@ -23,6 +23,9 @@ from bayes_dl.modelling.runs import Runs
 # standard errors.
 STRONG_EVIDENCE = 3.0
 STANDARD_ERRORS = 2.0
+# A few people with huge gains inflate the standard error, until no lead is clear. So a lead also counts if it
+# is clear when nobody counts for more than this.
+MOST_PER_PERSON = 5.0
 # Another seed finds a slightly different population, which moves the gap between two models by about this.
 SCREENING_ERROR = 1.0
 # So many of each step's candidates are screened again with care.
@@ -111,15 +114,20 @@ class Candidate:
     def gain_over(self, other: "Candidate") -> Gain:
         return Gain.of(self.log_evidence - other.log_evidence, self.screening.scores - other.screening.scores)
 
+    def clearly_beats(self, other: "Candidate", lead: float) -> bool:
+        """Whether this model, whose log evidence is higher by `lead`, can be told from the other."""
+        differences = self.screening.scores - other.screening.scores
+        capped = differences.clip(-MOST_PER_PERSON, MOST_PER_PERSON)
+        capped_lead = min(lead, lead - float((differences - capped).sum()))
+        return Gain.of(lead, differences).is_clear or Gain.of(capped_lead, capped).is_clear
+
 
 def simplest_of_best(log_evidence: dict[Candidate, float]) -> Candidate:
     """Of the models that cannot be told from the best, return the simplest."""
     best = max(log_evidence, key=log_evidence.__getitem__)
-    close = []
-    for candidate, own in log_evidence.items():
-        behind = best.gain_over(candidate)._replace(value=log_evidence[best] - own)
-        if not behind.is_clear:
-            close.append(candidate)
+    close = [
+        each for each, own in log_evidence.items() if not best.clearly_beats(each, log_evidence[best] - own)
+    ]
     return min(close, key=lambda candidate: (bulk_of(candidate.recipe), -log_evidence[candidate]))
 
 
@@ -157,12 +165,14 @@ class Climb:
         pruned: set[Recipe] = set()
         while True:
             leader = simplest_of_best({candidate: candidate.log_evidence for candidate in self.contenders})
+            # The best model may have gained a part that leaves an earlier one idle, so it is pruned too.
+            unpruned = [each for each in (leader, self.contenders[0]) if each.recipe not in pruned]
             if leader.recipe not in explored:
                 explored.add(leader.recipe)
                 self._explore(leader)
-            elif leader.recipe not in pruned:
-                pruned.add(leader.recipe)
-                self.try_without_each_part(leader)
+            elif unpruned:
+                pruned.add(unpruned[0].recipe)
+                self.try_without_each_part(unpruned[0])
             else:
                 return leader
 

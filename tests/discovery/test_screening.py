@@ -34,6 +34,7 @@ def candidate(parts, scores):
         ([0.1] * 20, True),  # Everyone gains, but the Bayes factor is only 7.
         ([20.0] + [0.0] * 19, True),  # The Bayes factor is huge, but one person makes it.
         ([0.0, 1.0] * 10, False),
+        ([200.0] + [2.0] * 19, False),  # One more huge gain must not hide what everyone shows.
     ],
 )
 def test_the_simpler_model_is_kept_unless_the_other_is_clearly_better(gains, keeps_simple):
