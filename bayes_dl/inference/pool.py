@@ -25,6 +25,8 @@ PREDICTIVE_DRAWS = 64
 # Particles that search for a person's other modes: for each latent value, and at most.
 SEARCHERS_PER_ROW = 64
 MOST_SEARCHERS = 512
+# They start from a wider population, since one whose chains have missed far modes is itself too narrow.
+SEARCH_WIDENING = 1.3
 # Points from which a draw is picked again, counting itself.
 REDRAW_CANDIDATES = 16
 
@@ -138,10 +140,15 @@ def fit_proposal(
 
 
 def search_modes(batch: Batch, seed: Seed, *, phi: Array) -> Array:
-    """Draw from each person's posterior by tempering from the population, as (latent, person, point)."""
+    """Find points in each person's modes by tempering from the population, as (latent, person, point)."""
     predictive = batch.population.predictive(phi[:, :PREDICTIVE_DRAWS]).as_normal
     size = min(SEARCHERS_PER_ROW * batch.population.dim, MOST_SEARCHERS)
-    return temper(partial(batch.loglik, float32=True), predictive, size, np.random.default_rng(seed))[0]
+    return temper(
+        partial(batch.loglik, float32=True),
+        predictive.widened(SEARCH_WIDENING),
+        size,
+        np.random.default_rng(seed),
+    )[0]
 
 
 def proposal_from(

@@ -64,15 +64,15 @@ class SamplerSettings:
 
     # The cycle while particle Gibbs is on trial, and if it is given up for phi and only redraws people.
     trial: Cycle = Cycle(sweeps=1, trajectory=3, particles=192, candidates=128, kept=16)
-    without_candidates: Cycle = Cycle(sweeps=4, trajectory=6, particles=48, candidates=1, kept=0)
+    without_candidates: Cycle = Cycle(sweeps=8, trajectory=6, particles=64, candidates=1, kept=0)
     # Otherwise the first whose share of the candidates is accepted. Below the last it is not worth its cost.
     cycles: tuple[tuple[float, Cycle], ...] = (
-        (0.3, Cycle(sweeps=1, trajectory=3, particles=192, candidates=64, kept=8)),
+        (0.3, Cycle(sweeps=2, trajectory=3, particles=192, candidates=64, kept=8)),
         (0.15, Cycle(sweeps=2, trajectory=4, particles=192, candidates=128, kept=8)),
         (0.04, Cycle(sweeps=4, trajectory=6, particles=384, candidates=128, kept=4)),
     )
     # With fewer people than this, sweeps are cheap, and a sigma may be near 0, where only they mix.
-    few_people: int = 20
+    few_people: int = 25
     cycles_of_few: tuple[tuple[float, Cycle], ...] = (
         (0.3, Cycle(sweeps=4, trajectory=4, particles=192, candidates=128, kept=8)),
     )

@@ -21,12 +21,19 @@ type Loglik = Callable[[Array], Array]
 class SmcSettings:
     """The effort for one person. `tests/reference/` holds the evidences that it must reach on real data."""
 
-    particles_per_parameter: int = 256
+    particles_per_parameter: int = 192
     # The two estimates of the evidence must agree so well, and its error be this small, or it is redone.
     agreement: float = 0.3
     target_error: float = 0.02
     # For the first run and for that second one: the multiple of the particles, and the normals in a proposal.
     efforts: tuple[tuple[int, int], ...] = ((1, 8), (6, 16))
+    # Iterations of EM for a proposal.
+    sweeps: int = 7
+    # The last round has the points that would give this error, within these multiples of the particles.
+    planned_error: float = 0.012
+    last_round: tuple[int, int] = (8, 32)
+    # Resampled draws are moved on if a smaller share of them than this is distinct.
+    distinct_share: float = 0.9
 
 
 SETTINGS = SmcSettings()
@@ -77,6 +84,20 @@ def _move(
     return points, values
 
 
+def _next_step(values: Array, remaining: Array, size: int) -> Array:
+    """Find about the largest power of the likelihood that leaves half of `size` points effective."""
+    wanted = np.minimum(size, np.isfinite(values).sum(axis=-1)) / 2
+    # A longer step than this would leave only a part of the best points with any weight.
+    best = np.partition(values, -(size // 2), axis=-1)[..., -(size // 2) :]
+    gap = best.max(axis=-1, keepdims=True) - best[..., :1]
+    step = np.minimum(remaining, 8 / np.where(np.isfinite(gap), gap + 1e-9, 1e-9))
+    too_far = effective_size(step * values) < wanted
+    while too_far.any():
+        step = np.where(too_far[..., None], 0.7 * step, step)
+        too_far = effective_size(step * values) < wanted
+    return np.asarray(step)
+
+
 def temper(
     loglik: Loglik, prior: Mixture | IndependentPriors, size: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
@@ -92,12 +113,7 @@ def temper(
     remaining = np.ones((*values.shape[:-1], 1))
     log_evidence = np.zeros(values.shape[:-1])
     while remaining.any():
-        wanted = np.minimum(size, np.isfinite(values).sum(axis=-1)) / 2
-        step = remaining
-        too_far = effective_size(step * values) < wanted
-        while too_far.any():
-            step = np.where(too_far[..., None], 0.7 * step, step)
-            too_far = effective_size(step * values) < wanted
+        step = _next_step(values, remaining, size)
         remaining = remaining - step
         log_evidence = log_evidence + log_mean_exp(step * values)
         kept = resample(step * values, size, rng)
@@ -143,7 +159,7 @@ def _integrate(
     particles, by_tempering = temper(float32_loglik, prior, size, rng)
 
     def proposal_from(draws: Array) -> Mixture:
-        settings = ImportanceSettings(components=components)
+        settings = ImportanceSettings(components=components, sweeps=SETTINGS.sweeps)
         return adapt_proposal(WeightedPoints.equal(draws), prior.as_normal, settings, rng)
 
     # One round of adaptation picks up tails that the particles under-represent.
@@ -155,13 +171,17 @@ def _integrate(
     )
     proposal = proposal_from(np.hstack([particles, first.resampled(size, rng)]))
     # The last round keeps its log-likelihoods, which the moves below start from.
-    points = proposal.sample(max(12 * size, 4 * draws), rng)
+    wanted = 4 * size * float(first.log_integral_error / SETTINGS.planned_error) ** 2
+    fewest, most = SETTINGS.last_round
+    points = proposal.sample(int(max(np.clip(wanted, fewest * size, most * size), 4 * draws)), rng)
     values = loglik(points)
     last = WeightedPoints(points, values + prior.log_density(points) - proposal.log_density(points))
 
     kept = resample(last.log_weights, draws, rng)
-    # A few more steps part the duplicates that resampling made.
-    sample = _move(loglik, prior, points[:, kept], values[kept], 1, 3, rng)[0] if draws else points[:, :0]
+    sample = points[:, kept]
+    if len(np.unique(kept)) < SETTINGS.distinct_share * draws:
+        # A few more steps part the duplicates that resampling made.
+        sample = _move(loglik, prior, sample, values[kept], 1, 3, rng)[0]
     log_evidence = float(last.log_integral)
     disagreement = abs(log_evidence - float(by_tempering))
     return Integral(sample, log_evidence, float(last.log_integral_error), float(last.ess), disagreement)

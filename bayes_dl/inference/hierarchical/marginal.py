@@ -59,6 +59,7 @@ class MarginalSampler:
         if diagnosis.lowest_ess < POPULATION_LIMITS.ess / 2:
             tuning.lengthening *= 2
             tuning.sweeps_suffice = False
+            tuning.modes = None
         self._retune(draws)
         if not tuning.population_proposal and not tuning.sweeps_suffice:
             self._try_particle_gibbs(draws)
@@ -143,11 +144,17 @@ class MarginalSampler:
             accepted = self._learn_from_moves()
             improving = accepted > max(settings.trial_gain * best, settings.hopeless_acceptance)
             best = max(best, accepted)
-            tuning.learn_proposals(self.chains, self.task.batches, _joined(draws, *trials))
             if accepted >= good_acceptance or not improving:
                 break
+            tuning.learn_proposals(self.chains, self.task.batches, _joined(draws, *trials))
+        if len(trials) > 1:
+            # The population may have moved far since people's modes were searched for.
+            tuning.modes = None
         tuning.share_the_work(best)
-        return trials[-2:] if tuning.population_proposal else []
+        if not tuning.population_proposal:
+            return []
+        tuning.learn_proposals(self.chains, self.task.batches, _joined(draws, *trials))
+        return trials[-2:]
 
     def _learn_from_moves(self) -> float:
         """Learn from the moves of particle Gibbs since the last time, and return their acceptance."""
