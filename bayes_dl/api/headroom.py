@@ -47,6 +47,8 @@ class Headroom(Result):
             f"Log scores of new people, summed. Chance scores {best['chance_elpd']:,.1f} (seed {self.seed})."
         )
         yield headroom_table(rows, title)
+        if (rows["finding"] == measure.Finding.HEADROOM).any():
+            yield "Headroom is a lower bound. A network with more people to learn from would lead by more."
         yield from self.notes
         yield from flagged(self.warnings)
 

@@ -23,7 +23,9 @@ type Weights = dict[str, Any]
 
 UNITS = 16
 LEARNING_RATE = 0.02
-WEIGHT_DECAY = 0.3
+# The weights decay by this over the number of trials to learn from, as under a prior, within these limits.
+DECAY_TRIALS = 6000
+DECAY_LIMITS = (0.3, 1.5)
 # Predictions use a running average of the weights, which moves by this share at each update.
 AVERAGING = 0.04
 UPDATES_PER_ROUND = 40
@@ -36,9 +38,9 @@ BATCH_PEOPLE = (4, 16)
 # The logit of a cell that is not on offer.
 _EXCLUDED = -1e9
 
-_OPTIMISER = optax.chain(
-    optax.clip_by_global_norm(1.0), optax.adamw(LEARNING_RATE, weight_decay=WEIGHT_DECAY)
-)
+
+def _optimiser(decay: Any) -> Any:
+    return optax.chain(optax.clip_by_global_norm(1.0), optax.adamw(LEARNING_RATE, weight_decay=decay))
 
 
 def _previous(array: Any) -> Any:
@@ -117,7 +119,7 @@ _predict = jax.jit(_log_probabilities)
 
 
 @jax.jit
-def _train_round(progress: Any, batches: Any, sequences: Sequences, cells: Cells) -> Any:
+def _train_round(progress: Any, batches: Any, decay: float, sequences: Sequences, cells: Cells) -> Any:
     """Make one update for each row of people. `progress` is the weights, their average and the optimiser."""
 
     def loss(weights: Weights, people: Any) -> Any:
@@ -126,7 +128,7 @@ def _train_round(progress: Any, batches: Any, sequences: Sequences, cells: Cells
 
     def update(progress: Any, people: Any) -> tuple[Any, None]:
         weights, average, optimiser = progress
-        change, optimiser = _OPTIMISER.update(jax.grad(loss)(weights, people), optimiser, weights)
+        change, optimiser = _optimiser(decay).update(jax.grad(loss)(weights, people), optimiser, weights)
         weights = optax.apply_updates(weights, change)
         return (weights, optax.incremental_update(weights, average, AVERAGING), optimiser), None
 
@@ -149,10 +151,11 @@ class Network:
         best = initial_weights(self._sequences, rng)
         best_score = -np.inf
         best_round = 0
-        progress = (best, best, _OPTIMISER.init(best))
+        decay = float(np.clip(DECAY_TRIALS / self._sequences.counted[people].sum(), *DECAY_LIMITS))
+        progress = (best, best, _optimiser(decay).init(best))
         for number in range(MOST_ROUNDS):
             batches = rng.choice(people, (UPDATES_PER_ROUND, self._batch_size))
-            progress = _train_round(progress, batches, sequences, self._cells)
+            progress = _train_round(progress, batches, decay, sequences, self._cells)
             _, average, _ = progress
             score = self.predict(average, kept_apart).sum()
             if score > best_score:
