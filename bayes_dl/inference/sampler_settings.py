@@ -67,7 +67,8 @@ class SamplerSettings:
     without_candidates: Cycle = Cycle(sweeps=8, trajectory=6, particles=64, candidates=1, kept=0)
     # Otherwise the first whose share of the candidates is accepted. Below the last it is not worth its cost.
     cycles: tuple[tuple[float, Cycle], ...] = (
-        (0.3, Cycle(sweeps=2, trajectory=3, particles=192, candidates=64, kept=8)),
+        (0.5, Cycle(sweeps=1, trajectory=2, particles=160, candidates=64, kept=8)),
+        (0.3, Cycle(sweeps=1, trajectory=3, particles=192, candidates=96, kept=8)),
         (0.15, Cycle(sweeps=2, trajectory=4, particles=192, candidates=128, kept=8)),
         (0.04, Cycle(sweeps=4, trajectory=6, particles=384, candidates=128, kept=4)),
     )
@@ -76,8 +77,10 @@ class SamplerSettings:
     cycles_of_few: tuple[tuple[float, Cycle], ...] = (
         (0.3, Cycle(sweeps=4, trajectory=4, particles=192, candidates=128, kept=8)),
     )
-    # Its proposals are tried on so many draws, and refitted while its acceptance grows by this factor.
+    # Its proposals are tried on so many draws, and refitted until its acceptance is good, or no longer
+    # grows by this factor.
     trial_draws: int = 51
+    good_acceptance: float = 0.3
     trial_gain: float = 1.3
     most_trials: int = 8
     # No refitting mends a lower acceptance than this, or that of a phi with more entries.

@@ -68,16 +68,18 @@ def _move(
     rng: np.random.Generator,
 ) -> tuple[Array, Array]:
     """Differential evolution (ter Braak 2006): differences of particles have the posterior's shape."""
-    archive = points
     log_prior = prior.log_density(points)
-    shape = values.shape
-    for _ in range(steps):
-        first, second = rng.integers(shape[-1], size=(2, *shape))
-        lengths = np.exp(rng.uniform(math.log(0.15), math.log(2), shape)) / math.sqrt(len(points))
-        proposed = points + lengths * (_at(archive, first) - _at(archive, second))
+    # The pairs come from the particles as they are now, so all steps can be drawn at once.
+    shape = (*values.shape[:-1], steps * values.shape[-1])
+    first, second = rng.integers(values.shape[-1], size=(2, *shape))
+    lengths = np.exp(rng.uniform(math.log(0.15), math.log(2), shape)) / math.sqrt(len(points))
+    jumps = (lengths * (_at(points, first) - _at(points, second))).reshape(*points.shape[:-1], steps, -1)
+    thresholds = -rng.standard_exponential((steps, *values.shape))
+    for step in range(steps):
+        proposed = points + jumps[..., step, :]
         new_values = loglik(proposed)
         new_prior = prior.log_density(proposed)
-        accept = power * (new_values - values) + new_prior - log_prior > -rng.standard_exponential(shape)
+        accept = power * (new_values - values) + new_prior - log_prior > thresholds[step]
         points = np.where(accept, proposed, points)
         values = np.where(accept, new_values, values)
         log_prior = np.where(accept, new_prior, log_prior)

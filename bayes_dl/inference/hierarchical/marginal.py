@@ -136,7 +136,6 @@ class MarginalSampler:
             tuning.share_the_work(accepted=0)
             return []
         tuning.start_particle_gibbs(self.chains, draws)
-        good_acceptance = settings.cycles[0][0]
         trials = []
         best = 0.0
         for _ in range(settings.most_trials):
@@ -144,7 +143,7 @@ class MarginalSampler:
             accepted = self._learn_from_moves()
             improving = accepted > max(settings.trial_gain * best, settings.hopeless_acceptance)
             best = max(best, accepted)
-            if accepted >= good_acceptance or not improving:
+            if accepted >= settings.good_acceptance or not improving:
                 break
             tuning.learn_proposals(self.chains, self.task.batches, _joined(draws, *trials))
         if len(trials) > 1:
