@@ -9,13 +9,11 @@ from typing import Any
 import numpy as np
 
 import bayes_dl as bdl
-from bayes_dl.paradigms.discounting import AMOUNTS, DELAYS, SOONER
+from bayes_dl.paradigms import discounting
 from benchmarks.measuring import MODEL, QUIET, Row, real, timed
 
-OFFERS = [
-    {"amount_sooner": SOONER, "delay_sooner": 0, "amount_later": amount, "delay_later": delay}
-    for amount, delay in zip(AMOUNTS, DELAYS, strict=True)
-]
+SHOWN = ("amount_sooner", "delay_sooner", "amount_later", "delay_later")
+OFFERS = [dict(zip(SHOWN, offer, strict=True)) for offer in discounting.OFFERS]
 
 
 def _pilot() -> Any:

@@ -17,6 +17,7 @@ from bayes_dl.report.sections.generalization import carry_over_table, score_cell
 from bayes_dl.report.terminal import RANKING, ranking_key, ranking_table, scores_table
 from bayes_dl.report.verdicts.rules import rule_verdicts
 from bayes_dl.report.wording.fit import rule_clauses
+from bayes_dl.report.wording.phrases import capitalised
 
 PRINTED_CRITERIA = [name for name, criterion in CRITERIA.items() if criterion.question]
 
@@ -89,7 +90,7 @@ class Comparison(Result):
             yield ranking_table("", self.table, PRINTED_CRITERIA)
             yield ranking_key(self.table, PRINTED_CRITERIA)
         if self.verdict:
-            yield f"The evidence on rules: {self.verdict}."
+            yield f"Which of the models' rules do the data favour? {capitalised(self.verdict)}."
         yield from flagged(self.warnings)
 
 
