@@ -11,11 +11,13 @@ from scipy import special, stats
 import bayes_dl as bdl
 from bayes_dl.engine.latent import LatentLikelihood, natural
 from bayes_dl.inference import evidence
-from bayes_dl.inference.hierarchical.fit import fit_hierarchical, sampling_task
+from bayes_dl.inference.diagnosis import diagnose
+from bayes_dl.inference.hierarchical.fit import _redraw_and_diagnose, fit_hierarchical, sampling_task
+from bayes_dl.inference.hierarchical.marginal import MarginalSampler
 from bayes_dl.inference.options import FitOptions
 from bayes_dl.inference.pool import Pool, PopulationDensities
 from bayes_dl.inference.progress import silent
-from bayes_dl.inference.sampler_settings import SamplerSettings
+from bayes_dl.inference.sampler_settings import EvidenceSettings, SamplerSettings
 from bayes_dl.inference.workers import Workers
 from bayes_dl.stats.convergence import mean_error
 from bayes_dl.stats.density_regression import MOST_WIDENING, regressed_normal
@@ -123,3 +125,32 @@ def test_regression_on_a_density_without_a_peak_gives_a_wide_normal():
     points = np.random.default_rng(0).standard_normal((2, 50, 20))
     found = regressed_normal(points, points[0] ** 2, np.zeros((50, 20)), Mixture.independent([0, 0], [1, 1]))
     np.testing.assert_allclose(np.linalg.eigvalsh(found.covariances[0]), MOST_WIDENING)
+
+
+def test_a_person_whose_chain_has_lingered_is_drawn_again_from_their_posterior(igt, likelihoods, exact):
+    problem = FitOptions(seed=1).problem(quadrature.one_parameter_model()._definition, igt)
+    with sampling_task(problem, Workers(1), silent) as task:
+        draws = MarginalSampler(task).sample(500, 80)
+        # One chain of the third person stays at their highest draw for half of the run.
+        draws.eta[0, 0, :250, 2] = draws.eta[..., 2].max()
+        before = draws.eta.copy()
+        assert diagnose(draws).slow_people.tolist() == [2]
+        diagnosis = _redraw_and_diagnose(task, draws)
+    assert not diagnosis.slow_people.size
+    np.testing.assert_array_equal(diagnosis.person_ess, diagnose(draws).person_ess)
+    np.testing.assert_array_equal(np.delete(draws.eta, 2, axis=-1), np.delete(before, 2, axis=-1))
+    expected = exact.mean(exact.marginal(likelihoods[2] * quadrature.ETA, 2) / exact.marginals[2])
+    own = draws.eta[0, :, :, 2]
+    assert own.mean() == pytest.approx(expected, abs=4 * mean_error(own))
+    assert abs(before[0, :, :, 2].mean() - expected) > 8 * mean_error(own)
+
+
+def test_candidates_that_are_dealt_among_pools_give_the_evidence_and_its_error(igt, exact):
+    problem = FitOptions(seed=1).problem(quadrature.one_parameter_model()._definition, igt)
+    always_dealt = EvidenceSettings(tolerated_noise=np.inf, points=1024, refit_pareto_k=np.inf)
+    with sampling_task(problem, Workers(1), silent) as task:
+        draws = MarginalSampler(task).sample(500, 80)
+        task = replace(task, evidence_settings=always_dealt)
+        found = [evidence.hierarchical_evidence(task, draws) for _ in range(20)]
+    z = np.array([(each.log_evidence - exact.log_evidence) / each.error for each in found])
+    assert 0.001 < stats.chi2.cdf(z @ z, len(z)) < 0.999
