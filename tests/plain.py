@@ -81,10 +81,10 @@ def _vph(p, trials, decks):
     for deck, gain, loss in trials:
         d = deck_numbers == deck
         step = p["Ahabit"] * (d - np.exp(log_softmax(logits)))
-        habit = p["Khabit"] * habit + step
-        strengths = p["Khabit"] * strengths + 2 * patterns @ step
+        habit = (1 - p["fade"]) * habit + step
+        strengths = (1 - p["fade"]) * strengths + 2 * patterns @ step
         if history:
-            chains[history[-1]] = p["Khabit"] * chains[history[-1]] + step
+            chains[history[-1]] = (1 - p["fade"]) * chains[history[-1]] + step
         run = run + 1 if history[-1:] == [deck] else 1
         history.append(deck)
         patterns = np.zeros((6, decks))

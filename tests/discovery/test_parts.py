@@ -96,7 +96,7 @@ def plain_log_probabilities(parts, p, run, options):
         for name in strength:
             # A chain fades only when its first option comes up.
             if name[0] != "after" or name in continued:
-                strength[name] *= p["Khabit"]
+                strength[name] *= 1 - p["fade"]
         for name, x in continued.items():
             strength[name] += (
                 (1 if name[0] in ("option", "after") else 2) * p["Ahabit"] * x @ (d - probability)

@@ -13,7 +13,7 @@ from bayes_dl.authoring import Expression, Parameter, Rule, RuleTrial, Values, p
 class SURPRISE(Rule):
     """A habit that is taught by the action prediction error (after Greenstreet et al. 2025).
 
-    step = Ahabit (d - P); H <- Khabit H + step; logit <- logit + H.
+    step = Ahabit (d - P); H <- (1 - fade) H + step; logit <- logit + H.
     """
 
     title = "a habit taught by unexpected choices"
@@ -21,7 +21,7 @@ class SURPRISE(Rule):
     references = ("greenstreet2025", "miller2019")
     parameters = {
         "Ahabit": Parameter("rate at which habits form", (0, 1), mu=(-1, 1)),
-        "Khabit": Parameter("share of a habit kept", (0, 1), mu=(1.5, 1)),
+        "fade": Parameter("share of a habit lost on each trial", (0, 1), mu=(-1.5, 1)),
     }
 
     def start(self, p: Values) -> Values:
@@ -29,7 +29,7 @@ class SURPRISE(Rule):
 
     def update(self, p: Values, state: Values, trial: RuleTrial) -> Values:
         step = p["Ahabit"] * (trial.chosen - trial.probability)
-        return {"habit_step": step, "habit": p["Khabit"] * state["habit"] + step}
+        return {"habit_step": step, "habit": (1 - p["fade"]) * state["habit"] + step}
 
     def logit(self, p: Values, state: Values, trial: RuleTrial) -> Expression:
         return state["logit"] + state["habit"]
@@ -38,7 +38,7 @@ class SURPRISE(Rule):
 class CHAIN(Rule):
     """A habit of following one option with another (after Dezfouli & Balleine 2012).
 
-    With i the previous choice: T_i <- Khabit T_i + step; logit <- logit + T_i.
+    With i the previous choice: T_i <- (1 - fade) T_i + step; logit <- logit + T_i.
     """
 
     title = "a habit of which option follows which"
@@ -50,7 +50,7 @@ class CHAIN(Rule):
         return {"chain": 0.0}
 
     def update(self, p: Values, state: Values, trial: RuleTrial) -> Values:
-        return {"chain": p["Khabit"] * state["chain"] + state["habit_step"]}
+        return {"chain": (1 - p["fade"]) * state["chain"] + state["habit_step"]}
 
     def logit(self, p: Values, state: Values, trial: RuleTrial) -> Expression:
         return state["logit"] + state["chain"]
@@ -59,8 +59,8 @@ class CHAIN(Rule):
 class _Patterns(Rule):
     """Each pattern has one strength S for all options, and x is 1 for an option that would continue it.
 
-    S <- Khabit S + 2 sum over options of x step; logit <- logit + x S. The step counts twice because what
-    strengthens a pattern also weakens its opposite.
+    S <- (1 - fade) S + 2 sum over options of x step; logit <- logit + x S. The step counts twice because
+    what strengthens a pattern also weakens its opposite.
 
     Attributes:
         common: The strengths, in the order of `continues`.
@@ -85,7 +85,7 @@ class _Patterns(Rule):
         after = {self.tracked: self.track(state[self.tracked], trial)}
         for name, x in zip(self.common, self.continues(state[self.tracked]), strict=True):
             # A common state becomes the mean over options, so n_decks turns that into the sum.
-            after[name] = p["Khabit"] * state[name] + 2 * trial.n_decks * x * state["habit_step"]
+            after[name] = (1 - p["fade"]) * state[name] + 2 * trial.n_decks * x * state["habit_step"]
         return after
 
     def logit(self, p: Values, state: Values, trial: RuleTrial) -> Expression:
