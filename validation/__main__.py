@@ -69,6 +69,6 @@ if __name__ == "__main__":
             headroom.true_and_wrong_models,
             search.planted_parts,
             search.false_parts,
-            search.real_bandit,
+            search.cost_of_search,
         ],
     )
