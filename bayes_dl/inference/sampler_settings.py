@@ -16,8 +16,10 @@ class Cycle:
         sweeps: The number of sweeps, each of which gives a draw.
         trajectory: The mean length of their Hamiltonian trajectories, in posterior SDs.
         particles: Points in each pool.
-        candidates: Values of phi that particle Gibbs walks through, counting the current one.
+        candidates: Values of phi that particle Gibbs walks through, counting the current one. With 1 it only
+            redraws the people.
         kept: The draws that it gives.
+        trajectories: Hamiltonian trajectories in a sweep.
     """
 
     sweeps: int
@@ -25,6 +27,7 @@ class Cycle:
     particles: int
     candidates: int
     kept: int
+    trajectories: int = 1
 
     @property
     def kept_steps(self) -> range:
@@ -62,20 +65,22 @@ class SamplerSettings:
     least_knee: float = 1e-4
     first_knee: float = 100.0
 
-    # The cycle while particle Gibbs is on trial, and if it is given up for phi and only redraws people.
+    # The cycle while particle Gibbs is on trial.
     trial: Cycle = Cycle(sweeps=1, trajectory=3, particles=192, candidates=128, kept=16)
-    without_candidates: Cycle = Cycle(sweeps=8, trajectory=6, particles=64, candidates=1, kept=0)
-    # Otherwise the first whose share of the candidates is accepted. Below the last it is not worth its cost.
+    # Otherwise the first whose share of the candidates is accepted.
     cycles: tuple[tuple[float, Cycle], ...] = (
         (0.5, Cycle(sweeps=1, trajectory=2, particles=160, candidates=64, kept=8)),
         (0.3, Cycle(sweeps=1, trajectory=3, particles=192, candidates=96, kept=8)),
         (0.15, Cycle(sweeps=2, trajectory=4, particles=192, candidates=128, kept=8)),
         (0.04, Cycle(sweeps=4, trajectory=6, particles=384, candidates=128, kept=4)),
+        (0, Cycle(sweeps=8, trajectory=6, particles=64, candidates=1, kept=0)),
     )
     # With fewer people than this, sweeps are cheap, and a sigma may be near 0, where only they mix.
     few_people: int = 25
+    smallest_counted_step_of_few: float = 0.06
     cycles_of_few: tuple[tuple[float, Cycle], ...] = (
         (0.3, Cycle(sweeps=4, trajectory=4, particles=192, candidates=128, kept=8)),
+        (0, Cycle(sweeps=8, trajectory=5, particles=64, candidates=1, kept=0, trajectories=2)),
     )
     # Its proposals are tried on so many draws, and refitted until its acceptance is good, or no longer
     # grows by this factor.

@@ -29,6 +29,10 @@ class Tuning:
         # For the Hamiltonian move. These first guesses last for a quarter of the warm-up.
         self.step_size = 0.1
         self.lengthening = 1
+        self.few_people = population.size < settings.few_people
+        self._smallest_counted_step = (
+            settings.smallest_counted_step_of_few if self.few_people else settings.smallest_counted_step
+        )
         root = np.eye(population.entries) * 0.3 / math.sqrt(population.size)
         self.metric = Metric(root, np.full((population.dim, 1, population.size), 0.5))
         self.force = Force(chains.likelihood, population, float32=True)
@@ -46,7 +50,7 @@ class Tuning:
     @property
     def leapfrog_steps(self) -> int:
         length = min(self.lengthening * self.cycle.trajectory, self.settings.longest_trajectory)
-        return math.ceil(length / max(self.step_size, self.settings.smallest_counted_step))
+        return math.ceil(length / max(self.step_size, self._smallest_counted_step))
 
     def adapt_step_size(self, accepted: float, rate: float) -> None:
         """Stochastic approximation on the log scale (Andrieu & Thoms 2008)."""
@@ -90,11 +94,8 @@ class Tuning:
         It cannot move a sigma near zero, or very many parameters.
         """
         cycles = self.settings.cycles_of_few if self.sweeps_suffice else self.settings.cycles
-        worthwhile = [cycle for needed, cycle in cycles if accepted >= needed]
-        if worthwhile and self.population_proposal:
-            self.cycle = worthwhile[0]
-        else:
-            self.cycle = self.settings.without_candidates
+        self.cycle = next(cycle for needed, cycle in cycles if accepted >= needed)
+        if self.cycle.candidates == 1:
             self.population_proposal = None
 
     def _proposal_from_moves(self, chains: Chains, moves: Sequence[MoveStats], used: Mixture) -> Mixture:

@@ -88,7 +88,7 @@ def _redraw_and_diagnose(task: SamplingTask, draws: Draws) -> Diagnosis:
     slow = diagnosis.slow_people
     for first in range(0, len(slow), BATCH):
         people = slow[first : first + BATCH]
-        batch = Batch.of(task.likelihood, task.population, people)
+        batch = Batch.of(task.likelihood, task.population, people.tolist())
         own = redrawn(batch, eta[..., people], task.rng, phi=phi).reshape(*draws.eta.shape[:-1], -1)
         draws.eta[..., people] = own
         diagnosis.person_rhat[people], diagnosis.person_ess[people] = diagnose_people(own)

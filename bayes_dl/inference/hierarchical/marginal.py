@@ -44,9 +44,8 @@ class MarginalSampler:
             self.task.report("warming up", share)
         self.tuning.learn_proposals(self.chains, self.task.batches, early)
         # With few people and a long step, trajectories are so cheap that particle Gibbs must do well to pay.
-        few_people = self.task.population.size < self.settings.few_people
         long_step = self.tuning.step_size > self.settings.smallest_counted_step
-        self.tuning.sweeps_suffice = few_people and long_step
+        self.tuning.sweeps_suffice = self.tuning.few_people and long_step
         trials = self._try_particle_gibbs(early)
         self._retune(_joined(*trials, self._tuning_run(tune)))
         self.tune = self._iterations
@@ -89,8 +88,11 @@ class MarginalSampler:
                 z = differential_evolution(chains, z, tuning.archive)
         draw_coefficients(chains)
         walk_scales(chains)
-        accepted = hamiltonian(chains, tuning.force, tuning.metric, tuning.step_size, tuning.leapfrog_steps)
-        tuning.adapt_step_size(accepted, adaptation_rate)
+        for _ in range(tuning.cycle.trajectories):
+            accepted = hamiltonian(
+                chains, tuning.force, tuning.metric, tuning.step_size, tuning.leapfrog_steps
+            )
+            tuning.adapt_step_size(accepted, adaptation_rate)
         self._iterations += 1
         return chains.phi.copy(), chains.eta.copy()
 
