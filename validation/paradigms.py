@@ -34,9 +34,8 @@ LATER_PARADIGMS = (
 def _example_files() -> pd.Series:
     """By model, under hBayesDM's name."""
     folder = Path(os.environ["BAYES_DL_DATA"]) / "reference"
-    reference = pd.concat(
-        pd.read_csv(folder / name) for name in ("tasks_loglik.csv", "more_tasks_loglik.csv")
-    )
+    reference = pd.concat(pd.read_csv(path) for path in sorted(folder.glob("*tasks_loglik.csv")))
+    reference = pd.concat([reference, pd.read_csv(folder / "responses_loglik.csv")])
     return reference.groupby("model", sort=False)["file"].first()
 
 
@@ -70,17 +69,14 @@ def _converges(name: str, trials: Trials, seeds: Sequence[int]) -> Row:
 
 
 def convergence() -> list[Row]:
-    """The default hierarchical fit of each of hBayesDM's names, on its example file."""
+    """Default hierarchical fits under five seeds, of hBayesDM's names and the later paradigms' cards."""
     # bandit4arm and banditNarm are one data set, on which their namesakes are one model.
-    names = [name for name in _example_files().index if not name.startswith("bandit4arm_")]
-    return [_converges(name, _example(name), [1]) for name in names]
-
-
-def five_seeds(seeds: Sequence[int] = SEEDS) -> list[Row]:
-    """The default hierarchical fit of every card of the nine later paradigms, on its example file."""
-    examples = _example_of_paradigm()
-    cards = [card for card in built_in_cards() if card.paradigm in LATER_PARADIGMS]
-    return [_converges(card.name, _example(examples[card.paradigm]), seeds) for card in cards]
+    examples = {name: name for name in _example_files().index if not name.startswith("bandit4arm_")}
+    of_paradigm = _example_of_paradigm()
+    for card in built_in_cards():
+        if card.paradigm in LATER_PARADIGMS:
+            examples.setdefault(card.name, of_paradigm[card.paradigm])
+    return [_converges(name, _example(example), SEEDS) for name, example in examples.items()]
 
 
 def _population_draws(name: str, sampler: str) -> FitRecord:
