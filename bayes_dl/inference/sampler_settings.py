@@ -48,8 +48,9 @@ class SamplerSettings:
     tune_per_row: int = 20
     least_tune: int = 80
     most_tune: int = 160
-    # Sweeps that let the step size follow a new metric.
+    # Sweeps that let the step size follow a new metric, and the least that it starts from.
     retuning_sweeps: int = 12
+    least_restarting_step: float = 0.08
     # How fast the step size adapts, in the first warm-up and later, and the acceptance that it aims for.
     fast_adaptation: float = 0.3
     slow_adaptation: float = 0.15

@@ -63,6 +63,8 @@ class Tuning:
         sigma_sds = chains.population.values(phi)["sigma"].std(axis=1)
         self.force.tune(self.settings.knee * sigma_sds + self.settings.least_knee, phi)
         self.metric = learn_metric(self.force, self.force.coordinates.from_phi(phi), self.archive)
+        # A chain in a stiff corner shrinks the step quickly, and it would be slow to grow again.
+        self.step_size = max(self.step_size, self.settings.least_restarting_step)
 
     def learn_proposals(self, chains: Chains, batches: Batches, draws: Draws) -> None:
         """Fit each person's proposal for particle Gibbs. The first time, also search for other modes."""
