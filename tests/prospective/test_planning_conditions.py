@@ -102,7 +102,7 @@ def test_where_slopes_are_measured_almost_exactly_the_power_is_a_paired_t_tests(
     row = found.table.iloc[0]
     expected = stats.nct.sf(stats.t.ppf(0.975, 29), 29, 0.4 * np.sqrt(30))
     assert row["power"] == pytest.approx(expected, abs=3 * row["se"] + 0.01)
-    assert "within the runs" in repr(found)
+    assert "effect of a condition" in repr(found)
 
 
 def test_a_fit_gives_the_power_for_its_slope_and_for_an_interaction(fit):
@@ -194,7 +194,7 @@ def test_the_commands_take_a_formula_and_conditions(tmp_path, monkeypatch):
     expected = whole(bdl.simulate("wsls", bdl.get_task("igt", n_trials=40), **options, seed=1))
     pd.testing.assert_frame_equal(whole(bdl.read("made.csv"))[["deck", "mood"]], expected[["deck", "mood"]])
     assert "stay_by_mood" in run("recover", "--method", "mle", "--participants", "4", "--jobs", "1")
-    assert "within the runs" in run("power", "--effect", "stay_by_mood=0.5", "--simulated", "1000")
+    assert "effect of a condition" in run("power", "--effect", "stay_by_mood=0.5", "--simulated", "1000")
     for text in ("mood", "mood=a:0", "mood=a:x", "=a"):
         with pytest.raises(bdl.InputError, match="--conditions takes"):
             run("simulate", "--out", "other.csv", "--conditions", text)
