@@ -67,7 +67,8 @@ def fit(
         draws: Draws per chain. Left out, a hierarchical fit extends itself until it converges.
         tune: Warm-up iterations per chain.
         jobs: Cores to use. By default, all.
-        scheduler: A Dask address or client, whose workers share the participants.
+        scheduler: A Dask address or client. Its workers share the participants of `mle` and `individual`,
+            and a hierarchical fit goes whole to one of them.
         progress: Show a progress bar.
     """
     options = FitOptions(

@@ -10,13 +10,14 @@ import pytensor.tensor as pt
 
 from bayes_dl.arrays import Array
 from bayes_dl.engine.definition import Definition
+from bayes_dl.engine.kernel.summed_op import summed_loglik
 from bayes_dl.engine.latent import free_name, individual_prior
 from bayes_dl.engine.observed import observed_name
 from bayes_dl.engine.operations import on_tensors
 from bayes_dl.engine.population import Population
 from bayes_dl.engine.pymc_choices import observe
 from bayes_dl.modelling.prior import Prior
-from bayes_dl.modelling.runs import Runs
+from bayes_dl.modelling.runs import Runs, joined
 
 
 def build_model(
@@ -26,6 +27,14 @@ def build_model(
     with pm.Model(coords={"participant": next(iter(tasks.values())).participants}) as model:
         theta = parameter_layer(model, definition, list(tasks), population)
         observe(model, definition, tasks, theta, engine)
+    return model
+
+
+def build_posterior(definition: Definition, tasks: Mapping[str, Runs], population: Population) -> pm.Model:
+    """Build a model with the density of `build_model`'s but no observed variable. It samples far faster."""
+    with pm.Model(coords={"participant": next(iter(tasks.values())).participants}) as model:
+        theta = parameter_layer(model, definition, list(tasks), population)
+        pm.Potential("the responses", summed_loglik(definition.program, joined(list(tasks.values())), theta))
     return model
 
 

@@ -12,6 +12,7 @@ from pytensor.scan.op import Scan
 from scipy import stats
 
 import bayes_dl as bdl
+from bayes_dl.engine.pymc_model import build_posterior
 from bayes_dl.inference.options import FitOptions
 
 ENGINES = ["fused", "scan"]
@@ -110,6 +111,9 @@ def test_density_equals_the_samplers_own(both_tasks, trials, name, options):
         + stats.norm.logpdf(z).sum()
     )
     assert model.compile_logp()(point) + log_jacobian == pytest.approx(own, rel=1e-10)
+    for_nuts = build_posterior(problem.definition, problem.runs, population)
+    assert for_nuts.compile_logp()(point) + log_jacobian == pytest.approx(own, rel=1e-10)
+    np.testing.assert_allclose(for_nuts.compile_dlogp()(point), model.compile_dlogp()(point), rtol=1e-9)
 
 
 def test_jax_runs_the_default_graph(trials):

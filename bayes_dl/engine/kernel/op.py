@@ -5,6 +5,8 @@ also packs the data for the kernel and picks the scored responses from its resul
 """
 
 import hashlib
+import inspect
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -36,14 +38,8 @@ _LINKED: list[Kernel] = []
 NO_FIELD = -1
 
 
-class ScoredLogDensity(Op):
-    """Gives each scored response's log density, and its derivatives (parameter, scored) by its run's theta.
-
-    The inputs are theta (parameter, run), the history (column, trial, run), the answers (scored, column of
-    the response), and each answer's trial, response and run. Learning follows the history, also where the
-    answers differ from it. The pullback weights every response's own derivatives, so it is right for any
-    use of the densities, not only their sum.
-    """
+class KernelOp(Op):
+    """An operation that calls one of a program's kernels. `columns` are those of `step.trial_columns`."""
 
     __props__ = ("program", "layout", "columns")
 
@@ -53,11 +49,36 @@ class ScoredLogDensity(Op):
         self.columns = tuple(columns)
 
     def __str__(self) -> str:
-        return "ScoredLogDensity"
+        return type(self).__name__
 
     @property
     def trial(self) -> Unrolled:
         return unroll(self.program, self.layout, FRESH in self.columns)
+
+    @abstractmethod
+    def kernel(self) -> Kernel:
+        """Return the kernel that it calls."""
+
+    @abstractmethod
+    def function(self, call_kernel: Callable[..., None]) -> Callable[..., tuple[Array, Array]]:
+        """Return the whole operation as a function that Python can run, and numba can compile."""
+
+    def run(self, *inputs: Any) -> tuple[Array, Array]:
+        return self.function(self.kernel())(*map(np.asarray, inputs))
+
+    def perform(self, node: Apply, inputs: list[Any], outputs: list[Any]) -> None:
+        for output, result in zip(outputs, self.run(*inputs), strict=True):
+            output[0] = result
+
+
+class ScoredLogDensity(KernelOp):
+    """Gives each scored response's log density, and its derivatives (parameter, scored) by its run's theta.
+
+    The inputs are theta (parameter, run), the history (column, trial, run), the answers (scored, column of
+    the response), and each answer's trial, response and run. Learning follows the history, also where the
+    answers differ from it. The pullback weights every response's own derivatives, so it is right for any
+    use of the densities, not only their sum.
+    """
 
     def kernel(self) -> Kernel:
         return kernel_for(self.trial, "jacobian")
@@ -72,7 +93,6 @@ class ScoredLogDensity(Op):
         return [(scored,), (shapes[0][0], scored)]
 
     def function(self, call_kernel: Callable[..., None]) -> Callable[..., tuple[Array, Array]]:
-        """Return the whole operation as a function that Python can run, and numba can compile."""
         trial = self.trial
         n_parameters = len(trial.parameters)
         n_responses = len(trial.responses)
@@ -95,13 +115,6 @@ class ScoredLogDensity(Op):
             return _picked(out, trial, response, run)
 
         return scored_log_density
-
-    def run(self, *inputs: Any) -> tuple[Array, Array]:
-        return self.function(self.kernel())(*map(np.asarray, inputs))
-
-    def perform(self, node: Apply, inputs: list[Any], outputs: list[Any]) -> None:
-        for output, result in zip(outputs, self.run(*inputs), strict=True):
-            output[0] = result
 
     def connection_pattern(self, node: Apply) -> list[list[bool]]:
         """The places are whole numbers, which have no derivative."""
@@ -168,7 +181,8 @@ def _picked(out: Array, trial: Array, response: Array, run: Array) -> tuple[Arra
 
 
 @register_funcify_and_cache_key(ScoredLogDensity)
-def _for_numba(op: ScoredLogDensity, **_: Any) -> tuple[Any, str]:
+def for_numba(op: KernelOp, **_: Any) -> tuple[Any, str]:
+    """Return the operation as numba compiles it, and its key in PyTensor's cache."""
     kernel = op.kernel()
     # Calling by symbol, not by address, lets numba cache the compiled model across processes.
     symbol = f"bayes_dl_{kernel.digest}"
@@ -184,10 +198,10 @@ def _for_numba(op: ScoredLogDensity, **_: Any) -> tuple[Any, str]:
     return numba_njit(op.function(call_kernel)), _cache_key(op)
 
 
-def _cache_key(op: ScoredLogDensity) -> str:
-    """PyTensor's own key would not change with the kernel, nor with this file's code."""
+def _cache_key(op: KernelOp) -> str:
+    """PyTensor's own key would not change with the kernel, nor with the operation's code."""
     facts = (op.kernel().digest, op.columns, op.trial.columns, columns_by_response(op.layout))
-    return hashlib.sha256(repr(facts).encode() + Path(__file__).read_bytes()).hexdigest()
+    return hashlib.sha256(repr(facts).encode() + Path(inspect.getfile(type(op))).read_bytes()).hexdigest()
 
 
 @node_rewriter([ScoredLogDensity])

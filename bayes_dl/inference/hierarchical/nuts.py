@@ -6,7 +6,7 @@ import numpy as np
 
 from bayes_dl.engine.cache import compile_scan
 from bayes_dl.engine.latent import free_name
-from bayes_dl.engine.pymc_model import build_model
+from bayes_dl.engine.pymc_model import build_model, build_posterior
 from bayes_dl.inference.diagnosis import Diagnosis
 from bayes_dl.inference.draws import Draws, SamplingTask
 from bayes_dl.inference.nuts import NutsChains, compile_model
@@ -28,10 +28,12 @@ class NutsSampler:
         task.report("compiling", 0)
         likelihood = task.likelihood
         tasks = dict(zip(task.tasks, likelihood.tasks, strict=True))
-        build = partial(build_model, likelihood.definition, tasks, task.population, engine)
-        # Frozen data are packed for the kernel once, not on every gradient.
-        compile_by = partial(compile_model, build, freeze_model=True)
-        self.compiled = compile_scan(compile_by) if engine == "scan" else compile_by()
+        parts = (likelihood.definition, tasks, task.population)
+        if engine == "scan":
+            build = partial(build_model, *parts, engine)
+            self.compiled = compile_scan(partial(compile_model, build, freeze_model=True))
+        else:
+            self.compiled = compile_model(partial(build_posterior, *parts), freeze_model=True)
         self.chains: NutsChains | None = None
 
     def sample(self, draws: int, tune: int) -> Draws:
