@@ -47,7 +47,10 @@ class FoundModel(Model):
     """The model that a search found. It goes wherever any model does, and saves as a card."""
 
     def __init__(self, winner: Candidate, trials: Trials) -> None:
-        super().__init__(winner.definition)
+        # The methods text repeats a model's citation, so a reader learns that it was picked for its fit.
+        people = count(len(trials.participants), "participant")
+        origin = f"its parts were chosen by a search on {people}, which flatters it on their data"
+        super().__init__(replace(winner.definition, citation=origin))
         self._recipe = winner.recipe
         self._scale = trials.scale
         self._columns = trials.paradigm.step_columns()
@@ -76,7 +79,8 @@ class FoundModel(Model):
 
     def _card(self, folder: Path, name: str | None = None) -> str:
         unit = f"# Found by a search of trials with scale {self._scale:g}. It expects payoffs near 1.\n"
-        return unit + card_text(self._recipe, name or self.name, self._definition.paradigm, folder)
+        model = self._definition
+        return unit + card_text(self._recipe, name or self.name, model.paradigm, model.citation, folder)
 
     def _card_issues(self) -> list[Issue]:
         homeless = [part.name for part in self._recipe if not part.is_built_in and part.file is None]

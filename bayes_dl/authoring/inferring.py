@@ -109,7 +109,9 @@ def inferred_task(
         trials.paradigm,
         trials.tasks[0],
         max(2, int(runs.lengths.max())),
-        f"the schedule seen in the data ({'; '.join(origins)})" if origins else "the offers seen in the data",
+        f"the schedule seen in the data ({'; '.join(origins)})"
+        if origins
+        else "the trials shown in the data",
         scale=trials.scale,
         schedules=tuple(schedules),
         own_schedule=own,

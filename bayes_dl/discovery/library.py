@@ -186,9 +186,10 @@ def _check_distinct(parts: Sequence[Part], start: Recipe) -> None:
             raise InputError(f"The first model has two parts in the role {role!r}. Keep one.")
 
 
-def card_text(recipe: Recipe, name: str, paradigm: str, folder: Path) -> str:
+def card_text(recipe: Recipe, name: str, paradigm: str, citation: str, folder: Path) -> str:
     """Write the card of a model, for a file in this folder."""
     head = {"name": name, "paradigm": paradigm} if paradigm else {"name": name}
+    head["citation"] = citation
     rules = {part.role: _rule_in_card(part, folder) for part in recipe}
     changes = {
         key: dict(_settings(parameter, part.rule.parameters[key]))

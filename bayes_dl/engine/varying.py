@@ -37,7 +37,7 @@ def slope_parameter(slope: Slope, parent: Parameter) -> Parameter:
         effect = parent.effect * slope.width
         mean = (0.0, effect)
     return Parameter(
-        f"change in {parent.meaning}, {slope.label}",
+        f"latent change in {parent.meaning}, {slope.label}",
         mu=mean,
         sigma=SLOPE_SIGMA * slope.width,
         effect=effect,

@@ -158,6 +158,10 @@ def _smoothed(quantiles: Any) -> tuple[Any, Any]:
 
 
 def _shares(rows: pd.DataFrame, ax: Axes) -> None:
+    # People who fill only a small part of a parameter's range would otherwise be a single bar.
+    inner = rows[rows["probability"].between(0, 1, inclusive="neither")]
+    if 0 < np.ptp(inner["value"]) < np.ptp(rows["value"]) / 4:
+        rows = inner
     edges = np.linspace(rows["value"].iloc[0], rows["value"].iloc[-1], BINS + 1)
     below = np.interp(edges, rows["value"], rows["probability"])
     # Far enough out, several quantiles round to the bound itself.

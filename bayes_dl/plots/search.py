@@ -26,11 +26,15 @@ def search_parts(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
             )
         reference(ax, x=0)
         labels = []
-        for part, rival in zip(rows["part"], rows["instead_of"].fillna(""), strict=True):
-            labels.append(f"{short(part)}\nagainst {short(rival)}" if rival else short(part))
+        for row in rows.fillna({"instead_of": ""}).itertuples():
+            rival = f", against {row.instead_of}" if row.instead_of else ""
+            labels.append(short(f"{row.meaning} ({row.part}{rival})"))
         label_rows(ax, labels)
         ax.set_xlabel("Gain in log score per person (± 2 SE)")
         legend(ax, handles)
 
-    checked(table, "parts", "part", "instead_of", "gain", "se")
-    return panels(table, [], draw, ax, height_for(1.5 * len(table) + 1))
+    checked(table, "parts", "part", "meaning", "instead_of", "gain", "se")
+    # A part that has no rival, and that the model cannot do without, has no gain.
+    if table["gain"].notna().any():
+        table = table.dropna(subset="gain")
+    return panels(table, [], draw, ax, height_for(2 * len(table) + 1))

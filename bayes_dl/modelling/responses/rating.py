@@ -29,9 +29,7 @@ class Rating(Response):
 
     kind = "rating"
     column_kinds = ("rating",)
-    methods_text = (
-        "each rating was normal around the model's prediction, and censored at any ends of its scale"
-    )
+    methods_text = "each rating was normal around the model's prediction, and censored if its scale had ends"
     argument_names = ("mean", "sd")
     n_required = 2
 

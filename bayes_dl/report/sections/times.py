@@ -16,6 +16,10 @@ QUANTILES = (
     "Each column of points is one kind of response in one condition: its share of the responses, and the "
     "quantiles of its times, as means over people."
 )
+STRAY_RESPONSES = (
+    "With no deadline given, a model's stray responses can be far slower than any real one, which stretches "
+    "its slowest errors. To prevent that, read the file with its deadline, or fix the parameter longest."
+)
 PLAYS = {"simulated": "plays the task freely", "one step ahead": "predicts each trial from those before it"}
 
 
@@ -38,11 +42,18 @@ def times_section(study: Study) -> list[Block]:
         ),
         *charts_by_group(
             "quantile_probability",
-            f"{start} {QUANTILES} {lines} They may run off the top.",
+            f"{start} {QUANTILES} {lines} They may run off the top. {_on_stray_responses(study)}".strip(),
             partial(plots.quantile_probability, mode=mode),
             _each_covariate(quantiles),
         ),
     ]
+
+
+def _on_stray_responses(study: Study) -> str:
+    columns = [column for part in study.battery.parts for column in part.paradigm.columns.values()]
+    if any(column.deadline is not None for column in columns):
+        return ""
+    return STRAY_RESPONSES
 
 
 def _of_best(study: Study, table: str) -> list[pd.DataFrame]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+import numpy as np
 import pandas as pd
 
 from bayes_dl.data.formula import Term, term_label
@@ -10,7 +11,10 @@ from bayes_dl.display.blocks import Citation, Span, sentences
 from bayes_dl.display.rows import failed, like
 from bayes_dl.engine.program import Program
 from bayes_dl.errors import count, joined
+from bayes_dl.modelling.response import Response
+from bayes_dl.modelling.responses.rating import Rating
 from bayes_dl.modelling.responses.timing import Timed
+from bayes_dl.modelling.runs import Runs
 from bayes_dl.report.study import Study
 from bayes_dl.report.wording.phrases import METHOD_NAMES, Sentence, cite
 
@@ -53,6 +57,7 @@ def response_sentences(study: Study) -> Iterator[Sentence]:
     for text, labels in models_by_text.items():
         yield f"Under {joined(dict.fromkeys(labels))}, ", *text
     yield from _timed_trials(study)
+    yield from _ratings(study)
     if "scoring" in study["comparison"] and study["comparison"]["scoring"].notna().any():
         yield "Models that scored different responses were ranked apart."
 
@@ -76,17 +81,27 @@ def _timing(program: Program, response: Timed) -> Iterator[str]:
         yield "The non-decision time had no bound from the data."
 
 
-def _timed_trials(study: Study) -> Iterator[str]:
-    """Count the trials that models of times scored, which need not be those that have a choice."""
+def _runs_with(study: Study, kind: type[Response]) -> Iterator[tuple[str, Runs]]:
+    """Give each task to which a model with this kind of response was fitted, with its runs."""
     for task, trials in study.battery.by_task().items():
         fitted = like(study["participants"], pd.Series({"task": task}), "task").get("model", ())
-        definitions = [study.models[label] for label in dict.fromkeys(fitted)]
-        timed = next(
-            (own for own in definitions if any(isinstance(r, Timed) for r in own.program.responses)), None
-        )
-        if timed is None:
-            continue
-        runs = timed.runs(trials)
+        for label in dict.fromkeys(fitted):
+            definition = study.models[label]
+            if any(isinstance(response, kind) for response in definition.program.responses):
+                yield task, definition.runs(trials)
+                break
+
+
+def _ratings(study: Study) -> Iterator[str]:
+    for task, runs in _runs_with(study, Rating):
+        rated = [name for name, column in runs.layout.scored.items() if column.kind == "rating"]
+        n_ratings = sum(int((np.isfinite(runs.values[name]) & runs.counted).sum()) for name in rated)
+        yield f"Models of ratings{on_tasks([task])} were fitted to {count(n_ratings, 'rating')}."
+
+
+def _timed_trials(study: Study) -> Iterator[str]:
+    """Count the trials that models of times scored, which need not be those that have a choice."""
+    for task, runs in _runs_with(study, Timed):
         n_responses = int((runs.responded & runs.played).sum())
         text = (
             f"Models of times{on_tasks([task])} were fitted to {count(n_responses, 'timed response')}, in "
