@@ -11,7 +11,6 @@ from bayes_dl.display.blocks import Citation, Span, sentences
 from bayes_dl.display.rows import failed, like
 from bayes_dl.engine.program import Program
 from bayes_dl.errors import count, joined
-from bayes_dl.modelling.response import Response
 from bayes_dl.modelling.responses.rating import Rating
 from bayes_dl.modelling.responses.timing import Timed
 from bayes_dl.modelling.runs import Runs
@@ -81,7 +80,7 @@ def _timing(program: Program, response: Timed) -> Iterator[str]:
         yield "The non-decision time had no bound from the data."
 
 
-def _runs_with(study: Study, kind: type[Response]) -> Iterator[tuple[str, Runs]]:
+def _runs_with(study: Study, kind: type) -> Iterator[tuple[str, Runs]]:
     """Give each task to which a model with this kind of response was fitted, with its runs."""
     for task, trials in study.battery.by_task().items():
         fitted = like(study["participants"], pd.Series({"task": task}), "task").get("model", ())
