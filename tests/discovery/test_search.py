@@ -58,7 +58,8 @@ def test_it_finds_a_planted_part_and_confirms_it(found):
         assert part[f"{sample}gain"] > 2 * part[f"{sample}se"] > 0
     assert found.parts.set_index("part").loc["DEL", "instead_of"] == "DRI"
     assert "On the 10 people set aside it does better than LINEAR-DEL-TIC" in " ".join(str(found).split())
-    assert len(found.plot(ax=Figure().add_subplot()).get_yticklabels()) == 4
+    # LINEAR has no rival here, and so no row.
+    assert len(found.plot(ax=Figure().add_subplot()).get_yticklabels()) == 3
 
 
 def test_it_adds_nothing_to_a_true_simple_model():

@@ -30,7 +30,8 @@ def files_of(study, **models):
 
 
 def test_every_card_cites_by_key_and_every_key_is_its_first_author_and_year():
-    assert not [card.name for card in built_in_cards() if card.citation]
+    # Only our own searched model says in words where it comes from.
+    assert [card.name for card in built_in_cards() if card.citation] == ["vph"]
     keys = list(tomllib.loads((models_folder() / "references.toml").read_text("utf-8")))
     assert keys == sorted(keys)
     assert all(key.endswith(str(work.year)) for key, work in bibliography().items())
