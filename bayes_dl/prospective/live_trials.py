@@ -33,6 +33,9 @@ class LiveTrials:
         self._unsigned = outline["unsigned"]
         self._by_row = paradigm.row_is_one_step
         self._columns = paradigm.columns if self._by_row else paradigm.step_columns()
+        # Ratings are asked for only now and then, and a model of choices seldom reads them.
+        ratings = [name for name, column in self._columns.items() if column.kind == "rating"]
+        self._unread_ratings = [name for name in ratings if ("column", name) not in program.drivers]
         self._stretches = ["afresh"] if outline["restarts"] else []
         if program.afresh_each_block or ("column", "block") in program.drivers:
             self._stretches.append("block")
@@ -64,7 +67,7 @@ class LiveTrials:
 
     def _steps(self, trials: Sequence[Given], needed: Iterable[str]) -> dict[str, Array]:
         """Columns that are not known yet get a 0, which no choice before them can depend on."""
-        needed = [*needed, *self._stretches]
+        needed = [name for name in (*needed, *self._stretches) if name not in self._unread_ratings]
         rows = []
         for given in trials:
             absent = [name for name in needed if name not in given]
