@@ -19,7 +19,7 @@ def test_a_mixture_is_reported_kept_and_rebuilt(igt, tmp_path):
     alone = first.tables["comparison"].query("criterion == 'log_evidence'")["value"].item()
     assert first.tables["mixture_evidence"].set_index("model").loc["wsls", "log_evidence"] == alone
     assert f"{shares['share'][0]:.0%}" in (folder / "report.html").read_text().split('id="mixture"')[1]
-    assert "Mixture of models" in repr(first)
+    assert "follow wsls" in " ".join(repr(first).split())
 
     again = bdl.analyze(few, out=folder, mixture=["wsls", "guess"], **options)
     assert saved.stat().st_mtime_ns == written

@@ -57,7 +57,7 @@ def folder(battery, tmp_path):
 @pytest.mark.slow
 def test_each_model_is_fitted_and_generalized_wherever_it_runs(result, battery):
     fitted = result.tables["participants"].groupby("task")["model"].agg(set).to_dict()
-    learners = {"PU-DEL-TIC", "banditNarm_delta"}
+    learners = {"pvl_delta", "banditNarm_delta"}
     assert fitted == {"igt": learners, "arms": learners, "risk": {"ra_noRA"}}
     pairs = set(result.tables["generalization"][["source", "target"]].itertuples(index=False, name=None))
     assert {pair for pair in pairs if len(set(pair)) == 2} == {("igt", "arms"), ("arms", "igt")}
@@ -91,7 +91,7 @@ def test_the_report_has_each_task_in_its_own_terms(result):
     page = (result.folder / "report.html").read_text(encoding="utf-8")
     assert "In igt, the first trial of each run was not scored" in page
     assert "In risk and arms, every choice was scored" in page
-    assert "igt: PU-DEL-TIC, lambda" in page
+    assert "igt: pvl_delta, lambda" in page
     tables = (result.folder / "tables/paper_estimates.md").read_text(encoding="utf-8")
     assert "igt" in tables
     assert "risk" not in tables

@@ -87,7 +87,7 @@ def test_chains_that_run_on_give_the_draws_of_one_long_run(fits):
 def test_nuts_on_the_scan_agrees_with_the_default_sampler(igt, model):
     trials = bdl.read(igt.select(participant=igt.participants[:4]).to_frame().query("trial <= 25"), scale=1)
     means, errors = [], []
-    for options in ({"engine": "scan", "sampler": "nuts", "tune": 250, "draws": 250}, {"draws": 1000}):
+    for options in ({"engine": "scan", "sampler": "nuts", "tune": 500, "draws": 1000}, {"draws": 1000}):
         posterior = bdl.fit(trials, model, seed=1, jobs=1, **options).tree["posterior"]
         names = ["mu", "sigma", *bdl.get_model(model).parameters]
         draws = np.concatenate([posterior[name] for name in names], axis=2).transpose(2, 0, 1)

@@ -174,7 +174,7 @@ def test_impossible_limits_are_refused(options, message):
 @pytest.mark.slow
 @may_find_nothing
 @pytest.mark.filterwarnings(
-    "ignore:That effect takes people to values", r"ignore:\d+ trials say next to nothing"
+    "ignore:That effect moves .* to values", r"ignore:\d+ trials say next to nothing"
 )
 @pytest.mark.parametrize("paradigm", paradigm_names())
 def test_every_paradigm_is_planned_and_designed(paradigm, tmp_path):
@@ -187,8 +187,10 @@ def test_every_paradigm_is_planned_and_designed(paradigm, tmp_path):
     error = np.hypot(*power["se"].to_numpy().reshape(-1, 2).T)
     assert (many - few > -3 * error).all()
     assert (many - few > 3 * error).any()
-    if paradigm in ("aversive_learning", "balloons", "card_sorting", "detection", "two_choice"):
-        with pytest.raises(bdl.InputError, match="no payoffs or offers"):
+    unsearched = "aversive_learning balloons card_sorting detection happiness prediction two_choice volatile"
+    if paradigm in unsearched.split():
+        reason = "has blocks" if paradigm == "volatile" else "no payoffs or offers"
+        with pytest.raises(bdl.InputError, match=reason):
             bdl.design(model, like=task, **population, **SMALL)
         assert bdl.design(model, tasks=[task], **population, **SMALL).table["explained"].max() > 0
         return

@@ -231,7 +231,7 @@ def test_every_paradigm_is_tracked_as_it_is_assessed(paradigm):
     )
     population = dict.fromkeys(model.parameters, (-0.5, 0.5))
     trials = bdl.simulate(model, task, population=population, n_participants=6, seed=1)
-    if paradigm == "two_choice":
+    if paradigm in ("happiness", "two_choice"):
         with pytest.raises(bdl.InputError, match="A tracker follows choices alone"):
             assert_tracked_as_assessed(trials, model)
         return
