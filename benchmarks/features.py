@@ -5,7 +5,7 @@ also in `trials`. If it needs a fit, that is made beforehand and is in `fit.nc`,
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -176,7 +176,9 @@ FEATURES = [
         f"print(bdl.analyze(trials, out='results', {OPTIONS}))",
         f"{ANALYZE} --jobs 1",
     ),
-    Feature("demo", SIX, None, command="demo --seed {seed} --jobs 2"),
+    Feature(
+        "demo", replace(SIX, title="its own 12 simulated people"), None, command="demo --seed {seed} --jobs 2"
+    ),
     Feature(
         "report",
         BALLOONS_3,

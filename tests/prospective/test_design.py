@@ -173,9 +173,7 @@ def test_impossible_limits_are_refused(options, message):
 
 @pytest.mark.slow
 @may_find_nothing
-@pytest.mark.filterwarnings(
-    "ignore:That effect moves .* to values", r"ignore:\d+ trials say next to nothing"
-)
+@pytest.mark.filterwarnings("ignore:That effect moves .* to values", r"ignore:\d+ trials say next to nothing")
 @pytest.mark.parametrize("paradigm", paradigm_names())
 def test_every_paradigm_is_planned_and_designed(paradigm, tmp_path):
     model, task = d.smallest_model(paradigm), bdl.get_task(paradigm, n_trials=12)
