@@ -34,11 +34,6 @@ GAPS = "The trial numbers have gaps, across which learning carries on as if noth
 CODE = re.compile(r"0\d+|\d{16,}")
 
 
-def task_name(task: str) -> str:
-    """Name a task in a sentence. Files that name no task get a placeholder, which is no name."""
-    return "the task" if task == DEFAULT_TASK else task
-
-
 def task_and_session(task: str) -> tuple[str, str | None]:
     """Split a task's name, such as "igt:2", into the task itself and its session, if it has one."""
     name, mark, session = task.rpartition(SESSION_MARK)
