@@ -69,7 +69,7 @@ class Schedule:
             positions = cycles(deals, len(first), length, rng if shuffle else None)
             rows[:] = first.take(positions)
             if counts.max() > 1:
-                rows += rng.integers(counts.take(positions))
+                rows += (rng.random(rows.shape) * counts.take(positions)).astype(np.int32)
         return dealt
 
     def deal(self, deals: int, length: int, shuffle: bool, rng: np.random.Generator) -> Array:

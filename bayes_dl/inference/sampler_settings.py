@@ -70,10 +70,10 @@ class SamplerSettings:
     trial: Cycle = Cycle(sweeps=1, trajectory=3, particles=192, candidates=128, kept=16)
     # Otherwise the first whose share of the candidates is accepted.
     cycles: tuple[tuple[float, Cycle], ...] = (
-        (0.5, Cycle(sweeps=1, trajectory=2, particles=160, candidates=64, kept=8)),
-        (0.3, Cycle(sweeps=1, trajectory=3, particles=192, candidates=96, kept=8)),
-        (0.15, Cycle(sweeps=2, trajectory=4, particles=192, candidates=128, kept=8)),
-        (0.04, Cycle(sweeps=4, trajectory=6, particles=384, candidates=128, kept=4)),
+        (0.5, Cycle(sweeps=1, trajectory=2, particles=160, candidates=96, kept=16)),
+        (0.3, Cycle(sweeps=1, trajectory=3, particles=192, candidates=128, kept=16)),
+        (0.15, Cycle(sweeps=2, trajectory=4, particles=256, candidates=384, kept=16)),
+        (0.04, Cycle(sweeps=4, trajectory=6, particles=384, candidates=768, kept=16)),
         (0, Cycle(sweeps=8, trajectory=6, particles=64, candidates=1, kept=0)),
     )
     # With fewer people than this, sweeps are cheap, and a sigma may be near 0, where only they mix.
@@ -140,7 +140,7 @@ class EvidenceSettings:
     pilot_points: int = 512
     # The candidates are dealt among up to so many pools, as long as those add no more than this variance
     # to the log-likelihood of nearly any candidate.
-    most_pools: int = 4
+    most_pools: int = 8
     tolerated_noise: float = 0.25
     # The first pass: the fewest points in each person's pools, and the candidates for phi.
     points: int = 4096

@@ -188,8 +188,10 @@ def means_table(task: str, values: pd.DataFrame) -> pd.DataFrame:
 
 def mean_where(values: Array, counted: Array) -> Array:
     """Return each run's mean over the counted trials, or NaN if it has none."""
+    # A product with ones takes a fraction of the time of a sum along many short rows.
+    ones = np.ones(counted.shape[1])
     with np.errstate(invalid="ignore"):
-        return np.asarray((values * counted).sum(axis=1) / counted.sum(axis=1))
+        return np.asarray((values * counted).astype(float) @ ones / (counted.astype(float) @ ones))
 
 
 def means_by_level(

@@ -15,6 +15,8 @@ from bayes_dl.native.simd import DOUBLE, INDEX, SMALL_INTEGER, Builder, Lanes, P
 
 # The bits of x86's control register that treat numbers too small to be normal as zero.
 FLUSH_TO_ZERO = 0x8040
+# Vectors that find no register wait on the stack. Unaligned there, they can halve a gradient's speed.
+REALIGN_STACK = '"stackrealign"'
 
 
 def whole_blocks(rows: Array, precision: Precision = DOUBLE) -> Array:
@@ -25,6 +27,12 @@ def whole_blocks(rows: Array, precision: Precision = DOUBLE) -> Array:
     return np.ascontiguousarray(rows, dtype=precision.dtype)
 
 
+class _Attributes(ir.FunctionAttributes):
+    """llvmlite's own list of attributes lacks this one."""
+
+    _known = frozenset([REALIGN_STACK])
+
+
 class Function:
     """A kernel whose arguments are pointers to arrays and then whole numbers."""
 
@@ -33,6 +41,7 @@ class Function:
         self.precision = precision
         signature = ir.FunctionType(ir.VoidType(), [ir.PointerType()] * pointers + [INDEX] * integers)
         function = ir.Function(self.module, signature, "kernel")
+        function.attributes = _Attributes([REALIGN_STACK])
         self.arguments = function.args
         self.builder = Builder(function.append_basic_block())
         self.builder.precision = precision
@@ -124,6 +133,14 @@ class Function:
         return self.builder.shuffle_vector(
             vector, vector, ir.VectorType(SMALL_INTEGER, len(lanes))(list(lanes))
         )
+
+    def across(self, combine: Callable[[Lanes, Lanes], Lanes], value: Lanes) -> Lanes:
+        """Combine all lanes in pairs, as for their sum, and put the result in each."""
+        width = self.precision.width
+        for bit in range(width.bit_length() - 1):
+            partners = [lane ^ (1 << bit) for lane in range(width)]
+            value = combine(value, self.lanes(self._shuffled(value.value, partners)))
+        return value
 
     def rows(self, array: Any, stride: Any, *terms: Any) -> "Rows":
         """View an array as rows that lie a stride apart, from the `offset` of these terms on."""

@@ -13,6 +13,7 @@ from bayes_dl.arrays import Array
 from bayes_dl.native import simd
 from bayes_dl.native.function import Function, whole_blocks
 from bayes_dl.native.jit import Kernel, compile_module
+from bayes_dl.native.normals import standard_normals
 from bayes_dl.native.simd import WIDTH
 
 # A floor on a component's log share keeps later products clear of denormal numbers, which are slow.
@@ -52,7 +53,7 @@ def draw(weights: Array, maps: Array, size: int, rng: np.random.Generator) -> Ar
     """Draw points, each as standard normal noise through the map of a component picked by its weight."""
     mixtures, components, dim, _ = maps.shape
     lanes = size + -size % WIDTH
-    points = rng.standard_normal((dim, mixtures, lanes))
+    points = standard_normals((dim, mixtures, lanes), rng)
     reached = weights.cumsum(axis=1)
     if points.size:
         arrays = rng.random((mixtures, lanes)), reached / reached[:, -1:], maps
@@ -81,12 +82,12 @@ def _density_kernel() -> Kernel:
             code.store(term.get(), shares, own, (k, stride))
             peak.set(peak.get().clip(term.get()))
         with code.loop(components) as k:
-            share = simd.exp_in_range(
+            share = simd.exp_of_negative(
                 (code.load(shares, own, (k, stride)) - peak.get()).clip(LEAST_LOG_SHARE)
             )
             code.store(share, shares, own, (k, stride))
             total.set(total.get() + share)
-        code.store(simd.log(total.get()) + peak.get(), out, (mixture, lanes), first)
+        code.store(simd.log_of_normal(total.get()) + peak.get(), out, (mixture, lanes), first)
     return compile_module(code.finished())
 
 

@@ -45,7 +45,7 @@ def _kernel(dim: int, entries: Entries, mode: Mode) -> Kernel:
             short_sums = [reduce(add, (value * value for value in z[i::4])) for i in range(min(4, dim))]
             squares = reduce(add, short_sums)
             exponent = code.broadcast(log_ratios, (pool, size), point) - squares * 0.5
-            weight = simd.exp_in_range(exponent.clip(LEAST_LOG_WEIGHT))
+            weight = simd.exp_of_negative(exponent.clip(LEAST_LOG_WEIGHT))
             total.set(total.get() + weight)
             count.set(count.get() + (total.get() < threshold))
             if mode == "each":

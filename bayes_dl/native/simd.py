@@ -10,12 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
+from numpy.polynomial import chebyshev
 
 INDEX = ir.IntType(64)
 SMALL_INTEGER = ir.IntType(32)
 # ln 2 in two parts. The first has few enough bits that its whole multiples are exact.
 LN2_HIGH = 0.693359375
 LN2_LOW = -2.1219444005469057e-4
+HALF_LN2 = math.log(2) / 2
 
 
 class Precision(NamedTuple):
@@ -40,9 +42,9 @@ class Precision(NamedTuple):
         return self.vector(ir.IntType(self.limits.bits))
 
 
-DOUBLE = Precision(np.float64, ir.DoubleType(), 8, exp_terms=13, log_terms=10, tail_degree=21)
+DOUBLE = Precision(np.float64, ir.DoubleType(), 8, exp_terms=11, log_terms=10, tail_degree=21)
 # Over twice as quick, and good to about six digits. Only proposals use it.
-SINGLE = Precision(np.float32, ir.FloatType(), 16, exp_terms=7, log_terms=5, tail_degree=9)
+SINGLE = Precision(np.float32, ir.FloatType(), 16, exp_terms=5, log_terms=5, tail_degree=9)
 WIDTH = DOUBLE.width
 
 
@@ -129,7 +131,7 @@ class Lanes:
 
 def compare(symbol: str, a: Lanes, b: Any) -> Lanes:
     test = a.builder.fcmp_unordered if symbol == "!=" else a.builder.fcmp_ordered
-    return a.like(a.builder.uitofp(test(symbol, a.value, a.like(b).value), a.value.type))
+    return a.like(a.builder.select(test(symbol, a.value, a.like(b).value), a.like(1).value, a.like(0).value))
 
 
 def where(condition: Lanes, then: Any, otherwise: Any) -> Lanes:
@@ -169,61 +171,84 @@ def polynomial(x: Lanes, coefficients: list[float]) -> Lanes:
     return halves[1] * x + halves[0]
 
 
-def exp_in_range(x: Lanes) -> Lanes:
-    """e^x = 2^n e^r with |r| <= ln(2) / 2. The result must be neither tiny nor far too large."""
-    builder = x.builder
-    precision = builder.precision
-    # Adding this rounds to a whole number, and leaves the bits of the exponent of 2^(n - 1) at the low end.
-    rounder = 1.5 * 2.0**precision.limits.nmant + precision.limits.maxexp - 2
-    shifted = x * (1 / math.log(2)) + rounder
-    n = shifted - rounder
-    r = x - n * LN2_HIGH - n * LN2_LOW
-    bits = builder.shl(
-        builder.bitcast(shifted.value, precision.integers), _integers(precision, precision.limits.nmant)
-    )
-    twice = polynomial(r, [2 / math.factorial(i) for i in range(precision.exp_terms)])
-    return twice * builder.bitcast(bits, x.value.type)
+@cache
+def _expm1_series(terms: int) -> list[float]:
+    """Return the coefficients of (e^r - 1) / r for |r| <= ln(2) / 2.
 
-
-def _lowest_exponent(x: Lanes) -> int:
-    return math.ceil(math.log(x.builder.precision.limits.tiny)) + 1
-
-
-def exp(x: Lanes) -> Lanes:
-    """Return e^x. Results under 1e-307, or 1e-37 in single precision, are 0."""
-    highest = math.ceil(math.log(x.builder.precision.limits.max))
-    return where(x < _lowest_exponent(x), 0.0, where(x > highest, math.inf, exp_in_range(x)))
+    Cut short as a Chebyshev series, Taylor's is as accurate with a term or two fewer.
+    """
+    powers = HALF_LN2 ** np.arange(2 * terms)
+    taylor = powers / [math.factorial(i + 1) for i in range(2 * terms)]
+    return list(chebyshev.cheb2poly(chebyshev.poly2cheb(taylor)[:terms]) / powers[:terms])
 
 
 def exp_of_negative(x: Lanes) -> Lanes:
-    """Do as `exp` for an x that is not positive, which saves one test."""
-    return where(x < _lowest_exponent(x), 0.0, exp_in_range(x))
+    """Do as `exp` for an x that is not positive, which saves one test.
+
+    e^x = 2^n e^r, where |r| <= ln(2) / 2.
+    """
+    builder = x.builder
+    precision = builder.precision
+    limits = precision.limits
+    # At this bound the bits of 2^(n - 1) are those of 0.
+    x = x.clip(limits.minexp * math.log(2))
+    # Adding this rounds to a whole number, and leaves the bits of the exponent of 2^(n - 1) at the low end.
+    rounder = 1.5 * 2.0**limits.nmant + limits.maxexp - 2
+    shifted = x * (1 / math.log(2)) + rounder
+    n = shifted - rounder
+    # In single precision, ln 2 happens to round so well that it needs no second part.
+    r = x - n * math.log(2) if limits.bits == 32 else x - n * LN2_HIGH - n * LN2_LOW
+    bits = builder.shl(builder.bitcast(shifted.value, precision.integers), _integers(precision, limits.nmant))
+    twice = polynomial(r, [2 * term for term in (1, *_expm1_series(precision.exp_terms))])
+    return twice * builder.bitcast(bits, x.value.type)
 
 
-def log(x: Lanes) -> Lanes:
-    """ln x = n ln 2 + 2 atanh((m - 1) / (m + 1)), where x = 2^n m and m is within a factor sqrt(2) of 1."""
+def exp(x: Lanes) -> Lanes:
+    """Return e^x. Results under 1e-307, or 1e-37 in single precision, may be 0."""
+    # At this bound the bits of 2^(n - 1) are those of infinity.
+    highest = (x.builder.precision.limits.maxexp + 1) * math.log(2)
+    return exp_of_negative(where(x > highest, highest, x))
+
+
+def exponent_and_mantissa(x: Lanes) -> tuple[Lanes, Lanes]:
+    """Return n and m, where x = 2^n m and m is within a factor sqrt(2) of 1. x is as for `log_of_normal`."""
     builder = x.builder
     precision = builder.precision
     vector = x.value.type
-    mantissa = _integers(precision, precision.limits.nmant)
-    # A number too small to be normal has no exponent to read, so it is scaled up first.
-    tiny = x < precision.limits.tiny
-    bits = builder.bitcast(where(tiny, x * 2.0**100, x).value, precision.integers)
+    digits = _integers(precision, precision.limits.nmant)
+    bits = builder.bitcast(x.value, precision.integers)
     root_half = builder.bitcast(x.like(math.sqrt(0.5)).value, precision.integers)
-    exponent = builder.ashr(builder.sub(bits, root_half), mantissa)
-    m = x.like(builder.bitcast(builder.sub(bits, builder.shl(exponent, mantissa)), vector))
-    n = x.like(builder.sitofp(builder.trunc(exponent, precision.vector(SMALL_INTEGER)), vector))
-    n = n - where(tiny, 100.0, 0.0)
+    exponent = builder.ashr(builder.sub(bits, root_half), digits)
+    n = builder.sitofp(builder.trunc(exponent, precision.vector(SMALL_INTEGER)), vector)
+    m = builder.bitcast(builder.sub(bits, builder.shl(exponent, digits)), vector)
+    return x.like(n), x.like(m)
+
+
+def log_of_parts(n: Lanes, m: Lanes) -> Lanes:
+    """ln(2^n m) = n ln 2 + 2 atanh((m - 1) / (m + 1)), for the parts of `exponent_and_mantissa`."""
     s = (m - 1) / (m + 1)
-    series = polynomial(s * s, [2 / (2 * i + 1) for i in range(precision.log_terms)])
-    result = n * LN2_HIGH + (s * series + n * LN2_LOW)
+    series = polynomial(s * s, [2 / (2 * i + 1) for i in range(m.builder.precision.log_terms)])
+    return n * LN2_HIGH + (s * series + n * LN2_LOW)
+
+
+def log_of_normal(x: Lanes) -> Lanes:
+    """Do as `log`, in half the time, for an x that is NaN or else positive, finite and not tiny."""
+    return where(x > 0, log_of_parts(*exponent_and_mantissa(x)), x)
+
+
+def log(x: Lanes) -> Lanes:
+    """Return ln x."""
+    # A number too small to be normal has no exponent to read, so it is scaled up first.
+    tiny = x < x.builder.precision.limits.tiny
+    n, m = exponent_and_mantissa(where(tiny, x * 2.0**100, x))
+    result = log_of_parts(n - where(tiny, 100.0, 0.0), m)
     return where(x > 0, where(x < math.inf, result, x), where(compare("==", x, 0), -math.inf, math.nan))
 
 
 def expm1(x: Lanes) -> Lanes:
     """Return e^x - 1. Near 0, where that would cancel, it is the series of exp without its first term."""
-    terms = [1 / math.factorial(i + 1) for i in range(x.builder.precision.exp_terms)]
-    return where(intrinsic("fabs", x) < math.log(2) / 2, x * polynomial(x, terms), exp(x) - 1)
+    series = polynomial(x, _expm1_series(x.builder.precision.exp_terms))
+    return where(abs(x) < HALF_LN2, x * series, exp(x) - 1)
 
 
 def log1p(x: Lanes) -> Lanes:

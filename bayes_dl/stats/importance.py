@@ -1,16 +1,13 @@
 """Importance weights: their mean, error, effective size, and Pareto smoothing. Draws are the last axis."""
 
 import math
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from bayes_dl.arrays import Array
-from bayes_dl.native import simd
+from bayes_dl.native import row_sums
 from bayes_dl.native.exponential import exp_reusing
-from bayes_dl.native.function import Function, whole_blocks
-from bayes_dl.native.jit import Kernel, compile_module
 
 PARETO_K_LIMIT = 0.7
 
@@ -60,14 +57,8 @@ class MeansOverDraws(NamedTuple):
 def means_over_draws(log_values: Array) -> MeansOverDraws:
     """Average each row of exp(log_values), which is (row, draw). A row of zeros has no influence."""
     size = log_values.shape[1]
-    peak = log_values.max(axis=1)
-    is_finite = np.isfinite(peak)
-    values = exp_reusing(log_values - np.where(is_finite, peak, 0)[:, None])
-    values[~is_finite] = 1
-    sums = values.sum(axis=1)
-    return MeansOverDraws(
-        np.log(sums / size) + peak, sums**2 / np.vecdot(values, values), (size / sums) @ values
-    )
+    peak, sums, squares, shares = row_sums.exponentials(log_values)
+    return MeansOverDraws(np.log(sums / size) + peak, sums**2 / squares, size * shares)
 
 
 def resample(log_weights: Array, size: int, rng: np.random.Generator) -> Array:
@@ -130,30 +121,8 @@ def _generalized_pareto(excess: Array, quartile: Array) -> tuple[Array, Array]:
     length = excess.shape[1]
     points = 30 + int(math.sqrt(length))
     grid = 1 / excess[:, -1:] + (1 - np.sqrt(points / (np.arange(points) + 0.5))) / (3 * quartile[:, None])
-    shapes = _mean_log1p(-grid, excess)
+    shapes = row_sums.log1p_of_products(-grid, excess) / length
     profile = length * (np.log(-grid / shapes) - shapes - 1)
     best = (grid * normalised(profile)).sum(axis=1)
     shape = np.log1p(-best[:, None] * excess).mean(axis=1)
     return (length * shape + 5) / (length + 10), -shape / best
-
-
-def _mean_log1p(factors: Array, values: Array) -> Array:
-    """Return the mean of ln(1 + factor * value) over each row's values, for each of that row's factors."""
-    padded = whole_blocks(factors)
-    sums = np.empty(padded.shape)
-    _log1p_kernel()(padded, np.ascontiguousarray(values, dtype=float), sums, *values.shape, padded.shape[1])
-    return sums[:, : factors.shape[1]] / values.shape[1]
-
-
-@cache
-def _log1p_kernel() -> Kernel:
-    """Without AVX-512, NumPy's logarithm is scalar, and would take most of the time of leave-one-out."""
-    code = Function(pointers=3, integers=3)
-    factors, values, sums, rows, length, lanes = code.arguments
-    with code.loop(rows) as row, code.blocks(lanes) as first:
-        factor = code.load(factors, (row, lanes), first)
-        total = code.variable(0)
-        with code.loop(length) as position:
-            total.set(total.get() + simd.log1p(factor * code.broadcast(values, (row, length), position)))
-        code.store(total.get(), sums, (row, lanes), first)
-    return compile_module(code.finished())

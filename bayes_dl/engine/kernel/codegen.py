@@ -250,7 +250,7 @@ class _Writer:
                 density = self._density(column, now)
                 log_density = density.log_numerator
                 if density.normaliser is not None:
-                    log_density = log_density - simd.log(density.normaliser)
+                    log_density = log_density - simd.log_of_normal(density.normaliser)
                 results = [log_density, *(density.slopes.get(name, 0) for name in self.differentiated)]
                 scored = [simd.where(now.scored, result, 0) for result in results]
                 self._store(scored, now.t, position, len(self.trial.responses))

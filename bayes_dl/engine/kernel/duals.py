@@ -74,7 +74,7 @@ class FastSoftmax:
         return [term * inverse for term in (carried, *reversed(terms))]
 
     def log_probabilities(self) -> list[Lanes]:
-        log_normaliser = simd.log(self.normaliser)
+        log_normaliser = simd.log_of_normal(self.normaliser)
         return [logit.value - self._peak - log_normaliser for logit in self._logits]
 
     def shifted_logit(self, choice: Lanes) -> Lanes:
