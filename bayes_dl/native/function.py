@@ -175,22 +175,14 @@ class Function:
         variable.set(self.lanes(0).like(initial))
         return variable
 
-    def if_any(self, condition: Lanes, compute: Callable[[], dict[Any, Lanes]]) -> dict[Any, Lanes]:
-        """Write `compute`, to be run only if the condition holds in some lane. Otherwise its values are 0."""
+    @contextmanager
+    def if_any(self, condition: Lanes) -> Iterator[None]:
+        """Write a branch that is run only if the condition holds in some lane. Only variables outlast it."""
         builder = self.builder
         mask = builder.fcmp_unordered("!=", condition.value, self.lanes(0).value)
         bits = builder.bitcast(mask, ir.IntType(self.precision.width))
-        skipping = builder.block
         with builder.if_then(builder.icmp_unsigned("!=", bits, bits.type(0)), likely=False):
-            computed = compute()
-            computing = builder.block
-        results = {}
-        for key, value in computed.items():
-            either = builder.phi(self.precision.vector())
-            either.add_incoming(value.value, computing)
-            either.add_incoming(self.lanes(0).value, skipping)
-            results[key] = self.lanes(either)
-        return results
+            yield
 
     @contextmanager
     def blocks(self, lanes: Any) -> Iterator[Any]:

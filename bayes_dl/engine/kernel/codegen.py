@@ -6,9 +6,10 @@ participants, parameter draws for one participant, or both.
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import add
 from typing import Any, Literal, NamedTuple
 
 from llvmlite import ir
@@ -18,7 +19,7 @@ from bayes_dl.engine.kernel.unroll import Unrolled
 from bayes_dl.engine.nodes import LEAVES, Node
 from bayes_dl.modelling.response import Choice, Softmax
 from bayes_dl.native import simd
-from bayes_dl.native.function import Function, Variable
+from bayes_dl.native.function import Function
 from bayes_dl.native.jit import Kernel, compile_module
 from bayes_dl.native.simd import DOUBLE, INDEX, Lanes, Precision
 
@@ -26,8 +27,6 @@ type Mode = Literal["sum", "gradient", "pointwise", "jacobian", "trace", "mistak
 
 # The fields of `data` are this, then the trial's columns, then what was worked out from them beforehand.
 SCORED = "is scored"
-# The key of a value among its derivatives. No parameter has a space in its name.
-VALUE = "the value"
 # A softmax's normaliser is at most the number of options, so many can be multiplied before one log is taken.
 BITS_PER_NORMALISER = 8
 
@@ -64,6 +63,22 @@ def write_kernel(trial: Unrolled, mode: Mode, precision: Precision = DOUBLE) -> 
     return writer.code.finished()
 
 
+class _Carried:
+    """A value with its derivatives by these parameters, which outlasts a loop or a branch. It starts as 0."""
+
+    def __init__(self, code: Function, parameters: Iterable[str]) -> None:
+        self._value = code.variable(0)
+        self._tangents = {name: code.variable(0) for name in parameters}
+
+    def get(self) -> Dual:
+        return Dual(self._value.get(), {name: tangent.get() for name, tangent in self._tangents.items()})
+
+    def set(self, dual: Dual) -> None:
+        self._value.set(dual.value)
+        for name, tangent in self._tangents.items():
+            tangent.set(dual.tangents.get(name, dual.value.like(0)))
+
+
 def on_lanes(
     trial: Unrolled, code: Function, leaves: Mapping[Node, Dual], known: Mapping[int, Dual] | None = None
 ) -> Callable[[int], Dual]:
@@ -87,13 +102,12 @@ def on_lanes(
         return values[index]
 
     def if_needed(condition: int, index: int) -> Dual:
-        def compute() -> dict[str, Lanes]:
+        differentiated = {name for leaf in leaves.values() for name in leaf.tangents}
+        result = _Carried(code, [name for name in trial.parameters_in(index) if name in differentiated])
+        with code.if_any(value(condition).value):
             # What is computed in the branch does not exist after it, so it is kept apart.
-            result = on_lanes(trial, code, leaves, values)(index)
-            return {VALUE: result.value, **result.tangents}
-
-        parts = code.if_any(value(condition).value, compute)
-        return Dual(parts.pop(VALUE), parts)
+            result.set(on_lanes(trial, code, leaves, values)(index))
+        return result.get()
 
     return value
 
@@ -120,13 +134,6 @@ class _Density(NamedTuple):
     log_numerator: Lanes
     normaliser: Lanes | None
     slopes: Mapping[str, Lanes]
-
-
-class _Carried(NamedTuple):
-    """One element of a state, as the loop carries it with its derivatives."""
-
-    value: Variable
-    tangents: dict[str, Variable]
 
 
 class _Writer:
@@ -160,14 +167,9 @@ class _Writer:
             leaves["parameter", name] = Dual(value, {name: self.code.lanes(1)} if self.differentiated else {})
         return leaves
 
-    def _starting_states(self, node: Callable[[int], Dual]) -> list[_Carried]:
-        states = []
-        for position, (start, _) in enumerate(self.trial.states):
-            initial = node(start)
-            names = self.trial.parameters_in(position) if self.differentiated else []
-            tangents = {name: self.code.variable(initial.tangents.get(name, 0)) for name in names}
-            states.append(_Carried(self.code.variable(initial.value), tangents))
-        return states
+    def _carried(self, *nodes: int) -> _Carried:
+        """Make room for a value that comes from these nodes."""
+        return _Carried(self.code, self.trial.parameters_in(*nodes) if self.differentiated else ())
 
     def _load_trial(self, t: Any) -> tuple[dict[str, Lanes], dict[int, Dual]]:
         """Return a trial's fields by name, and its hoisted nodes by index."""
@@ -182,24 +184,37 @@ class _Writer:
     @contextmanager
     def each_trial(self) -> Iterator[_InLoop]:
         """Write the loop over trials, which carries the states."""
+        code = self.code
+        trial = self.trial
         leaves = self._parameters()
-        at_start = on_lanes(self.trial, self.code, dict(leaves))
-        per_run = {index: at_start(index) for index in self.trial.per_run}
-        states = self._starting_states(at_start)
-        with self.code.loop(self.trials) as t:
+        at_start = on_lanes(trial, code, dict(leaves))
+        per_run = {index: at_start(index) for index in trial.per_run}
+        states = [self._carried(*nodes) for nodes in trial.states]
+        for state, (start, _) in zip(states, trial.states, strict=True):
+            state.set(at_start(start))
+        steady = {index: self._carried(index) for index in trial.steady}
+        watched = sorted({leaf for index in steady for leaf in trial.leaves[index] if leaf[0] == "state"})
+        last_seen = {leaf: code.variable(math.nan) for leaf in watched}
+
+        with code.loop(self.trials) as t:
             fields, hoisted = self._load_trial(t)
             answers = {column: fields[name] for column, name in self.answer_fields.items()}
             leaves |= {("column", name): Dual(field) for name, field in fields.items()}
             leaves |= {("answer", column): Dual(answer) for column, answer in answers.items()}
-            for position, state in enumerate(states):
-                tangents = {name: tangent.get() for name, tangent in state.tangents.items()}
-                leaves["state", position] = Dual(state.value.get(), tangents)
-            node = on_lanes(self.trial, self.code, leaves, per_run | hoisted)
+            leaves |= {("state", position): state.get() for position, state in enumerate(states)}
+            if steady:
+                changes = [simd.compare("!=", leaves[leaf].value, last_seen[leaf].get()) for leaf in watched]
+                with code.if_any(reduce(add, changes)):
+                    anew = on_lanes(trial, code, leaves, per_run)
+                    for index, kept in steady.items():
+                        kept.set(anew(index))
+                    for leaf in watched:
+                        last_seen[leaf].set(leaves[leaf].value)
+            known = per_run | hoisted | {index: kept.get() for index, kept in steady.items()}
+            node = on_lanes(trial, code, leaves, known)
             yield _InLoop(t, fields[SCORED], answers, node)
-            for state, (_, update) in zip(states, self.trial.states, strict=True):
-                state.value.set(node(update).value)
-                for name, tangent in state.tangents.items():
-                    tangent.set(node(update).tangents.get(name, self.code.lanes(0)))
+            for state, (_, update) in zip(states, trial.states, strict=True):
+                state.set(node(update))
 
     def _density(self, column: str, now: _InLoop) -> _Density:
         density = self._density_if_valid(column, now)

@@ -1,7 +1,7 @@
 """A trial with its arrays written out element by element, which is the form that LLVM gets."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial, reduce
 
@@ -141,9 +141,9 @@ class Unrolled:
         """Return the elements of all of a response's arguments, end to end."""
         return [node for argument in self.responses[column].arguments for node in argument.ravel().tolist()]
 
-    def parameters_in(self, state: int) -> list[str]:
-        """Return the parameters by which a state's derivative can be other than zero."""
-        reaching = influences(self.leaves, dict(enumerate(self.states)), self.states[state])
+    def parameters_in(self, *nodes: int) -> list[str]:
+        """Return the parameters by which these nodes' derivatives can be other than zero."""
+        reaching = influences(self.leaves, dict(enumerate(self.states)), nodes)
         return [name for name in self.parameters if ("parameter", name) in reaching]
 
     @cached_property
@@ -154,6 +154,21 @@ class Unrolled:
     @cached_property
     def hoisted(self) -> list[int]:
         """The costly nodes that depend on the data alone, which are worked out once and not on every call."""
+        return self._last_costly(lambda leaves: all(kind == "column" for kind, _ in leaves))
+
+    @cached_property
+    def steady(self) -> list[int]:
+        """The costly nodes that depend only on the parameters, and on states that only the data move.
+
+        They are kept until such a state changes. So a belief that is updated once a balloon is worked out
+        once a balloon, and not for each pump.
+        """
+        counters = {("state", i) for i, nodes in enumerate(self.states) if not self.parameters_in(*nodes)}
+        allowed = counters | {("parameter", name) for name in self.parameters}
+        return self._last_costly(lambda leaves: leaves <= allowed and not counters.isdisjoint(leaves))
+
+    def _last_costly(self, qualifies: Callable[[frozenset[Node]], bool]) -> list[int]:
+        """Return the costly nodes whose leaves qualify, but none that only such nodes are made from."""
         pending = [update for _, update in self.states]
         pending += [node for column in self.responses for node in self.arguments_of(column)]
         found = []
@@ -164,7 +179,7 @@ class Unrolled:
             if index in seen or operation in LEAVES:
                 continue
             seen.add(index)
-            if operation not in CHEAP and all(kind == "column" for kind, _ in self.leaves[index]):
+            if operation not in CHEAP and qualifies(self.leaves[index]):
                 found.append(index)
             else:
                 pending += arguments
