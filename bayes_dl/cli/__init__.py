@@ -81,3 +81,6 @@ def main() -> None:
     except OSError as error:
         where = f" ({error.filename})" if error.filename else ""
         sys.exit(f"Error: {error.strerror or error}{where}")
+    finally:
+        # Nor need it search them on the way out, which takes up to half a second.
+        gc.freeze()

@@ -107,8 +107,17 @@ def fingerprint(problem: Problem | MixtureProblem) -> str:
     del about["factors"]
     # Correcting a reference or a title changes no result.
     model = {key: value for key, value in problem.definition.to_json().items() if key not in WORDS_OF_A_MODEL}
-    parts = [model, asdict(problem.settings), about]
-    digest = hashlib.sha256(json.dumps(parts, default=repr).encode())
+    return _digest([model, asdict(problem.settings), about], table)
+
+
+def trials_fingerprint(trials: Trials) -> str:
+    """Give a digest that differs whenever anything in the trials does."""
+    table, about = _pack_trials(trials)
+    return _digest(about, table)
+
+
+def _digest(description: Any, table: xr.Dataset) -> str:
+    digest = hashlib.sha256(json.dumps(description, default=repr).encode())
     for column in table.values():
         digest.update(np.ascontiguousarray(column).tobytes())
     return digest.hexdigest()

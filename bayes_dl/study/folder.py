@@ -118,9 +118,13 @@ class Folder:
         """One for each file that does not hold this run's results."""
         return [Issue("file_out_of_date", Severity.SERIOUS, text) for text in self._out_of_date.values()]
 
+    def digest_of(self, name: str) -> str:
+        """Give the digest of what a file holds now."""
+        return _digest(self.path / name)
+
     def is_as_written(self, name: str) -> bool:
         """Whether the file holds what we last wrote under its name."""
-        return [_digest(self.path / name)] == self._files.get(name, [])[-1:]
+        return [self.digest_of(name)] == self._files.get(name, [])[-1:]
 
     def _is_foreign(self, name: str) -> bool:
         path = self.path / name

@@ -86,6 +86,7 @@ class JobResult:
         maxima: The participants' maximum log-likelihoods.
         draws: Draws per chain.
         warm_up: The iterations that each chain discarded, if it is known.
+        version: That of the package which made the fit.
     """
 
     evaluation: Evaluation
@@ -95,6 +96,7 @@ class JobResult:
     maxima: pd.Series | None = None
     draws: int | None = None
     warm_up: int | None = None
+    version: str | None = None
 
 
 def run_job(job: Job, workers: Workers = HERE, report: Report = silent) -> JobResult:
@@ -125,6 +127,7 @@ def _of_fit(job: Job, record: FitRecord) -> JobResult:
         maxima=record.people["max_loglik"],
         draws=record.theta.shape[2],
         warm_up=record.warm_up,
+        version=record.versions["bayes_dl"],
     )
 
 

@@ -21,6 +21,7 @@ from bayes_dl.inference.progress import Report, say
 from bayes_dl.inference.record import METHODS, FailedFit, FitRecord, Problem
 from bayes_dl.inference.storage import fingerprint
 from bayes_dl.inference.workers import Workers
+from bayes_dl.study.evaluated import Evaluated
 from bayes_dl.study.folder import Folder
 from bayes_dl.study.jobs import Job, JobResult, Place, run_job
 from bayes_dl.study.manifest import Entry
@@ -57,8 +58,11 @@ class JobRunner:
         self.results: dict[Entry, JobResult] = {}
         # On fits that are missing from the folder.
         self.missing: list[Issue] = []
+        # Whether jobs have gone to the workers, which are then ready for other work.
+        self.has_shared_jobs = False
         self._talk = talk
         self._any_version = any_version
+        self._evaluated = Evaluated(folder)
         self._comparisons: dict[Place, Evaluation] = {}
         self._behaviour = together(map(self._behaviour_of, battery.parts))
         self._tables_written_at = time.monotonic()
@@ -81,20 +85,33 @@ class JobRunner:
 
     def run(self, workers: Workers, report: Report) -> None:
         for methods in STAGES:
-            entries = [entry for entry in self.jobs if entry.method in methods]
             report("fitting", len(self.results) / len(self.jobs))
+            self._recall([entry for entry in self.jobs if entry.method in methods])
+            entries = [entry for entry in self.jobs if entry.method in methods and entry not in self.results]
             if len(entries) == 1:
                 # One job alone shares out its participants among the workers.
                 self._finish(entries[0], run_job(self._prepared(entries[0]), workers, report))
             elif entries:
+                self.has_shared_jobs = True
                 prepared = map(self._prepared, entries)
                 with closing(workers.as_finished(run_job, prepared, len(entries))) as finished:
                     for position, result in finished:
                         self._finish(entries[position], result)
                         done = len(self.results)
                         report(f"{done} of {count(len(self.jobs), 'fit')}", done / len(self.jobs))
+        self._evaluated.discard_the_rest()
         if self.folder.run.thorough:
             self._add_headroom(report)
+
+    def _recall(self, entries: Iterable[Entry]) -> None:
+        """Take the results of those jobs that were done just so before."""
+        for entry in entries:
+            result = self._evaluated.recall(entry, self.jobs[entry])
+            if result is not None and self._accepts(result.version):
+                self._note(entry, result)
+
+    def _accepts(self, version: str | None) -> bool:
+        return self._any_version or version == __version__
 
     def _add_headroom(self, report: Report) -> None:
         """Set the hierarchical fits of each place beside a network, which is trained in this process."""
@@ -127,7 +144,7 @@ class JobRunner:
             record = saved_fit(self.folder, entry)
         except SwappedFit:
             return None
-        if record is None or not (self._any_version or record.versions["bayes_dl"] == __version__):
+        if record is None or not self._accepts(record.versions["bayes_dl"]):
             return None
         if isinstance(record, FitRecord) and not self.folder.run.thorough:
             # Or a thorough run's extras would appear in the tables of one that did not ask for them.
@@ -152,6 +169,11 @@ class JobRunner:
             except InputError as error:
                 text = f"{entry.file} was not saved, though the tables hold its results. {error}"
                 self.missing.append(Issue("fit_not_saved", Severity.SERIOUS, text))
+        self._evaluated.keep(entry, self.jobs[entry], result)
+        self._note(entry, result)
+
+    def _note(self, entry: Entry, result: JobResult) -> None:
+        """Count a job as done, and compare the fits of its place if it was the last of them."""
         self.results[entry] = replace(result, record=None)
         place = self.jobs[entry].place
         if self._talk:

@@ -142,8 +142,8 @@ def _run_and_report(runner: JobRunner, workers: Workers, progress: bool) -> Stud
         folder.retry_pending()
         known = folder.issues
         study = _study(runner, evaluation)
-        # Charts are drawn on this machine, whose fonts they use. One fit alone has started no workers.
-        files = report.render(study, Workers(workers.jobs if len(runner.jobs) > 1 else 1))
+        # Charts are drawn on this machine, whose fonts they use. To start workers for them would not pay.
+        files = report.render(study, Workers(workers.jobs if runner.has_shared_jobs else 1))
         for name, content in files.items():
             write(name, content)
         folder.retry_pending()
