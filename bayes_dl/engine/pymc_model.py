@@ -88,7 +88,8 @@ def parameter_layer(
     varies_by_task = population is not None and population.copies > 1
     phi = partial(on_tensors, "ndtr")
     n_parameters = len(definition.parameters)
-    theta = pt.zeros((n_parameters, len(tasks) * eta.shape[1]))
+    # `pt.zeros` would take numba two seconds longer to compile.
+    theta = pt.alloc(np.zeros((1, 1)), n_parameters, len(tasks) * len(model.coords["participant"]))
     for j, (name, parameter) in enumerate(definition.parameters.items()):
         # Linking all rows and adding one in looks wasteful, but compiles far sooner than stacking them.
         linked = parameter.natural(eta, phi, pt.sigmoid)

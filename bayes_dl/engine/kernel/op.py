@@ -84,8 +84,8 @@ class ScoredLogDensity(KernelOp):
         return kernel_for(self.trial, "jacobian")
 
     def make_node(self, theta: Any, history: Any, answers: Any, *place: Any) -> Apply:
-        inputs = [x.astype("float64") for x in (theta, history, answers)] + [x.astype("int64") for x in place]
-        return Apply(self, inputs, [pt.dvector(), pt.dmatrix()])
+        numbers = [x.astype("float64") for x in (theta, history, answers)]
+        return Apply(self, [*numbers, *place], [pt.dvector(), pt.dmatrix()])
 
     def infer_shape(self, node: Apply, shapes: list[Any]) -> list[Any]:
         """Give the results' shapes. JAX can only compile a graph whose shapes are known beforehand."""
