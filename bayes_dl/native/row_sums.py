@@ -70,7 +70,7 @@ def _log1p_kernel() -> Kernel:
     factors, values, sums, rows, length, lanes = code.arguments
     with code.loop(rows) as row, code.blocks(lanes) as first:
         factor = code.load(factors, (row, lanes), first)
-        # One logarithm of the terms' product will do, if its exponent is kept apart so that it cannot overflow.
+        # One logarithm of the product will do. Its exponent is kept apart, so that it cannot overflow.
         exponent = code.variable(0)
         mantissa = code.variable(1)
         with code.loop(length) as position:

@@ -37,7 +37,7 @@ _JSON = TypedJson(
 
 @cache
 def _code_digest() -> str:
-    """The version would not do, since someone who works on the package changes the code and not the version."""
+    """The version would not do, since it stays the same while someone works on the package."""
     digest = hashlib.sha256()
     for path in sorted(Path(bayes_dl.__file__).parent.rglob("*.py")):
         digest.update(path.read_bytes())

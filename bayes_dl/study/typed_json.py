@@ -1,4 +1,4 @@
-"""Tables and records as JSON that keeps their types. Unlike a pickle, it builds only the types it is given."""
+"""Tables and records as JSON that keeps their types. Unlike a pickle, it builds only listed types."""
 
 import dataclasses
 from collections.abc import Mapping

@@ -158,7 +158,10 @@ def test_real_bandits_and_play_or_pass(real):
 @pytest.mark.parametrize("name", paradigm_names())
 def test_simulated_trials_survive_their_own_csv(tmp_path, name):
     paradigm = find_paradigm(name)
-    simulated = simulate(paradigm.usual_models()[0], get_task(name, n_trials=30), n_participants=1, seed=0)
+    model = get_model(paradigm.usual_models()[0])
+    # Someone from the prior's tail might pass on every card, and so never show the unit of the payoffs.
+    typical = dict.fromkeys(model._definition.parameters, (0, 0))
+    simulated = simulate(model, get_task(name, n_trials=30), n_participants=1, population=typical, seed=0)
     frame = simulated.to_frame()[["participant", "task", "trial", *paradigm.columns]].assign(
         participant="007"
     )

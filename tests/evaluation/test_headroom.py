@@ -120,6 +120,7 @@ def test_the_network_is_told_the_covariates_and_conditions_of_any_rival(igt):
     assert is_among_facts(frame["trial"] % 3 == 0)
 
 
+@pytest.mark.filterwarnings("ignore:One deck was chosen throughout")
 def test_nobody_is_on_two_sides_of_a_split_and_copies_stay_together():
     frame = simulated("wsls", "igt", 30, 40).to_frame()
     original = frame["participant"].iloc[0]

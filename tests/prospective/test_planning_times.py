@@ -27,7 +27,9 @@ def test_a_diffusion_with_omissions_is_calibrated(model, task):
     assert found.calibration["passed"].all()
 
 
-def test_power_for_a_parameter_of_times_is_close_to_an_attenuated_t_test(model, task):
+def test_power_for_a_parameter_of_times_is_close_to_an_attenuated_t_test(model):
+    # On 40 trials, tau is too poorly measured for the t test to be a close guide.
+    task = bdl.get_task(d.task(80), deadline=1.5)
     options = {"population": POPULATION, "simulated": 1000, **QUIET}
     explained = bdl.design(model, tasks=[task], **options).table.set_index("parameter")["explained"]
     found = bdl.power(model, task=task, effect={"tau": 0.1}, n=40, **options).table.iloc[0]
