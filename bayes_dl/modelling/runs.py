@@ -147,7 +147,10 @@ class Runs:
     @property
     def trial_index(self) -> Array:
         """Which of the run's played trials each step belongs to. Most paradigms have one step a trial."""
-        return np.cumsum((np.diff(self.row, axis=1, prepend=self.row[:, :1]) != 0) & (self.row >= 0), axis=1)
+        begins = self.row >= 0
+        begins[:, 0] = False
+        begins[:, 1:] &= self.row[:, 1:] != self.row[:, :-1]
+        return np.cumsum(begins, axis=1)
 
     @property
     def n_trials(self) -> Array:

@@ -3,7 +3,9 @@
 import ctypes
 import hashlib
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,6 +29,10 @@ class Kernel:
     def __call__(self, *arguments: "Array | Kernel | int") -> None:
         """Run it, on contiguous arrays of its precision. Other threads run meanwhile."""
         self.function(*map(_as_integer, arguments))
+
+    def bound(self, *arguments: "Array | Kernel | int") -> Callable[[], None]:
+        """Prepare a call that is made very often. The caller keeps the kernel and the arrays alive."""
+        return partial(self.function, *map(_as_integer, arguments))
 
 
 def _as_integer(argument: Array | Kernel | int) -> int:

@@ -72,7 +72,7 @@ class Evaluated:
             if path is None:
                 return None
             result: JobResult = _JSON.unpacked(json.loads(gzip.decompress(path.read_bytes())))
-        except (OSError, EOFError, zlib.error):
+        except (OSError, EOFError, zlib.error, ValueError, LookupError, TypeError):
             return None
         assert result.scores and isinstance(job.problem, Problem)
         self._in_use.add(path)

@@ -14,6 +14,7 @@ import bayes_dl as bdl
 from bayes_dl import plots
 from bayes_dl.api.analysis import rebuild
 from bayes_dl.inference import fitting
+from bayes_dl.study import evaluated
 
 MODELS = ["wsls", "EU-DRI-TIC"]
 OPTIONS = {"models": MODELS, "methods": ["mle", "individual"], "seed": 1, "jobs": 1, "progress": False}
@@ -89,9 +90,11 @@ def test_tables_keep_their_columns_and_equal_the_separate_calls(finished, study)
 
 
 def test_a_second_run_and_a_rebuild_sample_nothing(copy, finished, study, solved):
+    shutil.rmtree(copy / evaluated.FOLDER)
     bdl.analyze(study, out=copy, **OPTIONS | {"seed": None})
     assert tables_in(copy) == tables_in(finished.folder)
     (copy / "comparison.csv").unlink()
+    shutil.rmtree(copy / evaluated.FOLDER)
     rebuild(copy, jobs=1)
     assert not solved and tables_in(copy) == tables_in(finished.folder)
 

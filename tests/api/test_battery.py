@@ -1,5 +1,6 @@
 """One analysis of tasks of different paradigms, which the same simulated people did."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from bayes_dl.api.battery import describe_parts
 from bayes_dl.cli.formulas import formula_of
 from bayes_dl.data.battery import Battery
 from bayes_dl.evaluation.across_tasks.counterparts import counterparts_table
+from bayes_dl.study import evaluated
 
 QUIET = {"methods": "mle", "seed": 1, "jobs": 1, "progress": False}
 MODELS = ["pvl_delta", "ra_noRA", "banditNarm_delta"]
@@ -101,6 +103,7 @@ def test_the_report_has_each_task_in_its_own_terms(result):
 def test_a_battery_resumes_and_its_report_is_rebuilt(result, battery, monkeypatch):
     monkeypatch.setattr("bayes_dl.study.jobs.attempt", lambda *_: pytest.fail("fitted again"))
     rebuilt = rebuild(result.folder, jobs=1, progress=False)
+    shutil.rmtree(result.folder / evaluated.FOLDER)
     again = bdl.analyze(battery, models=MODELS, out=result.folder, **QUIET)
     for name, table in result.tables.items():
         pd.testing.assert_frame_equal(rebuilt.tables[name], table)

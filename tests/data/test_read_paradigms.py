@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bayes_dl import get_task, simulate
+from bayes_dl import get_model, get_task, simulate
 from bayes_dl.api.reading import describe, read
 from bayes_dl.cli.options import reading
 from bayes_dl.data.text import write_csv

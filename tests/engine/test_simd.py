@@ -2,6 +2,7 @@ import platform
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from bayes_dl.engine.definition import from_card
 from bayes_dl.engine.kernel.codegen import write_kernel
@@ -11,10 +12,11 @@ from bayes_dl.engine.latent import natural
 from bayes_dl.modelling.card import find_card
 from bayes_dl.modelling.parameter import Parameter
 from bayes_dl.modelling.runs import Layout
-from bayes_dl.native import simd
+from bayes_dl.native import row_sums, simd
 from bayes_dl.native.exponential import exp_reusing
 from bayes_dl.native.function import Function, whole_blocks
 from bayes_dl.native.jit import compile_module, optimised, target_machine
+from bayes_dl.native.normals import standard_normals
 from bayes_dl.paradigms import find_paradigm
 
 
@@ -72,14 +74,58 @@ def test_log_equals_numpy_over_the_whole_range():
         np.testing.assert_allclose(evaluate(simd.log, x), np.log(x), rtol=1e-15)
 
 
-@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="AVX2 is an x86 instruction set")
+def test_the_quick_log_equals_numpy_and_lets_nan_through():
+    x = np.concatenate([10.0 ** np.linspace(-307, 308, 20_001), [1, np.nan]])
+    np.testing.assert_allclose(evaluate(simd.log_of_normal, x), np.log(x), rtol=1e-15)
+
+
+def test_sums_of_logarithms_hold_where_their_product_would_overflow_or_vanish():
+    rng = np.random.default_rng(0)
+    values = rng.uniform(0.9, 1, (3, 5000))
+    factors = np.column_stack([np.tile([-0.999, 0.41, 1e200], (3, 1)), rng.uniform(-1, 5, (3, 16))])
+    expected = np.log1p(factors[:, :, None] * values[:, None]).sum(axis=2)
+    np.testing.assert_allclose(row_sums.log1p_of_products(factors, values), expected, rtol=1e-12)
+
+
+def test_normal_numbers_are_those_of_box_and_muller():
+    found = standard_normals((2, 79), np.random.default_rng(0))
+    first, second = np.random.default_rng(0).random((2, 80))
+    radius = np.sqrt(-2 * np.log(1 - first))
+    angle = 2 * np.pi * (second - 0.5)
+    expected = np.concatenate([radius * np.cos(angle), radius * np.sin(angle)])
+    np.testing.assert_allclose(found.ravel(), expected[:158], atol=1e-12)
+
+
+def test_normal_numbers_are_normal_and_independent():
+    size = 400_000
+    pairs = standard_normals((2, size + 7), np.random.default_rng(0))
+    assert stats.kstest(pairs.ravel(), "norm").pvalue > 1e-3
+    # Those that share their uniform numbers lie one apart in these two rows.
+    first, second = pairs[0, :-1], pairs[1, 1:]
+    for power in (1, 2):
+        assert abs(np.corrcoef(first**power, second**power)[0, 1]) < 4 / np.sqrt(size)
+
+
+ON_X86 = pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="for x86's instructions")
+
+
+def assembly(name, paradigm, cpu):
+    machine = target_machine(cpu)
+    trial = unroll(from_card(find_card(name)).program, Layout.of(find_paradigm(paradigm)), False)
+    return machine.emit_assembly(optimised(write_kernel(trial, "gradient"), machine)).splitlines()
+
+
+@ON_X86
+def test_vectors_on_the_stack_are_aligned():
+    moves = [line.split()[0] for line in assembly("orl", "gambling", "skylake-avx512") if "(%rsp)" in line]
+    assert "vmovapd" in moves
+    assert not {"vmovups", "vmovupd"} & set(moves)
+
+
+@ON_X86
 @pytest.mark.parametrize("name", ["PU-DEL-TDC", "vpp", "orl"])
 def test_kernels_are_vector_code_with_avx2_only(name):
-    machine = target_machine("haswell")
-    module = write_kernel(
-        unroll(from_card(find_card(name)).program, Layout.of(find_paradigm("gambling")), False), "gradient"
-    )
-    lines = [line.split() for line in machine.emit_assembly(optimised(module, machine)).splitlines()]
+    lines = [line.split() for line in assembly(name, "gambling", "haswell")]
     arithmetic = [
         line for line in lines if line and line[0].startswith(("vadd", "vmul", "vsub", "vdiv", "vfm", "vfnm"))
     ]

@@ -38,6 +38,13 @@ def test_a_response_that_is_impossible_at_some_draws_or_at_all_has_its_mean():
     assert np.isfinite(found.influence).all()
 
 
+@pytest.mark.parametrize("position", [0, 5, 15, 18])
+def test_one_nan_among_the_draws_makes_its_mean_nan_and_no_other(position):
+    log_values = np.zeros((2, 19))
+    log_values[0, position] = np.nan
+    np.testing.assert_equal(means_over_draws(log_values).log_mean, [np.nan, 0])
+
+
 def test_the_t_and_f_tests_equal_those_of_scipy(rng):
     values = rng.normal(0.3, 1, (15, 4))
     groups = np.array(list("aabbbcccccabcaa"))

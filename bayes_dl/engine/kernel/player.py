@@ -1,9 +1,11 @@
 """Simulated people: the trial that scores real ones, with responses drawn and the task asked for the rest."""
 
 import copy
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -116,7 +118,13 @@ class KernelPlayer:
         self._deal = deal
         self._layout = layout
         self._columns = dict(layout.columns)
+        self._choices = layout.choices
         self._ratings = [name for name, column in layout.columns if column.kind == "rating"]
+        # The columns that the task must have given before each column, and under None by the end of a step.
+        needed = [name for name in self._columns if name not in (*RESET_COLUMNS, *self._ratings)]
+        self._needed: dict[str | None, list[str]] = {None: needed}
+        for position, name in enumerate(self._columns):
+            self._needed[name] = [other for other in list(self._columns)[:position] if other in needed]
         self._scale = scale
         self._rng = rng
         self._coder = coder
@@ -134,16 +142,19 @@ class KernelPlayer:
         most_arguments = max(len(self._unrolled.arguments_of(column)) for column in self._unrolled.responses)
         self._uniform = np.zeros(lanes)
         self._out = np.empty((1 + most_arguments, lanes))
+        self._kernels = {column: _kernel(self._unrolled, column) for column in (*layout.responses, None)}
+        self._calls = {
+            column: kernel.bound(self._memory, self._uniform, self._out, lanes)
+            for column, kernel in self._kernels.items()
+        }
 
-        # The history is (column, step, lane).
-        self._recorded = list(
-            dict.fromkeys([*self._columns, *RESET_COLUMNS, *program.coded_columns, "trial"])
-        )
+        # The history has each column as (step, lane).
+        recorded = [*self._columns, *RESET_COLUMNS, *program.coded_columns, "trial"]
         # Zeros take no memory until they are written, so there is room for the most steps that can be taken.
         room = n_trials * steps_per_trial
-        self._history = np.zeros((len(self._recorded), room, self.size))
+        self._history = {name: np.zeros((room, self.size)) for name in recorded}
         self._forecast = np.zeros((layout.options, room, self.size))
-        self._first_choice = next(iter(layout.choices), None)
+        self._first_choice = next(iter(self._choices), None)
         # If that is timed, its response on each step, from which a forecast is made only on demand.
         self._timed: list[Response] = []
         self._step = 0
@@ -165,12 +176,12 @@ class KernelPlayer:
         return self._forecast[:, : self._step].swapaxes(0, 1)
 
     def _run(self, column: str | None) -> Array:
-        _kernel(self._unrolled, column)(self._memory, self._uniform, self._out, self._memory.shape[1])
+        self._calls[column]()
         return self._out[:, : self.size]
 
     def _record(self, name: str) -> Array:
         """Return the place in the history for this step's value of a column."""
-        return np.asarray(self._history[self._recorded.index(name), self._step])
+        return self._history[name][self._step, :]
 
     def _count_changes(self, name: str, label: Any) -> Array:
         """Note the task's label for a block, start afresh if that is due, and return the block's number."""
@@ -203,18 +214,17 @@ class KernelPlayer:
         if name in self._ratings:
             self._inputs[name][np.isnan(values)] = ABSENT
 
-    def _receive(self, given: Mapping[str, Any], needed: Iterable[str]) -> None:
+    def _receive(self, given: Mapping[str, Any], needed: Sequence[str] = ()) -> None:
         """Note what the task gives, and check that nothing is missing that is needed by now."""
-        if self._step == self._history.shape[1]:
-            as_many_again = ((0, 0), (0, self._step), (0, 0))
-            self._history = np.pad(self._history, as_many_again)
-            self._forecast = np.pad(self._forecast, as_many_again)
+        if self._step == self._forecast.shape[1]:
+            as_many_again = ((0, self._step), (0, 0))
+            self._history = {name: np.pad(steps, as_many_again) for name, steps in self._history.items()}
+            self._forecast = np.pad(self._forecast, ((0, 0), *as_many_again))
         for name, value in given.items():
             if name not in self._known_in_step:
                 self._note(name, value)
-        optional = [*RESET_COLUMNS, *self._ratings]
-        absent = [name for name in needed if name not in self._known_in_step and name not in optional]
-        if absent:
+        if not self._known_in_step.issuperset(needed):
+            absent = [name for name in needed if name not in self._known_in_step]
             raise InputError(
                 f"The task has not yet given or asked for {listing(map(repr, absent))} in this trial."
             )
@@ -236,37 +246,36 @@ class KernelPlayer:
 
     def _respond(self, column: str, known: Mapping[str, Any], asked: Any = True) -> Array:
         """Draw a response once the task has given what comes before it, and return its first column."""
-        names = list(self._columns)
-        self._receive(known, names[: names.index(column)])
+        self._receive(known, self._needed[column])
         if self._coder:
             for name, values in self._coder.coded(self.trial, self._record).items():
                 self._record(name)[:] = values
                 self._inputs[name][:] = values
         for name, drawn in zip(self._unrolled.responses[column].columns, self._draw(column), strict=True):
-            if np.isnan(drawn.sum()):
+            if math.isnan(drawn.sum()):
                 self.broken |= np.isnan(drawn) & self.playing
                 drawn = np.where(np.isnan(drawn), 0, drawn)
             self._note(name, drawn if asked is True else np.where(asked, drawn, np.nan))
         return self._record(column)
 
     def choose(self, column: str, **known: Any) -> Array:
-        if column in self._layout.choices:
+        if column in self._choices:
             return self._respond(column, known).astype(int)
-        if self._layout.choices or column not in self._columns or not self._columns[column].options:
-            raise unknown("choice", column, self._layout.choices)
+        if self._choices or column not in self._columns or not self._columns[column].options:
+            raise unknown("choice", column, self._choices)
         # A model of ratings alone has no say in the choice, which is then made at random.
         at_random = self._rng.integers(self._columns[column].options, size=self.size)
-        self._receive({column: at_random, **known}, ())
+        self._receive({column: at_random, **known})
         return self._record(column).astype(int)
 
     def rate(self, column: str, asked: Any = True, **known: Any) -> None:
         if column in self._ratings:
             self._respond(column, known, asked)
         else:
-            self._receive(known, ())
+            self._receive(known)
 
     def finish(self, *, ends_trial: Any = True, ends_run: Any = False, **known: Any) -> None:
-        self._receive(known, self._columns)
+        self._receive(known, self._needed[None])
         for name in self._ratings:
             if name not in self._known_in_step:
                 self._note(name, np.nan)
@@ -281,7 +290,9 @@ class KernelPlayer:
         self._step += 1
         self._known_in_step = set()
         self.trial = self.trial + ends_trial
-        self.playing = self.playing & (self.trial < self.n_trials) & np.logical_not(ends_run)
+        self.playing = self.playing & (self.trial < self.n_trials)
+        if ends_run is not False:
+            self.playing &= np.logical_not(ends_run)
         self._inputs[FRESH][:] = 0
         self._inputs[COUNT] += ~omitted(self._layout, self._inputs) if self._timed else 1
 
@@ -289,7 +300,7 @@ class KernelPlayer:
         """Return what happened, with amounts in the task's own units. `row` is each step's trial."""
         if not self._step:
             raise InputError("The task never called player.finish, so no trial was played.")
-        values = dict(zip(self._recorded, self._history[:, : self._step].swapaxes(1, 2), strict=True))
+        values = {name: steps[: self._step].T for name, steps in self._history.items()}
         for name, column in self._columns.items():
             if name not in self._layout.scored:
                 _check_given(name, values[name], column.options)
@@ -345,7 +356,7 @@ def _as_numbers(runs: Runs, name: str) -> Array:
 
 
 def _check_given(name: str, values: Array, n_labels: int) -> None:
-    if n_labels and not np.isin(values, range(n_labels)).all():
+    if n_labels and not reduce(or_, (values == label for label in range(n_labels))).all():
         raise InputError(
             f"The task gives {name!r} a value that is not a label's position, 0 to {n_labels - 1}."
         )
