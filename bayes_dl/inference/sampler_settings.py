@@ -73,7 +73,8 @@ class SamplerSettings:
         (0.5, Cycle(sweeps=1, trajectory=2, particles=160, candidates=96, kept=16)),
         (0.3, Cycle(sweeps=1, trajectory=5, particles=256, candidates=96, kept=12)),
         (0.15, Cycle(sweeps=2, trajectory=6, particles=320, candidates=168, kept=12)),
-        (0.04, Cycle(sweeps=3, trajectory=6, particles=512, candidates=512, kept=16)),
+        (0.07, Cycle(sweeps=3, trajectory=6, particles=512, candidates=512, kept=16)),
+        (0.04, Cycle(sweeps=4, trajectory=6, particles=384, candidates=128, kept=4)),
         (0, Cycle(sweeps=8, trajectory=6, particles=64, candidates=1, kept=0)),
     )
     # With fewer people than this, sweeps are cheap, and a sigma may be near 0, where only they mix.
