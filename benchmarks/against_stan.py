@@ -36,15 +36,19 @@ CASES = {
     "gng_m3": Case("gng_m3", "hbayesdm_examples/gng_exampleData.txt", {"paradigm": "go_no_go"}),
     "ts_par7": Case("ts_par7", "hbayesdm_examples/ts_exampleData.txt", {"paradigm": "two_step"}),
 }
-# Its clock includes starting Python, importing, reading, compiling, the evidence and the maxima.
+# The cold time includes starting Python, importing, reading and compiling. The warm one is that of the same
+# fit again, and so leaves those out, as Stan's does. Both include the evidence and the maxima.
 COLD_FIT = """
 import os, pickle
 import bayes_dl as bdl
 trials = bdl.read({file!r}, **{reading!r})
-fit = bdl.fit(trials, {model!r}, priors="hbayesdm", seed={seed}, jobs=1, progress=False, **{options!r})
-seconds = sum(os.times()[:4])
+options = dict(priors="hbayesdm", seed={seed}, jobs=1, progress=False, **{options!r})
+fit = bdl.fit(trials, {model!r}, **options)
+cold = sum(os.times()[:4])
+bdl.fit(trials, {model!r}, **options)
+warm = sum(os.times()[:4]) - cold
 with open({out!r}, "wb") as out:
-    pickle.dump((seconds, [values.to_numpy() for values in fit.tree["posterior"].values()]), out)
+    pickle.dump((cold, warm, [values.to_numpy() for values in fit.tree["posterior"].values()]), out)
 """
 
 
@@ -65,14 +69,15 @@ def stan_fit(name: str) -> Row:
     return efficiency(draws, seconds)
 
 
-def cold_fit(name: str, seed: int, **options: str) -> Row:
+def our_fit(name: str, seed: int, **options: str) -> tuple[Row, Row]:
+    """Give the efficiency of a fit in a new process: cold, and warm."""
     case = CASES[name]
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder) / "draws"
         fields = case._asdict() | {"file": str(data_path(case.file)), "out": str(out)}
         in_new_python(COLD_FIT.format(**fields, seed=seed, options=options))
-        seconds, draws = pickle.loads(out.read_bytes())
-    return efficiency(draws, seconds)
+        cold, warm, draws = pickle.loads(out.read_bytes())
+    return efficiency(draws, cold), efficiency(draws, warm)
 
 
 def hierarchical() -> list[Row]:
@@ -80,10 +85,11 @@ def hierarchical() -> list[Row]:
     rows = []
     for name in CASES:
         stan = stan_fit(name)
-        runs = {"default": [cold_fit(name, seed) for seed in SEEDS]}
+        cold, warm = zip(*(our_fit(name, seed) for seed in SEEDS), strict=True)
+        runs = {"default, cold": cold, "default, warm": warm}
         if name == "pvl_delta":
-            runs["NUTS"] = [cold_fit(name, SEEDS[0], sampler="nuts")]
-        for sampler, own in (runs | {"Stan": [stan]}).items():
+            runs["NUTS, cold"] = our_fit(name, SEEDS[0], sampler="nuts")[:1]
+        for sampler, own in (runs | {"Stan": (stan,)}).items():
             own = [row | {"over Stan's": row["ESS per CPU s"] / stan["ESS per CPU s"]} for row in own]
             rows.append({"model": name, "sampler": sampler} | over_seeds(own))
     return rows

@@ -31,6 +31,7 @@ if __name__ == "__main__":
         [
             calibration.individual,
             calibration.hierarchical,
+            calibration.many_people,
             evidence.repeats,
             evidence.eight_parameters,
             evidence.two_modes,

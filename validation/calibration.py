@@ -60,3 +60,8 @@ def hierarchical() -> list[Row]:
         bdl.get_model("PU-DEL-TIC", name="other priors", priors=other_priors),
     ]
     return _calibrate(models, method="hierarchical", n_participants=8, repeats=40)
+
+
+def many_people() -> list[Row]:
+    """120 simulated cohorts of 30 per model. From 25 people on, the sampler shares its work in other ways."""
+    return _calibrate(["EU-DRI-TIC", "PU-DEL-TIC"], method="hierarchical", n_participants=30, repeats=120)
