@@ -15,6 +15,8 @@ import sys
 
 import lazy_loader
 
+from bayes_dl import _source  # noqa: F401 (it notes the time of this import)
+
 # Names are listed in __init__.pyi and imported on first use, so that the command starts at once.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 

@@ -1,4 +1,4 @@
-"""Standard normal numbers in bulk. NumPy's own take four times as long, and a tenth of a large fit."""
+"""Standard normal numbers in bulk. NumPy's are four times slower, and would take a tenth of a large fit."""
 
 import math
 from functools import cache

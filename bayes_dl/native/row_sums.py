@@ -32,8 +32,10 @@ def _exponentials_kernel() -> Kernel:
         total = code.variable(0)
         squares = code.variable(0)
         with code.blocks(lanes) as first:
-            term = simd.exp_of_negative(code.load(table, (row, lanes), first) - peak)
-            term = simd.where(simd.compare("==", abs(peak), math.inf), 1, term) * code.load(counted, first)
+            value = code.load(table, (row, lanes), first)
+            # An infinite peak less itself would be NaN.
+            below_peak = simd.where(simd.compare("==", value, peak), 0, value - peak)
+            term = simd.exp_of_negative(below_peak) * code.load(counted, first)
             code.store(term, terms, first)
             total.add(term)
             squares.add(term * term)
@@ -49,16 +51,18 @@ def _exponentials_kernel() -> Kernel:
 def exponentials(table: Array) -> tuple[Array, Array, Array, Array]:
     """Return each row's peak, and the sums of t and t^2, where t = exp(value - peak).
 
-    The fourth result is by column: its shares of each row's sum of t, added up. In a row whose peak is
-    infinite, every t is 1.
+    The fourth result is by column: its shares of each row's sum of t, added up. A value that equals its
+    row's peak has a t of 1, even if it is infinite.
     """
     rows, columns = table.shape
+    if not columns:
+        raise ValueError("a row without values has no peak")
     padded = whole_blocks(table)
     lanes = padded.shape[1]
     counted = (np.arange(lanes) < columns).astype(float)
     shares = np.zeros(lanes)
     out = np.empty((3, rows, WIDTH))
-    if table.size:
+    if rows:
         _exponentials_kernel()(padded, counted, np.empty(lanes), shares, out, rows, lanes)
     peak, total, squares = out[:, :, 0]
     return peak, total, squares, shares[:columns]
@@ -87,6 +91,9 @@ def log1p_of_products(factors: Array, values: Array) -> Array:
 
     Every 1 + factor * value must be positive and finite.
     """
+    # The kernel checks no bounds.
+    if len(factors) != len(values) or not factors.size or not values.size:
+        raise ValueError(f"factors of shape {factors.shape} do not fit values of shape {values.shape}")
     padded = whole_blocks(factors, TWO_VECTORS)
     sums = np.empty(padded.shape)
     _log1p_kernel()(padded, np.ascontiguousarray(values, dtype=float), sums, *values.shape, padded.shape[1])

@@ -183,7 +183,7 @@ def _expm1_series(terms: int) -> list[float]:
 
 
 def exp_of_negative(x: Lanes) -> Lanes:
-    """Do as `exp` for an x that is not positive, which saves one test.
+    """Do as `exp` without its test for overflow, which an x that is not positive never needs.
 
     e^x = 2^n e^r, where |r| <= ln(2) / 2.
     """

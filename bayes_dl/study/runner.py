@@ -21,7 +21,7 @@ from bayes_dl.inference.progress import Report, say
 from bayes_dl.inference.record import METHODS, FailedFit, FitRecord, Problem
 from bayes_dl.inference.storage import fingerprint
 from bayes_dl.inference.workers import Workers
-from bayes_dl.study.evaluated import Evaluated
+from bayes_dl.study import evaluated
 from bayes_dl.study.folder import Folder
 from bayes_dl.study.jobs import Job, JobResult, Place, run_job
 from bayes_dl.study.manifest import Entry
@@ -62,7 +62,6 @@ class JobRunner:
         self.has_shared_jobs = False
         self._talk = talk
         self._any_version = any_version
-        self._evaluated = Evaluated(folder)
         self._comparisons: dict[Place, Evaluation] = {}
         self._behaviour = together(map(self._behaviour_of, battery.parts))
         self._tables_written_at = time.monotonic()
@@ -84,9 +83,11 @@ class JobRunner:
         return behaviour_tables(part, by=[*groups, *within.values()], times=times)
 
     def run(self, workers: Workers, report: Report) -> None:
+        for entry, result in evaluated.recall(self.folder, self.jobs).items():
+            if self._accepts(result.version):
+                self._note(entry, result)
         for methods in STAGES:
             report("fitting", len(self.results) / len(self.jobs))
-            self._recall([entry for entry in self.jobs if entry.method in methods])
             entries = [entry for entry in self.jobs if entry.method in methods and entry not in self.results]
             if len(entries) == 1:
                 # One job alone shares out its participants among the workers.
@@ -99,16 +100,8 @@ class JobRunner:
                         self._finish(entries[position], result)
                         done = len(self.results)
                         report(f"{done} of {count(len(self.jobs), 'fit')}", done / len(self.jobs))
-        self._evaluated.discard_the_rest()
         if self.folder.run.thorough:
             self._add_headroom(report)
-
-    def _recall(self, entries: Iterable[Entry]) -> None:
-        """Take the results of those jobs that were done just so before."""
-        for entry in entries:
-            result = self._evaluated.recall(entry, self.jobs[entry])
-            if result is not None and self._accepts(result.version):
-                self._note(entry, result)
 
     def _accepts(self, version: str | None) -> bool:
         return self._any_version or version == __version__
@@ -169,7 +162,7 @@ class JobRunner:
             except InputError as error:
                 text = f"{entry.file} was not saved, though the tables hold its results. {error}"
                 self.missing.append(Issue("fit_not_saved", Severity.SERIOUS, text))
-        self._evaluated.keep(entry, self.jobs[entry], result)
+        evaluated.keep(self.folder, entry, self.jobs[entry], result)
         self._note(entry, result)
 
     def _note(self, entry: Entry, result: JobResult) -> None:

@@ -89,9 +89,28 @@ def test_a_fit_is_evaluated_again_if_the_task_that_it_predicts_has_changed(folde
 
 
 def test_other_code_evaluates_everything_again(folder, worked_out, monkeypatch):
-    monkeypatch.setattr(evaluated, "_code_digest", lambda: "edited")
+    monkeypatch.setattr(evaluated, "source_digest", lambda: "edited")
     rebuild(folder, jobs=1, progress=False)
     assert worked_out == ["igt", "sgt"]
+
+
+def test_nothing_is_kept_if_the_code_on_disk_is_newer_than_that_which_runs(folder, worked_out, monkeypatch):
+    monkeypatch.setattr("bayes_dl._source.IMPORTED_AT", 0)
+    rebuild(folder, jobs=1, progress=False)
+    assert worked_out == ["igt", "sgt"]
+    assert not kept_in(folder)
+
+
+def test_a_stopped_run_leaves_no_result_of_the_earlier_data_and_all_other_files(folder, rows, monkeypatch):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    mine = folder / evaluated.FOLDER / "mine.json.gz"
+    mine.write_text("mine")
+    monkeypatch.setattr(jobs, "attempt", stop)
+    with pytest.raises(KeyboardInterrupt):
+        bdl.analyze(rows[rows["participant"] != rows["participant"].iloc[0]], out=folder, **OPTIONS)
+    assert kept_in(folder) == [mine]
 
 
 def test_a_newer_version_fits_again_though_its_report_has_used_the_old_fits(

@@ -39,8 +39,10 @@ def test_a_response_that_is_impossible_at_some_draws_or_at_all_has_its_mean():
 
 
 @pytest.mark.parametrize("position", [0, 5, 15, 18])
-def test_one_nan_among_the_draws_makes_its_mean_nan_and_no_other(position):
+@pytest.mark.parametrize("others", [0, -np.inf])
+def test_one_nan_among_the_draws_makes_its_mean_nan_and_no_other(position, others):
     log_values = np.zeros((2, 19))
+    log_values[0] = others
     log_values[0, position] = np.nan
     np.testing.assert_equal(means_over_draws(log_values).log_mean, [np.nan, 0])
 

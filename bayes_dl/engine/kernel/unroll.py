@@ -168,7 +168,7 @@ class Unrolled:
         return self._last_costly(lambda leaves: leaves <= allowed and not counters.isdisjoint(leaves))
 
     def _last_costly(self, qualifies: Callable[[frozenset[Node]], bool]) -> list[int]:
-        """Return the costly nodes whose leaves qualify, but none that only such nodes are made from."""
+        """Return the outermost costly nodes whose leaves qualify."""
         pending = [update for _, update in self.states]
         pending += [node for column in self.responses for node in self.arguments_of(column)]
         found = []
