@@ -27,6 +27,9 @@ class SmcSettings:
     target_error: float = 0.02
     # For the first run and for that second one: the multiple of the particles, and the normals in a proposal.
     efforts: tuple[tuple[int, int], ...] = ((1, 8), (6, 16))
+    # A second run whose error is still above this has met a rare, huge weight. It is redone once more.
+    tolerated_error: float = 0.05
+    last_effort: tuple[int, int] = (16, 16)
     # Iterations of EM for a proposal.
     sweeps: int = 7
     # The last round has the points that would give this error, within these multiples of the particles.
@@ -134,7 +137,7 @@ def integrate(
 ) -> Integral:
     """Draw from the posterior and measure the evidence. An inconsistent or imprecise run is redone larger.
 
-    `slack` multiplies both limits, for a caller that needs the evidence less exactly.
+    `slack` multiplies the limits, for a caller that needs the evidence less exactly.
     """
     for effort, components in SETTINGS.efforts:
         result = _integrate(likelihood, prior, draws, effort, components, rng)
@@ -143,6 +146,8 @@ def integrate(
             and result.error <= slack * SETTINGS.target_error
         ):
             break
+    if result.error > slack * SETTINGS.tolerated_error:
+        return _integrate(likelihood, prior, draws, *SETTINGS.last_effort, rng)
     return result
 
 
