@@ -12,20 +12,20 @@ from bayes_dl.native.jit import Kernel, compile_module
 
 @cache
 def _kernel() -> Kernel:
-    code = Function(pointers=2, integers=1)
-    values, floor, lanes = code.arguments
+    code = Function(pointers=1, integers=1)
+    values, lanes = code.arguments
     with code.blocks(lanes) as first:
-        code.store(simd.exp(code.load(values, first).clip(code.broadcast(floor))), values, first)
+        code.store(simd.exp(code.load(values, first)), values, first)
     return compile_module(code.finished())
 
 
-def exp_reusing(scratch: Array, floor: float = -np.inf) -> Array:
-    """Return e to the power of each value or the floor, in the same memory where that is possible."""
+def exp_reusing(scratch: Array) -> Array:
+    """Return e to the power of each value, in the same memory where that is possible."""
     values = np.require(scratch, float, ["C", "W"])
     flat = values.reshape(-1)
     lanes = values.size - values.size % simd.WIDTH
     if lanes:
-        _kernel()(flat, np.array([floor], dtype=float), lanes)
+        _kernel()(flat, lanes)
     rest = flat[lanes:]
-    np.exp(np.maximum(rest, floor), out=rest)
+    np.exp(rest, out=rest)
     return values

@@ -63,8 +63,8 @@ def test_exp_equals_numpy_over_the_whole_range():
 def test_exp_of_arrays_in_any_shape_and_order(shape):
     values = np.random.default_rng(0).normal(size=shape)
     for given in (values.copy(), values.T, values[::2]):
-        expected = np.exp(given.clip(-1))
-        np.testing.assert_allclose(exp_reusing(given, floor=-1), expected, rtol=1e-15)
+        expected = np.exp(given)
+        np.testing.assert_allclose(exp_reusing(given), expected, rtol=1e-15)
 
 
 def test_log_equals_numpy_over_the_whole_range():

@@ -4,8 +4,7 @@ import copy
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache, reduce
-from operator import or_
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -290,9 +289,7 @@ class KernelPlayer:
         self._step += 1
         self._known_in_step = set()
         self.trial = self.trial + ends_trial
-        self.playing = self.playing & (self.trial < self.n_trials)
-        if ends_run is not False:
-            self.playing &= np.logical_not(ends_run)
+        self.playing = self.playing & (self.trial < self.n_trials) & np.logical_not(ends_run)
         self._inputs[FRESH][:] = 0
         self._inputs[COUNT] += ~omitted(self._layout, self._inputs) if self._timed else 1
 
@@ -356,7 +353,7 @@ def _as_numbers(runs: Runs, name: str) -> Array:
 
 
 def _check_given(name: str, values: Array, n_labels: int) -> None:
-    if n_labels and not reduce(or_, (values == label for label in range(n_labels))).all():
+    if n_labels and not np.isin(values, range(n_labels)).all():
         raise InputError(
             f"The task gives {name!r} a value that is not a label's position, 0 to {n_labels - 1}."
         )

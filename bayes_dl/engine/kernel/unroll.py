@@ -74,18 +74,6 @@ class Scalars(Arrays):
 
         return reduce(joined, np.split(x, x.shape[axis], axis))
 
-    def _peak_and_terms(self, x: Value, axis: Value) -> tuple[Value, Value]:
-        """Of two elements, the larger has the term 1, which saves an exp."""
-        along = int(axis.item())
-        if is_constant(x) or x.shape[along] != 2:
-            return super()._peak_and_terms(x, axis)
-        apply = self.apply
-        first, second = np.split(x, 2, along)
-        rises = apply("lt", first, second)
-        peak = apply("switch", rises, second, first)
-        term = apply("exp", apply("sub", apply("switch", rises, first, second), peak))
-        return peak, self.concatenate(axis, apply("switch", rises, term, 1), apply("switch", rises, 1, term))
-
     def _pick(self, hot: Value, x: Value, axis: int, in_range: bool) -> Value:
         elements = np.split(x, x.shape[axis], axis)
         picked = elements[0] if in_range else np.array([math.nan])
